@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/einkern/version.h version_lines REGEX "^#define EK_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version_lines}")
+string(JOIN "." version ${version})
+project(einkern VERSION ${version} LANGUAGES C)
+
+option(EINKERN_WERROR "Treat warnings as errors" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+                    $<$<BOOL:${EINKERN_WERROR}>:-Werror>)
+find_package(Threads REQUIRED)
+
+include(cmake/library.cmake)

@@ -1,0 +1,85 @@
+/* Contractions in one call. Each computes
+ *
+ *     output = alpha * (a sum of products of the inputs) + beta * output
+ *
+ * The caller provides the output, with exactly the result's shape (see shape.h) and of any type.
+ * With beta = 0 the output is never read. An empty sum gives beta * output. NaN and Inf propagate,
+ * even through a zero. Integers are exact and wrap. `options` may be NULL. */
+#ifndef EINKERN_CONTRACT_H
+#define EINKERN_CONTRACT_H
+
+#include <einkern/context.h>
+#include <einkern/view.h>
+
+#include <stdbool.h>
+
+/* Told what share of a long run is done, from 0 to 1. Returning false cancels the run, which then
+ * gives EK_CANCELLED and leaves the output partly written. It is called between blocks, on the
+ * calling thread (with a parallel-for of the caller's: on the thread that runs index 0). A short
+ * run never calls it. */
+typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
+
+typedef struct ek_options {
+    ek_context *context;
+    /* Default 1 and 0. They must be real for a real accumulator and whole for an integer one. */
+    ek_scalar alpha, beta;
+    /* The type that inputs are converted to, multiplied in and summed in. The default holds the
+     * inputs' and the output's values. f16 and bf16 stand for f32, and 8- and 16-bit integers for
+     * 32-bit ones. When beta is not 0, it is widened if it could not hold the output's values. */
+    ek_dtype accumulator;
+    ek_progress_fn progress;
+    void *progress_data;
+    /* Scratch memory for the call, at least ek_plan_info.workspace_bytes of it, at any alignment.
+     * By default the context keeps its own. */
+    void *workspace;
+    size_t workspace_bytes;
+    uint64_t reserved[20];
+} ek_options;
+
+/* NumPy's einsum, of one or two inputs: "ij,jk->ik", "bij,bjk", "...ii->...i", "ij->ji".
+ *
+ * Labels are ASCII letters and spaces are ignored. Without "->", the result has the ellipsis's axes
+ * and then the labels that appear once, in ASCII order. A label repeated in one input takes its
+ * diagonal, one that is not in the result is summed, and an extent of 1 broadcasts. */
+EK_API ek_status ek_einsum(const char *spec, int32_t count, const ek_view *inputs,
+                           const ek_view *output, const ek_options *options);
+
+#define EK_ELLIPSIS (-1)
+
+/* One operand's labels: any numbers from 0 up, and EK_ELLIPSIS at most once. */
+typedef struct ek_labels {
+    int32_t count;
+    const int32_t *labels;
+} ek_labels;
+
+/* An einsum spec in numbers. */
+typedef struct ek_label_spec {
+    const ek_labels *inputs; /* one for each input */
+    const ek_labels *output; /* NULL: the ellipsis, then the labels that appear once, ascending */
+} ek_label_spec;
+
+EK_API ek_status ek_einsum_labels(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
+                                  const ek_view *output, const ek_options *options);
+
+/* Axis left[i] of the left operand goes with axis right[i] of the right one, and their extents must
+ * be equal. A negative axis counts from the end. */
+typedef struct ek_axis_pairs {
+    int32_t count;
+    const int32_t *left, *right;
+} ek_axis_pairs;
+
+typedef struct ek_dot_axes {
+    ek_axis_pairs contracting, batch;
+} ek_dot_axes;
+
+/* XLA's DotGeneral. The result has the batch axes as listed, then the left operand's other axes,
+ * then the right's, each in their own order. */
+EK_API ek_status ek_dot_general(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
+                                const ek_view *output, const ek_options *options);
+
+/* NumPy's matmul: the last two axes are matrices and those before them broadcast. An operand of
+ * rank 1 is a vector, and the result has no axis for it. */
+EK_API ek_status ek_matmul(const ek_view *left, const ek_view *right, const ek_view *output,
+                           const ek_options *options);
+
+#endif

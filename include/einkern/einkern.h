@@ -1,0 +1,24 @@
+/* einkern: matrix products and tensor contractions at the hardware's speed.
+ *
+ * This header includes the whole API. Three conventions hold throughout it:
+ *
+ * - A function that can fail returns an ek_status, and ek_last_error() says why. A call that is
+ *   refused has written nothing.
+ * - A struct's zero value is its default. Start from `{0}` (`{}` in C++) and leave `reserved`
+ *   alone: later versions put new fields there.
+ * - Nothing keeps a pointer that it was given beyond the call, unless its comment says so. */
+#ifndef EINKERN_EINKERN_H
+#define EINKERN_EINKERN_H
+
+#include <einkern/context.h>
+#include <einkern/contract.h>
+#include <einkern/dtype.h>
+#include <einkern/params.h>
+#include <einkern/plan.h>
+#include <einkern/shape.h>
+#include <einkern/status.h>
+#include <einkern/units.h>
+#include <einkern/version.h>
+#include <einkern/view.h>
+
+#endif

@@ -1,0 +1,79 @@
+/* Plans: a contraction analysed once, to be run many times or to be explained.
+ *
+ * A plan fixes the operands' shapes, strides and types, and the context's threads and sizes as they
+ * were. It never changes, so any number of threads may run it at once. */
+#ifndef EINKERN_PLAN_H
+#define EINKERN_PLAN_H
+
+#include <einkern/contract.h>
+
+typedef struct ek_plan ek_plan;
+
+/* Each takes the arguments of its namesake in contract.h, ignores the views' data pointers, and
+ * gives a plan for ek_plan_destroy(). The plan keeps a copy of `options`. */
+EK_API ek_status ek_einsum_plan(const char *spec, int32_t count, const ek_view *inputs,
+                                const ek_view *output, const ek_options *options, ek_plan **plan);
+EK_API ek_status ek_einsum_labels_plan(const ek_label_spec *spec, int32_t count,
+                                       const ek_view *inputs, const ek_view *output,
+                                       const ek_options *options, ek_plan **plan);
+EK_API ek_status ek_dot_general_plan(const ek_dot_axes *axes, const ek_view *left,
+                                     const ek_view *right, const ek_view *output,
+                                     const ek_options *options, ek_plan **plan);
+EK_API ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const ek_view *output,
+                                const ek_options *options, ek_plan **plan);
+
+/* Runs a plan on what would be the views' `data`, one pointer for each input. With NULL `options`
+ * it uses those that it was made with. Others replace them, all but the context and the
+ * accumulator, which must be left at 0 or be the plan's own. */
+EK_API ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
+                             const ek_options *options);
+
+/* NULL is ignored. */
+EK_API void ek_plan_destroy(ek_plan *plan);
+
+/* The texts last as long as the plan. */
+typedef struct ek_plan_info {
+    /* On the CPU: "direct", "blocked", "dot", "batched", "split-k" or "map-reduce"; "none" for an
+     * output with no elements. */
+    const char *strategy;
+    const char *details; /* tiles, blocks and packing, as one line for people */
+    ek_dtype accumulator;
+    int32_t threads;
+    /* The heap that a run needs. An output that overlaps an input needs a copy of itself too. */
+    size_t workspace_bytes;
+    int64_t batch, m, n, k; /* the products of the folded dimensions in each role */
+    /* 2 * batch * m * n * k in any type (so a complex multiply-add, which is 8 real operations,
+     * counts as 2); with one input, batch * k. */
+    int64_t flops;
+    int64_t bytes; /* each operand's elements once, and the output's twice if beta is not 0 */
+    uint64_t reserved[14];
+} ek_plan_info;
+
+EK_API ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info);
+
+/* A dimension that is left when extents of 1 are dropped and contiguous axes are folded. */
+typedef struct ek_folded_dimension {
+    const char *role; /* "batch", "m", "n" or "k" */
+    int64_t extent;
+    int64_t input_strides[2], output_stride;
+    uint64_t reserved[3];
+} ek_folded_dimension;
+
+/* Sets *count to the number of folded dimensions and describes the first `capacity`. */
+EK_API ek_status ek_plan_list_dimensions(const ek_plan *plan, ek_folded_dimension *dimensions,
+                                         int32_t capacity, int32_t *count);
+
+/* One "quantity >= threshold" on the way to the plan's strategy. The texts are static. */
+typedef struct ek_comparison {
+    const char *threshold_name; /* see params.h */
+    const char *quantity_name;
+    int64_t quantity, threshold;
+    bool reached;
+    uint64_t reserved[3];
+} ek_comparison;
+
+/* Sets *count to the number of comparisons and describes the first `capacity`, in order. */
+EK_API ek_status ek_plan_list_comparisons(const ek_plan *plan, ek_comparison *comparisons,
+                                          int32_t capacity, int32_t *count);
+
+#endif

@@ -1,0 +1,48 @@
+/* Views: how the library sees the caller's memory as tensors. */
+#ifndef EINKERN_VIEW_H
+#define EINKERN_VIEW_H
+
+#include <einkern/dtype.h>
+
+#define EK_MAX_RANK 64
+
+/* In ek_view.flags: use the complex conjugate of this input. It changes nothing for real types. */
+#define EK_CONJUGATE 1u
+
+/* A view owns nothing. Element (i, j, ...) is at data + i * strides[0] + j * strides[1] + ...,
+ * counted in elements, and no byte outside the elements is ever touched.
+ *
+ * An input may have any strides, zero and negative too. No two elements of an output may share an
+ * address, but an output may overlap an input: the result is what a separate output would get. */
+typedef struct ek_view {
+    void *data; /* aligned for the type's real part; may be NULL if an extent is 0 */
+    ek_dtype dtype;
+    int32_t rank;           /* 0 to EK_MAX_RANK */
+    const int64_t *shape;   /* `rank` extents, each 0 or more */
+    const int64_t *strides; /* `rank` strides, or NULL for a dense row-major array */
+    uint64_t flags;         /* 0 or EK_CONJUGATE */
+    uint64_t reserved[3];
+} ek_view;
+
+/* The view points to `shape` and `strides`, which must outlast it. */
+static inline ek_view ek_strided(const void *data, ek_dtype dtype, int32_t rank,
+                                 const int64_t *shape, const int64_t *strides) {
+    ek_view view = {(void *)data, dtype, rank, shape, strides, 0, {0, 0, 0}};
+    return view;
+}
+
+/* A view of a dense row-major array. */
+static inline ek_view ek_dense(const void *data, ek_dtype dtype, int32_t rank,
+                               const int64_t *shape) {
+    return ek_strided(data, dtype, rank, shape, NULL);
+}
+
+/* Allocates uninitialised host memory that suits tensors: aligned to a cache line and, when large,
+ * on huge pages, which take their first writes about twice as fast. Any other memory works too.
+ * Give it back with ek_free(). */
+EK_API ek_status ek_allocate(size_t bytes, void **memory);
+
+/* Frees what ek_allocate() gave. NULL is ignored. */
+EK_API void ek_free(void *memory);
+
+#endif

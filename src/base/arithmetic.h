@@ -1,0 +1,45 @@
+/* Arithmetic on counts and sizes. */
+#ifndef EK_BASE_ARITHMETIC_H
+#define EK_BASE_ARITHMETIC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EK_COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* These two return false if the result does not fit. */
+static inline bool ek_checked_add(int64_t a, int64_t b, int64_t *sum) {
+    return !__builtin_add_overflow(a, b, sum);
+}
+
+static inline bool ek_checked_multiply(int64_t a, int64_t b, int64_t *product) {
+    return !__builtin_mul_overflow(a, b, product);
+}
+
+static inline int64_t ek_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t ek_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t ek_abs(int64_t a) {
+    return a < 0 ? -a : a;
+}
+
+/* The rest are for a >= 0 and b > 0. */
+static inline int64_t ek_saturating_multiply(int64_t a, int64_t b) {
+    int64_t product;
+    return ek_checked_multiply(a, b, &product) ? product : INT64_MAX;
+}
+
+static inline int64_t ek_divide_up(int64_t a, int64_t b) {
+    return a / b + (a % b != 0);
+}
+
+static inline int64_t ek_round_up(int64_t a, int64_t b) {
+    return ek_divide_up(a, b) * b;
+}
+
+#endif

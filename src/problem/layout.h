@@ -1,0 +1,18 @@
+/* Checking the caller's views, and reading their strides. */
+#ifndef EK_PROBLEM_LAYOUT_H
+#define EK_PROBLEM_LAYOUT_H
+
+#include <einkern/view.h>
+
+/* How messages name an operand: "input 0", "input 1" or "the output". */
+const char *ek_operand_name(int operand);
+
+/* Checks a view's type, rank and extents, for EK_A, EK_B or EK_C. `view` may be NULL, and fails. */
+ek_status ek_check_shape(const ek_view *view, int operand);
+
+/* Checks all of a view but its data pointer, and gives its `rank` strides. They are 0 where the
+ * extent is 1, so that such an axis broadcasts as it is, and 0 throughout an empty view. They can
+ * be summed without overflow. An output's stride of 0 on a longer axis is refused. */
+ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_MAX_RANK]);
+
+#endif

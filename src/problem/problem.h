@@ -1,0 +1,124 @@
+/* The descriptor that every front end lowers to:
+ *
+ *     C = alpha * op(A) * op(B) + beta * C
+ *
+ * over a list of dimensions, each with an extent and a stride in every operand. A broadcast is a
+ * stride of 0, a diagonal is a sum of strides, and a dimension with stride 0 in C is summed. With
+ * one input it is a map-reduce, and with none it only scales C. It holds no pointer and no label.
+ */
+#ifndef EK_PROBLEM_PROBLEM_H
+#define EK_PROBLEM_PROBLEM_H
+
+#include "base/arithmetic.h"
+
+#include <einkern/dtype.h>
+
+enum { EK_A, EK_B, EK_C, EK_OPERANDS };
+
+/* Extents of 1 are never listed, and 63 larger ones already multiply to more than an int64_t. */
+#define EK_MAX_DIMENSIONS 64
+
+typedef struct {
+    int64_t extent;
+    int64_t stride[EK_OPERANDS]; /* in elements */
+} ek_dimension;
+
+/* M is in A and C, N in B and C, K in A and B, and batch in all three. With one input, the
+ * dimensions that are not summed are batch. */
+typedef enum { EK_BATCH, EK_M, EK_N, EK_K, EK_ROLES } ek_role;
+
+typedef enum { EK_BETA_ZERO, EK_BETA_ONE, EK_BETA_OTHER } ek_beta_class;
+
+typedef struct {
+    uint8_t inputs;
+    uint8_t dtype[EK_OPERANDS]; /* ek_dtype */
+    uint8_t accumulator;        /* ek_dtype */
+    uint8_t beta_class;         /* ek_beta_class */
+    bool conjugate[2];
+    bool empty_output, empty_sum, too_many_dimensions;
+    uint8_t rank;
+    /* Once canonical: role r has dimensions [role_end[r - 1], role_end[r]). */
+    uint8_t role_end[EK_ROLES];
+    /* From each operand's pointer to where its dimensions start, in elements. */
+    int64_t offset[EK_OPERANDS];
+    ek_dimension dimensions[EK_MAX_DIMENSIONS]; /* only `rank` are initialised */
+} ek_problem;
+
+/* Starts a problem with no dimensions and no types. */
+static inline void ek_problem_begin(ek_problem *problem, int inputs) {
+    __builtin_memset(problem, 0, offsetof(ek_problem, dimensions));
+    problem->inputs = (uint8_t)inputs;
+}
+
+/* Adds an axis of the output, in any order. An input that lacks it has stride 0. */
+static inline void ek_problem_add(ek_problem *problem, int64_t extent, int64_t a_stride,
+                                  int64_t b_stride, int64_t c_stride) {
+    if (extent == 0)
+        problem->empty_output = true;
+    else if (extent > 1 && problem->rank == EK_MAX_DIMENSIONS)
+        problem->too_many_dimensions = true;
+    else if (extent > 1)
+        problem->dimensions[problem->rank++] =
+            (ek_dimension){extent, {a_stride, b_stride, c_stride}};
+}
+
+/* Adds an axis that is summed. */
+static inline void ek_problem_add_sum(ek_problem *problem, int64_t extent, int64_t a_stride,
+                                      int64_t b_stride) {
+    if (extent == 0)
+        problem->empty_sum = true;
+    else
+        ek_problem_add(problem, extent, a_stride, b_stride, 0);
+}
+
+/* Puts a problem in the form that all equivalent problems share:
+ *
+ * - an empty sum has no inputs and no K, and an empty output has no dimensions;
+ * - each dimension's leading stride (C's; for K, the first input's that is not 0) is positive;
+ * - dimensions are sorted by role, then by leading stride;
+ * - no two neighbours could be folded into one.
+ *
+ * Fails if its extents multiply to more than 2^62, or if two elements of C share an address. */
+ek_status ek_problem_canonicalize(ek_problem *problem);
+
+/* The rest are for canonical problems. */
+
+static inline int ek_role_begin(const ek_problem *problem, ek_role role) {
+    return role == 0 ? 0 : problem->role_end[role - 1];
+}
+
+static inline int ek_role_rank(const ek_problem *problem, ek_role role) {
+    return problem->role_end[role] - ek_role_begin(problem, role);
+}
+
+static inline int64_t ek_role_extent(const ek_problem *problem, ek_role role) {
+    int64_t extent = 1;
+    for (int d = ek_role_begin(problem, role); d < problem->role_end[role]; d++)
+        extent *= problem->dimensions[d].extent;
+    return extent;
+}
+
+/* How many of the struct's leading bytes identify the problem: what to hash, compare and copy. */
+static inline size_t ek_problem_size(const ek_problem *problem) {
+    return offsetof(ek_problem, dimensions) + problem->rank * sizeof(ek_dimension);
+}
+
+/* An operand's elements, not counting the repeats of a broadcast. */
+int64_t ek_problem_elements(const ek_problem *problem, int operand);
+
+/* As ek_plan_info defines them. The bytes saturate. */
+int64_t ek_problem_flops(const ek_problem *problem);
+int64_t ek_problem_bytes(const ek_problem *problem);
+
+/* The bytes that an operand's elements lie in, relative to its pointer. */
+typedef struct {
+    int64_t begin, end;
+} ek_span;
+
+ek_span ek_problem_span(const ek_problem *problem, int operand);
+
+/* Gives an operand the strides of a dense array whose axes lie in the order of its own, and returns
+ * its elements. The problem may need to be made canonical again. */
+int64_t ek_problem_make_dense(ek_problem *problem, int operand);
+
+#endif
