@@ -6,6 +6,7 @@ string(JOIN "." version ${version})
 project(einkern VERSION ${version} LANGUAGES C)
 
 option(EINKERN_WERROR "Treat warnings as errors" OFF)
+option(EINKERN_TESTS "Build the tests, which need cmocka" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -19,3 +20,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
 find_package(Threads REQUIRED)
 
 include(cmake/library.cmake)
+foreach(directory cli examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${directory}/CMakeLists.txt)
+    add_subdirectory(${directory})
+  endif()
+endforeach()
+
+if(EINKERN_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
