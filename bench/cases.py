@@ -1,0 +1,117 @@
+"""The cases to race: the two table formats, and the named sets that are drawn from them."""
+
+import csv
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal["gemm", "einsum"]
+
+TABLES = Path(__file__).resolve().parent
+DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16}
+GEMM_DTYPES = {"sgemm": "f32", "dgemm": "f64", "cgemm": "c64", "zgemm": "c128"}
+GEMM_GROUPS = ("large", "medium", "small", "skinny")
+EINSUM_TABLES = {"tccg_f64": ["f64"], "tccg_f32": ["f32"], "everyday": ["f32", "f64", "c64"]}
+SET_NAMES = (*GEMM_GROUPS, *EINSUM_TABLES)
+
+# What a plain run takes from the contraction tables. In each TCCG list, the first half is bound by
+# memory and the second by arithmetic.
+SAMPLE = {
+    "tccg_f64": [
+        "intensli:abcde-efbad-cf",
+        "intensli:abc-bda-dc",
+        "ccsd_t:abcdef-dfgb-geac",
+        "ccsd:abc-adec-ebd",
+        "ccsd:ab-cad-dcb",
+        "ccsd:abc-acd-db",
+    ],
+    "tccg_f32": ["intensli:abcd-dbea-ec", "ccsd:abc-adc-bd"],
+    "everyday": ["tiny-mm", "batch-last", "attn-scores", "gate-2q", "density-fit", "permute"],
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    dtype: str
+    flops: int  # real operations, so 8 for a complex multiply-add
+    elements: int  # in the operands and the result
+    request: str  # what a worker needs to load it
+
+    @property
+    def nominal_seconds(self) -> float:
+        """The order of one call's time on any current core, for deciding how long to measure."""
+        return self.flops / 50e9 + self.elements * DTYPE_BYTES[self.dtype] / 5e9
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    name: str
+    kind: Kind
+    cases: list[Case]
+
+
+def gemm_case(row: dict[str, str]) -> Case:
+    m, n, k = (int(row[size]) for size in "mnk")
+    transposes = row["transa"] + row["transb"]
+    if min(m, n, k) < 1 or max(m, n, k) >= 2**31 or not re.fullmatch("[NT]{2}", transposes):
+        raise ValueError(f"{m}x{n}x{k} {transposes}: sizes are 1 to 2^31 - 1, transposes N or T")
+    dtype = GEMM_DTYPES[row["routine"]]
+    flops = (8 if dtype.startswith("c") else 2) * m * n * k
+    name = f"{row['routine']}-{m}x{n}x{k}-{transposes}"
+    return Case(name, dtype, flops, m * k + k * n + m * n, f"{dtype} {m} {n} {k} {transposes}")
+
+
+def einsum_case(row: dict[str, str], dtype: str) -> Case:
+    name, spec = row["name"], row["spec"].replace(" ", "")
+    sizes = {label: int(size) for label, size in re.findall(r"(\w)=([1-9]\d*)", row["sizes"])}
+    terms = re.split(",|->", spec)
+    labels = sorted(set("".join(terms)))
+    if spec.count("->") != 1 or not sizes.keys() >= set(labels):
+        raise ValueError(f"{name}: a spec needs '->' and a positive size for each label")
+    per_term = (2, 8) if len(terms) > 2 else (1, 2)
+    flops = per_term[dtype.startswith("c")] * math.prod(sizes[label] for label in labels)
+    elements = sum(math.prod(sizes[label] for label in term) for term in terms)
+    extents = " ".join(f"{label}={sizes[label]}" for label in labels)
+    return Case(name, dtype, flops, elements, f"{dtype} {spec} {extents}")
+
+
+def read_table(path: Path, dtypes: Sequence[str] = ()) -> list[CaseSet]:
+    """A set for each group of GEMM rows, or one set of every contraction in each of `dtypes`."""
+    with path.open() as file:
+        table = csv.DictReader(file, delimiter="\t", restval="")
+        rows = list(table)
+        columns = " ".join(table.fieldnames or ())
+    if columns == "name spec sizes":
+        cases = [einsum_case(row, dtype) for dtype in dtypes for row in rows]
+        return [CaseSet(path.stem, "einsum", cases)]
+    if columns == "group routine m n k transa transb":
+        groups: dict[str, list[Case]] = {}
+        for row in rows:
+            if row["routine"] in GEMM_DTYPES:
+                groups.setdefault(row["group"], []).append(gemm_case(row))
+        return [CaseSet(name, "gemm", cases) for name, cases in groups.items()]
+    raise ValueError(f"{path}: the tab-separated header is neither blas.tsv's nor everyday.tsv's")
+
+
+def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
+    """The named set, or those in the file of that name, whose contractions run in `dtypes`."""
+    if name in GEMM_GROUPS:
+        return [group for group in read_table(TABLES / "blas.tsv") if group.name == name]
+    if name in EINSUM_TABLES:
+        return read_table(TABLES / f"{name}.tsv", EINSUM_TABLES[name])
+    if Path(name).is_file():
+        return read_table(Path(name), dtypes)
+    raise ValueError(f"'{name}' is neither a file nor one of {', '.join(SET_NAMES)}")
+
+
+def sample_sets() -> list[CaseSet]:
+    """Every GEMM group whole, and a few rows of each contraction table."""
+    sets = [group for name in GEMM_GROUPS for group in find_sets(name, ())]
+    for name, rows in SAMPLE.items():
+        cases = [case for case in find_sets(name, ())[0].cases if case.name in rows]
+        sets.append(CaseSet(f"{name}-sample", "einsum", cases))
+    return sets

@@ -1,0 +1,91 @@
+"""Installs each peer from packages, on first use, into a folder of its own."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+PEERS = Path(os.environ.get("EINKERN_BENCH_PEERS") or BUILD / "bench" / "peers").resolve()
+
+Recipe = Callable[[Path], None]  # fills an empty prefix, or raises
+
+
+class UnavailableError(Exception):
+    """A library cannot be installed or started here."""
+
+
+def run(*command: str | Path, cwd: Path | None = None) -> None:
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    if done.returncode:
+        lines = (done.stdout + done.stderr).strip().splitlines() or ["no message"]
+        raise UnavailableError(f"{Path(command[0]).name}: {lines[-1].strip()}")
+
+
+def pypi(*packages: str) -> Recipe:
+    def recipe(prefix: Path) -> None:
+        run(sys.executable, "-m", "venv", prefix)
+        options = ("--no-compile", "--only-binary=:all:")
+        run(prefix / "bin" / "python", "-m", "pip", "install", *options, *packages)
+
+    return recipe
+
+
+def conda_forge(*packages: str) -> Recipe:
+    def recipe(prefix: Path) -> None:
+        tool = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+        if not tool:
+            raise UnavailableError("no micromamba, mamba or conda")
+        run(tool, "create", "-y", "-p", prefix, "--override-channels", "-cconda-forge", *packages)
+
+    return recipe
+
+
+def debian(package: str) -> Recipe:
+    """Unpacks the package without installing it: that needs no root and keeps the system's BLAS."""
+
+    def recipe(prefix: Path) -> None:
+        prefix.mkdir()
+        run("apt-get", "download", package, cwd=prefix)
+        run("dpkg-deb", "--extract", *prefix.glob("*.deb"), prefix)
+
+    return recipe
+
+
+# The first recipe that works is used. conda-forge has the newer BLIS, and a PyTorch without
+# gigabytes of CUDA. BLIS on OpenMP keeps its threads, where on pthreads each call starts them.
+RECIPES = {
+    "mkl": [pypi("mkl")],
+    "openblas": [pypi("scipy-openblas32")],
+    "blis": [conda_forge("blis=*=openmp*"), debian("libblis4-openmp")],
+    "numpy": [pypi("numpy", "threadpoolctl")],
+    "torch": [conda_forge("pytorch-cpu", "numpy"), pypi("torch", "numpy")],
+    "jax": [pypi("jax")],
+    "pytblis": [pypi("pytblis", "numpy")],
+}
+
+
+def installed(name: str) -> Path:
+    """The peer's prefix. Several checkouts may share the folder and ask at once."""
+    prefix = PEERS / name
+    stamp = prefix / "installed"
+    PEERS.mkdir(parents=True, exist_ok=True)
+    with (PEERS / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if stamp.exists():
+            return prefix
+        print(f"installing {name} in {prefix}", file=sys.stderr)
+        failures = []
+        for recipe in RECIPES[name]:
+            shutil.rmtree(prefix, ignore_errors=True)
+            try:
+                recipe(prefix)
+            except (UnavailableError, OSError) as error:
+                failures.append(str(error))
+            else:
+                stamp.touch()
+                return prefix
+    raise UnavailableError("; ".join(failures))

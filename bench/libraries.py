@@ -1,0 +1,93 @@
+"""Who races, and the command and environment that start each one's worker."""
+
+import functools
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from cases import CaseSet, Kind
+from install import BUILD, UnavailableError, installed
+from machine import cpu_info
+
+OURS = "einkern"
+PLAN = "plan"  # einkern's prepared plan: shown beside the race, never part of a ratio
+LIBRARIES: dict[Kind, list[str]] = {
+    "gemm": [OURS, PLAN, "mkl", "openblas", "blis"],
+    "einsum": [OURS, "numpy", "torch", "jax", "pytblis"],
+}
+SHARED_OBJECTS = {
+    "mkl": "libmkl_rt.so*",
+    "openblas": "libscipy_openblas*.so",
+    "blis": "libblis.so*",
+}
+THREAD_VARIABLES = [
+    *(f"{name}_NUM_THREADS" for name in ("EINKERN", "OMP", "MKL", "OPENBLAS", "BLIS", "TBLIS")),
+    "PJRT_NPROC",  # JAX
+]
+BLIS_SKX, BLIS_HASWELL = "0", "3"  # BLIS 0.9 takes any name for 0
+WORKERS = Path(__file__).resolve().parent / "workers"
+
+
+@dataclass(frozen=True)
+class Launch:
+    library: str
+    threads: int
+    command: list[str | Path]
+    environment: dict[str, str]
+
+
+def default_libraries(cases: CaseSet) -> list[str]:
+    return [name for name in LIBRARIES[cases.kind] if name != PLAN or cases.name == "small"]
+
+
+@functools.cache
+def gemm_worker() -> Path:
+    """Compiles the C worker if it is older than its sources."""
+    program = BUILD / "bench" / "gemm-worker"
+    include = BUILD.parent / "include"
+    newest = max(path.stat().st_mtime for path in (*WORKERS.glob("*.[ch]"), *include.rglob("*.h")))
+    if not program.exists() or program.stat().st_mtime < newest:
+        program.parent.mkdir(parents=True, exist_ok=True)
+        flags = ["-std=c11", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE", f"-I{include}"]
+        command = [os.environ.get("CC", "cc"), *flags, *map(str, WORKERS.glob("*.c"))]
+        subprocess.run([*command, "-o", program, "-ldl", "-lm"], check=True)
+    return program
+
+
+def shared_object(library: str) -> Path:
+    prefix = installed(library)
+    for path in sorted(prefix.rglob(SHARED_OBJECTS[library])):
+        return path
+    raise UnavailableError(f"no {SHARED_OBJECTS[library]} in {prefix}")
+
+
+def kernel_choices(library: str) -> list[dict[str, str]]:
+    """BLIS, inside TBLIS too, picks kernels by the CPU's name, which may be masked or newer than
+    it. So it runs both as it chooses and on the widest kernels that the CPU can run."""
+    flags = cpu_info("flags").split()
+    if library not in ("blis", "pytblis") or "avx2" not in flags or "BLIS_ARCH_TYPE" in os.environ:
+        return [{}]
+    return [{}, {"BLIS_ARCH_TYPE": BLIS_SKX if "avx512vl" in flags else BLIS_HASWELL}]
+
+
+def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Launch]:
+    """The ways to run one library, of which the fastest counts. Installs it if need be."""
+    environment = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads))}
+    environment["EINKERN_TUNING"] = "none"
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        environment.pop(name, None)
+    command: list[str | Path]
+    if kind == "einsum":
+        # NumPy asks for huge pages. This gives them to the other libraries' results too.
+        environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+        python = installed("numpy" if library == OURS else library) / "bin" / "python"
+        environment["PYTHONPATH"] = str(WORKERS.parent)
+        command = [python, "-m", "workers.einsum_worker", library, einkern]
+    elif library in (OURS, PLAN):
+        command = [gemm_worker(), library, einkern]
+    else:
+        path = shared_object(library)
+        environment["LD_LIBRARY_PATH"] = str(path.parent)  # MKL opens its parts by name
+        command = [gemm_worker(), library, path]
+    return [Launch(library, threads, command, environment | k) for k in kernel_choices(library)]

@@ -1,0 +1,153 @@
+"""The command line of bench/run: chooses the cases and libraries, and runs their races."""
+
+import argparse
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets
+from install import BUILD, UnavailableError
+from libraries import LIBRARIES, OURS, PLAN, default_libraries, launches
+from machine import cpu_name, usable_cpus
+from race import race
+from report import Table, write_tsv
+from worker import Worker, WorkerError
+
+EXAMPLES = """examples:
+  bench/run                                  a sample of everything
+  bench/run small skinny -t 1                two whole sets on one thread
+  bench/run tccg_f64 -k ccsd_t -l einkern,pytblis -r 2
+  bench/run mine.tsv -d f32,c64              a table in either format
+
+Peers are installed on first use in $EINKERN_BENCH_PEERS, by default build/bench/peers."""
+
+
+def positive(text: str) -> int:
+    if not text.isdigit() or int(text) < 1:
+        raise ValueError(f"'{text}' is not a positive number")
+    return int(text)
+
+
+def argument_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        description="Races einkern against its peers; docs/performance.md has the method.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("sets", nargs="*", metavar="SET", help=f"{', '.join(SET_NAMES)}, or a table's file")
+    add("-t", "--threads", metavar="N,...", help="thread counts (default: 1,2)")
+    add("-k", "--cases", metavar="REGEX", default="", help="only cases whose names match")
+    add("-d", "--dtype", metavar="TYPE,...", help="only these types; a file's contractions: f64")
+    add("-l", "--libraries", metavar="NAME,...", help="only these libraries, einkern included")
+    add("-r", "--rounds", metavar="N", type=positive, help="default: 5, fewer for long calls")
+    add("-o", "--output", metavar="TSV", type=Path, default=BUILD / "bench" / "results.tsv")
+    add("--einkern", metavar="SO", type=Path, default=BUILD / "libeinkern.so", help="another build")
+    return parser
+
+
+def names(text: str | None, known: list[str]) -> list[str]:
+    """The comma-separated names of an option, in the order of `known`."""
+    given = text.split(",") if text else []
+    if unknown := set(given) - set(known):
+        raise ValueError(f"'{unknown.pop()}' is not one of {', '.join(dict.fromkeys(known))}")
+    return [name for name in dict.fromkeys(known) if name in given]
+
+
+def choose_sets(options: argparse.Namespace) -> list[CaseSet]:
+    dtypes = names(options.dtype, list(DTYPE_BYTES))
+    sets = [found for name in options.sets for found in find_sets(name, dtypes or ["f64"])]
+    chosen = []
+    for whole in sets if options.sets else sample_sets():
+        cases = [case for case in whole.cases if case.dtype in (dtypes or DTYPE_BYTES)]
+        if cases := [case for case in cases if re.search(options.cases, case.name)]:
+            chosen.append(replace(whole, cases=cases))
+    return chosen
+
+
+def choose_tables(options: argparse.Namespace) -> list[Table]:
+    """The races to run, still without results."""
+    cpus = len(usable_cpus())
+    counts = [positive(n) for n in options.threads.split(",")] if options.threads else [1, 2][:cpus]
+    if max(counts) > cpus:
+        raise ValueError(f"{max(counts)} threads are more than the {cpus} CPUs at hand")
+    wanted = names(options.libraries, LIBRARIES["gemm"] + LIBRARIES["einsum"])
+    tables = []
+    for cases in choose_sets(options):
+        libraries = [n for n in wanted or default_libraries(cases) if n in LIBRARIES[cases.kind]]
+        tables += [Table(cases, threads, libraries) for threads in counts if libraries]
+    if not tables:
+        raise ValueError("no case is left to race")
+    return tables
+
+
+class Runner:
+    """Runs tables, and remembers across them which libraries were introduced or are missing."""
+
+    def __init__(self, einkern: Path, rounds: int | None) -> None:
+        self.einkern, self.rounds = einkern.resolve(), rounds
+        self.introduced: set[str] = set()
+        self.missing: set[str] = set()
+
+    def run(self, table: Table) -> None:
+        workers = [worker for name in table.libraries for worker in self._start(name, table)]
+        table.print_header()
+        for case in table.cases.cases:
+            table.add(race(case, workers, self.rounds))
+        for worker in workers:
+            worker.close()
+        print(table.summary())
+
+    def _start(self, library: str, table: Table) -> list[Worker]:
+        """A worker for each distinct choice of the library's kernels."""
+        if library in self.missing:
+            return []
+        workers: list[Worker] = []
+        try:
+            for launch in launches(library, table.cases.kind, table.threads, self.einkern):
+                workers.append(worker := Worker(launch))
+                if any(other.description == worker.description for other in workers[:-1]):
+                    workers.pop().close()
+                elif worker.description not in self.introduced:
+                    self.introduced.add(worker.description)
+                    print(f"{library:9}{worker.description}", flush=True)
+        except (UnavailableError, WorkerError, OSError) as error:
+            if library in (OURS, PLAN):
+                sys.exit(f"bench/run: einkern does not start: {error}")
+            print(f"{library:9}{'with other kernels, ' if workers else ''}CANNOT RUN: {error}")
+            if not workers:
+                self.missing.add(library)
+        return workers
+
+
+def main() -> int:
+    parser = argument_parser()
+    options = parser.parse_args()
+    try:
+        tables = choose_tables(options)
+    except (ValueError, re.error) as error:
+        parser.error(str(error))
+    print(f"{'cpu':9}{cpu_name()}, {len(usable_cpus())} usable")
+    if params := os.environ.get("EINKERN_PARAMS"):
+        print(f"{'params':9}{params}")
+    runner = Runner(options.einkern, options.rounds)
+    try:
+        for table in tables:
+            runner.run(table)
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        write_tsv(options.output, tables)
+    if len(tables) > 1:
+        print("\nThe fastest peer's time over ours", *(t.summary() for t in tables), sep="\n")
+    if runner.missing:
+        print("Raced without", ", ".join(sorted(runner.missing)))
+    print("Wrote", options.output)
+    return 1 if any(table.our_failures for table in tables) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

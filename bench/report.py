@@ -1,0 +1,109 @@
+"""Shows results: a table for people as the race goes, a summary, and a TSV file."""
+
+import csv
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cases import CaseSet
+from libraries import OURS, PLAN
+from race import Result
+
+RIVAL = "pytblis"  # the one peer that contracts without copying, so its ratio has a column
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    units = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6))
+    unit, scale = next((u for u in units if seconds >= u[1]), ("ns", 1e-9))
+    return f"{number(seconds / scale)} {unit}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def gflops(result: Result, library: str) -> float | None:
+    seconds = result.seconds.get(library)
+    return result.case.flops / seconds / 1e9 if seconds else None
+
+
+@dataclass
+class Table:
+    """One set on one number of threads."""
+
+    cases: CaseSet
+    threads: int
+    libraries: list[str]
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.cases.name}, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    def print_header(self) -> None:
+        print(f"\n{self.title}: our time, GFLOP/s of each, and the fastest peer's time over ours")
+        rival = [f"/{RIVAL}"] if RIVAL in self.libraries else []
+        self._print_row("case", ["type", "time", *self.libraries, "fastest", "ratio", *rival])
+
+    def add(self, result: Result) -> None:
+        self.results.append(result)
+        if result.not_run:
+            self._print_row(result.case.name, [result.case.dtype, f"  not run: {result.not_run}"])
+            return
+        cells = [result.case.dtype, duration(result.seconds.get(OURS))]
+        cells += [number(gflops(result, library)) for library in self.libraries]
+        cells += [result.fastest_peer or "-", number(result.ratio(result.fastest_peer))]
+        cells += [number(result.ratio(RIVAL))] if RIVAL in self.libraries else []
+        self._print_row(result.case.name, cells)
+        for library, why in result.failures.items():
+            print(f"  {library} FAILED: {why}")
+
+    @property
+    def our_failures(self) -> int:
+        return sum(OURS in r.failures or PLAN in r.failures for r in self.results)
+
+    def summary(self) -> str:
+        line = f"{self.title}: {self._statistics(None)}"
+        if not_run := sum(bool(result.not_run) for result in self.results):
+            line += f"; {not_run} not run"
+        if self.our_failures:
+            line += f"; {self.our_failures} FAILED"
+        if RIVAL in self.libraries:
+            line += f"\n  against {RIVAL} alone: {self._statistics(RIVAL)}"
+        return line
+
+    def _statistics(self, peer: str | None) -> str:
+        """Against one peer, or with None against the fastest for each case."""
+        ratios = [
+            (ratio, f"{result.case.name}, {result.case.dtype}")
+            for result in self.results
+            if (ratio := result.ratio(peer or result.fastest_peer))
+        ]
+        if not ratios:
+            return "no ratios"
+        mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+        worst, where = min(ratios)
+        return f"geometric mean {mean:.2f}x of {len(ratios)}, worst {worst:.2f}x ({where})"
+
+    def _print_row(self, name: str, cells: list[str]) -> None:
+        width = max(len("case"), *(len(case.name) for case in self.cases.cases))
+        print(f"{name:{width}}", f"{cells[0]:4}", *(f"{cell:>8}" for cell in cells[1:]), flush=True)
+
+
+def write_tsv(path: Path, tables: list[Table]) -> None:
+    """A row for each case and library, with that library's time over ours."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        write = csv.writer(file, delimiter="\t", lineterminator="\n").writerow
+        write(["set", "threads", "case", "dtype", "library", "seconds", "gflops", "ratio", "note"])
+        for table in tables:
+            for result in table.results:
+                key = [table.cases.name, table.threads, result.case.name, result.case.dtype]
+                for name in table.libraries:
+                    values = (result.seconds.get(name), gflops(result, name), result.ratio(name))
+                    note = "not run" if result.not_run else result.failures.get(name, "")
+                    write([*key, name, *(f"{v:.5g}" if v else "" for v in values), note])

@@ -1,0 +1,1 @@
+"""The processes that the driver starts, one for each library."""

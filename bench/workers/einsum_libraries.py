@@ -1,0 +1,100 @@
+"""How each library is asked for a new C-contiguous result. A process imports one of them."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from workers.einkern_ctypes import Einkern
+from workers.einsum_problem import Problem
+
+Call = Callable[[], object]  # returns something that numpy.asarray() can view
+
+
+@dataclass(frozen=True)
+class Library:
+    threads: int  # as the library itself reports them
+    description: str  # its version and kernels
+    prepare: Callable[[Problem], list[Call]]  # the ways to call it, of which the fastest counts
+
+
+def open_einkern(path: str) -> Library:
+    einkern = Einkern(path)
+
+    def prepare(problem: Problem) -> list[Call]:
+        if len(problem.operands) > 2:
+            raise NotImplementedError("ek_einsum takes one or two operands")
+        return [lambda: einkern.einsum(problem.spec, *problem.operands)]
+
+    description = f"einkern {einkern.version}, {einkern.isa} kernels, ek_einsum through ctypes"
+    return Library(einkern.threads, description, prepare)
+
+
+def open_numpy() -> Library:
+    from threadpoolctl import threadpool_info  # type: ignore[import-not-found, unused-ignore]
+
+    def prepare(problem: Problem) -> list[Call]:
+        spec, operands = problem.spec, problem.operands
+
+        def call(optimize: bool) -> Call:
+            return lambda: np.asarray(np.einsum(spec, *operands, optimize=optimize), order="C")
+
+        return [call(True), call(False)] if problem.flops < 1e8 else [call(True)]
+
+    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    kernels = f"{blas['internal_api']} {blas['version']}, {blas.get('architecture')} kernels"
+    return Library(blas["num_threads"], f"NumPy {np.__version__} on {kernels}", prepare)
+
+
+def open_torch() -> Library:
+    import torch  # type: ignore[import-not-found, unused-ignore]
+
+    def prepare(problem: Problem) -> list[Call]:
+        tensors = [torch.from_numpy(operand) for operand in problem.operands]
+        return [lambda: torch.einsum(problem.spec, *tensors).contiguous()]
+
+    blas = " on MKL" if torch.backends.mkl.is_available() else ""
+    kernels = torch.backends.cpu.get_cpu_capability()
+    description = f"PyTorch {torch.__version__}{blas}, {kernels} kernels"
+    return Library(torch.get_num_threads(), description, prepare)
+
+
+def open_jax() -> Library:
+    import jax  # type: ignore[import-not-found, unused-ignore]
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # a hand-over only adds latency here
+
+    def prepare(problem: Problem) -> list[Call]:
+        arrays = [jax.device_put(operand, may_alias=True) for operand in problem.operands]
+        jitted = jax.jit(lambda *operands: jax.numpy.einsum(problem.spec, *operands))
+        jitted(*arrays).block_until_ready()
+        return [lambda: jitted(*arrays).block_until_ready()]
+
+    # XLA cannot be asked for its threads, but has no more CPUs than these to run them on.
+    return Library(len(os.sched_getaffinity(0)), f"JAX {jax.__version__}, jitted", prepare)
+
+
+def open_pytblis() -> Library:
+    import pytblis  # type: ignore[import-not-found, unused-ignore]
+
+    def prepare(problem: Problem) -> list[Call]:
+        spec, operands = problem.spec, problem.operands
+        return [lambda: pytblis.ascontiguousarray(pytblis.einsum(spec, *operands))]
+
+    # TBLIS has BLIS built in, and the extension module is linked to both.
+    blis = ctypes.CDLL(pytblis._pytblis_impl.__file__)
+    blis.bli_init()
+    blis.bli_arch_string.restype = ctypes.c_char_p
+    kernels = blis.bli_arch_string(blis.bli_arch_query_id()).decode()
+    description = f"pytblis {version('pytblis')}, BLIS's {kernels} kernels"
+    return Library(pytblis.get_num_threads(), description, prepare)
+
+
+def open_library(name: str, einkern_path: str) -> Library:
+    peers = {"numpy": open_numpy, "torch": open_torch, "jax": open_jax, "pytblis": open_pytblis}
+    return open_einkern(einkern_path) if name == "einkern" else peers[name]()

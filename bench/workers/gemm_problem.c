@@ -1,0 +1,141 @@
+/* Makes a GEMM's operands, and checks its result against sums in long double. */
+#include "gemm_problem.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20, MIN_SAMPLES = 16, SAMPLED_TERMS = 1 << 19 };
+
+static bool is_single(const gemm_problem *problem) {
+    return problem->dtype == EK_F32 || problem->dtype == EK_C64;
+}
+
+static int parts_per_element(const gemm_problem *problem) {
+    return problem->dtype == EK_C64 || problem->dtype == EK_C128 ? 2 : 1;
+}
+
+static double part(const gemm_problem *problem, const void *matrix, int64_t index) {
+    return is_single(problem) ? ((const float *)matrix)[index] : ((const double *)matrix)[index];
+}
+
+static long double complex element(const gemm_problem *problem, const void *matrix, int64_t index) {
+    if (parts_per_element(problem) == 1)
+        return part(problem, matrix, index);
+    return part(problem, matrix, 2 * index) + part(problem, matrix, 2 * index + 1) * I;
+}
+
+/* Gives the operands' places in one block, each on its own cache lines. The block starts on a huge
+ * page, so that every library gets the same alignment and the same cache conflicts. */
+static bool allocate(gemm_problem *problem) {
+    size_t size = (size_t)parts_per_element(problem) * (is_single(problem) ? 4 : 8);
+    size_t m = (size_t)problem->m, n = (size_t)problem->n, k = (size_t)problem->k;
+    if ((double)m * k + (double)k * n + (double)m * n > 0x1p48)
+        return false;
+    size_t a_bytes = (m * k * size + 63) / 64 * 64, b_bytes = (k * n * size + 63) / 64 * 64;
+    size_t bytes = (a_bytes + b_bytes + m * n * size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    char *block = aligned_alloc(HUGE_PAGE, bytes);
+    if (!block)
+        return false;
+    madvise(block, bytes, MADV_HUGEPAGE);
+    problem->a = block;
+    problem->b = block + a_bytes;
+    problem->c = block + a_bytes + b_bytes;
+    memset(problem->c, 0xff, m * n * size); /* NaN, to show any entry that is never written */
+    return true;
+}
+
+static void fill(const gemm_problem *problem, void *matrix, int64_t elements) {
+    for (int64_t i = 0; i < elements * parts_per_element(problem); i++) {
+        double value = 2 * drand48() - 1;
+        if (is_single(problem))
+            ((float *)matrix)[i] = (float)value;
+        else
+            ((double *)matrix)[i] = value;
+    }
+}
+
+/* Rounding errors add up like a random walk of k steps, each an epsilon of the terms' 2-norm. */
+static gemm_sample sample(const gemm_problem *problem, int64_t index) {
+    const int64_t *a = problem->a_strides, *b = problem->b_strides;
+    int64_t row = index / problem->n, column = index % problem->n;
+    long double complex sum = 0;
+    long double squares = 0;
+    for (int64_t i = 0; i < problem->k; i++) {
+        long double complex term = element(problem, problem->a, row * a[0] + i * a[1]) *
+                                   element(problem, problem->b, i * b[0] + column * b[1]);
+        sum += term;
+        squares += creall(term) * creall(term) + cimagl(term) * cimagl(term);
+    }
+    long double epsilon = is_single(problem) ? FLT_EPSILON : DBL_EPSILON;
+    return (gemm_sample){index, sum, 8 * epsilon * sqrtl(problem->k * squares)};
+}
+
+/* All of a small C; of a large one, the last entry and others at random. */
+static void choose_samples(gemm_problem *problem) {
+    int64_t entries = (int64_t)problem->m * problem->n;
+    int64_t count = MIN_SAMPLES + SAMPLED_TERMS / problem->k;
+    count = count < MAX_SAMPLES ? count : MAX_SAMPLES;
+    problem->sample_count = (int)(count < entries ? count : entries);
+    for (int i = 0; i < problem->sample_count; i++) {
+        bool in_order = i == 0 || entries <= count;
+        int64_t index = in_order ? entries - 1 - i : (int64_t)(drand48() * (double)entries);
+        problem->samples[i] = sample(problem, index);
+    }
+}
+
+static ek_dtype dtype_named(const char *name) {
+    static const char *const names[] = {"f32", "f64", "c64", "c128"};
+    static const ek_dtype dtypes[] = {EK_F32, EK_F64, EK_C64, EK_C128};
+    for (int i = 0; i < 4; i++)
+        if (strcmp(name, names[i]) == 0)
+            return dtypes[i];
+    return EK_DTYPE_AUTO;
+}
+
+const char *gemm_problem_load(gemm_problem *problem, const char *text) {
+    free(problem->a);
+    memset(problem, 0, sizeof *problem);
+    char dtype[8] = "", transposes[3] = "";
+    int m = 0, n = 0, k = 0;
+    int fields = sscanf(text, "%7s %d %d %d %2s", dtype, &m, &n, &k, transposes);
+    if (fields != 5 || !dtype_named(dtype) || m < 1 || n < 1 || k < 1)
+        return "a case looks like 'f32 3 4 5 NT'";
+    bool transpose_a = transposes[0] == 'T', transpose_b = transposes[1] == 'T';
+    *problem = (gemm_problem){.dtype = dtype_named(dtype),
+                              .m = m,
+                              .n = n,
+                              .k = k,
+                              .transpose_a = transpose_a,
+                              .transpose_b = transpose_b,
+                              .a_strides = {transpose_a ? 1 : k, transpose_a ? m : 1},
+                              .b_strides = {transpose_b ? 1 : n, transpose_b ? k : 1}};
+    if (!allocate(problem))
+        return "out of memory";
+    srand48(1);
+    fill(problem, problem->a, (int64_t)m * k);
+    fill(problem, problem->b, (int64_t)k * n);
+    choose_samples(problem);
+    return NULL;
+}
+
+const char *gemm_problem_check(const gemm_problem *problem) {
+    static char message[128];
+    for (int64_t i = 0; i < (int64_t)problem->m * problem->n * parts_per_element(problem); i++)
+        if (!isfinite(part(problem, problem->c, i)))
+            return "wrong result: an entry is unwritten or not finite";
+    for (int i = 0; i < problem->sample_count; i++) {
+        const gemm_sample *expected = &problem->samples[i];
+        long double error = cabsl(element(problem, problem->c, expected->index) - expected->value);
+        if (error > expected->tolerance) {
+            snprintf(message, sizeof message,
+                     "wrong result: entry %lld is off by %.2Lg, not within %.2Lg",
+                     (long long)expected->index, error, expected->tolerance);
+            return message;
+        }
+    }
+    return NULL;
+}
