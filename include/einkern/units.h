@@ -1,4 +1,7 @@
-/* Quantities as people read them: three significant digits, and a decimal point in any locale. */
+/* Quantities as people read them: three significant digits, and a decimal point in any locale.
+ *
+ * None of these fails. A negative value gets a "-", one far beyond the units an exponent, and the
+ * others that a double can hold are "nan" and "inf". */
 #ifndef EINKERN_UNITS_H
 #define EINKERN_UNITS_H
 
@@ -14,7 +17,7 @@ typedef struct ek_text {
 /* "999", "1.50k", "12.3M", "4.00G" */
 EK_API ek_text ek_format_count(int64_t count);
 
-/* "512 B", "1.50 KiB", "32.0 MiB" */
+/* "512 B", "1.50 KiB", "1010 KiB", "32.0 MiB" */
 EK_API ek_text ek_format_bytes(int64_t bytes);
 
 /* "28.0 ns", "1.25 us", "340 ms", "12.0 s", "2m05s", "1h02m" */
