@@ -25,6 +25,7 @@ foreach(directory cli examples)
     add_subdirectory(${directory})
   endif()
 endforeach()
+include(cmake/install.cmake)
 
 if(EINKERN_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
   enable_testing()

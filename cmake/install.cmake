@@ -1,0 +1,23 @@
+# What `make install` installs. Its files find each other by relative paths, so the tree can move.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+install(DIRECTORY include/einkern TYPE INCLUDE)
+install(TARGETS einkern einkern_static EXPORT einkern
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET einkern_cli)
+  install(TARGETS einkern_cli)
+endif()
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/einkern)
+install(EXPORT einkern NAMESPACE einkern:: FILE einkern-targets.cmake
+        DESTINATION ${package_directory})
+write_basic_package_version_file(einkern-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/einkern-config.cmake ${PROJECT_BINARY_DIR}/einkern-config-version.cmake
+        DESTINATION ${package_directory})
+
+file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR}
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/einkern.pc.in einkern.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/einkern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
