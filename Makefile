@@ -1,0 +1,120 @@
+# The front door to the CMake build. docs/testing.md says what each check runs.
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CMAKE_FLAGS ?=
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all demo install bench test test-full test-slow test-asan test-tsan test-clang test-cross \
+        test-avx512-emulated lint format clean
+
+BUILD_PACKAGES = gcc libc6-dev cmake
+TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config python3
+LINT_PACKAGES = $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
+
+# $(call configure,DIRECTORY,FLAGS) and $(call build,DIRECTORY,FLAGS)
+configure = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS)
+build = $(call configure,$(1),$(2)) && MAKEFLAGS=-s cmake --build $(1) --parallel $(JOBS)
+CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+
+all:
+	@$(call build,build,-DEINKERN_TESTS=OFF)
+
+demo:
+	@scripts/need-packages $(BUILD_PACKAGES)
+	@$(MAKE) all
+	build/examples/demo
+
+install: all
+	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
+
+bench: all
+	bench/run $(SET)
+
+clean:
+	rm -rf build
+
+# Tests
+
+test:
+	@scripts/need-packages $(TEST_PACKAGES)
+	@$(call build,build,-DEINKERN_TESTS=ON)
+	$(CTEST) build -LE slow
+
+test-full: test test-slow test-asan test-tsan test-clang test-cross
+
+test-slow: test
+	$(CTEST) build -L slow
+
+sanitized = -DEINKERN_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized \
+            -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=$(1) -fno-sanitize-recover=all'
+
+# A report exits with a status of its own, lest a test take it for a failure that it expects.
+test-asan: export ASAN_OPTIONS = exitcode=99:allocator_may_return_null=1
+test-asan: export UBSAN_OPTIONS = exitcode=99:print_stacktrace=1
+test-asan: SANITIZERS = address,undefined
+test-asan:
+	@scripts/need-packages $(TEST_PACKAGES)
+	@$(call build,build/asan,$(call sanitized,$(SANITIZERS)))
+	EINKERN_TEST_SCALE=0.25 $(CTEST) build/asan -L 'library|cli'
+
+test-tsan: export TSAN_OPTIONS = halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
+test-tsan:
+	@scripts/need-packages $(TEST_PACKAGES)
+	@$(call build,build/tsan,$(call sanitized,thread))
+	EINKERN_TEST_SCALE=0.1 $(CTEST) build/tsan -L library
+
+test-clang:
+	@scripts/need-packages $(TEST_PACKAGES) clang
+	@$(call build,build/clang,-DEINKERN_TESTS=ON -DEINKERN_WERROR=ON -DCMAKE_C_COMPILER=clang)
+	$(CTEST) build/clang -LE slow
+
+# The architecture that this machine is not, as GCC and as Debian name it.
+CROSS = $(if $(filter aarch64,$(shell uname -m)),x86_64,aarch64)
+CROSS_DEBIAN = $(if $(filter aarch64,$(CROSS)),arm64,amd64)
+
+test-cross:
+	@scripts/need-packages $(TEST_PACKAGES) qemu-user gcc-$(subst _,-,$(CROSS))-linux-gnu \
+	    libc6-dev-$(CROSS_DEBIAN)-cross
+	@scripts/unpack-packages build/$(CROSS)/sysroot $(CROSS_DEBIAN) libcmocka0 libcmocka-dev
+	@$(call build,build/$(CROSS),-DEINKERN_TESTS=ON -DEINKERN_WERROR=ON \
+	    -DCMAKE_SYSTEM_PROCESSOR=$(CROSS) --toolchain cmake/cross.cmake)
+	EINKERN_TEST_SCALE=0.1 $(CTEST) build/$(CROSS) -L library
+
+TESTS ?= $(filter-out slow_%,$(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c)))
+
+test-avx512-emulated:
+	@scripts/need-packages $(TEST_PACKAGES) bochs bochs-term bochsbios vgabios syslinux mtools cpio
+	@$(call build,build,-DEINKERN_TESTS=ON)
+	scripts/emulate-avx512 build/bochs 'EINKERN_TEST_SCALE=0.05 EINKERN_TUNING=none' \
+	    $(TESTS:%=build/tests/test_%)
+
+# Linters
+
+C_FILES = $(shell find include src cli examples tests bench -name '*.[ch]')
+SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts tests bench)
+LINTERS = build/linters/bin
+
+$(LINTERS)/installed: scripts/lint-requirements.txt
+	@scripts/need-packages $(LINT_PACKAGES)
+	python3 -m venv --clear build/linters
+	$(LINTERS)/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+lint: $(LINTERS)/installed
+	@scripts/need-packages $(LINT_PACKAGES)
+	@$(call build,build,-DEINKERN_TESTS=ON)
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(LINTERS)/ruff format --check --quiet
+	$(LINTERS)/ruff check --quiet
+	$(LINTERS)/mypy
+	shellcheck $(SHELL_FILES)
+	scripts/check_layers.py
+	scripts/check-exports build/libeinkern.so
+	scripts/run-clang-tidy build $(JOBS)
+
+format: $(LINTERS)/installed
+	@clang-format -i $(C_FILES)
+	$(LINTERS)/ruff check --quiet --select I --fix
+	$(LINTERS)/ruff format --quiet
