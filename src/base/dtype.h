@@ -59,10 +59,18 @@ static inline ek_dtype ek_widened(ek_dtype dtype) {
 
 /* One value of a widened type. */
 typedef union {
-    uint32_t u32;
+    double f64[2]; /* the second is the imaginary part, or 0 */
+    float f32[2];
     uint64_t u64;
-    float f32[2]; /* the second is the imaginary part, or 0 */
-    double f64[2];
+    uint32_t u32;
 } ek_value;
+
+static inline ek_value ek_one(ek_dtype widened) {
+    static const ek_value ones[EK_DTYPES] = {
+        [EK_I32] = {.u32 = 1},   [EK_U32] = {.u32 = 1},   [EK_I64] = {.u64 = 1},
+        [EK_U64] = {.u64 = 1},   [EK_F32] = {.f32 = {1}}, [EK_C64] = {.f32 = {1}},
+        [EK_F64] = {.f64 = {1}}, [EK_C128] = {.f64 = {1}}};
+    return ones[widened];
+}
 
 #endif

@@ -5,6 +5,7 @@
 #include <einkern/status.h>
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define EK_ERROR_CAPACITY 1024
 
@@ -25,6 +26,29 @@ __attribute__((cold, format(printf, 1, 2))) void ek_set_error(const char *format
 /* Fails if an argument is NULL, and names it. */
 #define EK_REQUIRE(pointer)                                                                        \
     EK_TRY((pointer) ? EK_OK : EK_FAIL(EK_ERROR_ARGUMENT, "`%s` is NULL", #pointer))
+
+/* Checks the arguments of a function that counts things and describes the first `capacity`. */
+static inline ek_status ek_check_list(const void *items, int capacity, const void *count) {
+    EK_REQUIRE(count);
+    if (capacity < 0 || (capacity > 0 && !items))
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the list is NULL or its capacity, %d, is negative",
+                       capacity);
+    return EK_OK;
+}
+
+/* Fails if a struct's reserved words are not all 0: it is uninitialised, or from a later version.
+ */
+static inline ek_status ek_check_reserved(const uint64_t *words, int count, const char *type) {
+    uint64_t bits = 0;
+    for (int i = 0; i < count; i++)
+        bits |= words[i];
+    if (bits)
+        return EK_FAIL(EK_ERROR_ARGUMENT,
+                       "%s has a reserved field that is not 0: start from {0}, and run on a "
+                       "library that is as new as the headers",
+                       type);
+    return EK_OK;
+}
 
 /* Tells the log callback, if there is one. */
 __attribute__((cold, format(printf, 1, 2))) void ek_warn(const char *format, ...);

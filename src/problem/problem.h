@@ -78,7 +78,7 @@ static inline void ek_problem_add_sum(ek_problem *problem, int64_t extent, int64
  * - dimensions are sorted by role, then by leading stride;
  * - no two neighbours could be folded into one.
  *
- * Fails if its extents multiply to more than 2^62, or if two elements of C share an address. */
+ * Fails if its extents multiply to more than 2^61, or if two elements of C share an address. */
 ek_status ek_problem_canonicalize(ek_problem *problem);
 
 /* The rest are for canonical problems. */
@@ -89,6 +89,13 @@ static inline int ek_role_begin(const ek_problem *problem, ek_role role) {
 
 static inline int ek_role_rank(const ek_problem *problem, ek_role role) {
     return problem->role_end[role] - ek_role_begin(problem, role);
+}
+
+static inline ek_role ek_role_at(const ek_problem *problem, int dimension) {
+    ek_role role = EK_BATCH;
+    while (dimension >= problem->role_end[role])
+        role++;
+    return role;
 }
 
 static inline int64_t ek_role_extent(const ek_problem *problem, ek_role role) {
@@ -115,7 +122,15 @@ typedef struct {
     int64_t begin, end;
 } ek_span;
 
-ek_span ek_problem_span(const ek_problem *problem, int operand);
+void ek_problem_spans(const ek_problem *problem, ek_span spans[EK_OPERANDS]);
+
+/* Lists the dimensions that an operand moves along, smallest stride first. Returns how many. */
+int ek_problem_memory_order(const ek_problem *problem, int operand,
+                            uint8_t order[EK_MAX_DIMENSIONS]);
+
+/* Whether two elements of C share an address. That is a hard question in general, so strides that
+ * interleave too intricately to settle it in milliseconds count as colliding. */
+bool ek_problem_output_collides(const ek_problem *problem);
 
 /* Gives an operand the strides of a dense array whose axes lie in the order of its own, and returns
  * its elements. The problem may need to be made canonical again. */

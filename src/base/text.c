@@ -1,0 +1,70 @@
+/* Reading settings. */
+#include "base/text.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SPACES " \t\r\n"
+
+const char *ek_environment(const char *name) {
+    const char *const value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+bool ek_parse_integer(const char *text, int64_t *value) {
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return errno == 0 && end != text && end[strspn(end, SPACES)] == '\0';
+}
+
+bool ek_has_assignment(const char **list) {
+    *list += strspn(*list, SPACES ",");
+    return **list != '\0';
+}
+
+/* Fails if nothing is left after trimming, or too much. */
+static bool copy_trimmed(char *word, size_t capacity, const char *begin, const char *end) {
+    while (begin < end && strchr(SPACES, *begin))
+        begin++;
+    while (begin < end && strchr(SPACES, end[-1]))
+        end--;
+    const size_t length = (size_t)(end - begin);
+    if (length == 0 || length >= capacity)
+        return false;
+    memcpy(word, begin, length);
+    word[length] = '\0';
+    return true;
+}
+
+ek_status ek_read_assignment(const char **list, ek_assignment *assignment) {
+    const char *const begin = *list, *const end = begin + strcspn(begin, ",");
+    const char *const equals = memchr(begin, '=', (size_t)(end - begin));
+    if (!equals || !copy_trimmed(assignment->name, sizeof assignment->name, begin, equals) ||
+        !copy_trimmed(assignment->value, sizeof assignment->value, equals + 1, end))
+        return EK_FAIL(EK_ERROR_ARGUMENT, "expected name=value, but found '%.*s'",
+                       (int)ek_min(end - begin, 160), begin);
+    *list = end;
+    return EK_OK;
+}
+
+int ek_edit_distance(const char *from, const char *to) {
+    enum { LONGEST = 63 };
+    const int from_length = (int)strnlen(from, LONGEST), to_length = (int)strnlen(to, LONGEST);
+    int64_t distance[LONGEST + 1]; /* from what has been read of `from` to each prefix of `to` */
+    for (int j = 0; j <= LONGEST; j++)
+        distance[j] = j;
+    for (int i = 0; i < from_length; i++) {
+        int64_t diagonal = distance[0]++;
+        for (int j = 1; j <= to_length; j++) {
+            const int64_t replaced = diagonal + (from[i] != to[j - 1]);
+            diagonal = distance[j];
+            distance[j] = ek_min(replaced, ek_min(distance[j], distance[j - 1]) + 1);
+        }
+    }
+    return (int)distance[to_length];
+}

@@ -1,0 +1,30 @@
+/* Reading settings: environment variables, and lists such as "a=1, b=2". */
+#ifndef EK_BASE_TEXT_H
+#define EK_BASE_TEXT_H
+
+#include <einkern/status.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A variable's value, or NULL if it is unset or empty. */
+const char *ek_environment(const char *name);
+
+/* Reads all of `text` as a decimal number. */
+bool ek_parse_integer(const char *text, int64_t *value);
+
+typedef struct {
+    char name[64], value[64];
+} ek_assignment;
+
+/* Whether a list has anything left. Moves *list past spaces and commas. */
+bool ek_has_assignment(const char **list);
+
+/* Reads "name=value", without the spaces around either, and moves *list past it. */
+ek_status ek_read_assignment(const char **list, ek_assignment *assignment);
+
+/* The fewest insertions, deletions and replacements that turn the first 63 bytes of one text into
+ * those of the other. */
+int ek_edit_distance(const char *from, const char *to);
+
+#endif

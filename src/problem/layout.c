@@ -1,0 +1,74 @@
+/* Checking the caller's views, and reading their strides. */
+#include "problem/layout.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "problem/problem.h"
+
+#include <inttypes.h>
+
+/* No view reaches this many elements from its pointer, so that offsets in bytes, and sums of a few
+ * of them, need no further checks. */
+#define MAX_REACH (INT64_C(1) << 57)
+
+const char *ek_operand_name(int operand) {
+    return operand == EK_A ? "input 0" : operand == EK_B ? "input 1" : "the output";
+}
+
+ek_status ek_check_shape(const ek_view *view, int operand) {
+    const char *const name = ek_operand_name(operand);
+    if (!view)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "%s is NULL", name);
+    if (!ek_is_dtype(view->dtype))
+        return EK_FAIL(EK_ERROR_DTYPE, "%s has the unknown type %d", name, (int)view->dtype);
+    if (view->rank < 0 || view->rank > EK_MAX_RANK)
+        return EK_FAIL(EK_ERROR_SHAPE, "%s has rank %d, but ranks go from 0 to %d", name,
+                       view->rank, EK_MAX_RANK);
+    if (view->rank > 0 && !view->shape)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "%s has rank %d but its shape is NULL", name, view->rank);
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->shape[axis] < 0)
+            return EK_FAIL(EK_ERROR_SHAPE, "axis %d of %s has the negative extent %" PRId64, axis,
+                           name, view->shape[axis]);
+    return EK_OK;
+}
+
+static bool is_empty(const ek_view *view) {
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->shape[axis] == 0)
+            return true;
+    return false;
+}
+
+ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_MAX_RANK]) {
+    EK_TRY(ek_check_shape(view, operand));
+    const uint64_t known_flags = operand == EK_C ? 0 : EK_CONJUGATE;
+    if ((view->flags & ~known_flags) | view->reserved[0] | view->reserved[1] | view->reserved[2])
+        return EK_FAIL(EK_ERROR_ARGUMENT, "%s has a flag or a reserved field that it cannot have",
+                       ek_operand_name(operand));
+
+    const bool empty = is_empty(view);
+    int64_t reach = 0;
+    for (int axis = view->rank - 1; axis >= 0; axis--) {
+        const int64_t extent = view->shape[axis];
+        strides[axis] = 0;
+        if (empty || extent == 1)
+            continue;
+        const int64_t stride = view->strides ? view->strides[axis] : reach + 1;
+        if (stride == 0 && operand == EK_C)
+            return EK_FAIL(EK_ERROR_SHAPE,
+                           "axis %d of the output has stride 0 and extent %" PRId64
+                           ", so its elements would overwrite each other",
+                           axis, extent);
+        int64_t length;
+        if (!ek_checked_multiply(stride, stride < 0 ? 1 - extent : extent - 1, &length) ||
+            length >= MAX_REACH - reach)
+            return EK_FAIL(EK_ERROR_OVERFLOW,
+                           "%s is larger than any memory, from axis %d (extent %" PRId64
+                           ", stride %" PRId64 ") on",
+                           ek_operand_name(operand), axis, extent, stride);
+        reach += length;
+        strides[axis] = stride;
+    }
+    return EK_OK;
+}
