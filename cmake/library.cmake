@@ -1,13 +1,44 @@
 # libeinkern, shared and static, from one set of objects.
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-add_library(einkern_objects OBJECT ${library_sources})
-target_include_directories(einkern_objects PUBLIC include src)
-set_target_properties(einkern_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
-                                                 C_VISIBILITY_PRESET hidden)
+# Compiles some of the library's sources, and adds them to `library_objects`.
+function(add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE include src)
+  # A multiply-add is fused where the source says so and nowhere else.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-semantic-interposition)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  set(library_objects ${library_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
 
-add_library(einkern SHARED $<TARGET_OBJECTS:einkern_objects>)
-add_library(einkern_static STATIC $<TARGET_OBJECTS:einkern_objects>)
+# Compiles the CPU's kernels for one instruction set, with the flags that follow its name.
+function(add_instruction_set isa)
+  add_objects(einkern_${isa}_table src/backend/cpu/kernels/table.c)
+  foreach(dtype f32 f64 c64 c128 i32 i64)
+    add_objects(einkern_${isa}_${dtype} src/backend/cpu/kernels/kernels.c)
+    target_compile_definitions(einkern_${isa}_${dtype} PRIVATE COMPUTE_${dtype}
+                                                               COMPUTE_SUFFIX=_${dtype})
+  endforeach()
+  foreach(part table f32 f64 c64 c128 i32 i64)
+    target_compile_options(einkern_${isa}_${part} PRIVATE ${ARGN})
+    target_compile_definitions(einkern_${isa}_${part} PRIVATE ISA=${isa} ISA_NAME="${isa}"
+                                                      ISA_HEADER="backend/cpu/isa/${isa}.h")
+  endforeach()
+  set(library_objects ${library_objects} PARENT_SCOPE)
+endfunction()
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
+add_objects(einkern_objects ${library_sources})
+add_instruction_set(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
+  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=skylake)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  add_instruction_set(neon)
+endif()
+
+add_library(einkern SHARED ${library_objects})
+add_library(einkern_static STATIC ${library_objects})
 set_target_properties(einkern PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(einkern_static PROPERTIES OUTPUT_NAME einkern)

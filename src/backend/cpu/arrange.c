@@ -1,0 +1,191 @@
+/* How a problem's blocks will meet the kernel: which input is which, the order of the dimensions in
+ * each role, the register tile, and which operands are packed. */
+#include "backend/cpu/copy.h"
+#include "backend/cpu/schedule.h"
+#include "backend/cpu/sizes.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+static int64_t bytes_of(const ek_problem *problem, int operand) {
+    return ek_saturating_multiply(ek_problem_elements(problem, operand),
+                                  ek_size_of(problem->dtype[operand]));
+}
+
+static int larger_of(const ek_problem *problem, int first, int second) {
+    return bytes_of(problem, second) > bytes_of(problem, first) ? second : first;
+}
+
+int ek_largest_operand(const ek_problem *problem) {
+    return larger_of(problem, EK_C, larger_of(problem, EK_A, EK_B));
+}
+
+static void copy_swapping_inputs(const ek_problem *problem, ek_problem *swapped) {
+    memcpy(swapped, problem, offsetof(ek_problem, dimensions));
+    for (int input = EK_A; input <= EK_B; input++) {
+        swapped->dtype[input] = problem->dtype[!input];
+        swapped->conjugate[input] = problem->conjugate[!input];
+        swapped->offset[input] = problem->offset[!input];
+    }
+    swapped->rank = 0;
+    for (ek_role role = 0; role < EK_ROLES; role++) {
+        const ek_role source = role == EK_M ? EK_N : role == EK_N ? EK_M : role;
+        for (int d = ek_role_begin(problem, source); d < problem->role_end[source]; d++) {
+            const int64_t *const stride = problem->dimensions[d].stride;
+            ek_problem_add(swapped, problem->dimensions[d].extent, stride[EK_B], stride[EK_A],
+                           stride[EK_C]);
+        }
+        swapped->role_end[role] = swapped->rank;
+    }
+}
+
+/* Puts a role's dimensions in an operand's memory order, with those that it broadcasts last. */
+static void order_role(ek_problem *problem, ek_role role, int operand) {
+    ek_dimension *const dimensions = problem->dimensions;
+    const int begin = ek_role_begin(problem, role);
+    for (int d = begin + 1; d < problem->role_end[role]; d++) {
+        const ek_dimension moving = dimensions[d];
+        const uint64_t key = (uint64_t)ek_abs(moving.stride[operand]) - 1;
+        int place = d;
+        for (; place > begin && key < (uint64_t)ek_abs(dimensions[place - 1].stride[operand]) - 1;
+             place--)
+            dimensions[place] = dimensions[place - 1];
+        dimensions[place] = moving;
+    }
+}
+
+/* A role's first dimension. One that has none is as good as contiguous. */
+static ek_dimension first_of(const ek_problem *problem, ek_role role) {
+    return ek_role_rank(problem, role) ? problem->dimensions[ek_role_begin(problem, role)]
+                                       : (ek_dimension){1, {1, 1, 1}};
+}
+
+/* Half-cycles for one step of k over m rows of a strip. A tile is bound by its multiply-adds, by
+ * its loads, or by the latency of a multiply-add; and b may have to come from L2. */
+static double strip_cost(int64_t m, int64_t tile_rows, int64_t vectors, int parts) {
+    const int64_t tiles = ek_divide_up(m, tile_rows);
+    const double rows = (double)(m * parts) / (double)tiles, width = (double)vectors;
+    const double bound = rows * width > rows + width ? rows * width : rows + width;
+    return vectors == 0 ? 0 : (double)tiles * ((bound > 8 ? bound : 8) + width / 4);
+}
+
+/* Sets the tile's width for rows of n columns, and returns the half-cycles of a step of k. */
+static double choose_tile(const ek_planner *planner, ek_schedule *schedule, int64_t n) {
+    const ek_kernels *const kernels = schedule->kernels;
+    const int64_t m = ek_role_extent(&schedule->problem, EK_M);
+    const int64_t vectors = ek_divide_up(n, kernels->lane_count);
+    const int parts = 1 + ek_is_complex(schedule->problem.accumulator);
+    double least = 0;
+    for (int width = (int)ek_min(vectors, ek_planner_size(planner, CPU_TILE_VECTORS)); width > 0;
+         width--) {
+        const int64_t strips = vectors / width, rows = kernels->tile_rows[width];
+        const double cost = (double)strips * strip_cost(m, rows, width, parts) +
+                            strip_cost(m, rows, vectors % width, parts);
+        if (least == 0 || cost < least) {
+            least = cost;
+            schedule->tile_vectors = width;
+        }
+    }
+    return least;
+}
+
+/* Orders the dimensions of N or the batch, and decides whether vectors stop at the end of the
+ * first. If they do not, every operand that has those dimensions must be packed. */
+static void arrange_vectors(const ek_planner *planner, ek_schedule *schedule) {
+    ek_problem *const problem = &schedule->problem;
+    const ek_role role = ek_vector_role(schedule);
+    const int input = role == EK_N ? EK_B : larger_of(problem, EK_A, EK_B);
+    const int largest = larger_of(problem, EK_C, input);
+    if (first_of(problem, role).stride[EK_C] != 1 || ek_role_extent(problem, EK_K) > 1)
+        order_role(problem, role,
+                   first_of(problem, role).stride[EK_C] == 1 && role == EK_N ? EK_C : largest);
+
+    const int64_t line = first_of(problem, role).extent, all = ek_role_extent(problem, role);
+    double slowdown = (double)ek_round_up(line, schedule->kernels->lane_count) / (double)line;
+    if (role == EK_N) {
+        const double flat_cost = choose_tile(planner, schedule, all) / (double)all;
+        slowdown = choose_tile(planner, schedule, line) / (double)line / flat_cost;
+    }
+    /* Starting and finishing a vector costs about as much as four steps of k. */
+    const double waste = (double)(ek_role_extent(problem, EK_K) + 4) * (slowdown - 1);
+    schedule->flat =
+        line < all && ek_planner_reaches(planner, CPU_FLATTEN_MIN_WASTE,
+                                         waste < 1e9 ? (int64_t)waste : INT64_C(1000000000));
+    if (schedule->flat)
+        order_role(problem, role, largest);
+    if (schedule->flat && role == EK_N)
+        choose_tile(planner, schedule, all);
+}
+
+/* Whether the kernel could read or write an operand where it is. Its blocks of K then lie along the
+ * first dimension of K alone, so that must be long enough to make good ones. */
+static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, int operand) {
+    const ek_problem *const problem = &schedule->problem;
+    const ek_role role = ek_vector_role(schedule);
+    if (!ek_same_bits(problem->dtype[operand], problem->accumulator))
+        return false;
+    if (ek_operand_has(problem, operand, role) &&
+        (schedule->flat || first_of(problem, role).stride[operand] != 1))
+        return false;
+    return operand == EK_C || ek_role_rank(problem, EK_K) <= 1 ||
+           (role == EK_BATCH &&
+            ek_role_extent(problem, EK_M) * ek_role_extent(problem, EK_N) == 1) ||
+           first_of(problem, EK_K).extent >=
+               ek_planner_size(planner, CPU_DEPTH_BYTES) / 4 / ek_size_of(problem->accumulator);
+}
+
+/* Packing costs a pass over the operand. It pays when each element is used often enough, and the
+ * sooner the more cache lines and pages a tile would touch in place. */
+static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
+    const int64_t size = ek_size_of(problem->accumulator);
+    const ek_dimension k = first_of(problem, EK_K);
+    const int64_t step = ek_abs(k.stride[input]);
+    const int64_t elements = ek_max(step * k.extent, (input == EK_A ? m : n) * k.extent);
+    const bool fits_l1 = elements <= ek_planner_size(planner, CPU_L1_BYTES) / size;
+    if (input == EK_B)
+        return ek_planner_reaches(planner, CPU_PACK_B_MIN_REUSE, fits_l1 ? 0 : m);
+    return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
+                              fits_l1 ? 0 : ek_saturating_multiply(n, ek_min(step, 16)));
+}
+
+void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
+                ek_schedule *schedule) {
+    schedule->isa = planner->isa;
+    schedule->kernels = planner->isa->kernels[problem->accumulator];
+    schedule->form = form;
+    schedule->flat = false;
+    schedule->tile_vectors = 1;
+    schedule->parts = 1;
+    schedule->part_stride = 0;
+    /* The other kernels pass through A once, and through B for every few rows of it. */
+    schedule->swapped = form == EK_FORM_OUTER
+                            ? ek_prefers_m(planner->isa, problem)
+                            : ek_role_extent(problem, EK_N) > ek_role_extent(problem, EK_M);
+    ek_problem *const arranged = &schedule->problem;
+    if (schedule->swapped)
+        copy_swapping_inputs(problem, arranged);
+    else
+        memcpy(arranged, problem, ek_problem_size(problem));
+
+    order_role(arranged, EK_M, larger_of(arranged, EK_C, EK_A));
+    order_role(arranged, EK_K, form == EK_FORM_OUTER ? EK_A : larger_of(arranged, EK_A, EK_B));
+    if (form == EK_FORM_DOT)
+        order_role(arranged, EK_BATCH, ek_largest_operand(arranged));
+    else
+        arrange_vectors(planner, schedule);
+
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        schedule->packed[operand] = ek_operand_has(arranged, operand, EK_BATCH) &&
+                                    (!is_usable(planner, schedule, operand) ||
+                                     (form == EK_FORM_OUTER && operand != EK_C &&
+                                      repays_packing(planner, schedule, operand)));
+
+    const int streamed = form == EK_FORM_OUTER ? EK_B : EK_A;
+    schedule->streams =
+        form != EK_FORM_DOT && !schedule->packed[streamed] &&
+        bytes_of(arranged, streamed) > ek_planner_size(planner, CPU_L2_BYTES) &&
+        first_of(arranged, ek_vector_role(schedule)).extent >=
+            2 * ek_planner_size(planner, CPU_RUN_BYTES) / ek_size_of(arranged->accumulator);
+}

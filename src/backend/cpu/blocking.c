@@ -1,0 +1,244 @@
+/* Choosing the extents of a block.
+ *
+ * The caches set limits, and within them a model of memory traffic decides. Starting from one tile,
+ * the block doubles along whichever dimension saves the most, until none can or should. A large
+ * matrix product ends up with the classic blocks: k for L1, B for L2 and A for L3. A contraction
+ * that is bound by memory ends up with long runs through its large operands. */
+#include "backend/cpu/buffers.h"
+#include "backend/cpu/sizes.h"
+#include "base/memory.h"
+
+#include <math.h>
+
+typedef struct {
+    int64_t depth, rows;           /* the most steps of k, and entries in a table */
+    int64_t elements[EK_OPERANDS]; /* the most in a block of each operand */
+    int64_t scratch_bytes;
+    bool one_depth_dimension;
+} block_limits;
+
+static block_limits find_limits(const ek_planner *planner, const ek_schedule *schedule,
+                                int64_t bytes) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t size = ek_size_of(problem->accumulator);
+    const int64_t l2 = ek_planner_size(planner, CPU_L2_BYTES) / size;
+    const int64_t l3 = ek_planner_size(planner, CPU_L3_BYTES) / size;
+    const int64_t buffer = ek_planner_size(planner, CPU_BUFFER_BYTES) / size;
+    block_limits limits = {
+        .depth =
+            schedule->form == EK_FORM_DOT ? ek_planner_size(planner, CPU_DOT_DEPTH_BYTES) / size
+            : schedule->streams
+                ? ek_planner_size(planner, CPU_STREAM_ROWS)
+                : ek_planner_size(planner, CPU_DEPTH_BYTES) / ek_alignment_of(problem->accumulator),
+        .rows = ek_planner_size(planner, CPU_MAX_ROWS),
+        .elements = {l3, l2, l3},
+        .scratch_bytes = bytes,
+        .one_depth_dimension =
+            !schedule->packed[EK_A] || (problem->inputs == 2 && !schedule->packed[EK_B])};
+    if (schedule->form != EK_FORM_OUTER)
+        for (int operand = 0; operand < EK_OPERANDS; operand++)
+            limits.elements[operand] = schedule->packed[operand] ? buffer : l2;
+    else if (schedule->packed[EK_C]) /* after a short sum, copying it out is much of the work */
+        limits.elements[EK_C] = ek_role_extent(problem, EK_K) > limits.depth ? l3 / 4 : l2;
+    return limits;
+}
+
+static bool fits(const ek_schedule *schedule, const block_limits *limits) {
+    const ek_problem *const problem = &schedule->problem;
+    int64_t counts[EK_ROLES];
+    for (ek_role role = 0; role < EK_ROLES; role++) {
+        counts[role] = ek_role_product(problem, schedule->block, role);
+        if (role != EK_K && role != ek_vector_role(schedule) && counts[role] > limits->rows)
+            return false;
+    }
+    if (counts[EK_K] > 1 && (counts[EK_K] > limits->depth ||
+                             (limits->one_depth_dimension &&
+                              counts[EK_K] > schedule->block[ek_role_begin(problem, EK_K)])))
+        return false;
+    return counts[EK_BATCH] * counts[EK_M] * counts[EK_K] <= limits->elements[EK_A] &&
+           (problem->inputs < 2 ||
+            counts[EK_BATCH] * counts[EK_N] * counts[EK_K] <= limits->elements[EK_B]) &&
+           counts[EK_BATCH] * counts[EK_M] * counts[EK_N] <= limits->elements[EK_C] &&
+           ek_map_scratch(schedule, schedule->block).end <= limits->scratch_bytes;
+}
+
+bool ek_try_one_block(const ek_planner *planner, ek_schedule *schedule, int64_t bytes) {
+    for (int d = 0; d < schedule->problem.rank; d++)
+        schedule->block[d] = schedule->problem.dimensions[d].extent;
+    schedule->depth_blocks = 1;
+    const block_limits limits = find_limits(planner, schedule, bytes);
+    return fits(schedule, &limits);
+}
+
+int64_t ek_granule(const ek_schedule *schedule, int dimension) {
+    const ek_problem *const problem = &schedule->problem;
+    const ek_role role = ek_role_at(problem, dimension);
+    const bool is_first = dimension == ek_role_begin(problem, role);
+    if (is_first && role == EK_N && schedule->form == EK_FORM_OUTER)
+        return ek_strip_width(schedule);
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (problem->dimensions[dimension].stride[operand] == 1)
+            return EK_CACHE_LINE / ek_size_of(problem->accumulator);
+    if (is_first && role == ek_vector_role(schedule))
+        return schedule->kernels->lane_count;
+    return is_first && role == EK_M && schedule->form == EK_FORM_OUTER
+               ? schedule->kernels->tile_rows[schedule->tile_vectors]
+               : 1;
+}
+
+int64_t ek_even_piece(int64_t extent, int64_t most, int64_t granule) {
+    const int64_t piece = ek_divide_up(extent, ek_divide_up(extent, most));
+    return ek_min(ek_round_up(piece, granule), ek_min(most, extent));
+}
+
+typedef struct {
+    ek_schedule *schedule;
+    block_limits limits;
+    double run_bytes, l2_bytes;
+    double bytes[EK_OPERANDS];
+    int ranks[EK_OPERANDS];
+    uint8_t orders[EK_OPERANDS][EK_MAX_DIMENSIONS]; /* each operand's dimensions in memory order */
+    bool is_final[EK_MAX_DIMENSIONS];
+} block_search;
+
+/* The bytes of an operand that a block covers without a gap of a cache line. */
+static double contiguous_bytes(const block_search *search, int operand) {
+    const ek_problem *const problem = &search->schedule->problem;
+    const int64_t size = ek_size_of(problem->dtype[operand]);
+    int64_t run = size;
+    for (int i = 0; i < search->ranks[operand]; i++) {
+        const int d = search->orders[operand][i];
+        const int64_t stride = ek_abs(problem->dimensions[d].stride[operand]) * size;
+        if (stride > run + EK_CACHE_LINE / 2)
+            break;
+        run += stride * (search->schedule->block[d] - 1);
+    }
+    return (double)run;
+}
+
+/* The time that the blocks spend on all but arithmetic, in bytes streamed. */
+static double traffic(const block_search *search) {
+    const ek_schedule *const schedule = search->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    double blocks[EK_ROLES], all_blocks = 1;
+    for (ek_role role = 0; role < EK_ROLES; role++) {
+        blocks[role] = (double)ek_role_extent(problem, role) /
+                       (double)ek_role_product(problem, schedule->block, role);
+        all_blocks *= blocks[role];
+    }
+    const double visits[EK_OPERANDS] = {blocks[EK_N], blocks[EK_M], blocks[EK_K]};
+    double total = all_blocks * EK_PAGE; /* for setting each up */
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        const double first_visit = 1 + search->run_bytes / contiguous_bytes(search, operand);
+        /* C is read and written again, after adding up the lanes of a dot product. An input is
+         * packed again, but for the outer form's A, which stays packed while a task goes along N.
+         */
+        double next_visit = schedule->packed[operand] ? 1 + first_visit : 1;
+        if (operand == EK_C)
+            next_visit = schedule->form == EK_FORM_DOT ? 16 : 2;
+        else if (operand == EK_A && schedule->form == EK_FORM_OUTER)
+            next_visit = 0.5;
+        total += search->bytes[operand] * (first_visit + next_visit * (visits[operand] - 1));
+    }
+    const double a_block = search->bytes[EK_A] / (blocks[EK_BATCH] * blocks[EK_M] * blocks[EK_K]);
+    return total + (schedule->packed[EK_A] && a_block > search->l2_bytes ? search->bytes[EK_A] : 0);
+}
+
+/* The extent that a dimension can grow to: about double, or as much as fits. */
+static int64_t next_extent(const block_search *search, int d) {
+    int64_t *const block = &search->schedule->block[d];
+    const int64_t now = *block, granule = ek_granule(search->schedule, d);
+    const int64_t extent = search->schedule->problem.dimensions[d].extent;
+    int64_t low = now,
+            high = ek_min(2 * now < granule ? 2 * now : ek_round_up(2 * now, granule), extent);
+    for (*block = high; low < high; *block = (low + high + 1) / 2)
+        if (fits(search->schedule, &search->limits))
+            low = *block;
+        else
+            high = *block - 1;
+    *block = now;
+    return low == extent || low < granule ? low : ek_max(now, low - low % granule);
+}
+
+/* Takes the step that saves the most for the room it uses. Only a role's next dimension in some
+ * operand's memory order can lengthen a run, so no other is tried. */
+static bool grow(block_search *search) {
+    ek_schedule *const schedule = search->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    uint64_t candidates = 0;
+    for (int operand = 0; operand <= EK_OPERANDS; operand++) {
+        bool has_role[EK_ROLES] = {false};
+        for (int i = 0; i < (operand < EK_OPERANDS ? search->ranks[operand] : problem->rank); i++) {
+            const int d = operand < EK_OPERANDS ? search->orders[operand][i] : i;
+            if (!search->is_final[d] && !has_role[ek_role_at(problem, d)]) {
+                has_role[ek_role_at(problem, d)] = true;
+                candidates |= UINT64_C(1) << d;
+            }
+        }
+    }
+    const double before = traffic(search);
+    double best_saving = 0;
+    int64_t best_extent = 0;
+    int best = -1;
+    bool has_retired = false;
+    for (; candidates; candidates &= candidates - 1) {
+        const int d = __builtin_ctzll(candidates);
+        const int64_t now = schedule->block[d], next = next_extent(search, d);
+        if (next == now) {
+            has_retired = search->is_final[d] = true;
+            continue;
+        }
+        schedule->block[d] = next;
+        const double saving = (before - traffic(search)) / log2((double)next / (double)now);
+        schedule->block[d] = now;
+        if (saving > best_saving) {
+            best_saving = saving;
+            best_extent = next;
+            best = d;
+        }
+    }
+    if (best >= 0 && !has_retired) {
+        schedule->block[best] = best_extent;
+        search->is_final[best] = best_extent == problem->dimensions[best].extent;
+    }
+    return best >= 0 || has_retired;
+}
+
+void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t bytes,
+                      bool keeps_depth) {
+    const ek_problem *const problem = &schedule->problem;
+    if (!keeps_depth && ek_try_one_block(planner, schedule, bytes))
+        return;
+    block_search search = {.schedule = schedule,
+                           .limits = find_limits(planner, schedule, bytes),
+                           .run_bytes = (double)ek_planner_size(planner, CPU_RUN_BYTES),
+                           .l2_bytes = (double)ek_planner_size(planner, CPU_L2_BYTES)};
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        search.ranks[operand] = ek_problem_memory_order(problem, operand, search.orders[operand]);
+        search.bytes[operand] = (double)ek_size_of(problem->dtype[operand]);
+        for (ek_role role = 0; role < EK_ROLES; role++)
+            if (ek_operand_has(problem, operand, role))
+                search.bytes[operand] *= (double)ek_role_extent(problem, role);
+    }
+    const int first_k = ek_role_begin(problem, EK_K), last = keeps_depth ? first_k : problem->rank;
+    for (int d = 0; d < problem->rank; d++) {
+        const bool is_along_vectors = d == ek_role_begin(problem, ek_vector_role(schedule)) &&
+                                      ek_role_at(problem, d) == ek_vector_role(schedule);
+        search.is_final[d] = d >= last;
+        if (d < last)
+            schedule->block[d] =
+                is_along_vectors ? ek_min(ek_strip_width(schedule), problem->dimensions[d].extent)
+                                 : 1;
+    }
+    while (grow(&search))
+        continue;
+
+    schedule->depth_blocks = 1;
+    for (int d = 0; d < problem->rank; d++) {
+        const int64_t extent = problem->dimensions[d].extent;
+        if (d < last)
+            schedule->block[d] = ek_even_piece(extent, schedule->block[d], ek_granule(schedule, d));
+        if (d >= first_k)
+            schedule->depth_blocks *= ek_divide_up(extent, schedule->block[d]);
+    }
+}

@@ -1,0 +1,99 @@
+/* A thread's scratch memory, and how a block lies in it. */
+#include "backend/cpu/buffers.h"
+
+#include "base/memory.h"
+
+/* Gives a role's dimensions dense strides, starting from `stride`, and returns the next one. */
+static int64_t nest(const ek_problem *problem, int begin, ek_role role, const int64_t *extents,
+                    int64_t *strides, int64_t stride) {
+    for (int d = begin; d < problem->role_end[role]; d++) {
+        strides[d] = stride;
+        stride *= extents[d];
+    }
+    return stride;
+}
+
+/* Rows start on a vector, and long ones never a multiple of 8 cache lines apart: they would compete
+ * for the same few sets of L1. */
+static int64_t pad_row(const ek_schedule *schedule, int64_t elements) {
+    const int64_t lanes = schedule->kernels->lane_count;
+    const int64_t line = EK_CACHE_LINE / ek_size_of(schedule->problem.accumulator);
+    const int64_t padded = (elements + lanes - 1) & -lanes;
+    return elements == 1 ? 1 : padded & (8 * line - 1) ? padded : padded + line;
+}
+
+static int64_t first_stride(const ek_problem *problem, int operand, ek_role role) {
+    return ek_role_rank(problem, role)
+               ? ek_abs(problem->dimensions[ek_role_begin(problem, role)].stride[operand])
+               : 0;
+}
+
+int64_t ek_pack_layout(const ek_schedule *schedule, int operand, const int64_t *extents,
+                       int64_t *strides) {
+    const ek_problem *const problem = &schedule->problem;
+    for (int d = 0; d < problem->rank; d++)
+        strides[d] = 0;
+    if (ek_is_in_strips(schedule, operand)) {
+        const int n = ek_role_begin(problem, EK_N);
+        const int64_t width = ek_strip_width(schedule);
+        strides[n] = nest(problem, ek_role_begin(problem, EK_K), EK_K, extents, strides, width);
+        const int64_t line = strides[n] * ek_divide_up(extents[n], width);
+        return nest(problem, 0, EK_BATCH, extents, strides,
+                    nest(problem, n + 1, EK_N, extents, strides, line));
+    }
+
+    /* From the inside out. The second and third keep the operand's own order, which lets a copy
+     * fold their dimensions into one. */
+    const ek_role row = operand == EK_B ? EK_N : EK_M, column = operand == EK_C ? EK_N : EK_K;
+    ek_role roles[] = {column, row, EK_BATCH};
+    if (schedule->form == EK_FORM_OUTER && operand == EK_B) {
+        roles[0] = EK_N;
+        roles[1] = EK_K;
+    } else if (schedule->form == EK_FORM_LANES) {
+        const bool row_is_inner =
+            first_stride(problem, operand, row) < first_stride(problem, operand, column);
+        roles[0] = EK_BATCH;
+        roles[1] = row_is_inner ? row : column;
+        roles[2] = row_is_inner ? column : row;
+    }
+    int64_t elements = 1;
+    for (int i = 0; i < EK_COUNT_OF(roles); i++) {
+        elements =
+            nest(problem, ek_role_begin(problem, roles[i]), roles[i], extents, strides, elements);
+        elements = i == 0 ? pad_row(schedule, elements) : elements;
+    }
+    return elements;
+}
+
+int ek_table_begin(const ek_schedule *schedule, ek_role role) {
+    const int begin = ek_role_begin(&schedule->problem, role),
+              end = schedule->problem.role_end[role];
+    return role != ek_vector_role(schedule) ? begin
+           : schedule->flat || begin == end ? end
+                                            : begin + 1;
+}
+
+ek_scratch_map ek_map_scratch(const ek_schedule *schedule, const int64_t *extents) {
+    const ek_problem *const problem = &schedule->problem;
+    ek_scratch_map map;
+    int64_t at = EK_CACHE_LINE; /* the thread's queue of tasks comes first */
+    for (ek_role role = 0; role < EK_K; role++) {
+        int64_t entries = 1;
+        for (int d = ek_table_begin(schedule, role); d < problem->role_end[role]; d++)
+            entries *= extents[d];
+        for (int operand = 0; operand < EK_OPERANDS; operand++) {
+            map.tables[role][operand] = at;
+            at += ek_operand_has(problem, operand, role) ? entries * (int64_t)sizeof(int64_t) : 0;
+        }
+    }
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        int64_t strides[EK_MAX_DIMENSIONS];
+        map.packed[operand] = at = ek_round_up(at, EK_CACHE_LINE);
+        if (schedule->packed[operand])
+            at += ek_pack_layout(schedule, operand, extents, strides) *
+                  ek_size_of(problem->accumulator);
+    }
+    map.end = ek_round_up(at, EK_CACHE_LINE);
+    map.c_bytes = map.end - map.packed[EK_C];
+    return map;
+}

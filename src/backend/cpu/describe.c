@@ -1,0 +1,56 @@
+/* Putting a plan into words. */
+#include "backend/cpu/buffers.h"
+#include "backend/cpu/plan.h"
+#include "base/error.h"
+
+#include <inttypes.h>
+
+static const char *strategy_of(const ek_schedule *schedule) {
+    static const char *const forms[] = {
+        [EK_FORM_OUTER] = "blocked", [EK_FORM_DOT] = "dot", [EK_FORM_LANES] = "batched"};
+    return schedule->problem.inputs < 2 ? "map-reduce"
+           : schedule->parts > 1        ? "split-k"
+                                        : forms[schedule->form];
+}
+
+/* M and N are named as the caller's problem has them. */
+static const char *role_name(const ek_schedule *schedule, ek_role role) {
+    static const char *const names[2][EK_ROLES] = {{"batch", "m", "n", "k"},
+                                                   {"batch", "n", "m", "k"}};
+    return names[schedule->swapped][role];
+}
+
+void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
+    char *const text = plan->base.details;
+    const size_t capacity = sizeof plan->base.details;
+    ek_append(text, capacity, "%s", ek_isa_of(plan->device)->name);
+    if (!main_pass) {
+        plan->base.strategy = "direct";
+        ek_append(text, capacity, ", vectors along %s", plan->direct.b == EK_B ? "n" : "m");
+        return;
+    }
+    const ek_schedule *const schedule = &main_pass->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    plan->base.strategy = strategy_of(schedule);
+    ek_append(text, capacity, ", vectors along %s%s", schedule->flat ? "flattened " : "",
+              role_name(schedule, ek_vector_role(schedule)));
+    if (schedule->form == EK_FORM_OUTER)
+        ek_append(text, capacity, ", tile %dx%" PRId64,
+                  schedule->kernels->tile_rows[schedule->tile_vectors], ek_strip_width(schedule));
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (schedule->packed[operand])
+            ek_append(text, capacity, ", packs %c", (schedule->swapped ? "BAC" : "ABC")[operand]);
+    if (main_pass != plan->passes)
+        ek_append(text, capacity, ", after summing an input");
+    if (schedule->parts > 1)
+        ek_append(text, capacity, ", %" PRId64 " parts", schedule->parts);
+    ek_append(text, capacity, ", tasks %" PRId64 "%s", schedule->tasks * schedule->parts,
+              problem->rank ? ", block" : "");
+    for (ek_role role = 0; role < EK_ROLES; role++)
+        for (int d = ek_role_begin(problem, role); d < problem->role_end[role]; d++)
+            if (d == ek_role_begin(problem, role))
+                ek_append(text, capacity, " %s=%" PRId64, role_name(schedule, role),
+                          schedule->block[d]);
+            else
+                ek_append(text, capacity, "x%" PRId64, schedule->block[d]);
+}

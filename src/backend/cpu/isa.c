@@ -1,0 +1,48 @@
+/* Choosing an instruction set. This file is compiled for the oldest processor. */
+#include "backend/cpu/isa.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+extern const ek_isa ek_isa_avx512, ek_isa_avx2, ek_isa_neon, ek_isa_portable;
+
+/* Gives those that this processor and its operating system can run, best first. */
+static int find_isas(const ek_isa *found[3]) {
+    int count = 0;
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+        found[count++] = &ek_isa_avx512;
+    /* Every processor that has these two has F16C. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        found[count++] = &ek_isa_avx2;
+#elif defined(__aarch64__)
+    found[count++] = &ek_isa_neon;
+#endif
+    found[count++] = &ek_isa_portable;
+    return count;
+}
+
+void ek_list_isas(char *names, size_t capacity) {
+    const ek_isa *found[3];
+    const int count = find_isas(found);
+    names[0] = '\0';
+    for (int i = 0; i < count; i++)
+        ek_append(names, capacity, "%s%s", i ? "," : "", found[i]->name);
+}
+
+ek_status ek_select_isa(const char *name, const ek_isa **isa) {
+    const ek_isa *found[3];
+    const int count = find_isas(found);
+    for (int i = 0; i < count; i++)
+        if (!name || strcmp(name, found[i]->name) == 0) {
+            *isa = found[i];
+            return EK_OK;
+        }
+    char names[64];
+    ek_list_isas(names, sizeof names);
+    return EK_FAIL(EK_ERROR_BACKEND, "this processor has no instruction set '%.64s'; it has %s",
+                   name, names);
+}

@@ -1,0 +1,94 @@
+/* What each instruction set provides: kernels for every compute type, and movers for every storage
+ * type. They are written once, in kernels/, over the primitives in isa/. */
+#ifndef EK_BACKEND_CPU_ISA_H
+#define EK_BACKEND_CPU_ISA_H
+
+#include "backend/backend.h"
+
+/* What becomes of a finished sum: c = alpha * sum + beta * c. */
+typedef struct {
+    ek_value alpha, beta;
+    bool reads_c; /* false: beta is 0 */
+    bool conjugate_a, conjugate_b;
+} ek_epilogue;
+
+/* A kernel's work: c(i, j) from the sum over t < k of a(i, t) * b(t, j), for i < m and j < n.
+ * Offsets and steps count elements of the compute type. Which index runs along the vectors' lanes,
+ * with unit stride, is what tells the kernels apart:
+ *
+ *   kernel  a(i, t)                       b(t, j)                          c(i, j)
+ *   outer   a_rows[i] + t * a_step        t * b_step + j                   c_rows[i] + j
+ *   dot     a_rows[i] + t                 b_columns[j] + t                 c_rows[i] + c_columns[j]
+ *   lanes   a_rows[i] + t * a_step + l    b_columns[j] + t * b_step + l    the same + l
+ *
+ * where l < lanes is a batch index. */
+typedef struct {
+    const void *a, *b;
+    void *c;
+    const int64_t *a_rows, *b_columns, *c_rows, *c_columns;
+    int64_t a_step, b_step;
+    int64_t m, n, k, lanes;
+    /* For `outer`. Columns go in strips of `vectors` vectors. If b_strip is not 0, each strip of b
+     * starts that far from the one before, instead of right beside it. */
+    int64_t b_strip;
+    int vectors;
+    bool prefetch;
+    ek_epilogue epilogue;
+} ek_block;
+
+typedef void (*ek_kernel)(const ek_block *block);
+
+enum { EK_MAX_TILE_VECTORS = 4 };
+
+/* Within one kernel, an element's bits do not depend on which tile it falls in. */
+typedef struct {
+    ek_kernel outer, dot, lanes;
+    /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
+    ek_kernel dot_list, lanes_list;
+    /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */
+    int64_t (*peak)(int64_t rounds);
+    int lane_count;
+    int tile_vectors;                       /* the fastest width for `outer` */
+    int tile_rows[EK_MAX_TILE_VECTORS + 1]; /* for each width */
+} ek_kernels;
+
+/* A rectangle of elements in two places, with strides in elements. */
+typedef struct {
+    int64_t rows, columns;
+    int64_t from_row, from_column, to_row, to_column;
+} ek_plane;
+
+typedef struct {
+    const char *name;
+    int vector_bytes;
+    const ek_kernels *kernels[EK_DTYPES]; /* for each widened type */
+    /* Copies elements of `size` bytes. Fast if both have unit columns, or it is a transpose. */
+    void (*move)(void *to, const void *from, const ek_plane *plane, int64_t size);
+    /* Both must have unit columns. The types differ, and at least one is a widened type. */
+    void (*convert)(void *to, ek_dtype to_dtype, const void *from, ek_dtype from_dtype,
+                    const ek_plane *plane);
+} ek_isa;
+
+static inline const ek_isa *ek_isa_of(const ek_device *device) {
+    return device->state;
+}
+
+/* The instruction set of that name, or with NULL the best. Fails if this processor lacks it. */
+ek_status ek_select_isa(const char *name, const ek_isa **isa);
+
+/* The names of those that this processor has, best first and separated by commas. */
+void ek_list_isas(char *names, size_t capacity);
+
+/* The epilogue of a call, for its first block of K. */
+static inline ek_epilogue ek_first_epilogue(const ek_call *call, const bool conjugate[2]) {
+    return (ek_epilogue){call->alpha, call->beta, call->beta_class != EK_BETA_ZERO, conjugate[EK_A],
+                         conjugate[EK_B]};
+}
+
+/* Makes an epilogue add to what earlier blocks of K have left in c. */
+static inline void ek_continue_sum(ek_epilogue *epilogue, ek_dtype accumulator) {
+    epilogue->beta = ek_one(accumulator);
+    epilogue->reads_c = true;
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* The vector primitives for AVX-512 F, BW, DQ and VL: 32 registers. portable.h says what they do.
+ */
+#include <immintrin.h>
+
+#define VECTOR_BYTES 64
+#define TILE_ROWS 8, 8, 8, 6
+#define TILE_VECTORS 4
+
+typedef __m512 f32_vector;
+typedef __m512d f64_vector;
+typedef __m512 raw_vector;
+
+INLINE f32_vector multiply_add_f32(f32_vector a, f32_vector b, f32_vector c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
+    return _mm512_fmadd_pd(a, b, c);
+}
+
+typedef __mmask16 edge_mask;
+
+INLINE edge_mask mask_first(int bytes) {
+    return (edge_mask)((1u << (bytes >> 2)) - 1);
+}
+
+INLINE raw_vector load_masked(const void *from, edge_mask mask) {
+    return _mm512_maskz_loadu_ps(mask, from);
+}
+
+INLINE void store_masked(void *to, raw_vector value, edge_mask mask) {
+    _mm512_mask_storeu_ps(to, mask, value);
+}
+
+INLINE raw_vector swap_pairs(raw_vector v, int size) {
+    return size == 4 ? _mm512_permute_ps(v, 0xb1) : _mm512_permute_ps(v, 0x4e);
+}
+
+INLINE raw_vector repeat_even(raw_vector v, int size) {
+    return size == 4 ? _mm512_moveldup_ps(v) : (raw_vector)_mm512_movedup_pd((f64_vector)v);
+}
+
+INLINE raw_vector repeat_odd(raw_vector v, int size) {
+    return size == 4 ? _mm512_movehdup_ps(v) : _mm512_permute_ps(v, 0xee);
+}
+
+INLINE raw_vector load_pieces(const char *from, int64_t stride) {
+    __m512i value = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
+    value = _mm512_inserti32x4(value, _mm_loadu_si128((const void *)(from + stride)), 1);
+    value = _mm512_inserti32x4(value, _mm_loadu_si128((const void *)(from + 2 * stride)), 2);
+    value = _mm512_inserti32x4(value, _mm_loadu_si128((const void *)(from + 3 * stride)), 3);
+    return (raw_vector)value;
+}
+
+INLINE raw_vector zip(raw_vector a, raw_vector b, int size, bool high) {
+    const __m512i x = (__m512i)a, y = (__m512i)b;
+    switch (size) {
+    case 1: return (raw_vector)(high ? _mm512_unpackhi_epi8(x, y) : _mm512_unpacklo_epi8(x, y));
+    case 2: return (raw_vector)(high ? _mm512_unpackhi_epi16(x, y) : _mm512_unpacklo_epi16(x, y));
+    case 4: return (raw_vector)(high ? _mm512_unpackhi_epi32(x, y) : _mm512_unpacklo_epi32(x, y));
+    default: return (raw_vector)(high ? _mm512_unpackhi_epi64(x, y) : _mm512_unpacklo_epi64(x, y));
+    }
+}
+
+INLINE f32_vector load_f16(const uint16_t *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+}
+
+INLINE void store_f16(uint16_t *to, f32_vector value) {
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}

@@ -1,0 +1,93 @@
+/* The vector primitives in GNU C, for any processor. This is also their reference: the header of
+ * each instruction set defines the same names with the same meanings. A `size` is the bytes in one
+ * lane, and is always a constant. */
+#include "base/half.h"
+
+#define VECTOR_BYTES 16
+
+/* The rows of a register tile that is 1, 2, 3 and 4 vectors wide, and the fastest width. */
+#define TILE_ROWS 8, 4, 3, 2
+#define TILE_VECTORS 2
+
+typedef float f32_vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef double f64_vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef f32_vector raw_vector; /* lanes of no particular type */
+
+/* a * b + c. Only here is it rounded twice. */
+INLINE f32_vector multiply_add_f32(f32_vector a, f32_vector b, f32_vector c) {
+    return a * b + c;
+}
+
+INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
+    return a * b + c;
+}
+
+/* Selects a vector's first bytes: a multiple of 4, and fewer than all. */
+typedef int edge_mask;
+
+INLINE edge_mask mask_first(int bytes) {
+    return bytes;
+}
+
+/* The other lanes are 0, and their memory is not touched. */
+INLINE raw_vector load_masked(const void *from, edge_mask bytes) {
+    float words[3] = {0};
+    for (int i = 0; i < 3; i++)
+        if (4 * i < bytes)
+            memcpy(&words[i], (const float *)from + i, 4);
+    return (raw_vector){words[0], words[1], words[2], 0};
+}
+
+INLINE void store_masked(void *to, raw_vector value, edge_mask bytes) {
+    for (int i = 0; i < 3; i++)
+        if (4 * i < bytes)
+            memcpy((float *)to + i, (const float *)&value + i, 4);
+}
+
+/* Within each pair of lanes, (x, y) becomes (y, x), (x, x) and (y, y). */
+INLINE raw_vector swap_pairs(raw_vector v, int size) {
+    const f64_vector wide = (f64_vector)v;
+    return size == 4 ? (raw_vector){v[1], v[0], v[3], v[2]}
+                     : (raw_vector)(f64_vector){wide[1], wide[0]};
+}
+
+INLINE raw_vector repeat_even(raw_vector v, int size) {
+    const f64_vector wide = (f64_vector)v;
+    return size == 4 ? (raw_vector){v[0], v[0], v[2], v[2]}
+                     : (raw_vector)(f64_vector){wide[0], wide[0]};
+}
+
+INLINE raw_vector repeat_odd(raw_vector v, int size) {
+    const f64_vector wide = (f64_vector)v;
+    return size == 4 ? (raw_vector){v[1], v[1], v[3], v[3]}
+                     : (raw_vector)(f64_vector){wide[1], wide[1]};
+}
+
+/* A vector is made of 16-byte pieces. Loads each from `stride` bytes after the one before. */
+INLINE raw_vector load_pieces(const char *from, int64_t stride) {
+    (void)stride;
+    raw_vector value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+/* Within each piece, interleaves the lanes of the low or the high halves: a0 b0 a1 b1 ... */
+INLINE raw_vector zip(raw_vector a, raw_vector b, int size, bool high) {
+    raw_vector zipped;
+    for (int at = 0; at < 8; at += size) {
+        memcpy((char *)&zipped + 2 * at, (const char *)&a + 8 * high + at, (size_t)size);
+        memcpy((char *)&zipped + 2 * at + size, (const char *)&b + 8 * high + at, (size_t)size);
+    }
+    return zipped;
+}
+
+/* A vector of f32 from as many f16, and back, rounding to nearest. */
+INLINE f32_vector load_f16(const uint16_t *from) {
+    return (f32_vector){ek_f16_to_float(from[0]), ek_f16_to_float(from[1]),
+                        ek_f16_to_float(from[2]), ek_f16_to_float(from[3])};
+}
+
+INLINE void store_f16(uint16_t *to, f32_vector value) {
+    for (int i = 0; i < 4; i++)
+        to[i] = ek_float_to_f16(value[i]);
+}

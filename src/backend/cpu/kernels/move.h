@@ -1,0 +1,109 @@
+/* Copying a plane of elements as they are. Strides are in bytes here. */
+#include "backend/cpu/kernels/prelude.h"
+
+/* The last chunk overlaps the one before, rather than be ragged. */
+INLINE void copy_rows_in_chunks(char *to, const char *from, ek_plane plane, int64_t bytes,
+                                int64_t chunk) {
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row) {
+        for (int64_t at = 0; at + chunk < bytes; at += chunk)
+            memcpy(to + at, from + at, (size_t)chunk);
+        memcpy(to + bytes - chunk, from + bytes - chunk, (size_t)chunk);
+    }
+}
+
+INLINE void copy_rows_in_vectors(char *to, const char *from, ek_plane plane, int64_t bytes) {
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row)
+        for (int64_t next = 0; next < bytes; next += VECTOR_BYTES) {
+            const int64_t at = ek_min(next, bytes - VECTOR_BYTES);
+            const raw_vector value = load_raw(from + at);
+            memcpy(to + at, &value, sizeof value);
+        }
+}
+
+static void copy_rows(char *to, const char *from, ek_plane plane, int64_t bytes) {
+    if (bytes >= VECTOR_BYTES)
+        copy_rows_in_vectors(to, from, plane, bytes);
+    else if (bytes >= 16)
+        copy_rows_in_chunks(to, from, plane, bytes, 16);
+    else if (bytes >= 8)
+        copy_rows_in_chunks(to, from, plane, bytes, 8);
+    else if (bytes >= 4)
+        copy_rows_in_chunks(to, from, plane, bytes, 4);
+    else
+        copy_rows_in_chunks(to, from, plane, bytes, 1);
+}
+
+/* Transposes `pieces` squares, each 16 bytes wide, at once: one in each piece of the registers.
+ * Zipping the first half of 2^n vectors with the second half, n times over, transposes them. */
+INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int size, int pieces) {
+    const int side = 16 / size;
+    raw_vector vectors[16], zipped[16];
+    UNROLLED_FOR (int i = 0; i < side; i++)
+        vectors[i] =
+            load_pieces(from + i * plane.from_column, pieces > 1 ? side * plane.from_column : 0);
+    UNROLLED_FOR (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
+        UNROLLED_FOR (int i = 0; i < side; i++)
+            zipped[i] = zip(vectors[i / 2], vectors[i / 2 + side / 2], size, i % 2);
+        UNROLLED_FOR (int i = 0; i < side; i++)
+            vectors[i] = zipped[i];
+    }
+    UNROLLED_FOR (int i = 0; i < side; i++) {
+        const raw_vector row = vectors[i];
+        memcpy(to + i * plane.to_row, &row, (size_t)pieces * 16);
+    }
+}
+
+/* As with chunks, the last squares overlap their neighbours. */
+INLINE void transpose(char *to, const char *from, ek_plane plane, int size, int pieces) {
+    const int64_t height = 16 / size, width = pieces * height;
+    for (int64_t next_column = 0; next_column < plane.columns; next_column += width) {
+        const int64_t column = ek_min(next_column, plane.columns - width);
+        for (int64_t next_row = 0; next_row < plane.rows; next_row += height) {
+            const int64_t row = ek_min(next_row, plane.rows - height);
+            transpose_squares(to + row * plane.to_row + column * size,
+                              from + column * plane.from_column + row * size, plane, size, pieces);
+        }
+    }
+}
+
+INLINE void copy_elements(char *to, const char *from, ek_plane plane, int size) {
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row)
+        for (int64_t column = 0; column < plane.columns; column++)
+            memcpy(to + column * plane.to_column, from + column * plane.from_column, (size_t)size);
+}
+
+INLINE void move_strided(char *to, const char *from, ek_plane plane, int size) {
+    const bool transposes =
+        plane.to_column == size && plane.from_row == size && plane.rows * size >= 16;
+    if (transposes && plane.columns * size >= VECTOR_BYTES)
+        transpose(to, from, plane, size, VECTOR_BYTES / 16);
+    else if (transposes && plane.columns * size >= 16)
+        transpose(to, from, plane, size, 1);
+    else if (plane.columns >= plane.rows)
+        copy_elements(to, from, plane, size);
+    else
+        copy_elements(to, from,
+                      (ek_plane){plane.columns, plane.rows, plane.from_column, plane.from_row,
+                                 plane.to_column, plane.to_row},
+                      size);
+}
+
+static void move(void *to, const void *from, const ek_plane *plane, int64_t size) {
+    const ek_plane in_bytes = {plane->rows,
+                               plane->columns,
+                               plane->from_row * size,
+                               plane->from_column * size,
+                               plane->to_row * size,
+                               plane->to_column * size};
+    if (plane->from_column == 1 && plane->to_column == 1) {
+        copy_rows(to, from, in_bytes, plane->columns * size);
+        return;
+    }
+    switch (size) {
+    case 1: move_strided(to, from, in_bytes, 1); break;
+    case 2: move_strided(to, from, in_bytes, 2); break;
+    case 4: move_strided(to, from, in_bytes, 4); break;
+    case 8: move_strided(to, from, in_bytes, 8); break;
+    default: move_strided(to, from, in_bytes, 16); break;
+    }
+}

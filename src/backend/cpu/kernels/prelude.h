@@ -1,0 +1,28 @@
+/* The start of every file in this folder. The build compiles each once for every instruction set,
+ * with that set's flags and with ISA defined as its name. */
+#ifndef EK_BACKEND_CPU_KERNELS_PRELUDE_H
+#define EK_BACKEND_CPU_KERNELS_PRELUDE_H
+
+#include "backend/cpu/isa.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+/* A body is specialised by inlining it with constant arguments. Its loops over them are unrolled,
+ * which lets its arrays live in registers. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
+
+#define PASTE(prefix, isa, suffix) prefix##isa##suffix
+#define EXPAND_AND_PASTE(prefix, isa, suffix) PASTE(prefix, isa, suffix)
+#define FOR_ISA(prefix, suffix) EXPAND_AND_PASTE(prefix, ISA, suffix)
+
+#include ISA_HEADER
+
+INLINE raw_vector load_raw(const void *from) {
+    raw_vector value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* Making a plan: from a problem to its passes. */
+#include "backend/cpu/plan.h"
+
+#include "backend/cpu/sizes.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    ek_planner planner;
+    ek_cpu_plan *plan;
+    bool is_small;
+    int32_t threads;
+    int64_t workspace_bytes; /* half is for the threads, and half for what passes hand on */
+} plan_builder;
+
+/* The most that one more intermediate result may take. */
+static int64_t room_left(const plan_builder *builder) {
+    return (builder->workspace_bytes / 2 - builder->plan->intermediate_bytes) / 2;
+}
+
+static ek_place reserve(plan_builder *builder, int64_t bytes) {
+    const ek_place place = {true, builder->plan->intermediate_bytes};
+    builder->plan->intermediate_bytes += ek_round_up(bytes, EK_CACHE_LINE);
+    return place;
+}
+
+static ek_pass *begin_pass(plan_builder *builder, const ek_problem *problem, ek_form form,
+                           const ek_place places[EK_OPERANDS]) {
+    ek_pass *const pass = &builder->plan->passes[builder->plan->pass_count++];
+    memcpy(pass->places, places, sizeof pass->places);
+    pass->work = ek_estimate_work(builder->planner.isa, problem);
+    ek_arrange(&builder->planner, problem, form, &pass->schedule);
+    ek_choose_blocks(&builder->planner, &pass->schedule, builder->workspace_bytes / 2, false);
+    return pass;
+}
+
+static void end_pass(plan_builder *builder, ek_pass *pass) {
+    const ek_planner *const planner = &builder->planner;
+    int64_t threads = 1;
+    if (!builder->is_small && ek_planner_reaches(planner, CPU_THREADS_MIN_WORK, pass->work))
+        threads = ek_min(builder->threads,
+                         1 + pass->work / ek_planner_size(planner, CPU_THREADS_MIN_WORK));
+    ek_choose_tasks(planner, &pass->schedule, (int32_t)threads, builder->workspace_bytes / 2);
+}
+
+/* Into how many parts to split the sum. It depends on the shape alone, never on the threads. */
+static int64_t count_parts(const plan_builder *builder, const ek_problem *problem) {
+    const ek_planner *const planner = &builder->planner;
+    const int64_t k = ek_role_extent(problem, EK_K);
+    const int64_t bytes = ek_saturating_multiply(ek_problem_elements(problem, EK_C),
+                                                 ek_size_of(problem->accumulator));
+    if (builder->is_small || !ek_planner_reaches(planner, CPU_SPLIT_MIN_DEPTH, k) ||
+        ek_planner_reaches(planner, CPU_UNSPLIT_MIN_BYTES, bytes))
+        return 1;
+    const int64_t most =
+        ek_min(ek_planner_size(planner, CPU_SPLIT_PARTS), room_left(builder) / bytes);
+    const int64_t parts = ek_min(most, 2 * (k / ek_planner_size(planner, CPU_SPLIT_MIN_DEPTH)));
+    return parts < 2
+               ? 1
+               : INT64_C(1) << (63 - __builtin_clzll((uint64_t)parts)); /* shares out evenly */
+}
+
+/* Adds the passes of a problem: one, or for a split sum a second that adds up the parts. */
+static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
+                            const ek_place places[EK_OPERANDS]) {
+    const ek_form form = ek_choose_form(&builder->planner, problem);
+    const int64_t wanted_parts = count_parts(builder, problem);
+    if (wanted_parts == 1) {
+        end_pass(builder, begin_pass(builder, problem, form, places));
+        return EK_OK;
+    }
+    ek_problem partial = *problem, total;
+    partial.dtype[EK_C] = problem->accumulator;
+    const int64_t elements = ek_problem_make_dense(&partial, EK_C);
+    const int64_t size = ek_size_of(problem->accumulator);
+    const ek_place parts = reserve(builder, wanted_parts * elements * size);
+    ek_pass *const pass =
+        begin_pass(builder, &partial, form, (ek_place[]){places[EK_A], places[EK_B], parts});
+    pass->schedule.parts = ek_min(wanted_parts, pass->schedule.depth_blocks);
+    pass->schedule.part_stride = elements;
+    end_pass(builder, pass);
+
+    ek_problem_begin(&total, 1);
+    total.dtype[EK_A] = total.dtype[EK_B] = total.accumulator = problem->accumulator;
+    total.dtype[EK_C] = problem->dtype[EK_C];
+    total.offset[EK_C] = problem->offset[EK_C];
+    for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
+        ek_problem_add(&total, problem->dimensions[d].extent, partial.dimensions[d].stride[EK_C], 0,
+                       problem->dimensions[d].stride[EK_C]);
+    ek_problem_add_sum(&total, pass->schedule.parts, elements, 0);
+    EK_TRY(ek_problem_canonicalize(&total));
+    ek_trace *const trace = builder->planner.trace;
+    builder->planner.trace = NULL;
+    end_pass(builder, begin_pass(builder, &total, ek_choose_form(&builder->planner, &total),
+                                 (ek_place[]){parts, parts, places[EK_C]}));
+    builder->planner.trace = trace;
+    return EK_OK;
+}
+
+static bool is_lone_sum(const ek_dimension *dimension, int input) {
+    return dimension->stride[EK_C] == 0 && dimension->stride[!input] == 0;
+}
+
+/* In "ij,jk->k", summing over i first turns i * j * k steps into i * j + j * k. If that is worth it
+ * and fits, adds the passes for it, and has `problem` read their result in place of the input. */
+static ek_status sum_input_first(plan_builder *builder, ek_problem *problem, int input,
+                                 ek_place *place) {
+    ek_problem rest = *problem, sum;
+    ek_problem_begin(&sum, 1);
+    int64_t lone_extent = 1;
+    for (int d = 0; d < problem->rank; d++)
+        if (is_lone_sum(&problem->dimensions[d], input)) {
+            lone_extent *= problem->dimensions[d].extent;
+            rest.dimensions[d].stride[input] = 0;
+        }
+    const int64_t size = ek_size_of(problem->accumulator),
+                  elements = ek_problem_make_dense(&rest, input);
+    if (lone_extent == 1 || elements > room_left(builder) / size ||
+        !ek_planner_reaches(&builder->planner, CPU_PRESUM_MIN_REUSE,
+                            ek_problem_flops(problem) / 2 / (elements * lone_extent)))
+        return EK_OK;
+
+    sum.dtype[EK_A] = sum.dtype[EK_B] = problem->dtype[input];
+    sum.dtype[EK_C] = sum.accumulator = rest.dtype[input] = problem->accumulator;
+    sum.offset[EK_A] = problem->offset[input];
+    rest.rank = 0;
+    for (int d = 0; d < problem->rank; d++) {
+        const ek_dimension *const dimension = &problem->dimensions[d];
+        const bool is_lone = is_lone_sum(dimension, input);
+        if (is_lone || dimension->stride[input] != 0)
+            ek_problem_add(&sum, dimension->extent, dimension->stride[input], 0,
+                           rest.dimensions[d].stride[input]);
+        if (!is_lone)
+            rest.dimensions[rest.rank++] = rest.dimensions[d];
+    }
+    EK_TRY(ek_problem_canonicalize(&sum));
+    const ek_place source = *place;
+    *place = reserve(builder, elements * size);
+    ek_trace *const trace = builder->planner.trace;
+    builder->planner.trace = NULL;
+    EK_TRY(add_passes(builder, &sum, (ek_place[]){source, source, *place}));
+    builder->planner.trace = trace;
+    *problem = rest;
+    return ek_problem_canonicalize(problem);
+}
+
+static ek_status build(plan_builder *builder) {
+    ek_cpu_plan *const plan = builder->plan;
+    const ek_planner *const planner = &builder->planner;
+    builder->is_small = !ek_planner_reaches(planner, CPU_PLANNED_MIN_WORK,
+                                            ek_estimate_work(planner->isa, &plan->problem));
+    const int comparisons = plan->base.trace.count;
+    if (builder->is_small && ek_plan_direct(planner, &plan->problem, &plan->direct)) {
+        ek_describe_plan(plan, NULL);
+        return EK_OK;
+    }
+    /* The form is about to be chosen again: keep only why the direct strategy was in doubt. */
+    plan->base.trace.count = (int)ek_min(plan->base.trace.count, comparisons + 1);
+
+    ek_problem problem = plan->problem;
+    ek_place places[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
+    for (int input = EK_A; input <= EK_B && problem.inputs == 2 && !builder->is_small; input++)
+        EK_TRY(sum_input_first(builder, &problem, input, &places[input]));
+    const ek_pass *const main_pass = &plan->passes[plan->pass_count];
+    EK_TRY(add_passes(builder, &problem, places));
+
+    int64_t scratch_bytes = 0;
+    for (const ek_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        scratch_bytes = ek_max(scratch_bytes, pass->schedule.threads * pass->schedule.thread_bytes);
+        plan->base.threads = (int32_t)ek_max(plan->base.threads, pass->schedule.threads);
+    }
+    if (!builder->is_small || scratch_bytes > EK_STACK_BYTES)
+        plan->base.workspace_bytes =
+            (size_t)(EK_CACHE_LINE + plan->intermediate_bytes + scratch_bytes);
+    ek_describe_plan(plan, main_pass);
+    return EK_OK;
+}
+
+ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
+                           ek_backend_plan **plan) {
+    ek_cpu_plan *const made = malloc(sizeof *made + EK_MAX_PASSES * sizeof(ek_pass));
+    if (!made)
+        return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate a plan");
+    *made = (ek_cpu_plan){.base.threads = 1, .device = device};
+    memcpy(&made->problem, problem, ek_problem_size(problem));
+    plan_builder builder = {.planner = {&device->sizes, ek_isa_of(device), &made->base.trace},
+                            .plan = made,
+                            .threads = device->threads,
+                            .workspace_bytes =
+                                ek_size_value(&device->sizes, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE};
+    const ek_status status = build(&builder);
+    if (status == EK_OK)
+        *plan = &made->base;
+    else
+        free(made);
+    return status;
+}

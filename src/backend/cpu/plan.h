@@ -1,0 +1,45 @@
+/* The CPU's plans: the direct strategy, or a few schedules that run one after another. */
+#ifndef EK_BACKEND_CPU_PLAN_H
+#define EK_BACKEND_CPU_PLAN_H
+
+#include "backend/cpu/direct.h"
+#include "backend/cpu/schedule.h"
+
+/* Where one of a pass's operands is: in one of the call's own, or in the workspace. */
+typedef struct {
+    bool in_workspace;
+    int64_t index; /* EK_A, EK_B or EK_C; or an offset in bytes */
+} ek_place;
+
+typedef struct {
+    ek_schedule schedule;
+    ek_place places[EK_OPERANDS];
+    int64_t work;
+} ek_pass;
+
+/* Two sums of one input and the product, each of which may be split and added up. */
+enum { EK_MAX_PASSES = 6 };
+
+typedef struct {
+    ek_backend_plan base;
+    const ek_device *device;
+    ek_problem problem;
+    ek_direct direct;           /* if there are no passes */
+    int64_t intermediate_bytes; /* the start of the workspace; the threads' scratch follows */
+    int pass_count;
+    ek_pass passes[];
+} ek_cpu_plan;
+
+/* The slots of ek_backend with the same names. */
+bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call);
+ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
+                           ek_backend_plan **plan);
+ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call);
+ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
+                         ek_roofline *roofline);
+
+/* Fills in a finished plan's strategy and details. `main_pass` is the pass that does the product.
+ */
+void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass);
+
+#endif

@@ -1,0 +1,82 @@
+/* Measuring the peak rates of arithmetic and of reading. */
+#include "backend/cpu/hardware.h"
+#include "backend/cpu/plan.h"
+#include "backend/cpu/pool.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+/* Beyond this, a working set is simply in main memory. */
+#define MAX_WORKING_SET (INT64_C(512) << 20)
+
+typedef struct {
+    const ek_kernels *kernels;
+    int64_t rounds;
+    const char *memory;
+    int64_t share_bytes;
+    _Atomic int64_t done; /* multiply-adds or bytes */
+} measurement;
+
+static void compute(void *argument, int32_t index) {
+    (void)index;
+    measurement *const job = argument;
+    job->done += job->kernels->peak(job->rounds);
+}
+
+/* One core reads two streams faster than one, so each takes the dot product of its share's halves.
+ */
+static void read_share(void *argument, int32_t index) {
+    static const int64_t origin = 0;
+    measurement *const job = argument;
+    const char *const share = job->memory + index * job->share_bytes;
+    float sum;
+    const ek_block block = {.a = share,
+                            .b = share + job->share_bytes / 2,
+                            .c = &sum,
+                            .a_rows = &origin,
+                            .b_columns = &origin,
+                            .c_rows = &origin,
+                            .m = 1,
+                            .k = job->share_bytes / 2 / (int64_t)sizeof sum};
+    for (int64_t round = 0; round < job->rounds; round++)
+        job->kernels->dot_list(&block);
+    job->done += job->rounds * job->share_bytes;
+}
+
+/* The best rate of several runs, which grow until they are long enough to time. */
+static double best_rate(const ek_device *device, int32_t threads, void (*task)(void *, int32_t),
+                        measurement *job) {
+    double best = 0;
+    job->rounds = 1;
+    for (int timed = 0; timed < 5;) {
+        job->done = 0;
+        const double start = ek_now();
+        ek_parallel_for(device, threads, task, job);
+        const double seconds = ek_now() - start, rate = (double)job->done / seconds;
+        if (seconds < 0.005) {
+            job->rounds *= 2;
+            continue;
+        }
+        best = rate > best ? rate : best;
+        timed++;
+    }
+    return best;
+}
+
+ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
+                         ek_roofline *roofline) {
+    const int32_t threads = device->threads;
+    const int64_t share = ek_round_up(ek_min(working_set, MAX_WORKING_SET) / threads + 1, EK_PAGE);
+    void *memory;
+    EK_TRY(ek_allocate((size_t)(share * threads), &memory));
+    memset(memory, 0x3f, (size_t)(share * threads)); /* floats near 0.75, on pages of their own */
+    measurement reading = {
+        .kernels = ek_isa_of(device)->kernels[EK_F32], .memory = memory, .share_bytes = share};
+    measurement computing = {.kernels = ek_isa_of(device)->kernels[dtype]};
+    *roofline =
+        (ek_roofline){.flops_per_second = 2 * best_rate(device, threads, compute, &computing),
+                      .bytes_per_second = best_rate(device, threads, read_share, &reading)};
+    ek_free(memory);
+    return EK_OK;
+}

@@ -1,0 +1,91 @@
+/* Running a plan's passes, and running a small problem without a plan. */
+#include "backend/cpu/plan.h"
+#include "backend/cpu/sizes.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+/* An empty sum is a map of one input that is zero everywhere. */
+static ek_call supply_zero(const ek_problem *problem, const ek_call *call) {
+    static const ek_value zero;
+    ek_call supplied = *call;
+    if (problem->inputs == 0) {
+        supplied.data[EK_A] = (void *)&zero;
+        supplied.alpha = zero;
+    }
+    return supplied;
+}
+
+__attribute__((noinline)) static void
+run_on_stack(const ek_device *device, const ek_schedule *schedule, const ek_call *call) {
+    _Alignas(EK_CACHE_LINE) char scratch[EK_STACK_BYTES];
+    ek_call equipped = supply_zero(&schedule->problem, call);
+    equipped.workspace = scratch;
+    equipped.progress = NULL;
+    ek_run_schedule(schedule, &equipped, &(ek_run_setting){.device = device});
+}
+
+/* Searching for blocks would take longer than a lookup in the cache, so it must be a single one. */
+__attribute__((noinline)) static bool run_one_block(const ek_device *device,
+                                                    const ek_planner *planner,
+                                                    const ek_problem *problem,
+                                                    const ek_call *call) {
+    ek_schedule schedule;
+    ek_arrange(planner, problem, ek_choose_form(planner, problem), &schedule);
+    if (!ek_try_one_block(planner, &schedule, EK_STACK_BYTES))
+        return false;
+    ek_choose_tasks(planner, &schedule, 1, EK_STACK_BYTES);
+    run_on_stack(device, &schedule, call);
+    return true;
+}
+
+bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call) {
+    const ek_planner planner = {&device->sizes, ek_isa_of(device), NULL};
+    if (ek_planner_reaches(&planner, CPU_PLANNED_MIN_WORK, ek_estimate_work(planner.isa, problem)))
+        return false;
+    ek_direct direct;
+    if (!ek_plan_direct(&planner, problem, &direct))
+        return run_one_block(device, &planner, problem, call);
+    ek_run_direct(&direct, call);
+    return true;
+}
+
+static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
+    char *const workspace =
+        (char *)call->workspace + (-(uintptr_t)call->workspace & (EK_CACHE_LINE - 1));
+    const ek_call whole = supply_zero(&plan->problem, call);
+    const ek_pass *const end = plan->passes + plan->pass_count;
+    double all_work = 0;
+    for (const ek_pass *pass = plan->passes; pass < end; pass++)
+        all_work += (double)pass->work;
+
+    ek_run_setting setting = {.device = plan->device};
+    for (const ek_pass *pass = plan->passes; pass < end; pass++) {
+        /* Only the last pass, which writes the caller's output, scales anything. */
+        ek_call step = pass + 1 == end ? whole : ek_plain_call(plan->problem.accumulator);
+        for (int operand = 0; operand < EK_OPERANDS; operand++) {
+            const ek_place place = pass->places[operand];
+            step.data[operand] =
+                place.in_workspace ? workspace + place.index : whole.data[place.index];
+        }
+        step.workspace = workspace + plan->intermediate_bytes;
+        step.progress = call->progress;
+        step.progress_data = call->progress_data;
+        setting.work = pass->work;
+        setting.fraction_before += setting.fraction;
+        setting.fraction = (double)pass->work / all_work;
+        if (!ek_run_schedule(&pass->schedule, &step, &setting))
+            return EK_FAIL(EK_CANCELLED, "cancelled by the progress callback");
+    }
+    return EK_OK;
+}
+
+ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call) {
+    const ek_cpu_plan *const cpu_plan = (const ek_cpu_plan *)plan;
+    if (plan->workspace_bytes > 0)
+        return run_passes(cpu_plan, call);
+    if (cpu_plan->pass_count == 0)
+        ek_run_direct(&cpu_plan->direct, call);
+    else
+        run_on_stack(cpu_plan->device, &cpu_plan->passes[0].schedule, call);
+    return EK_OK;
+}

@@ -1,0 +1,98 @@
+/* A schedule: one loop nest over a problem, and every strategy but the direct one.
+ *
+ * Each dimension is cut into blocks, so a block is a box, not a range of some flattened index. It
+ * can then be long along the unit strides of all three operands at once, whichever roles they have.
+ * For each block, an operand is either read where it is or copied into a dense buffer of the
+ * accumulator's type, and a kernel does the rest.
+ *
+ * A task is a box of whole blocks of the output, taken through K by one thread. Only the blocks of
+ * K decide how a sum is rounded, and they do not depend on the number of threads. */
+#ifndef EK_BACKEND_CPU_SCHEDULE_H
+#define EK_BACKEND_CPU_SCHEDULE_H
+
+#include "backend/cpu/strategy.h"
+
+typedef struct {
+    /* Dimensions keep their roles but are reordered within them, fastest first. */
+    ek_problem problem;
+    const ek_isa *isa;
+    const ek_kernels *kernels;
+
+    /* How blocks meet the kernel: see arrange.c. */
+    ek_form form;
+    bool swapped; /* A and B, and so M and N, have changed places */
+    bool packed[EK_OPERANDS];
+    bool flat;    /* vectors run on from one dimension of their role into the next */
+    bool streams; /* a large operand is read in place, in long rows */
+    int tile_vectors;
+
+    /* How it is cut: see blocking.c and tasks.c. */
+    int64_t block[EK_MAX_DIMENSIONS], task[EK_MAX_DIMENSIONS]; /* extents */
+    uint8_t task_order[EK_MAX_DIMENSIONS];                     /* the output's, fastest first */
+    int64_t sweep_rows, sweep_columns; /* how much of a block one call of `outer` takes */
+    int64_t depth_blocks;
+    int64_t
+        parts; /* of a split sum: part p goes to an output of its own, p * part_stride further */
+    int64_t part_stride;
+    int64_t tasks; /* in each part */
+    int32_t threads;
+    int64_t thread_bytes; /* of scratch memory */
+} ek_schedule;
+
+static inline ek_role ek_vector_role(const ek_schedule *schedule) {
+    return schedule->form == EK_FORM_OUTER ? EK_N : schedule->form == EK_FORM_DOT ? EK_K : EK_BATCH;
+}
+
+/* Whether a role is one of an operand's, even if the operand only broadcasts along it. */
+static inline bool ek_operand_has(const ek_problem *problem, int operand, ek_role role) {
+    static const ek_role foreign[EK_OPERANDS] = {[EK_A] = EK_N, [EK_B] = EK_M, [EK_C] = EK_K};
+    return role != foreign[operand] && (operand != EK_B || problem->inputs == 2);
+}
+
+/* The product of a role's entries in a list of extents. */
+static inline int64_t ek_role_product(const ek_problem *problem, const int64_t *extents,
+                                      ek_role role) {
+    int64_t product = 1;
+    for (int d = ek_role_begin(problem, role); d < problem->role_end[role]; d++)
+        product *= extents[d];
+    return product;
+}
+
+/* The operand with the most bytes. */
+int ek_largest_operand(const ek_problem *problem);
+
+/* Starts a schedule: fills in all that does not depend on its blocks. */
+void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
+                ek_schedule *schedule);
+
+/* Makes the problem a single block, if it is small enough for that and for `bytes` of scratch. */
+bool ek_try_one_block(const ek_planner *planner, ek_schedule *schedule, int64_t bytes);
+
+/* Chooses blocks that need at most `bytes` of scratch, if any do. With `keeps_depth`, it leaves
+ * those of K as they are. */
+void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t bytes,
+                      bool keeps_depth);
+
+/* The multiple that a dimension's blocks should be, to fill whole tiles and cache lines. */
+int64_t ek_granule(const ek_schedule *schedule, int dimension);
+
+/* The size of the fewest pieces of `extent`, as even as the granule allows and at most `most`. */
+int64_t ek_even_piece(int64_t extent, int64_t most, int64_t granule);
+
+/* Ends a schedule that has blocks and parts: shares it among at most `threads` threads, whose
+ * scratch adds up to at most `bytes`. */
+void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
+                     int64_t bytes);
+
+/* What a run is told and tells while it goes on. */
+typedef struct {
+    const ek_device *device;
+    double fraction_before, fraction; /* of the whole call, for the progress callback */
+    int64_t work;
+} ek_run_setting;
+
+/* Needs threads * thread_bytes of workspace, aligned to a cache line. False if it was cancelled. */
+bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,
+                     const ek_run_setting *setting);
+
+#endif

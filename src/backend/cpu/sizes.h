@@ -1,0 +1,40 @@
+/* The CPU's named sizes, by index. sizes.c names and explains each. */
+#ifndef EK_BACKEND_CPU_SIZES_H
+#define EK_BACKEND_CPU_SIZES_H
+
+#include "tuning/sizes.h"
+
+enum {
+    CPU_CHOOSE_MIN_CYCLES,
+    CPU_BATCHED_MIN_COUNT,
+    CPU_MATRICES_MIN_ELEMENTS,
+    CPU_OUTER_MIN_SIDE,
+    CPU_DOT_MIN_BYTES,
+    CPU_PLANNED_MIN_WORK,
+    CPU_THREADS_MIN_WORK,
+    CPU_PRESUM_MIN_REUSE,
+    CPU_SPLIT_MIN_DEPTH,
+    CPU_UNSPLIT_MIN_BYTES,
+    CPU_FLATTEN_MIN_WASTE,
+    CPU_PACK_A_MIN_REUSE,
+    CPU_PACK_B_MIN_REUSE,
+    CPU_TILE_VECTORS,
+    CPU_DEPTH_BYTES,
+    CPU_DOT_DEPTH_BYTES,
+    CPU_STREAM_ROWS,
+    CPU_MAX_ROWS,
+    CPU_RUN_BYTES,
+    CPU_L1_BYTES,
+    CPU_L2_BYTES,
+    CPU_L3_BYTES,
+    CPU_BUFFER_BYTES,
+    CPU_SPLIT_PARTS,
+    CPU_WORKSPACE_BYTES,
+    CPU_PROGRESS_WORK,
+    CPU_SPIN_MICROSECONDS,
+    CPU_SIZES
+};
+
+extern const ek_size ek_cpu_sizes[CPU_SIZES];
+
+#endif

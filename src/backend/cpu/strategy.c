@@ -1,0 +1,92 @@
+/* Choosing which index runs along the vectors. */
+#include "backend/cpu/strategy.h"
+
+#include "backend/cpu/sizes.h"
+
+bool ek_planner_reaches(const ek_planner *planner, int threshold, int64_t quantity) {
+    return ek_reaches(planner->sizes, threshold, quantity, planner->trace);
+}
+
+int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *problem) {
+    const double batch = (double)ek_role_extent(problem, EK_BATCH);
+    const double m = (double)ek_role_extent(problem, EK_M),
+                 n = (double)ek_role_extent(problem, EK_N);
+    const double k = (double)ek_role_extent(problem, EK_K);
+    const double bytes = batch * (double)ek_size_of(problem->accumulator);
+    const double vectors =
+        bytes * m * n * k * (1 + ek_is_complex(problem->accumulator)) / isa->vector_bytes;
+    const double work =
+        vectors / 2 + bytes * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n) / 16;
+    return work < 0x1p62 ? (int64_t)work + 1 : INT64_C(1) << 62;
+}
+
+int ek_innermost(const ek_problem *problem, int operand) {
+    int innermost = -1;
+    int64_t smallest = INT64_MAX;
+    for (int d = 0; d < problem->rank; d++) {
+        const int64_t stride = ek_abs(problem->dimensions[d].stride[operand]);
+        if (stride != 0 && stride < smallest) {
+            innermost = d;
+            smallest = stride;
+        }
+    }
+    return innermost;
+}
+
+static bool runs_along(const ek_problem *problem, int operand, ek_role role) {
+    const int innermost = ek_innermost(problem, operand);
+    return innermost >= 0 && ek_role_at(problem, innermost) == role;
+}
+
+/* Vectors follow C's smaller stride, so that they can be stored as they are. Only if that side
+ * would leave them half empty throughout a long sum does it pay to transpose C instead. */
+bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
+    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
+    if (m == 1 || n == 1)
+        return m > 1;
+    const bool m_is_inner = problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
+                            problem->dimensions[ek_role_begin(problem, EK_N)].stride[EK_C];
+    const int64_t lanes = isa->kernels[problem->accumulator]->lane_count;
+    const int64_t inner = m_is_inner ? m : n, outer = m_is_inner ? n : m;
+    const bool transposes_c =
+        2 * inner <= lanes && outer >= lanes && ek_role_extent(problem, EK_K) >= lanes &&
+        runs_along(problem, m_is_inner ? EK_B : EK_A, m_is_inner ? EK_N : EK_M);
+    return m_is_inner != transposes_c;
+}
+
+/* What vectorising across the batch must transpose for each product, less what the other forms
+ * would have to. */
+static int64_t elements_to_transpose(const ek_problem *problem) {
+    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
+    const int64_t k = ek_role_extent(problem, EK_K);
+    const int64_t elements[EK_OPERANDS] = {m * k, problem->inputs == 2 ? k * n : 0, m * n};
+    int64_t balance = 0;
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        balance += runs_along(problem, operand, EK_BATCH) ? -elements[operand] : elements[operand];
+    /* Separate dot products have next to no overhead, so transposing must win by more. */
+    return m * n == 1 ? ek_saturating_multiply(ek_max(balance, 0), 4) : ek_max(balance, 0);
+}
+
+ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
+    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
+    const int64_t k = ek_role_extent(problem, EK_K), batch = ek_role_extent(problem, EK_BATCH);
+    const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
+    if (m * n * k == 1 ||
+        (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&
+         !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS, elements_to_transpose(problem))))
+        return EK_FORM_LANES;
+    if (m * n == 1)
+        return EK_FORM_DOT;
+
+    /* Outer products read the larger input in place unless vectors run along it, and then even a
+     * side of a single vector is wide enough for them. */
+    const int64_t narrow = ek_min(m, n), wide = ek_max(m, n);
+    const bool streams = ek_prefers_m(planner->isa, problem) != (m > n) && wide / 8 >= narrow;
+    if (ek_planner_reaches(planner, CPU_OUTER_MIN_SIDE, streams ? narrow * 16 / lanes : narrow))
+        return EK_FORM_OUTER;
+    const bool suits_dot = wide < lanes || runs_along(problem, m >= n ? EK_A : EK_B, EK_K);
+    const int64_t bytes = ek_saturating_multiply(k, ek_size_of(problem->accumulator));
+    return ek_planner_reaches(planner, CPU_DOT_MIN_BYTES, suits_dot ? bytes / narrow : 0)
+               ? EK_FORM_DOT
+               : EK_FORM_OUTER;
+}

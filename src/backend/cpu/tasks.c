@@ -1,0 +1,137 @@
+/* Grouping blocks into tasks, and ordering both the tasks and the tiles within a block. */
+#include "backend/cpu/buffers.h"
+#include "backend/cpu/sizes.h"
+
+/* The blocks of a task, each of which keeps its own packed C while the task goes through K. */
+static int64_t blocks_per_task(const ek_schedule *schedule) {
+    int64_t blocks = 1;
+    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++)
+        blocks *= ek_divide_up(schedule->task[d], schedule->block[d]);
+    return blocks;
+}
+
+/* A task is one block, unless it would then pack A anew for every block of N: then it goes on along
+ * N until that is a small cost beside B's. A longer task would only let C fall out of the cache. */
+static void extend_along_n(const ek_planner *planner, ek_schedule *schedule, int64_t bytes) {
+    const ek_problem *const problem = &schedule->problem;
+    for (int d = 0; d < problem->rank; d++)
+        schedule->task[d] = schedule->block[d];
+    if (schedule->form != EK_FORM_OUTER || !schedule->packed[EK_A] || schedule->depth_blocks == 1)
+        return;
+    int64_t blocks = ek_divide_up(8 * ek_role_product(problem, schedule->block, EK_M),
+                                  ek_role_product(problem, schedule->block, EK_N));
+    if (schedule->packed[EK_C]) {
+        const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);
+        const int64_t room =
+            ek_min(bytes - map.packed[EK_C], ek_planner_size(planner, CPU_L3_BYTES));
+        blocks = ek_min(blocks, ek_max(room / map.c_bytes, 1));
+    }
+    for (int d = ek_role_begin(problem, EK_N); d < problem->role_end[EK_N]; d++) {
+        const int64_t extent = problem->dimensions[d].extent;
+        const int64_t taken = ek_min(blocks, ek_divide_up(extent, schedule->block[d]));
+        schedule->task[d] =
+            ek_even_piece(extent, taken * schedule->block[d], ek_granule(schedule, d));
+        blocks /= taken;
+    }
+}
+
+static int64_t count_tasks(const ek_schedule *schedule) {
+    int64_t tasks = 1;
+    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++)
+        tasks *= ek_divide_up(schedule->problem.dimensions[d].extent, schedule->task[d]);
+    return tasks;
+}
+
+/* Cuts a role's slowest dimension into one more piece, if any can take it. */
+static bool cut_role(ek_schedule *schedule, ek_role role) {
+    const ek_problem *const problem = &schedule->problem;
+    for (int d = problem->role_end[role] - 1; d >= ek_role_begin(problem, role); d--) {
+        const int64_t extent = problem->dimensions[d].extent, granule = ek_granule(schedule, d);
+        if (schedule->task[d] <= granule)
+            continue;
+        const int64_t piece = ek_divide_up(extent, ek_divide_up(extent, schedule->task[d]) + 1);
+        schedule->task[d] =
+            ek_min(ek_round_up(piece, granule), ek_round_up(schedule->task[d], granule) - granule);
+        return true;
+    }
+    return false;
+}
+
+/* Cuts tasks until no thread would idle for more than a sixteenth of the time. Cutting the batch is
+ * free. Cutting M or N makes two threads read the same B or A, so the longer of them is cut. */
+static void balance(ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    for (;;) {
+        schedule->tasks = count_tasks(schedule);
+        const int64_t all = schedule->tasks * schedule->parts;
+        if (ek_round_up(all, schedule->threads) - all <= all / 16)
+            break;
+        const bool m_is_longer = ek_role_product(problem, schedule->task, EK_M) >=
+                                 ek_role_product(problem, schedule->task, EK_N);
+        if (!cut_role(schedule, EK_BATCH) && !cut_role(schedule, m_is_longer ? EK_M : EK_N) &&
+            !cut_role(schedule, m_is_longer ? EK_N : EK_M))
+            break;
+    }
+    schedule->threads = (int32_t)ek_min(schedule->threads, schedule->tasks * schedule->parts);
+    for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
+        schedule->block[d] =
+            ek_even_piece(schedule->task[d], schedule->block[d], ek_granule(schedule, d));
+}
+
+/* Tasks follow the largest operand's memory, mixing M and N as it does. The dimensions that it
+ * lacks go fastest of all, so that it is packed or streamed only once. */
+static void order_tasks(ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const int largest = ek_largest_operand(problem), output_rank = ek_role_begin(problem, EK_K);
+    int count = 0;
+    for (int d = 0; d < output_rank; d++)
+        if (problem->dimensions[d].stride[largest] == 0)
+            schedule->task_order[count++] = (uint8_t)d;
+    uint8_t order[EK_MAX_DIMENSIONS];
+    const int rank = ek_problem_memory_order(problem, largest, order);
+    for (int i = 0; i < rank; i++)
+        if (order[i] < output_rank)
+            schedule->task_order[count++] = order[i];
+}
+
+/* As a rule a few rows of A stay in L1 while they meet all of B. But a B that is larger and is read
+ * in place should be read once, strip by strip; and if C is what streams, and its rows lie closer
+ * together than its lines of N, all the rows of one line go first. */
+static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t m = ek_role_product(problem, schedule->block, EK_M);
+    const int64_t n = ek_role_product(problem, schedule->block, EK_N);
+    const int64_t row_bytes =
+        ek_role_product(problem, schedule->block, EK_K) * ek_size_of(problem->accumulator);
+    const int64_t tile_rows = schedule->kernels->tile_rows[schedule->tile_vectors];
+    const int64_t l1 = ek_planner_size(planner, CPU_L1_BYTES);
+    const int next_line = ek_table_begin(schedule, EK_N);
+    const bool by_strips = !schedule->packed[EK_B] && m > tile_rows && n > m && n * row_bytes > l1;
+    const bool by_lines = ek_largest_operand(problem) == EK_C && m > 1 &&
+                          next_line < problem->role_end[EK_N] &&
+                          problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
+                              problem->dimensions[next_line].stride[EK_C];
+    schedule->sweep_columns = by_strips ? ek_strip_width(schedule) : n;
+    schedule->sweep_rows = by_strips || by_lines || m * row_bytes <= l1
+                               ? m
+                               : ek_max(l1 / 2 / row_bytes / tile_rows, 1) * tile_rows;
+}
+
+void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
+                     int64_t bytes) {
+    if (threads > 1 && ek_map_scratch(schedule, schedule->block).end > bytes / threads) {
+        /* Rather than starve every thread, use fewer. */
+        const int64_t least = 2 * ek_planner_size(planner, CPU_L2_BYTES);
+        ek_choose_blocks(planner, schedule, ek_min(ek_max(bytes / threads, least), bytes), true);
+        threads = (int32_t)ek_min(threads,
+                                  ek_max(bytes / ek_map_scratch(schedule, schedule->block).end, 1));
+    }
+    schedule->threads = threads;
+    extend_along_n(planner, schedule, bytes / threads);
+    balance(schedule);
+    order_tasks(schedule);
+    if (schedule->form == EK_FORM_OUTER)
+        choose_sweeps(planner, schedule);
+    const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);
+    schedule->thread_bytes = map.end + (blocks_per_task(schedule) - 1) * map.c_bytes;
+}

@@ -1,0 +1,12 @@
+/* From the caller's options to a problem's accumulator and a call's scalars. */
+#ifndef EK_RUNTIME_OPTIONS_H
+#define EK_RUNTIME_OPTIONS_H
+
+#include "backend/backend.h"
+
+/* Checks `options` against the operands' types, and gives the accumulator and all of a call but its
+ * data and its workspace. With one input, B's type is A's. */
+ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPERANDS],
+                          uint8_t *accumulator, ek_call *call);
+
+#endif

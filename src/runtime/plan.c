@@ -1,0 +1,142 @@
+/* The caller's plans: a hold on a cached plan, and the options to run it with. */
+#include "runtime/execute.h"
+#include "runtime/options.h"
+#include "runtime/run.h"
+
+#include <stdlib.h>
+
+struct ek_plan {
+    ek_context *context;
+    ek_cache_entry *entry; /* NULL if the output has no elements */
+    ek_call call;
+    ek_span spans[EK_OPERANDS];
+    ek_options options;
+    ek_problem problem;
+};
+
+ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
+                     const ek_options *options, ek_plan **plan) {
+    EK_REQUIRE(plan);
+    ek_plan draft = {.options = options ? *options : ek_default_options};
+    EK_TRY(ek_complete(problem, views, &draft.options, &draft.context, &draft.call));
+    draft.problem = *problem;
+    ek_problem_spans(problem, draft.spans);
+    if (!problem->empty_output)
+        EK_TRY(
+            ek_cache_acquire(&draft.context->cache, &draft.context->device, problem, &draft.entry));
+    ek_plan *const made = malloc(sizeof *made);
+    if (!made) {
+        ek_cache_release(draft.entry);
+        return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate a plan");
+    }
+    draft.context->holders++;
+    *made = draft;
+    *plan = made;
+    return EK_OK;
+}
+
+void ek_plan_destroy(ek_plan *plan) {
+    if (!plan)
+        return;
+    ek_cache_release(plan->entry);
+    ek_context_destroy(plan->context);
+    free(plan);
+}
+
+static ek_status read_run_options(const ek_plan *plan, const ek_options *options,
+                                  uint8_t *accumulator, ek_call *call) {
+    if (options->context && options->context != plan->context)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "a plan runs in the context that it was made in");
+    if (options->accumulator != EK_DTYPE_AUTO &&
+        options->accumulator != plan->options.accumulator &&
+        options->accumulator != plan->problem.accumulator)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the plan's accumulator is %s and cannot become %s",
+                       ek_dtype_name(plan->problem.accumulator),
+                       ek_dtype_name(options->accumulator));
+    ek_options merged = *options;
+    merged.accumulator = plan->options.accumulator;
+    return ek_read_options(&merged, plan->problem.dtype, accumulator, call);
+}
+
+/* The runs that the plan does not cover: an overlap, or a beta that changes the accumulator. */
+__attribute__((noinline)) static ek_status run_unplanned(const ek_plan *plan, uint8_t accumulator,
+                                                         const ek_call *call, bool overlaps) {
+    ek_problem problem = plan->problem;
+    problem.accumulator = accumulator;
+    return overlaps ? ek_run_overlapping(plan->context, &problem, call)
+                    : ek_run_problem(plan->context, &problem, call, &ek_default_options);
+}
+
+ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
+                      const ek_options *options) {
+    EK_REQUIRE(plan);
+    EK_REQUIRE(inputs);
+    const ek_problem *const problem = &plan->problem;
+    ek_call call = plan->call;
+    uint8_t accumulator = problem->accumulator;
+    if (options)
+        EK_TRY(read_run_options(plan, options, &accumulator, &call));
+    if (!plan->entry)
+        return EK_OK;
+    for (int input = EK_A; input <= EK_B && input < problem->inputs; input++)
+        call.data[input] = (void *)inputs[input];
+    call.data[EK_C] = output;
+    bool overlaps;
+    EK_TRY(ek_check_data(problem, &call, plan->spans, &overlaps));
+    if (overlaps || accumulator != problem->accumulator)
+        return run_unplanned(plan, accumulator, &call, overlaps);
+    return ek_run_plan(plan->context, plan->entry->plan, &call, options ? options : &plan->options);
+}
+
+static const ek_backend_plan *backend_plan(const ek_plan *plan) {
+    static const ek_backend_plan nothing_to_do = {.strategy = "none", .threads = 1};
+    return plan->entry ? plan->entry->plan : &nothing_to_do;
+}
+
+ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info) {
+    EK_REQUIRE(plan);
+    EK_REQUIRE(info);
+    const ek_problem *const problem = &plan->problem;
+    const ek_backend_plan *const chosen = backend_plan(plan);
+    *info = (ek_plan_info){.strategy = chosen->strategy,
+                           .details = chosen->details,
+                           .accumulator = problem->accumulator,
+                           .threads = chosen->threads,
+                           .workspace_bytes = chosen->workspace_bytes,
+                           .batch = problem->empty_output ? 0 : ek_role_extent(problem, EK_BATCH),
+                           .m = ek_role_extent(problem, EK_M),
+                           .n = ek_role_extent(problem, EK_N),
+                           .k = problem->empty_sum ? 0 : ek_role_extent(problem, EK_K),
+                           .flops = ek_problem_flops(problem),
+                           .bytes = ek_problem_bytes(problem)};
+    return EK_OK;
+}
+
+ek_status ek_plan_list_dimensions(const ek_plan *plan, ek_folded_dimension *dimensions,
+                                  int32_t capacity, int32_t *count) {
+    static const char *const roles[] = {
+        [EK_BATCH] = "batch", [EK_M] = "m", [EK_N] = "n", [EK_K] = "k"};
+    EK_REQUIRE(plan);
+    EK_TRY(ek_check_list(dimensions, capacity, count));
+    *count = plan->problem.rank;
+    for (int d = 0; d < *count && d < capacity; d++) {
+        const ek_dimension *const dimension = &plan->problem.dimensions[d];
+        dimensions[d] = (ek_folded_dimension){
+            .role = roles[ek_role_at(&plan->problem, d)],
+            .extent = dimension->extent,
+            .input_strides = {dimension->stride[EK_A], dimension->stride[EK_B]},
+            .output_stride = dimension->stride[EK_C]};
+    }
+    return EK_OK;
+}
+
+ek_status ek_plan_list_comparisons(const ek_plan *plan, ek_comparison *comparisons,
+                                   int32_t capacity, int32_t *count) {
+    EK_REQUIRE(plan);
+    EK_TRY(ek_check_list(comparisons, capacity, count));
+    const ek_trace *const trace = &backend_plan(plan)->trace;
+    *count = trace->count;
+    for (int i = 0; i < *count && i < capacity; i++)
+        comparisons[i] = trace->comparisons[i];
+    return EK_OK;
+}

@@ -1,0 +1,53 @@
+/* Running a canonical problem: what one-call functions and plans share. */
+#ifndef EK_RUNTIME_RUN_H
+#define EK_RUNTIME_RUN_H
+
+#include "base/error.h"
+#include "problem/layout.h"
+#include "runtime/context.h"
+
+extern const ek_options ek_default_options;
+
+/* Takes a front end's problem and its views to a canonical problem, its context and its call. */
+ek_status ek_complete(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
+                      const ek_options *options, ek_context **context, ek_call *call);
+
+static inline ek_status ek_check_pointer(const ek_problem *problem, const ek_call *call,
+                                         int operand) {
+    const ek_dtype dtype = problem->dtype[operand];
+    if (!call->data[operand])
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the data of %s is NULL", ek_operand_name(operand));
+    if ((uintptr_t)call->data[operand] & (uintptr_t)(ek_alignment_of(dtype) - 1))
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the data of %s is not aligned to the %d bytes of %s",
+                       ek_operand_name(operand), (int)ek_alignment_of(dtype), ek_dtype_name(dtype));
+    return EK_OK;
+}
+
+/* Checks a call's pointers, and finds whether its output may overlap an input. */
+static inline ek_status ek_check_data(const ek_problem *problem, const ek_call *call,
+                                      const ek_span spans[EK_OPERANDS], bool *overlaps) {
+    EK_TRY(ek_check_pointer(problem, call, EK_C));
+    *overlaps = false;
+    for (int input = EK_A; input <= EK_B && input < problem->inputs; input++) {
+        EK_TRY(ek_check_pointer(problem, call, input));
+        const int64_t distance =
+            (int64_t)((uintptr_t)call->data[input] - (uintptr_t)call->data[EK_C]);
+        *overlaps |= distance + spans[input].begin < spans[EK_C].end &&
+                     spans[EK_C].begin < distance + spans[input].end;
+    }
+    return EK_OK;
+}
+
+/* Runs a plan in the workspace of `options`, or else in one of the context's. */
+ek_status ek_run_plan(ek_context *context, const ek_backend_plan *plan, const ek_call *call,
+                      const ek_options *options);
+
+/* Runs a problem whose output overlaps no input: at once if it is small, else by its cached plan.
+ */
+ek_status ek_run_problem(ek_context *context, const ek_problem *problem, const ek_call *call,
+                         const ek_options *options);
+
+/* Runs a problem whose output overlaps an input, by way of a copy of the output. */
+ek_status ek_run_overlapping(ek_context *context, const ek_problem *problem, const ek_call *call);
+
+#endif

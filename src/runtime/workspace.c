@@ -1,0 +1,35 @@
+/* Scratch memory that is kept from one call to the next. */
+#include "runtime/workspace.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+ek_status ek_workspace_acquire(ek_workspaces *workspaces, size_t bytes, ek_workspace **workspace) {
+    ek_workspace *found = NULL;
+    for (int i = 0; i < EK_COUNT_OF(workspaces->idle) && !found; i++)
+        found = atomic_exchange(&workspaces->idle[i], NULL);
+    if (!found || found->bytes < bytes) {
+        ek_free(found);
+        /* On huge pages a packed block is contiguous in physical memory too, so that it spreads
+         * evenly over the sets of the L2 cache. */
+        const size_t whole = (size_t)ek_round_up((int64_t)(sizeof *found + bytes), EK_HUGE_PAGE);
+        void *memory;
+        EK_TRY(ek_allocate(whole, &memory));
+        found = memory;
+        found->bytes = whole - sizeof *found;
+    }
+    *workspace = found;
+    return EK_OK;
+}
+
+void ek_workspace_release(ek_workspaces *workspaces, ek_workspace *workspace) {
+    for (int i = 0; i < EK_COUNT_OF(workspaces->idle) && workspace; i++)
+        workspace = atomic_exchange(&workspaces->idle[i], workspace);
+    ek_free(workspace);
+}
+
+void ek_workspaces_clear(ek_workspaces *workspaces) {
+    for (int i = 0; i < EK_COUNT_OF(workspaces->idle); i++)
+        ek_free(atomic_exchange(&workspaces->idle[i], NULL));
+}
