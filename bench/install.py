@@ -62,7 +62,7 @@ RECIPES = {
     "openblas": [pypi("scipy-openblas32")],
     "blis": [conda_forge("blis=*=openmp*"), debian("libblis4-openmp")],
     "numpy": [pypi("numpy", "threadpoolctl")],
-    "torch": [conda_forge("pytorch-cpu", "numpy"), pypi("torch", "numpy")],
+    "torch": [conda_forge("pytorch-cpu>=2.14", "numpy"), pypi("torch", "numpy")],
     "jax": [pypi("jax")],
     "pytblis": [pypi("pytblis", "numpy")],
 }
