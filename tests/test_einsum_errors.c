@@ -1,6 +1,7 @@
 /* What einsum refuses, and how it says so. */
 #include "literals.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static ek_status shape_of(const char *spec, int count, const ek_view *inputs) {
@@ -15,8 +16,8 @@ static ek_status shape_of_labels(ek_labels input, const ek_labels *output, ek_vi
 
 /* The last error ends with these two lines. */
 static void assert_points_at(const char *line, const char *caret) {
-    char expected[512] = "\n    ";
-    strcat(strcat(strcat(expected, line), "\n    "), caret);
+    char expected[512];
+    snprintf(expected, sizeof expected, "\n    %s\n    %s", line, caret);
     assert_non_null(strchr(ek_last_error(), '\n'));
     assert_string_equal(strchr(ek_last_error(), '\n'), expected);
 }
@@ -132,7 +133,8 @@ static void no_term_or_result_has_more_than_64_axes(void **state) {
     char spec[EK_MAX_RANK + 5] = "...";
     memset(spec + 3, 'i', EK_MAX_RANK);
     assert_ok(shape_of(spec, 1, &full));
-    assert_fails(shape_of(strcat(spec, "i"), 1, &full), EK_ERROR_SPEC, "at most 64 labels");
+    spec[3 + EK_MAX_RANK] = 'i';
+    assert_fails(shape_of(spec, 1, &full), EK_ERROR_SPEC, "at most 64 labels");
 
     int32_t labels[EK_MAX_RANK + 1] = {0};
     assert_fails(shape_of_labels((ek_labels){EK_MAX_RANK + 1, labels}, NULL, full), EK_ERROR_SPEC,

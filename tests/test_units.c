@@ -114,12 +114,14 @@ static void use_a_decimal_comma(void) {
     char directory[] = "/tmp/einkern-locale-XXXXXX";
     assert_non_null(mkdtemp(directory));
     setenv("LOCPATH", directory, 1);
+    /* NOLINTBEGIN(cert-env33-c): the commands are fixed. */
     const int compiled =
         system("cd \"$LOCPATH\" && printf 'CHARMAP\\n<U002C> \\\\x2c\\nEND CHARMAP\\n' >map && "
                "printf 'LC_NUMERIC\\ndecimal_point \"<U002C>\"\\nthousands_sep \"\"\\n"
                "grouping -1\\nEND LC_NUMERIC\\n' | localedef -c -f ./map ./comma 2>/dev/null");
     const char *const locale = compiled == -1 ? NULL : setlocale(LC_NUMERIC, "comma");
     assert_int_equal(system("rm -r \"$LOCPATH\""), 0);
+    /* NOLINTEND(cert-env33-c) */
     unsetenv("LOCPATH");
     if (!locale)
         skip();

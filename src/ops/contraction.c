@@ -42,7 +42,7 @@ explain_wrong_output(const ek_contraction *contraction, const ek_view *output) {
                        result.rank);
     const int axis = matching_axes(contraction, output);
     return EK_FAIL(EK_ERROR_SHAPE, "%s: its axis %d has extent %" PRId64 ", not %" PRId64,
-                   ek_last_error(), axis, output->shape[axis], result.extents[axis]);
+                   ek_last_error(), axis, output->shape[axis], contraction->indices[axis].extent);
 }
 
 /* A step along an index is a step along each of its axes. */

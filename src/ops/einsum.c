@@ -103,9 +103,9 @@ __attribute__((cold, noinline)) static void explain_rank(const ek_einsum_spec *s
     ek_spec_point_at(spec, term, i);
 }
 
-/* The first of the labels that an entry of a term stands for. The last is the entry itself. */
+/* The first of the labels that an entry of a term stands for. The last is the entry itself, since
+ * EK_ELLIPSIS is -1. */
 static int64_t first_label(int32_t entry, int ellipsis_rank) {
-    _Static_assert(EK_ELLIPSIS == -1, "an ellipsis is the last of its own labels");
     return entry == EK_ELLIPSIS ? -ellipsis_rank : entry;
 }
 

@@ -19,7 +19,7 @@ __attribute__((cold, noinline)) static void explain_mismatch(const char *what, c
 
 static ek_status check_operand(const ek_view *view, int operand) {
     EK_TRY(ek_check_shape(view, operand));
-    if (view->rank == 0)
+    if (view->rank < 1)
         return EK_FAIL(EK_ERROR_SHAPE, "%s has rank 0, but matmul needs a vector or a matrix",
                        ek_operand_name(operand));
     return EK_OK;
