@@ -1,0 +1,232 @@
+/* Plans: what they say about a contraction, how they are reused, and the workspace they need. */
+#include "support/contraction.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Compares with "role extent:left,right,output" for each folded dimension. */
+static void assert_folds_to(const contraction *c, const char *expected) {
+    ek_plan *const plan = contraction_plan(c);
+    ek_folded_dimension dimensions[8];
+    int32_t count = 0;
+    assert_ok(ek_plan_list_dimensions(plan, dimensions, COUNT_OF(dimensions), &count));
+    assert_in_range(count, 0, COUNT_OF(dimensions));
+    char text[512] = "";
+    for (const ek_folded_dimension *d = dimensions; d < dimensions + count; d++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%s %lld:%lld,%lld,%lld",
+                 d == dimensions ? "" : " ", d->role, (long long)d->extent,
+                 (long long)d->input_strides[0], (long long)d->input_strides[1],
+                 (long long)d->output_stride);
+    assert_string_equal(text, expected);
+    ek_plan_destroy(plan);
+}
+
+static void contiguous_axes_fold_and_extents_of_1_vanish(void **state) {
+    (void)state;
+    contraction c =
+        contraction_of("abucd,cdvef->abuvef", EK_F32, EXTENTS(2, 3, 1, 5, 7, 1, 11, 13));
+    assert_folds_to(&c, "m 6:35,0,143 n 143:0,1,1 k 35:1,143,0");
+    c = contraction_of("iij->j", EK_F32, EXTENTS(3, 5));
+    assert_folds_to(&c, "batch 5:1,0,1 k 3:20,0,0");
+}
+
+/* And not 12288 matrix-vector products. */
+static void a_broadcast_batch_of_vectors_is_planned_as_three_gemms(void **state) {
+    (void)state;
+    const ek_view left = ek_dense(NULL, EK_F32, 3, EXTENTS(3, 64, 64));
+    const ek_view vectors = ek_dense(NULL, EK_F32, 4, EXTENTS(4096, 3, 64, 1));
+    ek_plan *plan = NULL;
+    assert_ok(ek_matmul_plan(&left, &vectors, &vectors, NULL, &plan));
+    ek_plan_info info;
+    assert_ok(ek_plan_get_info(plan, &info));
+    assert_string_equal(info.strategy, "blocked");
+    assert_memory_equal(EXTENTS(info.batch, info.m, info.n, info.k), EXTENTS(3, 64, 4096, 64),
+                        4 * sizeof(int64_t));
+    ek_plan_destroy(plan);
+}
+
+static void the_real_part_of_a_complex_matrix_is_planned_as_one_gemm(void **state) {
+    (void)state;
+    contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(500, 4096, 4096));
+    c.operands[RIGHT].strides[0] = 8192;
+    c.operands[RIGHT].strides[1] = 2;
+    assert_folds_to(&c, "m 500:4096,0,4096 n 4096:0,2,1 k 4096:1,8192,0");
+    assert_string_equal(contraction_info(&c).strategy, "blocked");
+}
+
+static void a_plan_counts_flops_and_bytes(void **state) {
+    (void)state;
+    contraction c = contraction_of("bij,bjk->bik", EK_C64, EXTENTS(2, 3, 5, 7));
+    c.operands[LEFT].dtype = EK_F16;
+    assert_int_equal(contraction_info(&c).flops, 2 * 2 * 3 * 5 * 7);
+    assert_int_equal(contraction_info(&c).bytes, 30 * 2 + 70 * 8 + 42 * 8);
+    c.options.beta = ek_real(2);
+    assert_int_equal(contraction_info(&c).bytes, 30 * 2 + 70 * 8 + 2 * 42 * 8);
+    c = contraction_of("ij->i", EK_I16, EXTENTS(3, 5));
+    assert_int_equal(contraction_info(&c).flops, 15);
+    assert_int_equal(contraction_info(&c).bytes, 15 * 2 + 3 * 2);
+}
+
+static void an_empty_output_needs_no_strategy_and_no_data(void **state) {
+    (void)state;
+    const contraction c = contraction_of("ij,jk->ik", EK_F32, EXTENTS(0, 5, 7));
+    assert_string_equal(contraction_info(&c).strategy, "none");
+    assert_int_equal(contraction_info(&c).flops, 0);
+    ek_plan *const plan = contraction_plan(&c);
+    assert_ok(contraction_run_plan(&c, plan, NULL));
+    ek_plan_destroy(plan);
+}
+
+static void a_list_fills_only_its_capacity_and_counts_all(void **state) {
+    (void)state;
+    const contraction c = strategy_example(BLOCKED, EK_F64, NULL);
+    ek_plan *const plan = contraction_plan(&c);
+    ek_folded_dimension dimensions[2] = {0};
+    ek_comparison comparisons[2] = {0};
+    int32_t count = 0;
+    assert_ok(ek_plan_list_dimensions(plan, dimensions, 1, &count));
+    assert_true(count == 3 && dimensions[0].role && !dimensions[1].role);
+    assert_ok(ek_plan_list_comparisons(plan, comparisons, 1, &count));
+    assert_true(count > 1 && comparisons[0].threshold_name && !comparisons[1].threshold_name);
+    assert_fails(ek_plan_list_comparisons(plan, NULL, 1, &count), EK_ERROR_ARGUMENT, "NULL");
+    ek_plan_destroy(plan);
+}
+
+static void assert_plan_runs_rightly(contraction *c, const ek_plan *plan,
+                                     const ek_options *options) {
+    c->seed++;
+    contraction_fill(c);
+    assert_ok(contraction_run_plan(c, plan, options));
+    assert_true(contraction_sample_is_right(c, 1000));
+    contraction_free(c);
+}
+
+static void a_plan_runs_many_times_with_its_own_options_or_with_others(void **state) {
+    (void)state;
+    for (int strategy = 0; strategy < STRATEGIES; strategy++) {
+        contraction c = strategy_example(strategy, EK_F32, NULL);
+        const ek_options own = {.alpha = ek_real(3), .beta = ek_integer(strategy % 3)};
+        c.options = own;
+        ek_plan *const plan = contraction_plan(&c);
+        for (int beta = 0; beta <= 2; beta++) {
+            c.options = (ek_options){.beta = ek_integer(beta)};
+            assert_plan_runs_rightly(&c, plan, &c.options);
+        }
+        c.options = own;
+        assert_plan_runs_rightly(&c, plan, NULL);
+        ek_plan_destroy(plan);
+    }
+}
+
+static void a_beta_given_at_run_time_does_not_lose_the_outputs_precision(void **state) {
+    (void)state;
+    contraction c = strategy_example(BLOCKED, EK_F64, NULL);
+    c.options.accumulator = EK_F32;
+    ek_plan *const plan = contraction_plan(&c);
+    c.options.beta = ek_integer(1);
+    assert_int_equal(contraction_info(&c).accumulator, EK_F64);
+    assert_plan_runs_rightly(&c, plan, &c.options);
+    ek_plan_destroy(plan);
+}
+
+static void a_plans_context_and_accumulator_cannot_be_replaced(void **state) {
+    (void)state;
+    contraction c = strategy_example(DIRECT, EK_F32, make_context(1));
+    ek_context *const other = make_context(1);
+    ek_plan *const plan = contraction_plan(&c);
+    assert_plan_runs_rightly(&c, plan,
+                             &(ek_options){.context = c.options.context, .accumulator = EK_F32});
+    contraction_fill(&c);
+    assert_fails(contraction_run_plan(&c, plan, &(ek_options){.context = other}), EK_ERROR_ARGUMENT,
+                 "context");
+    assert_fails(contraction_run_plan(&c, plan, &(ek_options){.accumulator = EK_F64}),
+                 EK_ERROR_ARGUMENT, "accumulator");
+    contraction_free(&c);
+    ek_plan_destroy(plan);
+    ek_context_destroy(other);
+    ek_context_destroy(c.options.context);
+}
+
+static void a_plan_outlives_its_context_and_ignores_later_settings(void **state) {
+    (void)state;
+    for (int strategy = 0; strategy < STRATEGIES; strategy++) {
+        contraction c = strategy_example(strategy, EK_F64, make_context(3));
+        const ek_plan_info before = contraction_info(&c);
+        ek_plan *const plan = contraction_plan(&c);
+        set_every_size_to_its_minimum(c.options.context);
+        assert_ok(ek_context_set_threads(c.options.context, 7));
+        ek_context_destroy(c.options.context);
+        c.options.context = NULL;
+
+        ek_plan_info after;
+        assert_ok(ek_plan_get_info(plan, &after));
+        assert_string_equal(after.strategy, before.strategy);
+        assert_int_equal(after.threads, before.threads);
+        assert_plan_runs_rightly(&c, plan, NULL);
+        ek_plan_destroy(plan);
+    }
+}
+
+static void the_callers_workspace_is_used_and_must_be_large_enough(void **state) {
+    (void)state;
+    contraction c = strategy_example(BLOCKED, EK_F16, NULL);
+    const size_t needed = contraction_info(&c).workspace_bytes;
+    tensor workspace = {.dtype = EK_U8, .rank = 1, .shape = {(int64_t)needed}, .strides = {1}};
+    tensor_map(&workspace);
+    const uint64_t unused = tensor_hash(&workspace);
+    c.options.workspace = workspace.data;
+    c.options.workspace_bytes = needed;
+    assert_contracts_rightly(&c);
+    assert_int_not_equal(tensor_hash(&workspace), unused);
+
+    c.options.workspace_bytes--;
+    contraction_fill(&c);
+    assert_fails(contraction_run(&c), EK_ERROR_ARGUMENT, "workspace");
+    contraction_free(&c);
+    tensor_unmap(&workspace);
+}
+
+static void the_workspace_stays_under_64_MiB_for_huge_shapes_on_64_threads(void **state) {
+    enum { VAST = 1 << 19 };
+    static const int64_t extents[] = {1, 3, 40, 300, 2000, VAST};
+    static const char *const specs[] = {"ij,jk->ik", "ji,kj->ik", "ijb,jkb->ikb", "bij,bjk->bik",
+                                        "ijk->ki"};
+    static const ek_dtype dtypes[] = {EK_I8, EK_I64, EK_F16, EK_F32, EK_C128};
+    const int n = COUNT_OF(extents);
+    ek_context *const context = context_for_isa(state);
+    assert_ok(ek_context_set_threads(context, 64));
+    for (int spec = 0; spec < COUNT_OF(specs); spec++)
+        for (int type = 0; type < COUNT_OF(dtypes); type++)
+            for (int i = 0; i < n * n * n; i++) {
+                const int64_t *const shape =
+                    EXTENTS(extents[i % n], extents[i / n % n], extents[i / n / n], 7);
+                contraction c = contraction_of(specs[spec], dtypes[type], shape);
+                if (tensor_elements(&c.operands[LEFT]) > (int64_t)VAST * VAST)
+                    continue; /* more than any memory */
+                c.options.context = context;
+                const ek_plan_info info = contraction_info(&c);
+                if (info.workspace_bytes >= 64 << 20)
+                    fail_msg("%s of %s, m %lld n %lld k %lld, by %s: %zu bytes", specs[spec],
+                             ek_dtype_name(dtypes[type]), (long long)info.m, (long long)info.n,
+                             (long long)info.k, info.strategy, info.workspace_bytes);
+            }
+    ek_context_destroy(context);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(contiguous_axes_fold_and_extents_of_1_vanish),
+        cmocka_unit_test(a_broadcast_batch_of_vectors_is_planned_as_three_gemms),
+        cmocka_unit_test(the_real_part_of_a_complex_matrix_is_planned_as_one_gemm),
+        cmocka_unit_test(a_plan_counts_flops_and_bytes),
+        cmocka_unit_test(an_empty_output_needs_no_strategy_and_no_data),
+        cmocka_unit_test(a_list_fills_only_its_capacity_and_counts_all),
+        cmocka_unit_test(a_plan_runs_many_times_with_its_own_options_or_with_others),
+        cmocka_unit_test(a_beta_given_at_run_time_does_not_lose_the_outputs_precision),
+        cmocka_unit_test(a_plans_context_and_accumulator_cannot_be_replaced),
+        cmocka_unit_test(a_plan_outlives_its_context_and_ignores_later_settings),
+        cmocka_unit_test(the_callers_workspace_is_used_and_must_be_large_enough),
+        FOR_EACH_ISA(the_workspace_stays_under_64_MiB_for_huge_shapes_on_64_threads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,140 @@
+/* Long runs report their progress, and can be cancelled. */
+#include "support/trial.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+typedef struct {
+    pthread_t caller;
+    int calls, cancel_at; /* the call that returns false, counted from 1 */
+    double latest;
+    bool misbehaved;
+} watcher;
+
+static bool watch(void *user_data, double fraction_done) {
+    watcher *const w = user_data;
+    w->misbehaved |= !pthread_equal(pthread_self(), w->caller) ||
+                     !(fraction_done >= w->latest && fraction_done <= 1);
+    w->latest = fraction_done;
+    return ++w->calls != w->cancel_at;
+}
+
+static watcher run_watched(contraction *c, int cancel_at, ek_status expected) {
+    watcher w = {.caller = pthread_self(), .cancel_at = cancel_at};
+    c->options.progress = watch;
+    c->options.progress_data = &w;
+    assert_int_equal(contraction_run(c), expected);
+    c->options.progress = NULL;
+    assert_false(w.misbehaved);
+    return w;
+}
+
+/* So that the strategies' examples count as long. */
+static ek_context *eager_context(int32_t threads) {
+    ek_context *const context = make_context(threads);
+    assert_ok(ek_context_set_param(context, "cpu.progress.work", 1));
+    assert_ok(ek_context_set_param(context, "cpu.block.max_rows", 64));
+    return context;
+}
+
+static void a_long_run_reports_and_a_short_one_does_not(void **state) {
+    (void)state;
+    ek_context *const context = make_context(1);
+    contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(60, 60, 60));
+    c.options.context = context;
+    contraction_fill(&c);
+    assert_int_equal(run_watched(&c, 0, EK_OK).calls, 0);
+    contraction_free(&c);
+
+    c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(1200, 1200, 1200));
+    c.options.context = context;
+    contraction_fill(&c);
+    assert_true(run_watched(&c, 1, EK_CANCELLED).latest < 0.9);
+    contraction_free(&c);
+    ek_context_destroy(context);
+}
+
+static void every_strategy_reports_rising_fractions_up_to_its_end(void **state) {
+    (void)state;
+    ek_context *const context = eager_context(1);
+    for (int strategy = BLOCKED; strategy < STRATEGIES; strategy++) {
+        contraction c = strategy_example(strategy, EK_F32, context);
+        contraction_fill(&c);
+        const watcher w = run_watched(&c, 0, EK_OK);
+        assert_true(w.calls > 2 && w.latest > 0.5);
+        assert_true(contraction_sample_is_right(&c, 1000));
+        contraction_free(&c);
+    }
+    ek_context_destroy(context);
+}
+
+static void cancelling_stops_every_strategy_early_and_spoils_no_later_run(void **state) {
+    (void)state;
+    ek_context *const context = eager_context(1);
+    for (int strategy = BLOCKED; strategy < STRATEGIES; strategy++) {
+        contraction c = strategy_example(strategy, EK_F32, context);
+        contraction_fill(&c);
+        assert_int_equal(run_watched(&c, 2, EK_CANCELLED).calls, 2);
+        assert_non_null(strstr(ek_last_error(), "cancelled"));
+        const tensor *const output = &c.operands[OUTPUT];
+        assert_true(isnan(tensor_get(output, tensor_elements(output) - 1).re));
+
+        assert_ok(contraction_run(&c));
+        assert_true(contraction_sample_is_right(&c, 1000));
+        contraction_free(&c);
+    }
+    ek_context_destroy(context);
+}
+
+/* How often the calling thread gets to ask depends on the other threads' speed, but a run must end
+ * as the callback said: cancelled with no further call, or complete. */
+static bool ends_as_the_callback_says(contraction *trial) {
+    assert_ok(ek_context_set_param(trial->options.context, "cpu.progress.work", 1));
+    watcher w = {.caller = pthread_self(), .cancel_at = (int)(trial->seed % 4)};
+    trial->options.progress = watch;
+    trial->options.progress_data = &w;
+    contraction_fill(trial);
+    const ek_status status = contraction_run(trial);
+    if (w.cancel_at > 0 && w.calls >= w.cancel_at)
+        return !w.misbehaved && status == EK_CANCELLED && w.calls == w.cancel_at;
+    return !w.misbehaved && status == EK_OK && contraction_is_right(trial);
+}
+
+static void random_threaded_runs_report_on_the_calling_thread_and_obey(void **state) {
+    (void)state;
+    ek_context *const context = make_context(0);
+    run_trials(context, 0, 3000, ends_as_the_callback_says);
+    ek_context_destroy(context);
+}
+
+/* The outer run holds one of the context's workspaces meanwhile. */
+static bool run_another(void *inner, double fraction_done) {
+    (void)fraction_done;
+    return contraction_run(inner) == EK_OK;
+}
+
+static void the_callback_may_run_another_contraction(void **state) {
+    (void)state;
+    ek_context *const context = eager_context(1);
+    contraction outer = strategy_example(BLOCKED, EK_F16, context), inner = outer;
+    inner.seed++;
+    contraction_fill(&inner);
+    outer.options.progress = run_another;
+    outer.options.progress_data = &inner;
+    assert_contracts_rightly(&outer);
+    assert_true(contraction_sample_is_right(&inner, 1000));
+    contraction_free(&inner);
+    ek_context_destroy(context);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_run_reports_and_a_short_one_does_not),
+        cmocka_unit_test(every_strategy_reports_rising_fractions_up_to_its_end),
+        cmocka_unit_test(cancelling_stops_every_strategy_early_and_spoils_no_later_run),
+        cmocka_unit_test(random_threaded_runs_report_on_the_calling_thread_and_obey),
+        cmocka_unit_test(the_callback_may_run_another_contraction),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
