@@ -17,12 +17,19 @@ set(cleared_variables EINKERN_BACKEND EINKERN_ISA EINKERN_LOG EINKERN_NUM_THREAD
                       EINKERN_RECORD OMP_NUM_THREADS)
 list(TRANSFORM cleared_variables PREPEND --unset=)
 
+# These reach a private function, intercept the library's calls to libc, or load it themselves.
+set(statically_linked cpu_count resources unload)
+
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)
   get_filename_component(program ${source} NAME_WE)
   string(REGEX REPLACE "^test_" "" name ${program})
   add_executable(${program} ${source})
-  target_link_libraries(${program} PRIVATE test_support einkern)
+  if(name IN_LIST statically_linked)
+    target_link_libraries(${program} PRIVATE test_support einkern_static)
+  else()
+    target_link_libraries(${program} PRIVATE test_support einkern)
+  endif()
   add_test(NAME ${name}
            COMMAND ${CMAKE_COMMAND} -E env ${cleared_variables} EINKERN_TUNING=none
                    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${program}>)
@@ -32,6 +39,17 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${name} PROPERTIES LABELS library)
   endif()
 endforeach()
+
+target_include_directories(test_cpu_count PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
+foreach(function malloc calloc realloc aligned_alloc posix_memalign free pthread_create
+                 pthread_mutex_lock)
+  target_link_options(test_resources PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+add_dependencies(test_unload einkern)
+target_compile_definitions(test_unload PRIVATE SHARED_LIBRARY="$<TARGET_FILE:einkern>")
+target_link_libraries(test_unload PRIVATE ${CMAKE_DL_LIBS})
 
 foreach(directory cli install)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${directory}/CMakeLists.txt)

@@ -1,0 +1,249 @@
+/* What calls take from the system, and what they do when it refuses. The linker's --wrap sends the
+ * static library's allocations, locks and thread creations through the functions below. */
+#include "support/contraction.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static _Atomic int64_t allocations, locks, threads_started, live_bytes;
+
+/* How many more requests are granted. */
+static _Atomic int64_t allocations_left = INT64_MAX, threads_left = INT64_MAX;
+
+static bool may_allocate(void) {
+    allocations++;
+    return allocations_left-- > 0;
+}
+
+static void *track(void *memory) {
+    live_bytes += memory ? (int64_t)malloc_usable_size(memory) : 0;
+    return memory;
+}
+
+__typeof__(malloc) __real_malloc, __wrap_malloc;
+__typeof__(calloc) __real_calloc, __wrap_calloc;
+__typeof__(realloc) __real_realloc, __wrap_realloc;
+__typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
+__typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
+__typeof__(free) __real_free, __wrap_free;
+__typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
+__typeof__(pthread_mutex_lock) __real_pthread_mutex_lock, __wrap_pthread_mutex_lock;
+
+void *__wrap_malloc(size_t bytes) {
+    return may_allocate() ? track(__real_malloc(bytes)) : NULL;
+}
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return may_allocate() ? track(__real_calloc(count, size)) : NULL;
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
+    return may_allocate() ? track(__real_aligned_alloc(alignment, bytes)) : NULL;
+}
+
+void *__wrap_realloc(void *memory, size_t bytes) {
+    if (!may_allocate())
+        return NULL;
+    live_bytes -= memory ? (int64_t)malloc_usable_size(memory) : 0;
+    return track(__real_realloc(memory, bytes));
+}
+
+int __wrap_posix_memalign(void **memory, size_t alignment, size_t bytes) {
+    const int error = may_allocate() ? __real_posix_memalign(memory, alignment, bytes) : ENOMEM;
+    track(error ? NULL : *memory);
+    return error;
+}
+
+void __wrap_free(void *memory) {
+    live_bytes -= memory ? (int64_t)malloc_usable_size(memory) : 0;
+    __real_free(memory);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*work)(void *), void *argument) {
+    if (threads_left-- <= 0)
+        return EAGAIN;
+    threads_started++;
+    return __real_pthread_create(thread, attributes, work, argument);
+}
+
+int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex) {
+    locks++;
+    return __real_pthread_mutex_lock(mutex);
+}
+
+static void reset_counts(void) {
+    allocations = locks = threads_started = 0;
+}
+
+/* This comes first, so that its first call is the process's, and no pool's thread takes a lock. */
+static void a_small_call_takes_no_memory_lock_or_thread(void **state) {
+    (void)state;
+    static const char *const specs[] = {"ij,jk->ik", "ji,kj->ki",    "ij,j->i",
+                                        "i,i->",     "bij,bjk->bik", "ij,ij->ij",
+                                        "ij->ji",    "ii->",         "ijk->j"};
+    for (int i = 0; i < COUNT_OF(specs); i++)
+        for (ek_dtype dtype = EK_BOOL; dtype <= EK_C128; dtype++) {
+            contraction c = contraction_of(specs[i], dtype, EXTENTS(4, 5, 3, 4));
+            c.options.beta = ek_integer(i % 3);
+            contraction_fill(&c);
+            reset_counts();
+            assert_ok(contraction_run(&c));
+            if (allocations + locks + threads_started != 0)
+                fail_msg("%s of %s made %d allocations, %d locks and %d threads", specs[i],
+                         ek_dtype_name(dtype), (int)allocations, (int)locks, (int)threads_started);
+            contraction_free(&c);
+        }
+}
+
+static void a_middling_call_stays_on_the_calling_thread(void **state) {
+    (void)state;
+    contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(32, 32, 32));
+    c.options.context = make_context(8);
+    reset_counts();
+    assert_contracts_rightly(&c);
+    assert_int_equal(threads_started, 0);
+    ek_context_destroy(c.options.context);
+}
+
+static bool is_right_on_the_threads_left(void *argument) {
+    contraction *const c = argument;
+    const int64_t granted = threads_left;
+    const warning_log *const log = capture_warnings();
+    reset_counts();
+    contraction_fill(c);
+    return contraction_run(c) == EK_OK && contraction_is_right(c) && threads_started == granted &&
+           strstr(log->latest, "thread");
+}
+
+/* Each child starts with an empty pool. */
+static void a_call_is_right_on_fewer_threads_when_no_more_can_be_created(void **state) {
+    (void)state;
+    ek_context *const context = make_context(7);
+    for (int strategy = BLOCKED; strategy < STRATEGIES; strategy++)
+        for (int granted = 0; granted <= 1; granted++) {
+            contraction c = strategy_example(strategy, EK_F32, context);
+            assert_true(contraction_info(&c).threads > granted + 1);
+            threads_left = granted;
+            const bool right = succeeds_in_child(is_right_on_the_threads_left, &c);
+            threads_left = INT64_MAX;
+            assert_true(right);
+        }
+    ek_context_destroy(context);
+}
+
+static void a_repeated_call_allocates_nothing_and_starts_no_thread(void **state) {
+    (void)state;
+    for (int strategy = BLOCKED; strategy < STRATEGIES; strategy++) {
+        contraction c = strategy_example(strategy, EK_BF16, make_context(3));
+        contraction_fill(&c);
+        reset_counts();
+        assert_ok(contraction_run(&c));
+        assert_true(allocations > 0);
+        reset_counts();
+        assert_ok(contraction_run(&c));
+        assert_int_equal(allocations + threads_started, 0);
+        contraction_free(&c);
+        ek_context_destroy(c.options.context);
+    }
+}
+
+static void a_plan_with_the_callers_workspace_allocates_nothing(void **state) {
+    (void)state;
+    ek_context *const context = make_context(3);
+    for (int strategy = 0; strategy < STRATEGIES; strategy++) {
+        contraction c = strategy_example(strategy, EK_C64, context);
+        c.options.workspace_bytes = contraction_info(&c).workspace_bytes;
+        assert_ok(ek_allocate(c.options.workspace_bytes, &c.options.workspace));
+        ek_plan *const plan = contraction_plan(&c);
+        contraction_fill(&c);
+        reset_counts();
+        assert_ok(contraction_run_plan(&c, plan, NULL));
+        assert_int_equal(allocations, 0);
+        contraction_free(&c);
+        ek_plan_destroy(plan);
+        ek_free(c.options.workspace);
+    }
+    ek_context_destroy(context);
+}
+
+static void the_plan_cache_stops_growing_and_goes_with_its_context(void **state) {
+    (void)state;
+    const int64_t at_first = live_bytes;
+    ek_context *const context = make_context(2);
+    int64_t held[4];
+    for (int round = 0; round < COUNT_OF(held); round++) {
+        for (int i = 0; i < 5000; i++) {
+            contraction c = contraction_of("ij,jk->ik", EK_F32, EXTENTS(100 + i, 100 + round, 100));
+            c.options.context = context;
+            ek_plan_destroy(contraction_plan(&c));
+        }
+        held[round] = live_bytes - at_first;
+    }
+    assert_in_range(held[0], 1, 16 << 20);
+    assert_in_range(held[3], 1, held[0] + held[0] / 10);
+    ek_context_destroy(context);
+    assert_int_equal(live_bytes, at_first);
+}
+
+/* Every step that allocates: a context, a plan, a workspace, and a copy for an overlap. */
+static ek_status square_in_place(const tensor *matrix) {
+    const ek_view view = tensor_view(matrix);
+    ek_options options = {.beta = ek_integer(1)};
+    ek_plan *plan = NULL;
+    ek_status status = ek_context_create(NULL, &options.context);
+    if (status == EK_OK)
+        status = ek_matmul_plan(&view, &view, &view, &options, &plan);
+    if (status == EK_OK)
+        status = ek_plan_run(plan, (const void *[]){view.data, view.data}, view.data, NULL);
+    ek_plan_destroy(plan);
+    ek_context_destroy(options.context);
+    return status;
+}
+
+static void any_allocation_may_fail_and_nothing_leaks(void **state) {
+    (void)state;
+    tensor matrix = {.dtype = EK_F16, .rank = 2, .shape = {150, 150}, .strides = {150, 1}};
+    tensor_map(&matrix);
+    reset_counts();
+    assert_ok(square_in_place(&matrix));
+    const int64_t needed = allocations, at_first = live_bytes;
+    assert_true(needed >= 4);
+    for (int64_t granted = 0; granted < needed; granted++) {
+        allocations_left = granted;
+        const ek_status status = square_in_place(&matrix);
+        allocations_left = INT64_MAX;
+        assert_fails(status, EK_ERROR_MEMORY, "out of memory");
+        assert_int_equal(live_bytes, at_first);
+    }
+    tensor_unmap(&matrix);
+}
+
+static void allocated_memory_is_aligned_and_an_impossible_size_is_an_error(void **state) {
+    (void)state;
+    void *memory = NULL;
+    for (size_t bytes = 0; bytes < 32 << 20; bytes = 7 * bytes + 1) {
+        assert_ok(ek_allocate(bytes, &memory));
+        assert_true((uintptr_t)memory % 64 == 0 && malloc_usable_size(memory) >= bytes);
+        ek_free(memory);
+    }
+    assert_fails(ek_allocate(SIZE_MAX, &memory), EK_ERROR_MEMORY, "out of memory");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_small_call_takes_no_memory_lock_or_thread),
+        cmocka_unit_test(a_middling_call_stays_on_the_calling_thread),
+        cmocka_unit_test(a_call_is_right_on_fewer_threads_when_no_more_can_be_created),
+        cmocka_unit_test(a_repeated_call_allocates_nothing_and_starts_no_thread),
+        cmocka_unit_test(a_plan_with_the_callers_workspace_allocates_nothing),
+        cmocka_unit_test(the_plan_cache_stops_growing_and_goes_with_its_context),
+        cmocka_unit_test(any_allocation_may_fail_and_nothing_leaks),
+        cmocka_unit_test(allocated_memory_is_aligned_and_an_impossible_size_is_an_error),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
