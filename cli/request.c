@@ -1,0 +1,100 @@
+/* Parses the command line. Not with getopt_long, which takes the spec "->" for a flag, and accepts
+ * abbreviations that each new flag could break. */
+#include "request.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum flag { OUTPUT, SIZES, BACKEND, THREADS, DTYPE, PARAM, JSON, HELP, VERSION } flag;
+
+static const struct {
+    const char *name;
+    flag meaning;
+    const char *example; /* of its value; NULL if it takes none */
+} flags[] = {
+    {"-o", OUTPUT, "c.npy"},          {"--output", OUTPUT, "c.npy"}, {"--sizes", SIZES, "i=8,j=9"},
+    {"--backend", BACKEND, "cpu"},    {"--threads", THREADS, "4"},   {"--dtype", DTYPE, "f32"},
+    {"--param", PARAM, "NAME=VALUE"}, {"--json", JSON, NULL},        {"-h", HELP, NULL},
+    {"--help", HELP, NULL},           {"--version", VERSION, NULL},
+};
+
+bool read_count(const char **text, int64_t *count) {
+    const char *next = *text;
+    for (*count = 0; isdigit((unsigned char)*next); next++)
+        if (__builtin_mul_overflow(*count, 10, count) ||
+            __builtin_add_overflow(*count, *next - '0', count))
+            return false;
+    const bool found = next != *text;
+    *text = next;
+    return found;
+}
+
+static outcome parse_threads(const char *value, int32_t *threads) {
+    const char *end = value;
+    int64_t count;
+    if (!read_count(&end, &count) || *end || count > INT32_MAX)
+        return FAIL(MISUSED, "--threads takes a number of threads, not '%s'", value);
+    *threads = (int32_t)count;
+    return DONE;
+}
+
+static outcome set_flag(request *asked, flag meaning, const char *value) {
+    switch (meaning) {
+    case OUTPUT: asked->output = value; break;
+    case SIZES: asked->sizes = value; break;
+    case BACKEND: asked->backend = value; break;
+    case THREADS: return parse_threads(value, &asked->threads);
+    case DTYPE: return check(ek_dtype_from_name(value, &asked->dtype)) == DONE ? DONE : MISUSED;
+    case PARAM: asked->params.words[asked->params.count++] = value; break;
+    case JSON: asked->json = true; break;
+    case HELP: asked->help = true; break;
+    case VERSION: asked->version = true; break;
+    }
+    return DONE;
+}
+
+/* Parses "--name", "--name=value" or "--name" "value", and leaves *cursor on the last word used. */
+static outcome parse_flag(char ***cursor, request *asked) {
+    const char *const word = **cursor;
+    const size_t length = strcspn(word, "=");
+    for (int i = 0; i < COUNT_OF(flags); i++) {
+        const char *const name = flags[i].name;
+        if (strlen(name) != length || strncmp(word, name, length) != 0)
+            continue;
+        if (!flags[i].example)
+            return word[length] ? FAIL(MISUSED, "%s takes no value", name)
+                                : set_flag(asked, flags[i].meaning, "");
+        const char *const value = word[length] ? word + length + 1 : *++*cursor;
+        if (!value || !*value || (!word[length] && strncmp(value, "--", 2) == 0))
+            return FAIL(MISUSED, "%s needs a value, as in %s %s", name, name, flags[i].example);
+        return set_flag(asked, flags[i].meaning, value);
+    }
+    return FAIL(MISUSED, "unknown flag '%.*s'; see einkern --help", (int)length, word);
+}
+
+outcome request_parse(int argc, char **argv, request *asked) {
+    *asked = (request){.arguments.words = calloc((size_t)argc + 1, sizeof(char *)),
+                       .params.words = calloc((size_t)argc + 1, sizeof(char *))};
+    if (!asked->arguments.words || !asked->params.words)
+        return FAIL(FAILED, "out of memory");
+
+    bool flags_ended = false;
+    for (char **cursor = argv + 1; cursor < argv + argc; cursor++) {
+        const char *const word = *cursor;
+        if (!flags_ended && strcmp(word, "--") == 0)
+            flags_ended = true;
+        else if (!flags_ended && word[0] == '-' && word[1] != '>')
+            TRY(parse_flag(&cursor, asked));
+        else if (!asked->command)
+            asked->command = word;
+        else
+            asked->arguments.words[asked->arguments.count++] = word;
+    }
+    return DONE;
+}
+
+void request_free(request *asked) {
+    free(asked->arguments.words);
+    free(asked->params.words);
+}

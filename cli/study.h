@@ -1,0 +1,30 @@
+/* A contraction planned from a spec and --sizes: what `explain` and `bench` have in common. */
+#ifndef CLI_STUDY_H
+#define CLI_STUDY_H
+
+#include "request.h"
+#include "tensor.h"
+
+typedef struct study {
+    const char *spec;
+    ek_context *context;
+    ek_device_info device;
+    operands tensors; /* dense and row-major, with no elements yet */
+    ek_plan *plan;
+    ek_plan_info info;
+} study;
+
+/* Plans what was asked for, hands it to `report` and frees it. */
+outcome run_study(const request *asked, ek_context *context,
+                  outcome (*report)(study *subject, bool json));
+
+/* The problem, its cost and its plan: as lines of text, or as members of an open JSON object. */
+void print_study(const study *subject);
+void print_study_json(const study *subject);
+
+#define SIZES_HELP                                                                                 \
+    "--sizes gives each label its extent, once. An ellipsis takes a list, as in ...=2x3,\n"        \
+    "and stands for those axes in every operand that has it; ...= is no axes. The\n"               \
+    "operands and the result are dense, row-major and of type --dtype (default f64).\n"
+
+#endif
