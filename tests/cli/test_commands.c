@@ -1,0 +1,197 @@
+/* The command line itself, and the commands that take no files. */
+#include "harness.h"
+
+#include <einkern/version.h>
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const commands[] = {"einsum", "matmul", "explain", "bench", "devices", "params"};
+
+static void every_command_is_listed_and_has_help_with_examples(void **state) {
+    (void)state;
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        char text[64];
+        snprintf(text, sizeof text, "\n  %s ", commands[i]);
+        expect_contains(run("einkern --help")->out, text);
+
+        const transcript *const ran = run("einkern %s -h", commands[i]);
+        assert_int_equal(ran->status, 0);
+        snprintf(text, sizeof text, "Examples:\n  einkern %s", commands[i]);
+        expect_contains(ran->out, text);
+    }
+}
+
+static void the_version_is_that_of_the_library(void **state) {
+    (void)state;
+    char text[64];
+    snprintf(text, sizeof text, "einkern %d.%d.%d\n", EK_VERSION_MAJOR, EK_VERSION_MINOR,
+             EK_VERSION_PATCH);
+    expect_output("einkern --version", text);
+}
+
+static void a_wrong_command_line_exits_with_2_and_names_the_cause(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"einkern", "Usage:"},
+        {"einkern multiply", "unknown command 'multiply'"},
+        {"einkern devices --thread=2", "unknown flag '--thread'"},
+        {"einkern devices --json=yes", "--json takes no value"},
+        {"einkern devices --threads", "--threads needs a value"},
+        {"einkern devices --threads -1", "not '-1'"},
+        {"einkern devices --threads 4294967297", "not '4294967297'"},
+        {"einkern devices --dtype f33", "unknown type 'f33'"},
+        {"einkern devices --param no_such_size=1", "no_such_size"},
+        {"einkern devices -o c.npy", "takes no -o"},
+        {"einkern einsum ij", "too few arguments"},
+        {"einkern einsum ij a.npy -o --json", "-o needs a value"},
+        {"einkern einsum ij a.npy --sizes i=2", "takes no --sizes"},
+        {"einkern matmul a.npy a.npy c.npy", "unexpected argument 'c.npy'"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect_error(cases[i][0], 2, cases[i][1]);
+}
+
+static void an_unknown_back_end_is_an_error(void **state) {
+    (void)state;
+    expect_error("einkern matmul a.npy a.npy --backend abacus", 1, "abacus");
+}
+
+static void sizes_must_name_each_label_exactly_once(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"einkern explain ij", "no size for 'i'"},
+        {"einkern explain ij,jk --sizes i=2,k=4", "no size for 'j'"},
+        {"einkern bench ij --sizes i=2,j=3,J=4", "'J', which is not in the spec"},
+        {"einkern explain ij --sizes i=2,j=3,i=2", "'i' twice"},
+        {"einkern explain ...i --sizes i=2", "no size for '...'"},
+        {"einkern explain i --sizes i=2,...=3", "'...', which is not in the spec"},
+        {"einkern explain ij --sizes i=2,j=-3", "cannot read 'j=-3'"},
+        {"einkern explain ij --sizes i=1e3,j=3", "cannot read 'i=1e3'"},
+        {"einkern explain ij --sizes ij=2", "cannot read 'ij=2'"},
+        {"einkern explain ...i --sizes ...=2x,i=3", "cannot read '...=2x'"},
+        {"einkern explain i --sizes i=9223372036854775808", "cannot read"},
+        {"einkern bench ij,jk --sizes i=2,j=0,k=2", "no work to time"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect_error(cases[i][0], 2, cases[i][1]);
+}
+
+static void explain_gives_the_folded_shape_and_the_cost(void **state) {
+    (void)state;
+    const char *const line = "einkern explain 'abc,cd->abd' --sizes a=3,b=5,c=7,d=15 --dtype f32";
+    const char *out = run("%s", line)->out;
+    expect_contains(out, "in f32: (3, 5, 7), (7, 15) -> (3, 5, 15)\n");
+    expect_contains(out, "batch 1, m 15, n 15, k 7\n");
+    expect_contains(out, "3.15k");
+    expect_contains(out, "strategy   direct");
+
+    out = run("%s --json", line)->out;
+    assert_int_equal(json_number(out, "flops"), 2 * 15 * 15 * 7);
+    assert_int_equal(json_number(out, "bytes"), 4 * (105 + 105 + 225));
+    expect_contains(out, "{\"role\": \"k\", \"extent\": 7, ");
+}
+
+static void an_ellipsis_takes_its_axes_from_the_sizes(void **state) {
+    (void)state;
+    const char *const line = "einkern explain '... ij, ...j' --json --sizes";
+    expect_contains(run("%s 'i=4, j=5, ...=2x3'", line)->out,
+                    "[[2, 3, 4, 5], [2, 3, 5]], \"result_shape\": [2, 3, 4]");
+    expect_contains(run("%s ...=,i=4,j=5", line)->out, "[[4, 5], [5]], \"result_shape\": [4]");
+}
+
+static void explain_needs_no_memory_but_refuses_an_overflow(void **state) {
+    (void)state;
+    const char *const line = "einkern explain ij,jk --json --sizes i=1000000,j=1000000,k=";
+    expect_contains(run("%s1000000", line)->out, "\"flops\": 2000000000000000000,");
+    const transcript *const ran = run("%s1000000000000000", line);
+    assert_int_equal(ran->status, 1);
+    assert_string_equal(ran->out, "");
+}
+
+static void moving_a_threshold_changes_the_comparison_that_explain_shows(void **state) {
+    (void)state;
+    const char *const line = "einkern explain ij,jk --sizes i=30,j=40,k=50";
+    const char *out = strstr(run("%s", line)->out, "because");
+    char name[64], comparison[128];
+    assert_non_null(out);
+    assert_int_equal(sscanf(out, "because %*[^<>]%*s %63s", name), 1);
+
+    snprintf(comparison, sizeof comparison, ">= %s (1)", name);
+    expect_contains(run("%s --param %s=1", line, name)->out, comparison);
+    snprintf(comparison, sizeof comparison, "< %s (1000000000)", name);
+    expect_contains(run("%s --param %s=1000000000", line, name)->out, comparison);
+}
+
+static void expect_close(double actual, double expected) {
+    if (!(expected > 0 && fabs(actual / expected - 1) < 1e-4))
+        fail_msg("%g is not %g", actual, expected);
+}
+
+static void the_rates_and_share_of_bench_follow_from_its_time(void **state) {
+    (void)state;
+    const char *const out =
+        run("einkern bench ij,jk --sizes i=31,j=33,k=35 --dtype c64 --json")->out;
+    const double seconds = json_number(out, "seconds");
+    const double flops = 2 * 31 * 33 * 35, bytes = 8 * (31 * 33 + 33 * 35 + 31 * 35);
+    assert_true(seconds <= json_number(out, "median_seconds"));
+    expect_close(json_number(out, "flops_per_second"), flops / seconds);
+    expect_close(json_number(out, "bytes_per_second"), bytes / seconds);
+    expect_close(json_number(out, "roofline_share") * seconds,
+                 fmax(flops / json_number(out, "roofline_flops_per_second"),
+                      bytes / json_number(out, "roofline_bytes_per_second")));
+}
+
+static void bench_reports_on_one_operand_too(void **state) {
+    (void)state;
+    const char *const out = run("einkern bench 'ij->ji' --sizes i=65,j=67 --dtype i16")->out;
+    expect_contains(out, "map-reduce");
+    expect_contains(out, "% of the roofline");
+}
+
+static void devices_shows_what_the_flags_select(void **state) {
+    (void)state;
+    const char *const line = "einkern --threads 3 devices --backend cpu:isa=portable";
+    expect_contains(run("%s", line)->out, "instruction set  portable");
+    const char *const out = run("%s --json", line)->out;
+    expect_contains(out, "[{\"backend\": \"cpu\", ");
+    assert_int_equal(json_number(out, "threads"), 3);
+}
+
+static void params_shows_the_last_setting_and_warns_of_clamping(void **state) {
+    (void)state;
+    /* Any size whose maximum can be passed will do. */
+    const char *param = run("einkern params --json")->out;
+    do {
+        param = strstr(param + 1, "{\"name\": ");
+        assert_non_null(param);
+    } while (json_number(param, "maximum") > 1e15);
+    char name[64], text[128];
+    assert_int_equal(sscanf(param, "{\"name\": \"%63[^\"]", name), 1);
+    const double maximum = json_number(param, "maximum");
+
+    const transcript *const ran =
+        run("einkern params --param %s=0 --param %s=%.0f", name, name, maximum + 1);
+    assert_int_equal(ran->status, 0);
+    snprintf(text, sizeof text, "%s = %.0f ", name, maximum);
+    expect_contains(ran->out, text);
+    expect_contains(ran->err, "einkern: warning: ");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CLI_TEST(every_command_is_listed_and_has_help_with_examples),
+        CLI_TEST(the_version_is_that_of_the_library),
+        CLI_TEST(a_wrong_command_line_exits_with_2_and_names_the_cause),
+        CLI_TEST(an_unknown_back_end_is_an_error),
+        CLI_TEST(sizes_must_name_each_label_exactly_once),
+        CLI_TEST(explain_gives_the_folded_shape_and_the_cost),
+        CLI_TEST(an_ellipsis_takes_its_axes_from_the_sizes),
+        CLI_TEST(explain_needs_no_memory_but_refuses_an_overflow),
+        CLI_TEST(moving_a_threshold_changes_the_comparison_that_explain_shows),
+        CLI_TEST(the_rates_and_share_of_bench_follow_from_its_time),
+        CLI_TEST(bench_reports_on_one_operand_too),
+        CLI_TEST(devices_shows_what_the_flags_select),
+        CLI_TEST(params_shows_the_last_setting_and_warns_of_clamping),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,161 @@
+/* How -o treats the file that it replaces. */
+#include "harness.h"
+
+#include <glob.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char squared[] = "[[ 7.0 10.0]\n [15.0 22.0]]\n";
+
+static bool temporary_exists(void) {
+    glob_t found;
+    const bool exists = glob(".einkern-*", 0, NULL, &found) == 0;
+    globfree(&found);
+    return exists;
+}
+
+static void expect_only_the_old_output(void) {
+    char contents[16];
+    read_file("c.npy", contents, sizeof contents);
+    assert_string_equal(contents, "old");
+    assert_false(temporary_exists());
+}
+
+static mode_t mode_of(const char *path) {
+    struct stat status;
+    assert_int_equal(lstat(path, &status), 0);
+    return status.st_mode;
+}
+
+static void the_output_may_be_an_input(void **state) {
+    (void)state;
+    expect_output("einkern einsum 'ij,jk->ik' a.npy a.npy -o a.npy", "");
+    expect_output("einkern einsum ij a.npy", squared);
+    assert_false(temporary_exists());
+}
+
+static void a_refused_contraction_leaves_the_old_output(void **state) {
+    (void)state;
+    write_file("c.npy", "old", 3);
+    expect_error("einkern matmul a.npy missing.npy -o c.npy", 1, "missing.npy");
+    expect_only_the_old_output();
+}
+
+static void a_failed_write_leaves_the_old_output(void **state) {
+    (void)state;
+    static const double zeros[100];
+    write_npy("x.npy", "<f8", "(100,)", zeros, sizeof zeros);
+    write_file("c.npy", "old", 3);
+    /* The first fails while writing, the second only when its buffer is flushed. */
+    expect_error("ulimit -f 1; einkern einsum i,j x.npy x.npy -o c.npy", 1, "cannot write c.npy");
+    expect_error("ulimit -f 1; einkern einsum i,jk x.npy a.npy -o c.npy", 1, "cannot write c.npy");
+    expect_only_the_old_output();
+}
+
+/* The input is a pipe that nobody writes to, so the command waits with its output open. */
+static void a_signal_leaves_the_old_output(void **state) {
+    (void)state;
+    write_file("c.npy", "old", 3);
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        const pid_t child = fork();
+        assert_true(child >= 0);
+        if (child == 0) {
+            signal(signals[i], SIG_DFL);
+            execl("/bin/sh", "sh", "-c", "exec \"$EINKERN_COMMAND\" einsum i pipe -o c.npy", NULL);
+            _exit(127);
+        }
+        for (int waits = 0; waits < 20000 && !temporary_exists(); waits++)
+            usleep(1000);
+        const bool was_writing = temporary_exists();
+        int status;
+        kill(child, signals[i]);
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_true(was_writing && WIFSIGNALED(status) && WTERMSIG(status) == signals[i]);
+        expect_only_the_old_output();
+    }
+}
+
+static void a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(void **state) {
+    (void)state;
+    expect_output("umask 027; einkern matmul a.npy a.npy -o c.npy", "");
+    assert_int_equal(mode_of("c.npy"), S_IFREG | 0640);
+    expect_output("chmod 604 c.npy; einkern matmul a.npy a.npy -o c.npy", "");
+    assert_int_equal(mode_of("c.npy"), S_IFREG | 0604);
+}
+
+static void a_read_only_file_is_not_replaced(void **state) {
+    (void)state;
+    if (geteuid() == 0)
+        skip(); /* nothing is read-only to root */
+    write_file("c.npy", "old", 3);
+    expect_error("chmod 444 c.npy; einkern matmul a.npy a.npy -o c.npy", 1, "Permission denied");
+    expect_only_the_old_output();
+}
+
+static void symbolic_links_are_followed_whether_or_not_their_target_exists(void **state) {
+    (void)state;
+    expect_output("mkdir runs && ln -s c.npy runs/last && ln -s runs/last link", "");
+    expect_output("einkern einsum ij a.npy -o link && einkern matmul link link -o link", "");
+    assert_true(S_ISLNK(mode_of("link")) && S_ISLNK(mode_of("runs/last")));
+    expect_output("einkern einsum ij runs/c.npy", squared);
+    expect_error("ln -s loop loop; einkern einsum ij a.npy -o loop", 1, "cannot write loop");
+}
+
+static void pipes_are_written_to_and_not_replaced(void **state) {
+    (void)state;
+    expect_output("mkfifo pipe; einkern matmul a.npy a.npy -o pipe & einkern einsum ij pipe; wait",
+                  squared);
+    assert_true(S_ISFIFO(mode_of("pipe")));
+    expect_output("einkern matmul a.npy a.npy -o /dev/fd/1 | einkern einsum ij /dev/fd/0", squared);
+}
+
+static void standard_output_is_appended_to_when_the_shell_says_so(void **state) {
+    (void)state;
+    write_file("c.npy", "old", 3);
+    expect_output("einkern matmul a.npy a.npy -o /dev/fd/1 >>c.npy && "
+                  "tail -c +4 c.npy | einkern einsum ij /dev/fd/0",
+                  squared);
+}
+
+static void an_impossible_output_is_refused_before_the_inputs_are_read(void **state) {
+    (void)state;
+    expect_error("einkern einsum i missing.npy -o nowhere/c.npy", 1, "cannot write nowhere/c.npy");
+    expect_error("einkern einsum i missing.npy -o .", 1, "Is a directory");
+    expect_error("einkern einsum i missing.npy -o c.npy --dtype bf16", 2, ".npy has no bf16");
+    assert_int_equal(access("c.npy", F_OK), -1);
+}
+
+static void a_failure_to_print_is_an_error(void **state) {
+    (void)state;
+    expect_error("einkern einsum ij a.npy >&-", 1, "cannot write to standard output");
+}
+
+static void a_warning_with_stderr_closed_stays_out_of_the_output(void **state) {
+    (void)state;
+    expect_output("cat a.npy a.npy >x.npy; einkern matmul x.npy a.npy -o c.npy 2>&-", "");
+    expect_output("einkern einsum ij c.npy", squared);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CLI_TEST(the_output_may_be_an_input),
+        CLI_TEST(a_refused_contraction_leaves_the_old_output),
+        CLI_TEST(a_failed_write_leaves_the_old_output),
+        CLI_TEST(a_signal_leaves_the_old_output),
+        CLI_TEST(a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode),
+        CLI_TEST(a_read_only_file_is_not_replaced),
+        CLI_TEST(symbolic_links_are_followed_whether_or_not_their_target_exists),
+        CLI_TEST(pipes_are_written_to_and_not_replaced),
+        CLI_TEST(standard_output_is_appended_to_when_the_shell_says_so),
+        CLI_TEST(an_impossible_output_is_refused_before_the_inputs_are_read),
+        CLI_TEST(a_failure_to_print_is_an_error),
+        CLI_TEST(a_warning_with_stderr_closed_stays_out_of_the_output),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
