@@ -7,8 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static const command *const commands[] = {&einsum_command, &matmul_command,  &explain_command,
-                                          &bench_command,  &devices_command, &params_command};
+static const command *const commands[] = {&einsum_command,
+                                          &matmul_command,
+                                          &explain_command,
+                                          &bench_command,
+                                          &devices_command,
+                                          &params_command,
+                                          NULL};
 
 static const char common_flags[] =
     "Flags for every command:\n"
@@ -32,14 +37,14 @@ static void print_overview(FILE *stream) {
           "Matrix products and tensor contractions at the hardware's speed.\n\n"
           "Commands:\n",
           stream);
-    for (int i = 0; i < COUNT_OF(commands); i++)
+    for (int i = 0; commands[i]; i++)
         fprintf(stream, "  %-7s %-22s %s\n", commands[i]->name, commands[i]->synopsis,
                 commands[i]->summary);
     fprintf(stream, "\n%s\n%s", common_flags, examples);
 }
 
 static outcome find_command(const char *name, const command **found) {
-    for (int i = 0; i < COUNT_OF(commands); i++) {
+    for (int i = 0; commands[i]; i++) {
         *found = commands[i];
         if (strcmp(name, commands[i]->name) == 0)
             return DONE;

@@ -118,7 +118,7 @@ static void rank_64_is_the_limit(void **state) {
     (void)state;
     char ones[2 * 63 + 1] = "", shape[256];
     for (size_t i = 0; i < 63; i++)
-        memcpy(ones + 2 * i, "1,", 2);
+        memcpy(ones + 2 * i, "1,", sizeof "1,");
     snprintf(shape, sizeof shape, "(%s6)", ones);
     write_npy("x.npy", "|i1", shape, six, 6);
     const transcript *const ran = run("einkern einsum ... x.npy -o y.npy && "
