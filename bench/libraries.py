@@ -75,6 +75,8 @@ def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Laun
     """The ways to run one library, of which the fastest counts. Installs it if need be."""
     environment = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads))}
     environment["EINKERN_TUNING"] = "none"
+    if library == "blis" and threads == 1:
+        environment["BLIS_THREAD_IMPL"] = "single"  # or each call opens a parallel region
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         environment.pop(name, None)
     command: list[str | Path]

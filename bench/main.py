@@ -130,7 +130,7 @@ def main() -> int:
         tables = choose_tables(options)
     except (ValueError, re.error) as error:
         parser.error(str(error))
-    print(f"{'cpu':9}{cpu_name()}, {len(usable_cpus())} usable")
+    print(f"{'cpu':9}{cpu_name()}, {len(usable_cpus())} usable, load {os.getloadavg()[0]:.1f}")
     if params := os.environ.get("EINKERN_PARAMS"):
         print(f"{'params':9}{params}")
     runner = Runner(options.einkern, options.rounds)

@@ -23,7 +23,7 @@ def duration(seconds: float | None) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.1 else 4}f}"
 
 
 def gflops(result: Result, library: str) -> float | None:
