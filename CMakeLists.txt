@@ -20,14 +20,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
 find_package(Threads REQUIRED)
 
 include(cmake/library.cmake)
-foreach(directory cli examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${directory}/CMakeLists.txt)
-    add_subdirectory(${directory})
-  endif()
-endforeach()
+add_subdirectory(cli)
+add_subdirectory(examples)
 include(cmake/install.cmake)
 
-if(EINKERN_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(EINKERN_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

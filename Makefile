@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
         test-avx512-emulated lint format clean
 
 BUILD_PACKAGES = gcc libc6-dev cmake
-TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config python3
+TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
 # $(call configure,DIRECTORY,FLAGS) and $(call build,DIRECTORY,FLAGS)
@@ -82,12 +82,13 @@ test-cross:
 	    -DCMAKE_SYSTEM_PROCESSOR=$(CROSS) --toolchain cmake/cross.cmake)
 	EINKERN_TEST_SCALE=0.1 $(CTEST) build/$(CROSS) -L library
 
-TESTS ?= $(filter-out slow_%,$(patsubst tests/test_%.c,%,$(wildcard tests/test_*.c)))
+# Bochs is about a hundred times slower than the machine, so it runs the kernels' tests alone.
+TESTS ?= convert random values
 
 test-avx512-emulated:
 	@scripts/need-packages $(TEST_PACKAGES) bochs bochs-term bochsbios vgabios syslinux mtools cpio
 	@$(call build,build,-DEINKERN_TESTS=ON)
-	scripts/emulate-avx512 build/bochs 'EINKERN_TEST_SCALE=0.05 EINKERN_TUNING=none' \
+	scripts/emulate-avx512 build/bochs 'EINKERN_TEST_SCALE=0.02 EINKERN_TUNING=none' \
 	    $(TESTS:%=build/tests/test_%)
 
 # Linters

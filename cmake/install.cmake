@@ -6,9 +6,7 @@ include(GNUInstallDirs)
 install(DIRECTORY include/einkern TYPE INCLUDE)
 install(TARGETS einkern einkern_static EXPORT einkern
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(TARGET einkern_cli)
-  install(TARGETS einkern_cli)
-endif()
+install(TARGETS einkern_cli)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/einkern)
 install(EXPORT einkern NAMESPACE einkern:: FILE einkern-targets.cmake
