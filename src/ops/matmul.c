@@ -3,6 +3,7 @@
 #include "ops/contraction.h"
 #include "ops/shape.h"
 #include "problem/layout.h"
+#include "runtime/execute.h"
 
 #include <inttypes.h>
 
@@ -61,11 +62,20 @@ static ek_status analyse(const ek_view *left, const ek_view *right, ek_contracti
     return EK_OK;
 }
 
-ek_status ek_matmul(const ek_view *left, const ek_view *right, const ek_view *output,
-                    const ek_options *options) {
+__attribute__((noinline)) static ek_status run_general(const ek_view *left, const ek_view *right,
+                                                       const ek_view *output,
+                                                       const ek_options *options) {
     ek_contraction contraction;
     EK_TRY(analyse(left, right, &contraction));
     return ek_contraction_run(&contraction, output, options);
+}
+
+ek_status ek_matmul(const ek_view *left, const ek_view *right, const ek_view *output,
+                    const ek_options *options) {
+    ek_status status;
+    return ek_execute_matrices(left, right, output, options, &status)
+               ? status
+               : run_general(left, right, output, options);
 }
 
 ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const ek_view *output,

@@ -67,7 +67,9 @@ static void fold(ek_problem *problem) {
     ek_dimension *const dimensions = problem->dimensions;
     int rank = 0;
     for (int role = 0, d = 0; role < EK_ROLES; role++) {
+        problem->extent[role] = 1;
         for (; d < problem->rank && (int)role_of(&dimensions[d], problem->inputs) == role; d++) {
+            problem->extent[role] *= dimensions[d].extent;
             if (rank > 0 && continues(&dimensions[rank - 1], &dimensions[d]))
                 dimensions[rank - 1].extent *= dimensions[d].extent;
             else

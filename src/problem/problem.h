@@ -37,8 +37,10 @@ typedef struct {
     bool conjugate[2];
     bool empty_output, empty_sum, too_many_dimensions;
     uint8_t rank;
-    /* Once canonical: role r has dimensions [role_end[r - 1], role_end[r]). */
+    /* Once canonical: role r has the dimensions [role_end[r - 1], role_end[r]), and their extents
+     * multiply to extent[r]. */
     uint8_t role_end[EK_ROLES];
+    int64_t extent[EK_ROLES];
     /* From each operand's pointer to where its dimensions start, in elements. */
     int64_t offset[EK_OPERANDS];
     ek_dimension dimensions[EK_MAX_DIMENSIONS]; /* only `rank` are initialised */
@@ -96,13 +98,6 @@ static inline ek_role ek_role_at(const ek_problem *problem, int dimension) {
     while (dimension >= problem->role_end[role])
         role++;
     return role;
-}
-
-static inline int64_t ek_role_extent(const ek_problem *problem, ek_role role) {
-    int64_t extent = 1;
-    for (int d = ek_role_begin(problem, role); d < problem->role_end[role]; d++)
-        extent *= problem->dimensions[d].extent;
-    return extent;
 }
 
 /* How many of the struct's leading bytes identify the problem: what to hash, compare and copy. */

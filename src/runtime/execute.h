@@ -14,4 +14,9 @@ ek_status ek_execute(ek_problem *problem, const ek_view *const views[EK_OPERANDS
 ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
                      const ek_options *options, ek_plan **plan);
 
+/* The short way for C = A B, from views that nobody has checked. If they are ordinary matrices, it
+ * runs the product and gives its status. If not, it returns false and has done nothing. */
+bool ek_execute_matrices(const ek_view *a, const ek_view *b, const ek_view *c,
+                         const ek_options *options, ek_status *status);
+
 #endif

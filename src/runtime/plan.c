@@ -19,6 +19,7 @@ ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS
     EK_REQUIRE(plan);
     ek_plan draft = {.options = options ? *options : ek_default_options};
     EK_TRY(ek_complete(problem, views, &draft.options, &draft.context, &draft.call));
+    EK_TRY(ek_problem_canonicalize(problem));
     draft.problem = *problem;
     ek_problem_spans(problem, draft.spans);
     if (!problem->empty_output)
@@ -103,10 +104,10 @@ ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info) {
                            .accumulator = problem->accumulator,
                            .threads = chosen->threads,
                            .workspace_bytes = chosen->workspace_bytes,
-                           .batch = problem->empty_output ? 0 : ek_role_extent(problem, EK_BATCH),
-                           .m = ek_role_extent(problem, EK_M),
-                           .n = ek_role_extent(problem, EK_N),
-                           .k = problem->empty_sum ? 0 : ek_role_extent(problem, EK_K),
+                           .batch = problem->empty_output ? 0 : problem->extent[EK_BATCH],
+                           .m = problem->extent[EK_M],
+                           .n = problem->extent[EK_N],
+                           .k = problem->empty_sum ? 0 : problem->extent[EK_K],
                            .flops = ek_problem_flops(problem),
                            .bytes = ek_problem_bytes(problem)};
     return EK_OK;

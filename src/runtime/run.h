@@ -5,12 +5,35 @@
 #include "base/error.h"
 #include "problem/layout.h"
 #include "runtime/context.h"
+#include "runtime/options.h"
 
 extern const ek_options ek_default_options;
 
-/* Takes a front end's problem and its views to a canonical problem, its context and its call. */
-ek_status ek_complete(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
-                      const ek_options *options, ek_context **context, ek_call *call);
+/* Gives a front end's problem its types, and finds its context and its call. */
+static inline ek_status ek_complete(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
+                                    const ek_options *options, ek_context **context,
+                                    ek_call *call) {
+    const ek_view *const a = views[EK_A], *const b = views[EK_B] ? views[EK_B] : a;
+    const ek_dtype output = views[EK_C]->dtype;
+    problem->dtype[EK_A] = (uint8_t)a->dtype;
+    problem->dtype[EK_B] = (uint8_t)b->dtype;
+    problem->dtype[EK_C] = (uint8_t)output;
+    problem->conjugate[EK_A] = a->flags && ek_is_complex(a->dtype);
+    problem->conjugate[EK_B] = views[EK_B] && b->flags && ek_is_complex(b->dtype);
+
+    if (options == &ek_default_options && a->dtype == output && b->dtype == output) {
+        problem->accumulator = (uint8_t)ek_widened(output);
+        *call = ek_plain_call(problem->accumulator);
+    } else {
+        EK_TRY(ek_read_options(options, problem->dtype, &problem->accumulator, call));
+    }
+    problem->beta_class = (uint8_t)call->beta_class;
+    call->data[EK_A] = a->data;
+    call->data[EK_B] = b->data;
+    call->data[EK_C] = views[EK_C]->data;
+    *context = options->context;
+    return ek_resolve_context(context);
+}
 
 static inline ek_status ek_check_pointer(const ek_problem *problem, const ek_call *call,
                                          int operand) {

@@ -5,6 +5,7 @@
 #include "backend/cpu/sizes.h"
 #include "base/memory.h"
 
+#include <math.h>
 #include <string.h>
 
 static int64_t bytes_of(const ek_problem *problem, int operand) {
@@ -36,6 +37,7 @@ static void copy_swapping_inputs(const ek_problem *problem, ek_problem *swapped)
                            stride[EK_C]);
         }
         swapped->role_end[role] = swapped->rank;
+        swapped->extent[role] = problem->extent[source];
     }
 }
 
@@ -72,7 +74,7 @@ static double strip_cost(int64_t m, int64_t tile_rows, int64_t vectors, int part
 /* Sets the tile's width for rows of n columns, and returns the half-cycles of a step of k. */
 static double choose_tile(const ek_planner *planner, ek_schedule *schedule, int64_t n) {
     const ek_kernels *const kernels = schedule->kernels;
-    const int64_t m = ek_role_extent(&schedule->problem, EK_M);
+    const int64_t m = schedule->problem.extent[EK_M];
     const int64_t vectors = ek_divide_up(n, kernels->lane_count);
     const int parts = 1 + ek_is_complex(schedule->problem.accumulator);
     double least = 0;
@@ -96,29 +98,48 @@ static void arrange_vectors(const ek_planner *planner, ek_schedule *schedule) {
     const ek_role role = ek_vector_role(schedule);
     const int input = role == EK_N ? EK_B : larger_of(problem, EK_A, EK_B);
     const int largest = larger_of(problem, EK_C, input);
-    if (first_of(problem, role).stride[EK_C] != 1 || ek_role_extent(problem, EK_K) > 1)
+    if (first_of(problem, role).stride[EK_C] != 1 || problem->extent[EK_K] > 1)
         order_role(problem, role,
                    first_of(problem, role).stride[EK_C] == 1 && role == EK_N ? EK_C : largest);
 
-    const int64_t line = first_of(problem, role).extent, all = ek_role_extent(problem, role);
+    const int64_t line = first_of(problem, role).extent, all = problem->extent[role];
     double slowdown = (double)ek_round_up(line, schedule->kernels->lane_count) / (double)line;
     if (role == EK_N) {
         const double flat_cost = choose_tile(planner, schedule, all) / (double)all;
         slowdown = choose_tile(planner, schedule, line) / (double)line / flat_cost;
     }
     /* Starting and finishing a vector costs about as much as four steps of k. */
-    const double waste = (double)(ek_role_extent(problem, EK_K) + 4) * (slowdown - 1);
-    schedule->flat =
-        line < all && ek_planner_reaches(planner, CPU_FLATTEN_MIN_WASTE,
-                                         waste < 1e9 ? (int64_t)waste : INT64_C(1000000000));
+    double waste = (double)(problem->extent[EK_K] + 4) * (slowdown - 1);
+    if (role == EK_N &&
+        first_of(problem, role).stride[EK_B] == 1) /* and so does packing one of B */
+        waste -= 4 * (double)problem->extent[EK_K] / (double)problem->extent[EK_M];
+    schedule->flat = line < all && ek_planner_reaches(planner, CPU_FLATTEN_MIN_WASTE,
+                                                      (int64_t)fmax(0, fmin(waste, 1e9)));
     if (schedule->flat)
         order_role(problem, role, largest);
     if (schedule->flat && role == EK_N)
         choose_tile(planner, schedule, all);
 }
 
-/* Whether the kernel could read or write an operand where it is. Its blocks of K then lie along the
- * first dimension of K alone, so that must be long enough to make good ones. */
+/* How many steps of k, from the first on, an input takes with one and the same stride. */
+static int64_t even_depth(const ek_problem *problem, int input) {
+    const int64_t stride = first_of(problem, EK_K).stride[input];
+    int64_t depth = 1;
+    for (int d = ek_role_begin(problem, EK_K);
+         d < problem->rank && problem->dimensions[d].stride[input] == depth * stride; d++)
+        depth *= problem->dimensions[d].extent;
+    return depth;
+}
+
+/* An input that is read in place confines blocks of K to such a stretch, so it must be a good one.
+ */
+static bool has_even_depth(const ek_planner *planner, const ek_problem *problem, int input) {
+    return even_depth(problem, input) >=
+           ek_min(problem->extent[EK_K],
+                  ek_planner_size(planner, CPU_DEPTH_BYTES) / 4 / ek_size_of(problem->accumulator));
+}
+
+/* Whether the kernel could read or write an operand where it is. */
 static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, int operand) {
     const ek_problem *const problem = &schedule->problem;
     const ek_role role = ek_vector_role(schedule);
@@ -127,18 +148,15 @@ static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, in
     if (ek_operand_has(problem, operand, role) &&
         (schedule->flat || first_of(problem, role).stride[operand] != 1))
         return false;
-    return operand == EK_C || ek_role_rank(problem, EK_K) <= 1 ||
-           (role == EK_BATCH &&
-            ek_role_extent(problem, EK_M) * ek_role_extent(problem, EK_N) == 1) ||
-           first_of(problem, EK_K).extent >=
-               ek_planner_size(planner, CPU_DEPTH_BYTES) / 4 / ek_size_of(problem->accumulator);
+    return operand == EK_C || has_even_depth(planner, problem, operand) ||
+           (role == EK_BATCH && problem->extent[EK_M] * problem->extent[EK_N] == 1);
 }
 
 /* Packing costs a pass over the operand. It pays when each element is used often enough, and the
  * sooner the more cache lines and pages a tile would touch in place. */
 static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
     const ek_problem *const problem = &schedule->problem;
-    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t size = ek_size_of(problem->accumulator);
     const ek_dimension k = first_of(problem, EK_K);
     const int64_t step = ek_abs(k.stride[input]);
@@ -160,9 +178,8 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     schedule->parts = 1;
     schedule->part_stride = 0;
     /* The other kernels pass through A once, and through B for every few rows of it. */
-    schedule->swapped = form == EK_FORM_OUTER
-                            ? ek_prefers_m(planner->isa, problem)
-                            : ek_role_extent(problem, EK_N) > ek_role_extent(problem, EK_M);
+    schedule->swapped = form == EK_FORM_OUTER ? ek_prefers_m(planner->isa, problem)
+                                              : problem->extent[EK_N] > problem->extent[EK_M];
     ek_problem *const arranged = &schedule->problem;
     if (schedule->swapped)
         copy_swapping_inputs(problem, arranged);
@@ -170,7 +187,10 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
         memcpy(arranged, problem, ek_problem_size(problem));
 
     order_role(arranged, EK_M, larger_of(arranged, EK_C, EK_A));
-    order_role(arranged, EK_K, form == EK_FORM_OUTER ? EK_A : larger_of(arranged, EK_A, EK_B));
+    const int larger_input = larger_of(arranged, EK_A, EK_B);
+    order_role(arranged, EK_K, larger_input);
+    if (form == EK_FORM_OUTER && !has_even_depth(planner, arranged, larger_input))
+        order_role(arranged, EK_K, EK_A); /* A is packed in rows along k, and B across them */
     if (form == EK_FORM_DOT)
         order_role(arranged, EK_BATCH, ek_largest_operand(arranged));
     else

@@ -152,13 +152,22 @@ static int64_t line_length(const ek_worker *worker, ek_role role) {
 /* One product of the batch, in the sweeps that the schedule asks for. */
 static void sweep_outer(const ek_worker *worker, const ek_block *whole) {
     const ek_schedule *const schedule = worker->schedule;
-    const int64_t size = ek_size_of(schedule->problem.accumulator);
+    const int64_t size = ek_size_of(schedule->problem.accumulator),
+                  lines = worker->table_lengths[EK_N];
     ek_block sweep = *whole;
+    /* Lines of a single strip are too little for a call each, so the kernel steps through them. */
+    sweep.strips = 1;
+    if (lines > 1 && whole->n <= ek_strip_width(schedule) && schedule->sweep_columns > whole->n) {
+        const int next = ek_table_begin(schedule, EK_N);
+        sweep.strips = worker->extents[next];
+        sweep.b_strip = worker->strides[EK_B][next];
+        sweep.c_strip = worker->strides[EK_C][next];
+    }
     for (int64_t row = 0; row < whole->m; row += schedule->sweep_rows) {
         sweep.m = ek_min(schedule->sweep_rows, whole->m - row);
         sweep.a_rows = whole->a_rows + row;
         sweep.c_rows = whole->c_rows + row;
-        for (int64_t line = 0; line < worker->table_lengths[EK_N]; line++)
+        for (int64_t line = 0; line < lines; line += sweep.strips)
             for (int64_t column = 0; column < whole->n; column += schedule->sweep_columns) {
                 sweep.n = ek_min(schedule->sweep_columns, whole->n - column);
                 sweep.b = (const char *)whole->b + (whole->b_columns[line] + column) * size;

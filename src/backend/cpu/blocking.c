@@ -14,7 +14,7 @@ typedef struct {
     int64_t depth, rows;           /* the most steps of k, and entries in a table */
     int64_t elements[EK_OPERANDS]; /* the most in a block of each operand */
     int64_t scratch_bytes;
-    bool one_depth_dimension;
+
 } block_limits;
 
 static block_limits find_limits(const ek_planner *planner, const ek_schedule *schedule,
@@ -24,23 +24,39 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
     const int64_t l2 = ek_planner_size(planner, CPU_L2_BYTES) / size;
     const int64_t l3 = ek_planner_size(planner, CPU_L3_BYTES) / size;
     const int64_t buffer = ek_planner_size(planner, CPU_BUFFER_BYTES) / size;
-    block_limits limits = {
-        .depth =
-            schedule->form == EK_FORM_DOT ? ek_planner_size(planner, CPU_DOT_DEPTH_BYTES) / size
-            : schedule->streams
-                ? ek_planner_size(planner, CPU_STREAM_ROWS)
-                : ek_planner_size(planner, CPU_DEPTH_BYTES) / ek_alignment_of(problem->accumulator),
-        .rows = ek_planner_size(planner, CPU_MAX_ROWS),
-        .elements = {l3, l2, l3},
-        .scratch_bytes = bytes,
-        .one_depth_dimension =
-            !schedule->packed[EK_A] || (problem->inputs == 2 && !schedule->packed[EK_B])};
+    block_limits limits = {.depth = schedule->form == EK_FORM_DOT
+                                        ? ek_planner_size(planner, CPU_DOT_DEPTH_BYTES) / size
+                                    : schedule->streams
+                                        ? ek_planner_size(planner, CPU_STREAM_ROWS)
+                                        : ek_planner_size(planner, CPU_DEPTH_BYTES) /
+                                              ek_alignment_of(problem->accumulator),
+                           .rows = ek_planner_size(planner, CPU_MAX_ROWS),
+                           .elements = {l3, l2, l3},
+                           .scratch_bytes = bytes};
     if (schedule->form != EK_FORM_OUTER)
         for (int operand = 0; operand < EK_OPERANDS; operand++)
             limits.elements[operand] = schedule->packed[operand] ? buffer : l2;
     else if (schedule->packed[EK_C]) /* after a short sum, copying it out is much of the work */
-        limits.elements[EK_C] = ek_role_extent(problem, EK_K) > limits.depth ? l3 / 4 : l2;
+        limits.elements[EK_C] = problem->extent[EK_K] > limits.depth ? l3 / 4 : l2;
     return limits;
+}
+
+/* The kernel goes through a block of K with one stride, so an input that it reads in place must. */
+static bool steps_evenly(const ek_schedule *schedule, int input) {
+    const ek_problem *const problem = &schedule->problem;
+    const int first = ek_role_begin(problem, EK_K);
+    if (schedule->packed[input] || !ek_operand_has(problem, input, EK_K))
+        return true;
+    int64_t covered = 1, passed = 1;
+    for (int d = first; d < problem->rank; d++) {
+        const int64_t stride = problem->dimensions[d].stride[input];
+        if (schedule->block[d] > 1 &&
+            (covered != passed || stride != passed * problem->dimensions[first].stride[input]))
+            return false;
+        covered *= schedule->block[d];
+        passed *= problem->dimensions[d].extent;
+    }
+    return true;
 }
 
 static bool fits(const ek_schedule *schedule, const block_limits *limits) {
@@ -51,9 +67,8 @@ static bool fits(const ek_schedule *schedule, const block_limits *limits) {
         if (role != EK_K && role != ek_vector_role(schedule) && counts[role] > limits->rows)
             return false;
     }
-    if (counts[EK_K] > 1 && (counts[EK_K] > limits->depth ||
-                             (limits->one_depth_dimension &&
-                              counts[EK_K] > schedule->block[ek_role_begin(problem, EK_K)])))
+    if (counts[EK_K] > ek_max(limits->depth, 1) || !steps_evenly(schedule, EK_A) ||
+        !steps_evenly(schedule, EK_B))
         return false;
     return counts[EK_BATCH] * counts[EK_M] * counts[EK_K] <= limits->elements[EK_A] &&
            (problem->inputs < 2 ||
@@ -122,8 +137,8 @@ static double traffic(const block_search *search) {
     const ek_problem *const problem = &schedule->problem;
     double blocks[EK_ROLES], all_blocks = 1;
     for (ek_role role = 0; role < EK_ROLES; role++) {
-        blocks[role] = (double)ek_role_extent(problem, role) /
-                       (double)ek_role_product(problem, schedule->block, role);
+        blocks[role] =
+            (double)problem->extent[role] / (double)ek_role_product(problem, schedule->block, role);
         all_blocks *= blocks[role];
     }
     const double visits[EK_OPERANDS] = {blocks[EK_N], blocks[EK_M], blocks[EK_K]};
@@ -218,7 +233,7 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
         search.bytes[operand] = (double)ek_size_of(problem->dtype[operand]);
         for (ek_role role = 0; role < EK_ROLES; role++)
             if (ek_operand_has(problem, operand, role))
-                search.bytes[operand] *= (double)ek_role_extent(problem, role);
+                search.bytes[operand] *= (double)problem->extent[role];
     }
     const int first_k = ek_role_begin(problem, EK_K), last = keeps_depth ? first_k : problem->rank;
     for (int d = 0; d < problem->rank; d++) {

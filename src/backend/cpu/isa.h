@@ -29,8 +29,9 @@ typedef struct {
     int64_t a_step, b_step;
     int64_t m, n, k, lanes;
     /* For `outer`. Columns go in strips of `vectors` vectors. If b_strip is not 0, each strip of b
-     * starts that far from the one before, instead of right beside it. */
-    int64_t b_strip;
+     * starts that far from the one before, instead of right beside it. If c_strip is not 0, the
+     * same goes for c, and there are `strips` of them, each n wide. */
+    int64_t b_strip, c_strip, strips;
     int vectors;
     bool prefetch;
     ek_epilogue epilogue;

@@ -49,7 +49,7 @@ static void end_pass(plan_builder *builder, ek_pass *pass) {
 /* Into how many parts to split the sum. It depends on the shape alone, never on the threads. */
 static int64_t count_parts(const plan_builder *builder, const ek_problem *problem) {
     const ek_planner *const planner = &builder->planner;
-    const int64_t k = ek_role_extent(problem, EK_K);
+    const int64_t k = problem->extent[EK_K];
     const int64_t bytes = ek_saturating_multiply(ek_problem_elements(problem, EK_C),
                                                  ek_size_of(problem->accumulator));
     if (builder->is_small || !ek_planner_reaches(planner, CPU_SPLIT_MIN_DEPTH, k) ||

@@ -25,10 +25,9 @@ run_on_stack(const ek_device *device, const ek_schedule *schedule, const ek_call
 }
 
 /* Searching for blocks would take longer than a lookup in the cache, so it must be a single one. */
-__attribute__((noinline)) static bool run_one_block(const ek_device *device,
-                                                    const ek_planner *planner,
-                                                    const ek_problem *problem,
-                                                    const ek_call *call) {
+__attribute__((noinline)) static bool
+run_one_block(const ek_device *device, const ek_problem *problem, const ek_call *call) {
+    const ek_planner *const planner = &(ek_planner){&device->sizes, ek_isa_of(device), NULL};
     ek_schedule schedule;
     ek_arrange(planner, problem, ek_choose_form(planner, problem), &schedule);
     if (!ek_try_one_block(planner, &schedule, EK_STACK_BYTES))
@@ -39,14 +38,10 @@ __attribute__((noinline)) static bool run_one_block(const ek_device *device,
 }
 
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call) {
-    const ek_planner planner = {&device->sizes, ek_isa_of(device), NULL};
-    if (ek_planner_reaches(&planner, CPU_PLANNED_MIN_WORK, ek_estimate_work(planner.isa, problem)))
+    if (ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
+                   ek_estimate_work(ek_isa_of(device), problem), NULL))
         return false;
-    ek_direct direct;
-    if (!ek_plan_direct(&planner, problem, &direct))
-        return run_one_block(device, &planner, problem, call);
-    ek_run_direct(&direct, call);
-    return true;
+    return ek_try_direct(device, problem, call) || run_one_block(device, problem, call);
 }
 
 static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {

@@ -3,23 +3,6 @@
 
 #include "backend/cpu/sizes.h"
 
-bool ek_planner_reaches(const ek_planner *planner, int threshold, int64_t quantity) {
-    return ek_reaches(planner->sizes, threshold, quantity, planner->trace);
-}
-
-int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *problem) {
-    const double batch = (double)ek_role_extent(problem, EK_BATCH);
-    const double m = (double)ek_role_extent(problem, EK_M),
-                 n = (double)ek_role_extent(problem, EK_N);
-    const double k = (double)ek_role_extent(problem, EK_K);
-    const double bytes = batch * (double)ek_size_of(problem->accumulator);
-    const double vectors =
-        bytes * m * n * k * (1 + ek_is_complex(problem->accumulator)) / isa->vector_bytes;
-    const double work =
-        vectors / 2 + bytes * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n) / 16;
-    return work < 0x1p62 ? (int64_t)work + 1 : INT64_C(1) << 62;
-}
-
 int ek_innermost(const ek_problem *problem, int operand) {
     int innermost = -1;
     int64_t smallest = INT64_MAX;
@@ -41,7 +24,7 @@ static bool runs_along(const ek_problem *problem, int operand, ek_role role) {
 /* Vectors follow C's smaller stride, so that they can be stored as they are. Only if that side
  * would leave them half empty throughout a long sum does it pay to transpose C instead. */
 bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
-    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     if (m == 1 || n == 1)
         return m > 1;
     const bool m_is_inner = problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
@@ -49,7 +32,7 @@ bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
     const int64_t lanes = isa->kernels[problem->accumulator]->lane_count;
     const int64_t inner = m_is_inner ? m : n, outer = m_is_inner ? n : m;
     const bool transposes_c =
-        2 * inner <= lanes && outer >= lanes && ek_role_extent(problem, EK_K) >= lanes &&
+        2 * inner <= lanes && outer >= lanes && problem->extent[EK_K] >= lanes &&
         runs_along(problem, m_is_inner ? EK_B : EK_A, m_is_inner ? EK_N : EK_M);
     return m_is_inner != transposes_c;
 }
@@ -57,8 +40,8 @@ bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
 /* What vectorising across the batch must transpose for each product, less what the other forms
  * would have to. */
 static int64_t elements_to_transpose(const ek_problem *problem) {
-    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
-    const int64_t k = ek_role_extent(problem, EK_K);
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
+    const int64_t k = problem->extent[EK_K];
     const int64_t elements[EK_OPERANDS] = {m * k, problem->inputs == 2 ? k * n : 0, m * n};
     int64_t balance = 0;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
@@ -68,8 +51,8 @@ static int64_t elements_to_transpose(const ek_problem *problem) {
 }
 
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
-    const int64_t m = ek_role_extent(problem, EK_M), n = ek_role_extent(problem, EK_N);
-    const int64_t k = ek_role_extent(problem, EK_K), batch = ek_role_extent(problem, EK_BATCH);
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
+    const int64_t k = problem->extent[EK_K], batch = problem->extent[EK_BATCH];
     const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
     if (m * n * k == 1 ||
         (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&

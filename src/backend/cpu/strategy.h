@@ -19,10 +19,21 @@ static inline int64_t ek_planner_size(const ek_planner *planner, int index) {
     return ek_size_value(planner->sizes, index);
 }
 
-bool ek_planner_reaches(const ek_planner *planner, int threshold, int64_t quantity);
+static inline bool ek_planner_reaches(const ek_planner *planner, int threshold, int64_t quantity) {
+    return ek_reaches(planner->sizes, threshold, quantity, planner->trace);
+}
 
 /* The cycles that one core needs, at two vector multiply-adds a cycle and then 16 bytes a cycle. */
-int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *problem);
+static inline int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *problem) {
+    const int64_t batch = problem->extent[EK_BATCH], m = problem->extent[EK_M];
+    const int64_t n = problem->extent[EK_N], k = problem->extent[EK_K];
+    const int64_t size = ek_size_of(problem->accumulator);
+    const int64_t computed =
+        ek_saturating_multiply(batch * m * n * k, size << ek_is_complex(problem->accumulator));
+    const int64_t moved =
+        ek_saturating_multiply(batch * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n), size);
+    return 1 + (computed >> __builtin_ctz(2 * (unsigned)isa->vector_bytes)) + (moved >> 4);
+}
 
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem);
 

@@ -57,14 +57,24 @@ static bool cut_role(ek_schedule *schedule, ek_role role) {
     return false;
 }
 
-/* Cuts tasks until no thread would idle for more than a sixteenth of the time. Cutting the batch is
- * free. Cutting M or N makes two threads read the same B or A, so the longer of them is cut. */
+/* Whether no thread will idle for more than a sixteenth of the time: because there are many tasks,
+ * or because a thread that gets only whole ones does not get much more than its share. */
+static bool is_balanced(const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t turns = ek_divide_up(schedule->tasks * schedule->parts, schedule->threads);
+    double most = (double)(turns * schedule->threads) / (double)schedule->parts;
+    for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
+        most *= (double)schedule->task[d] / (double)problem->dimensions[d].extent;
+    return schedule->threads == 1 || turns >= 16 || most <= 17.0 / 16;
+}
+
+/* Cutting the batch is free. Cutting M or N makes two threads read the same B or A, so the longer
+ * of them is cut. */
 static void balance(ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     for (;;) {
         schedule->tasks = count_tasks(schedule);
-        const int64_t all = schedule->tasks * schedule->parts;
-        if (ek_round_up(all, schedule->threads) - all <= all / 16)
+        if (is_balanced(schedule))
             break;
         const bool m_is_longer = ek_role_product(problem, schedule->task, EK_M) >=
                                  ek_role_product(problem, schedule->task, EK_N);
@@ -111,7 +121,9 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                           next_line < problem->role_end[EK_N] &&
                           problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
                               problem->dimensions[next_line].stride[EK_C];
-    schedule->sweep_columns = by_strips ? ek_strip_width(schedule) : n;
+    schedule->sweep_columns = by_strips  ? ek_strip_width(schedule)
+                              : by_lines ? schedule->block[next_line - 1]
+                                         : n;
     schedule->sweep_rows = by_strips || by_lines || m * row_bytes <= l1
                                ? m
                                : ek_max(l1 / 2 / row_bytes / tile_rows, 1) * tile_rows;

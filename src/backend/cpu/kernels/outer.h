@@ -67,7 +67,7 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
 typedef struct {
     const element *b;
     element *c;
-    int64_t count, b_strip;
+    int64_t count, b_strip, c_strip;
     int64_t ragged_lanes; /* in the last vector of each, or 0 if it is whole */
 } strips;
 
@@ -78,9 +78,9 @@ INLINE void multiply_row_of_tiles(const ek_block *block, const strips *run, int6
     const element *a[MAX_ROWS];
     UNROLLED_FOR (int i = 0; i < shape.rows; i++)
         a[i] = (const element *)block->a + block->a_rows[first_row + i];
-    for (int64_t strip = 0; strip < (shape.last.is_ragged ? 1 : run->count); strip++)
-        multiply_tile(block, a, run->b + strip * run->b_strip,
-                      run->c + strip * shape.vectors * LANES, block->c_rows + first_row, shape);
+    for (int64_t strip = 0; strip < run->count; strip++)
+        multiply_tile(block, a, run->b + strip * run->b_strip, run->c + strip * run->c_strip,
+                      block->c_rows + first_row, shape);
 }
 
 INLINE void multiply_rows(const ek_block *block, const strips *run, int vectors, edge last) {
@@ -122,6 +122,10 @@ static void strips_of_4(const ek_block *block, const strips *run) {
     multiply_strips(block, run, 4);
 }
 
+INLINE int64_t vectors_in(int64_t columns) {
+    return (int64_t)(((uint64_t)columns + LANES - 1) / LANES);
+}
+
 /* A last strip of one vector would be bound by its loads. Where b's layout allows, it joins the
  * strip before it, or the two share evenly. */
 INLINE int next_strip(const ek_block *block, int64_t vectors_left) {
@@ -130,23 +134,34 @@ INLINE int next_strip(const ek_block *block, int64_t vectors_left) {
     return vectors_left < EK_MAX_TILE_VECTORS ? (int)vectors_left : (int)(vectors_left + 1) / 2;
 }
 
-static void outer(const ek_block *block) {
-    static void (*const strips_of[])(const ek_block *, const strips *) = {
-        NULL, strips_of_1, strips_of_2, strips_of_3, strips_of_4};
+static void (*const strips_of[])(const ek_block *, const strips *) = {
+    NULL, strips_of_1, strips_of_2, strips_of_3, strips_of_4};
+
+__attribute__((noinline)) static void cut_into_strips(const ek_block *block) {
     strips run = {.b = block->b, .c = block->c};
     for (int64_t left = block->n; left > 0;) {
-        const int64_t vectors_left = ek_divide_up(left, LANES);
-        const int vectors = next_strip(block, vectors_left);
+        const int vectors = next_strip(block, vectors_in(left));
         const int64_t width = (int64_t)vectors * LANES;
         run.b_strip = block->b_strip ? block->b_strip : width;
+        run.c_strip = width;
         run.ragged_lanes = left < width ? left % LANES : 0;
         run.count = 1;
-        for (left -= width;
-             left >= width && next_strip(block, ek_divide_up(left, LANES)) == vectors;
+        for (left -= width; left >= width && next_strip(block, vectors_in(left)) == vectors;
              left -= width)
             run.count++;
         strips_of[vectors](block, &run);
         run.b += run.count * run.b_strip;
         run.c += run.count * width;
     }
+}
+
+static void outer(const ek_block *block) {
+    const int64_t vectors = vectors_in(block->n);
+    if (vectors > block->vectors) {
+        cut_into_strips(block);
+        return;
+    }
+    const strips run = {block->b,       block->c,       block->c_strip ? block->strips : 1,
+                        block->b_strip, block->c_strip, block->n & (LANES - 1)};
+    strips_of[vectors](block, &run);
 }
