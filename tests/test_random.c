@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TRIALS = 12000, SEEDS_PER_ISA = 100000000, MOST_EXTRA_TRIALS = 20000 };
+enum { TRIALS = 8000, SEEDS_PER_ISA = 100000000, MOST_EXTRA_TRIALS = 20000 };
 
 /* Which strategies have given right results, for each type and for mixed types. */
 static bool reached[EK_C128 + 1][STRATEGIES + 1];

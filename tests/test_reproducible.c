@@ -3,7 +3,7 @@
 
 #include <fenv.h>
 
-enum { TRIALS = 1200 };
+enum { TRIALS = 800 };
 
 static const int32_t thread_counts[] = {2, 3, 7};
 

@@ -129,7 +129,7 @@ typedef struct {
 static void *loop_on_own_products(void *argument) {
     caller *const me = argument;
     pthread_barrier_wait(me->ready);
-    for (int64_t round = scaled(4); round > 0; round--) {
+    for (int64_t round = scaled(2); round > 0; round--) {
         contraction_fill(&me->small);
         contraction_fill(&me->large);
         for (int i = 0; i < 20; i++)

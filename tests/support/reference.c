@@ -18,11 +18,17 @@ typedef struct {
     int64_t left, right;
 } index_pair;
 
+/* An input's element, conjugated and converted to the accumulator's type. */
+typedef union {
+    uint64_t integer;
+    double parts[2];
+} factor;
+
 typedef struct {
     const contraction *c;
     ek_dtype accumulator;
     number alpha, beta;
-    number *values[2]; /* the inputs, conjugated and converted to the accumulator's type */
+    factor *values[2];
     loop_nest kept;
     int64_t term_count;
     index_pair *terms;
@@ -58,16 +64,21 @@ static index_pair iteration(const loop_nest *nest, int64_t index) {
     return pair;
 }
 
+static factor make_factor(number value, ek_dtype accumulator, bool conjugate) {
+    if (is_integer(accumulator))
+        return (factor){.integer = wrapped(value.re)};
+    return (factor){.parts = {(double)value.re, (double)(conjugate ? -value.im : value.im)}};
+}
+
 /* A missing second input is the scalar 1. */
-static number *read_input(const contraction *c, int input, ek_dtype accumulator) {
+static factor *read_input(const contraction *c, int input, ek_dtype accumulator) {
     const tensor *const t = &c->operands[input];
     const int64_t count = input < c->inputs ? tensor_elements(t) : 0;
-    number *const values = malloc((size_t)(count + 1) * sizeof *values);
-    values[0] = (number){1, 0};
-    for (int64_t i = 0; i < count; i++) {
-        values[i] = number_convert(tensor_get(t, i), t->dtype, accumulator);
-        values[i].im *= t->flags & EK_CONJUGATE ? -1 : 1;
-    }
+    factor *const values = malloc((size_t)(count + 1) * sizeof *values);
+    values[0] = make_factor((number){1, 0}, accumulator, false);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = make_factor(number_convert(tensor_get(t, i), t->dtype, accumulator),
+                                accumulator, t->flags & EK_CONJUGATE);
     return values;
 }
 
@@ -94,8 +105,8 @@ static void begin_reference(reference *r, const contraction *c) {
 static range integer_result(const reference *r, index_pair first, number old) {
     uint64_t sum = 0;
     for (const index_pair *term = r->terms; term < r->terms + r->term_count; term++)
-        sum += wrapped(r->values[LEFT][first.left + term->left].re) *
-               wrapped(r->values[RIGHT][first.right + term->right].re);
+        sum += r->values[LEFT][first.left + term->left].integer *
+               r->values[RIGHT][first.right + term->right].integer;
     sum = wrapped(r->alpha.re) * sum + wrapped(r->beta.re) * wrapped(old.re);
     const number value = number_convert((number){sum, 0}, EK_U64, r->accumulator);
     return (range){value, value};
@@ -127,8 +138,9 @@ static range floating_result(const reference *r, index_pair first, number old) {
     number sum = {0, 0};
     long double magnitudes = 0;
     for (const index_pair *term = r->terms; term < r->terms + r->term_count; term++) {
-        const number a = r->values[LEFT][first.left + term->left];
-        const number b = r->values[RIGHT][first.right + term->right];
+        const double *const left = r->values[LEFT][first.left + term->left].parts;
+        const double *const right = r->values[RIGHT][first.right + term->right].parts;
+        const number a = {left[0], left[1]}, b = {right[0], right[1]};
         sum = multiply_add(a, b, sum);
         magnitudes += magnitude(a) * magnitude(b);
     }
