@@ -2,6 +2,7 @@
 #include "support/contraction.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 /* 64 axes, with an extent above 1 at every seventh, reversed and dotted. */
 static void operands_may_have_64_axes(void **state) {
@@ -73,11 +74,24 @@ static void a_sum_may_have_more_than_2_to_the_31_terms(void **state) {
     assert_int_equal(sum, (int64_t)ROWS * COLUMNS * (COLUMNS + 1) * (2 * COLUMNS + 1) / 6);
 }
 
-/* A copy whose outermost axis spans 2^33 elements, so that offsets along it pass 2^32. */
+#define REACH (INT64_C(5) << 30)
+
+/* Room for REACH elements and an operand's inner axes, of which few pages are ever touched. It is
+ * mapped only once, since an emulator takes seconds over that. */
+static tensor arena = {.dtype = EK_F32, .rank = 1, .shape = {REACH + (1 << 20)}, .strides = {1}};
+
+static int map_arena(void **state) {
+    (void)state;
+    tensor_map(&arena);
+    madvise(arena.pages, arena.bytes, MADV_NOHUGEPAGE);
+    return 0;
+}
+
+/* A copy whose outermost axis spans REACH elements, so that offsets along it pass 2^32. */
 static tensor spread_out(const tensor *dense, int64_t direction) {
     tensor sparse = *dense;
-    sparse.strides[0] = direction * (((int64_t)1 << 33) / sparse.shape[0] + 1);
-    tensor_map(&sparse);
+    sparse.strides[0] = direction * REACH / (sparse.shape[0] - 1);
+    sparse.data = tensor_at(&arena, direction < 0 ? REACH : 0);
     for (int64_t i = 0, count = tensor_elements(dense); i < count; i++)
         memcpy(tensor_at(&sparse, i), tensor_at(dense, i), ek_dtype_size(dense->dtype));
     return sparse;
@@ -92,7 +106,6 @@ static void assert_right_when_spread_out(contraction *c, int operand, int64_t di
     for (int64_t i = 0, count = tensor_elements(output); i < count; i++)
         tensor_set(output, i, tensor_get(&twin.operands[OUTPUT], i));
     assert_true(contraction_is_right(c));
-    tensor_unmap(&twin.operands[operand]);
     contraction_free(c);
 }
 
@@ -131,5 +144,5 @@ int main(void) {
         cmocka_unit_test(a_sum_may_have_more_than_2_to_the_31_terms),
         FOR_EACH_ISA(elements_may_lie_more_than_2_to_the_32_apart),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, map_arena, NULL);
 }
