@@ -47,6 +47,8 @@ foreach(function malloc calloc realloc aligned_alloc posix_memalign free pthread
   target_link_options(test_resources PRIVATE LINKER:--wrap=${function})
 endforeach()
 
+target_compile_definitions(test_threads PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
+
 add_dependencies(test_unload einkern)
 target_compile_definitions(test_unload PRIVATE SHARED_LIBRARY="$<TARGET_FILE:einkern>")
 target_link_libraries(test_unload PRIVATE ${CMAKE_DL_LIBS})

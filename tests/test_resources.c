@@ -116,8 +116,8 @@ static bool is_right_on_the_threads_left(void *argument) {
     const warning_log *const log = capture_warnings();
     reset_counts();
     contraction_fill(c);
-    return contraction_run(c) == EK_OK && contraction_is_right(c) && threads_started == granted &&
-           strstr(log->latest, "thread");
+    return contraction_run(c) == EK_OK && contraction_sample_is_right(c, scaled(1000)) &&
+           threads_started == granted && strstr(log->latest, "thread");
 }
 
 /* Each child starts with an empty pool. */

@@ -62,12 +62,20 @@ static void a_stack_of_64_KiB_is_enough(void **state) {
     ek_context_destroy(context);
 }
 
+static void skip_if_emulated(void) {
+    if (EMULATED) {
+        print_message("QEMU itself aborts when a threaded process's child starts a thread.\n");
+        skip();
+    }
+}
+
 static bool is_right_here_and_in_a_child(void *c) {
     return gives_right_result(c) && succeeds_in_child(gives_right_result, c);
 }
 
 static void parent_child_and_grandchild_all_compute_after_fork(void **state) {
     (void)state;
+    skip_if_emulated();
     contraction c = threaded_product(make_context(3));
     assert_true(gives_right_result(&c));
     assert_true(succeeds_in_child(is_right_here_and_in_a_child, &c));
@@ -88,6 +96,7 @@ static void *run_until_stopped(void *c) {
 
 static void a_child_forked_during_another_threads_run_can_compute(void **state) {
     (void)state;
+    skip_if_emulated();
     ek_context *const context = make_context(3);
     contraction busy = threaded_product(context), c = threaded_product(context);
     contraction_fill(&busy);
@@ -241,7 +250,8 @@ static void assert_parallel_for_runs_every_strategy(ek_parallel_for_fn parallel_
     for (int strategy = 0; strategy < STRATEGIES; strategy++) {
         contraction c = strategy_example(strategy, EK_F64, context);
         log = (parallel_for_log){0, 0};
-        assert_contracts_rightly(&c);
+        assert_true(gives_right_result(&c));
+        contraction_free(&c);
         assert_int_equal(log.calls > 0, strategy != DIRECT);
         assert_in_range(log.widest, strategy == DIRECT ? 0 : 2, options.threads);
     }
