@@ -41,7 +41,7 @@ typedef struct ek_plan_info {
     int32_t threads;
     /* The heap that a run needs. An output that overlaps an input needs a copy of itself too. */
     size_t workspace_bytes;
-    int64_t batch, m, n, k; /* the products of the folded dimensions in each role */
+    int64_t batch, m, n, k; /* the folded extents in each role; all 0 for an empty output */
     /* 2 * batch * m * n * k in any type (so a complex multiply-add, which is 8 real operations,
      * counts as 2); with one input, batch * k. */
     int64_t flops;

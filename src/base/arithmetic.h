@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define EK_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define EK_COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 /* These two return false if the result does not fit. */

@@ -15,15 +15,30 @@ static inline bool ek_is_dtype(ek_dtype dtype) {
     return dtype >= EK_BOOL && dtype <= EK_C128;
 }
 
+typedef struct {
+    uint8_t kind, size, alignment, widened;
+} ek_dtype_traits;
+
+static inline const ek_dtype_traits *ek_traits_of(ek_dtype dtype) {
+    static const ek_dtype_traits traits[EK_DTYPES] = {
+        [EK_BOOL] = {EK_KIND_BOOL, 1, 1, EK_F32},      [EK_I8] = {EK_KIND_INTEGER, 1, 1, EK_I32},
+        [EK_I16] = {EK_KIND_INTEGER, 2, 2, EK_I32},    [EK_I32] = {EK_KIND_INTEGER, 4, 4, EK_I32},
+        [EK_I64] = {EK_KIND_INTEGER, 8, 8, EK_I64},    [EK_U8] = {EK_KIND_INTEGER, 1, 1, EK_U32},
+        [EK_U16] = {EK_KIND_INTEGER, 2, 2, EK_U32},    [EK_U32] = {EK_KIND_INTEGER, 4, 4, EK_U32},
+        [EK_U64] = {EK_KIND_INTEGER, 8, 8, EK_U64},    [EK_F16] = {EK_KIND_FLOAT, 2, 2, EK_F32},
+        [EK_BF16] = {EK_KIND_FLOAT, 2, 2, EK_F32},     [EK_F32] = {EK_KIND_FLOAT, 4, 4, EK_F32},
+        [EK_F64] = {EK_KIND_FLOAT, 8, 8, EK_F64},      [EK_C64] = {EK_KIND_COMPLEX, 8, 4, EK_C64},
+        [EK_C128] = {EK_KIND_COMPLEX, 16, 8, EK_C128},
+    };
+    return &traits[dtype];
+}
+
 static inline ek_kind ek_kind_of(ek_dtype dtype) {
-    return dtype >= EK_C64   ? EK_KIND_COMPLEX
-           : dtype >= EK_F16 ? EK_KIND_FLOAT
-           : dtype >= EK_I8  ? EK_KIND_INTEGER
-                             : EK_KIND_BOOL;
+    return ek_traits_of(dtype)->kind;
 }
 
 static inline bool ek_is_complex(ek_dtype dtype) {
-    return ek_kind_of(dtype) == EK_KIND_COMPLEX;
+    return dtype >= EK_C64;
 }
 
 static inline bool ek_is_signed_integer(ek_dtype dtype) {
@@ -31,30 +46,18 @@ static inline bool ek_is_signed_integer(ek_dtype dtype) {
 }
 
 static inline int64_t ek_size_of(ek_dtype dtype) {
-    static const uint8_t sizes[EK_DTYPES] = {
-        [EK_BOOL] = 1, [EK_I8] = 1,  [EK_I16] = 2, [EK_I32] = 4, [EK_I64] = 8,
-        [EK_U8] = 1,   [EK_U16] = 2, [EK_U32] = 4, [EK_U64] = 8, [EK_F16] = 2,
-        [EK_BF16] = 2, [EK_F32] = 4, [EK_F64] = 8, [EK_C64] = 8, [EK_C128] = 16};
-    return sizes[dtype];
+    return ek_traits_of(dtype)->size;
 }
 
+/* Also the size of a real part. */
 static inline int64_t ek_alignment_of(ek_dtype dtype) {
-    return ek_size_of(dtype) >> ek_is_complex(dtype);
+    return ek_traits_of(dtype)->alignment;
 }
 
 /* The type that sums of `dtype` are kept in: at least 32 bits wide. Booleans are counted in f32,
  * where a sum of ones may stop growing but can never wrap round to false. */
 static inline ek_dtype ek_widened(ek_dtype dtype) {
-    switch (dtype) {
-    case EK_I8:
-    case EK_I16: return EK_I32;
-    case EK_U8:
-    case EK_U16: return EK_U32;
-    case EK_BOOL:
-    case EK_F16:
-    case EK_BF16: return EK_F32;
-    default: return dtype;
-    }
+    return ek_traits_of(dtype)->widened;
 }
 
 /* One value of a widened type. */

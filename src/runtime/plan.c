@@ -105,9 +105,9 @@ ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info) {
                            .threads = chosen->threads,
                            .workspace_bytes = chosen->workspace_bytes,
                            .batch = problem->empty_output ? 0 : problem->extent[EK_BATCH],
-                           .m = problem->extent[EK_M],
-                           .n = problem->extent[EK_N],
-                           .k = problem->empty_sum ? 0 : problem->extent[EK_K],
+                           .m = problem->empty_output ? 0 : problem->extent[EK_M],
+                           .n = problem->empty_output ? 0 : problem->extent[EK_N],
+                           .k = problem->inputs == 0 ? 0 : problem->extent[EK_K],
                            .flops = ek_problem_flops(problem),
                            .bytes = ek_problem_bytes(problem)};
     return EK_OK;

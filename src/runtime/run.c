@@ -1,10 +1,19 @@
 /* From a front end's problem to a back end's run. */
 #include "runtime/run.h"
 
+#include "problem/layout.h"
 #include "problem/matrices.h"
 #include "runtime/execute.h"
 
 const ek_options ek_default_options;
+
+void ek_explain_bad_pointer(int operand, ek_dtype dtype, const void *data) {
+    if (!data)
+        ek_set_error("the data of %s is NULL", ek_operand_name(operand));
+    else
+        ek_set_error("the data of %s is not aligned to the %d bytes of %s",
+                     ek_operand_name(operand), (int)ek_alignment_of(dtype), ek_dtype_name(dtype));
+}
 
 ek_status ek_run_plan(ek_context *context, const ek_backend_plan *plan, const ek_call *call,
                       const ek_options *options) {
@@ -69,9 +78,9 @@ ek_status ek_execute(ek_problem *problem, const ek_view *const views[EK_OPERANDS
     return check_and_run(context, problem, &call, spans, options);
 }
 
-__attribute__((flatten)) bool ek_execute_matrices(const ek_view *a, const ek_view *b,
-                                                  const ek_view *c, const ek_options *options,
-                                                  ek_status *status) {
+__attribute__((hot, flatten)) bool ek_execute_matrices(const ek_view *a, const ek_view *b,
+                                                       const ek_view *c, const ek_options *options,
+                                                       ek_status *status) {
     const ek_view *const views[] = {a, b, c};
     ek_problem problem;
     ek_span spans[EK_OPERANDS];

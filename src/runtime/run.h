@@ -3,7 +3,7 @@
 #define EK_RUNTIME_RUN_H
 
 #include "base/error.h"
-#include "problem/layout.h"
+
 #include "runtime/context.h"
 #include "runtime/options.h"
 
@@ -35,15 +35,25 @@ static inline ek_status ek_complete(ek_problem *problem, const ek_view *const vi
     return ek_resolve_context(context);
 }
 
+__attribute__((cold, noinline)) void ek_explain_bad_pointer(int operand, ek_dtype dtype,
+                                                            const void *data);
+
 static inline ek_status ek_check_pointer(const ek_problem *problem, const ek_call *call,
                                          int operand) {
-    const ek_dtype dtype = problem->dtype[operand];
-    if (!call->data[operand])
-        return EK_FAIL(EK_ERROR_ARGUMENT, "the data of %s is NULL", ek_operand_name(operand));
-    if ((uintptr_t)call->data[operand] & (uintptr_t)(ek_alignment_of(dtype) - 1))
-        return EK_FAIL(EK_ERROR_ARGUMENT, "the data of %s is not aligned to the %d bytes of %s",
-                       ek_operand_name(operand), (int)ek_alignment_of(dtype), ek_dtype_name(dtype));
-    return EK_OK;
+    const uintptr_t address = (uintptr_t)call->data[operand];
+    if (address && !(address & (uintptr_t)(ek_alignment_of(problem->dtype[operand]) - 1)))
+        return EK_OK;
+    ek_explain_bad_pointer(operand, problem->dtype[operand], call->data[operand]);
+    return EK_ERROR_ARGUMENT;
+}
+
+static inline ek_status ek_check_input(const ek_problem *problem, const ek_call *call,
+                                       const ek_span spans[EK_OPERANDS], int input,
+                                       bool *overlaps) {
+    const int64_t distance = (int64_t)((uintptr_t)call->data[input] - (uintptr_t)call->data[EK_C]);
+    *overlaps |= distance + spans[input].begin < spans[EK_C].end &&
+                 spans[EK_C].begin < distance + spans[input].end;
+    return ek_check_pointer(problem, call, input);
 }
 
 /* Checks a call's pointers, and finds whether its output may overlap an input. */
@@ -51,13 +61,10 @@ static inline ek_status ek_check_data(const ek_problem *problem, const ek_call *
                                       const ek_span spans[EK_OPERANDS], bool *overlaps) {
     EK_TRY(ek_check_pointer(problem, call, EK_C));
     *overlaps = false;
-    for (int input = EK_A; input <= EK_B && input < problem->inputs; input++) {
-        EK_TRY(ek_check_pointer(problem, call, input));
-        const int64_t distance =
-            (int64_t)((uintptr_t)call->data[input] - (uintptr_t)call->data[EK_C]);
-        *overlaps |= distance + spans[input].begin < spans[EK_C].end &&
-                     spans[EK_C].begin < distance + spans[input].end;
-    }
+    if (problem->inputs > 0)
+        EK_TRY(ek_check_input(problem, call, spans, EK_A, overlaps));
+    if (problem->inputs > 1)
+        EK_TRY(ek_check_input(problem, call, spans, EK_B, overlaps));
     return EK_OK;
 }
 

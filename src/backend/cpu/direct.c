@@ -142,7 +142,7 @@ __attribute__((noinline)) static void multiply_in_pieces(ek_direct direct, const
             }
 }
 
-__attribute__((flatten)) void ek_run_direct(const ek_direct *direct, const ek_call *call) {
+__attribute__((hot, flatten)) void ek_run_direct(const ek_direct *direct, const ek_call *call) {
     const int64_t *const offset = direct->problem->offset;
     if (direct->problem->extent[EK_BATCH] > 1 || direct->m->extent > MAX_ROWS ||
         direct->k->extent > direct->depth)
@@ -155,8 +155,8 @@ __attribute__((flatten)) void ek_run_direct(const ek_direct *direct, const ek_ca
                                      true});
 }
 
-__attribute__((flatten)) bool ek_try_direct(const ek_device *device, const ek_problem *problem,
-                                            const ek_call *call) {
+__attribute__((hot, flatten)) bool ek_try_direct(const ek_device *device, const ek_problem *problem,
+                                                 const ek_call *call) {
     ek_direct direct;
     if (!ek_plan_direct(&(ek_planner){&device->sizes, ek_isa_of(device), NULL}, problem, &direct))
         return false;

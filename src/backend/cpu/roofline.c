@@ -49,17 +49,17 @@ static double best_rate(const ek_device *device, int32_t threads, void (*task)(v
                         measurement *job) {
     double best = 0;
     job->rounds = 1;
-    for (int timed = 0; timed < 5;) {
+    for (int timed = 0; timed < 50;) {
         job->done = 0;
         const double start = ek_now();
         ek_parallel_for(device, threads, task, job);
         const double seconds = ek_now() - start, rate = (double)job->done / seconds;
-        if (seconds < 0.005) {
+        if (seconds < 0.001) {
             job->rounds *= 2;
             continue;
         }
         best = rate > best ? rate : best;
-        timed++;
+        timed += seconds < 0.01 ? 1 : 10;
     }
     return best;
 }
