@@ -19,7 +19,8 @@ function(add_instruction_set isa)
                                                                COMPUTE_SUFFIX=_${dtype})
   endforeach()
   foreach(part table f32 f64 c64 c128 i32 i64)
-    target_compile_options(einkern_${isa}_${part} PRIVATE ${ARGN})
+    # The loops' indices are as few as they can be: GCC's rewriting of them only adds instructions.
+    target_compile_options(einkern_${isa}_${part} PRIVATE ${ARGN} $<$<C_COMPILER_ID:GNU>:-fno-ivopts>)
     target_compile_definitions(einkern_${isa}_${part} PRIVATE ISA=${isa} ISA_NAME="${isa}"
                                                       ISA_HEADER="backend/cpu/isa/${isa}.h")
   endforeach()

@@ -39,6 +39,11 @@ static inline int64_t ek_divide_up(int64_t a, int64_t b) {
     return a / b + (a % b != 0);
 }
 
+/* Where share `index` begins when `total` is dealt out in `shares` that differ by 1 at most. */
+static inline int64_t ek_share_begin(int64_t total, int64_t shares, int64_t index) {
+    return index * (total / shares) + ek_min(index, total % shares);
+}
+
 static inline int64_t ek_round_up(int64_t a, int64_t b) {
     return ek_divide_up(a, b) * b;
 }

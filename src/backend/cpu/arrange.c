@@ -1,7 +1,7 @@
 /* How a problem's blocks will meet the kernel: which input is which, the order of the dimensions in
  * each role, the register tile, and which operands are packed. */
+#include "backend/cpu/buffers.h"
 #include "backend/cpu/copy.h"
-#include "backend/cpu/schedule.h"
 #include "backend/cpu/sizes.h"
 #include "base/memory.h"
 
@@ -152,6 +152,11 @@ static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, in
            (role == EK_BATCH && problem->extent[EK_M] * problem->extent[EK_N] == 1);
 }
 
+/* Rows this far apart fall in only one of every so many sets of L1. */
+static int64_t crowding(int64_t step_bytes) {
+    return ek_max(ek_min(step_bytes & -step_bytes, EK_PAGE) / EK_CACHE_LINE / 4, 1);
+}
+
 /* Packing costs a pass over the operand. It pays when each element is used often enough, and the
  * sooner the more cache lines and pages a tile would touch in place. */
 static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
@@ -162,10 +167,54 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
     const int64_t step = ek_abs(k.stride[input]);
     const int64_t elements = ek_max(step * k.extent, (input == EK_A ? m : n) * k.extent);
     const bool fits_l1 = elements <= ek_planner_size(planner, CPU_L1_BYTES) / size;
+    const bool is_a_strip =
+        step <= 2 * ek_strip_width(schedule) && step % schedule->kernels->lane_count == 0;
     if (input == EK_B)
-        return ek_planner_reaches(planner, CPU_PACK_B_MIN_REUSE, fits_l1 ? 0 : m);
+        return ek_planner_reaches(
+            planner, CPU_PACK_B_MIN_REUSE,
+            fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, crowding(step * size)));
     return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
                               fits_l1 ? 0 : ek_saturating_multiply(n, ek_min(step, 16)));
+}
+
+/* Whether each cache line of C is written just once, and by one tile. */
+static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t size = ek_size_of(problem->accumulator);
+    if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] ||
+        problem->beta_class != EK_BETA_ZERO ||
+        problem->extent[EK_K] > ek_planner_size(planner, CPU_DEPTH_BYTES) / 2 / size)
+        return false;
+    for (int d = 0; d < problem->rank; d++)
+        if (d != ek_role_begin(problem, EK_N) &&
+            problem->dimensions[d].stride[EK_C] * size % EK_CACHE_LINE != 0)
+            return false;
+    return first_of(problem, EK_N).extent * size >= EK_CACHE_LINE;
+}
+
+/* What to do about operands that are too large for the caches. */
+static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const bool is_outer = schedule->form == EK_FORM_OUTER;
+    schedule->lookahead_runs =
+        is_outer && ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem))
+            ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS)
+            : 0;
+    schedule->bypasses_cache =
+        can_bypass_cache(planner, schedule) &&
+        ek_planner_reaches(planner, CPU_BYPASS_MIN_BYTES, bytes_of(problem, EK_C));
+    if (schedule->bypasses_cache &&
+        schedule->tile_vectors * planner->isa->vector_bytes % EK_CACHE_LINE != 0)
+        schedule->tile_vectors = schedule->kernels->tile_vectors;
+
+    const int streamed = is_outer ? EK_B : EK_A;
+    const int64_t long_row =
+        2 * ek_planner_size(planner, CPU_RUN_BYTES) / ek_size_of(problem->accumulator);
+    schedule->streams =
+        schedule->form != EK_FORM_DOT && !schedule->packed[streamed] &&
+        problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
+        bytes_of(problem, streamed) > ek_planner_size(planner, CPU_L2_BYTES) &&
+        first_of(problem, ek_vector_role(schedule)).extent >= long_row;
 }
 
 void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
@@ -202,10 +251,5 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
                                      (form == EK_FORM_OUTER && operand != EK_C &&
                                       repays_packing(planner, schedule, operand)));
 
-    const int streamed = form == EK_FORM_OUTER ? EK_B : EK_A;
-    schedule->streams =
-        form != EK_FORM_DOT && !schedule->packed[streamed] &&
-        bytes_of(arranged, streamed) > ek_planner_size(planner, CPU_L2_BYTES) &&
-        first_of(arranged, ek_vector_role(schedule)).extent >=
-            2 * ek_planner_size(planner, CPU_RUN_BYTES) / ek_size_of(arranged->accumulator);
+    plan_for_memory(planner, schedule);
 }

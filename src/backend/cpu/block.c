@@ -2,6 +2,9 @@
 #include "backend/cpu/block.h"
 
 #include "backend/cpu/copy.h"
+#include "backend/cpu/lookahead.h"
+
+#include "base/memory.h"
 
 #include <string.h>
 
@@ -149,8 +152,21 @@ static int64_t line_length(const ek_worker *worker, ek_role role) {
     return length;
 }
 
+static ek_run_of_bytes *runs_of(const ek_worker *worker) {
+    return (void *)(worker->scratch + worker->map.runs);
+}
+
+static void look_at_rows(ek_worker *worker, const ek_block *whole, int64_t first) {
+    const ek_schedule *const schedule = worker->schedule;
+    const int64_t size = ek_size_of(schedule->problem.accumulator);
+    worker->ahead = ek_no_lookahead(runs_of(worker));
+    for (int64_t row = first; row < ek_min(first + schedule->sweep_rows, whole->m); row++)
+        ek_look_at(&worker->ahead, runs_of(worker) + schedule->lookahead_runs,
+                   (const char *)whole->a + whole->a_rows[row] * size, whole->k * size);
+}
+
 /* One product of the batch, in the sweeps that the schedule asks for. */
-static void sweep_outer(const ek_worker *worker, const ek_block *whole) {
+static void sweep_outer(ek_worker *worker, const ek_block *whole) {
     const ek_schedule *const schedule = worker->schedule;
     const int64_t size = ek_size_of(schedule->problem.accumulator),
                   lines = worker->table_lengths[EK_N];
@@ -167,6 +183,8 @@ static void sweep_outer(const ek_worker *worker, const ek_block *whole) {
         sweep.m = ek_min(schedule->sweep_rows, whole->m - row);
         sweep.a_rows = whole->a_rows + row;
         sweep.c_rows = whole->c_rows + row;
+        if (schedule->looks_at_rows)
+            look_at_rows(worker, whole, row + sweep.m);
         for (int64_t line = 0; line < lines; line += sweep.strips)
             for (int64_t column = 0; column < whole->n; column += schedule->sweep_columns) {
                 sweep.n = ek_min(schedule->sweep_columns, whole->n - column);
@@ -177,7 +195,7 @@ static void sweep_outer(const ek_worker *worker, const ek_block *whole) {
     }
 }
 
-static void multiply(const ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue) {
+static void multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
     const ek_kernels *const kernels = schedule->kernels;
@@ -186,6 +204,8 @@ static void multiply(const ek_worker *worker, char *const data[EK_OPERANDS], ek_
     /* With no M or N, the batch takes their place as a list. */
     const bool is_list = schedule->form != EK_FORM_OUTER && problem->role_end[EK_BATCH] == k;
     const ek_role rows = is_list ? EK_BATCH : EK_M, columns = is_list ? EK_BATCH : EK_N;
+    const bool bypasses_cache =
+        schedule->bypasses_cache && !epilogue.reads_c && (uintptr_t)data[EK_C] % EK_CACHE_LINE == 0;
     ek_block block = {.a = data[EK_A],
                       .b = data[EK_B],
                       .c = data[EK_C],
@@ -204,7 +224,9 @@ static void multiply(const ek_worker *worker, char *const data[EK_OPERANDS], ek_
                                      ? worker->strides[EK_B][ek_role_begin(problem, EK_N)]
                                      : 0,
                       .vectors = schedule->tile_vectors,
-                      .prefetch = !schedule->packed[EK_C],
+                      .prefetches_c = !schedule->packed[EK_C] && !bypasses_cache,
+                      .bypasses_cache = bypasses_cache,
+                      .ahead = &worker->ahead,
                       .epilogue = epilogue};
     if (is_list) {
         (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);
@@ -222,16 +244,31 @@ static void multiply(const ek_worker *worker, char *const data[EK_OPERANDS], ek_
     }
 }
 
-void ek_compute_block(ek_worker *worker, const ek_box *box) {
+static char *address_of(const ek_worker *worker, const ek_box *box, int operand) {
+    const ek_schedule *const schedule = worker->schedule;
+    if (!ek_operand_has(&schedule->problem, operand, EK_BATCH))
+        return NULL;
+    return (char *)worker->call->data[schedule->swapped && operand != EK_C ? !operand : operand] +
+           box->offsets[operand] * ek_size_of(schedule->problem.dtype[operand]);
+}
+
+static void look_at_block(ek_worker *worker, const ek_box *box, const ek_box *next) {
+    const ek_schedule *const schedule = worker->schedule;
+    worker->ahead = ek_no_lookahead(runs_of(worker));
+    if (!next || !schedule->lookahead_runs || schedule->looks_at_rows)
+        return;
+    for (int input = EK_B; input >= EK_A; input--)
+        if (next->offsets[input] != box->offsets[input])
+            ek_look_at_box(&worker->ahead, runs_of(worker) + schedule->lookahead_runs,
+                           &schedule->problem, input, next->extents,
+                           address_of(worker, next, input));
+}
+
+void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
-    char *data[EK_OPERANDS] = {NULL};
-    for (int operand = 0; operand < EK_OPERANDS; operand++)
-        if (operand != EK_B || problem->inputs == 2)
-            data[operand] =
-                (char *)
-                    worker->call->data[schedule->swapped && operand != EK_C ? !operand : operand] +
-                box->offsets[operand] * ek_size_of(problem->dtype[operand]);
+    char *data[] = {address_of(worker, box, EK_A), address_of(worker, box, EK_B),
+                    address_of(worker, box, EK_C)};
     char *const output = data[EK_C];
     if (worker->only_copies) {
         copy_out(worker, box->extents, output, data[EK_A], true);
@@ -256,6 +293,7 @@ void ek_compute_block(ek_worker *worker, const ek_box *box) {
     }
     if (!box->starts_sum)
         ek_continue_sum(&epilogue, problem->accumulator);
+    look_at_block(worker, box, next);
     multiply(worker, data, epilogue);
     if (schedule->packed[EK_C] && box->ends_sum)
         copy_out(worker, box->extents, output, data[EK_C], false);

@@ -3,6 +3,7 @@
 #define EK_BACKEND_CPU_BLOCK_H
 
 #include "backend/cpu/buffers.h"
+#include "backend/cpu/walk.h"
 
 /* What a thread keeps from one block to the next. */
 typedef struct {
@@ -21,18 +22,14 @@ typedef struct {
 
     /* Which block each input's buffer holds, or NULL. */
     const char *packed_from[2];
-} ek_worker;
 
-typedef struct {
-    int64_t extents[EK_MAX_DIMENSIONS];
-    int64_t offsets[EK_OPERANDS]; /* of its first element */
-    int64_t slot;                 /* which of its task's blocks of the output this is */
-    bool starts_sum, ends_sum;
-} ek_box;
+    ek_lookahead ahead;
+} ek_worker;
 
 void ek_start_worker(ek_worker *worker, const ek_schedule *schedule, const ek_call *call,
                      char *scratch);
 
-void ek_compute_block(ek_worker *worker, const ek_box *box);
+/* `next` is the block that will probably follow, or NULL. */
+void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next);
 
 #endif

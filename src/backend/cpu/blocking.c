@@ -144,7 +144,9 @@ static double traffic(const block_search *search) {
     const double visits[EK_OPERANDS] = {blocks[EK_N], blocks[EK_M], blocks[EK_K]};
     double total = all_blocks * EK_PAGE; /* for setting each up */
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        const double first_visit = 1 + search->run_bytes / contiguous_bytes(search, operand);
+        const bool bypasses = operand == EK_C && schedule->bypasses_cache; /* waits for little */
+        const double first_visit =
+            1 + search->run_bytes / (bypasses ? 4 : 1) / contiguous_bytes(search, operand);
         /* C is read and written again, after adding up the lanes of a dot product. An input is
          * packed again, but for the outer form's A, which stays packed while a task goes along N.
          */
@@ -191,6 +193,9 @@ static bool grow(block_search *search) {
             }
         }
     }
+    const int first_k = ek_role_begin(problem, EK_K);
+    const bool is_in_place =
+        !schedule->packed[EK_A] || (problem->inputs == 2 && !schedule->packed[EK_B]);
     const double before = traffic(search);
     double best_saving = 0;
     int64_t best_extent = 0;
@@ -198,6 +203,8 @@ static bool grow(block_search *search) {
     bool has_retired = false;
     for (; candidates; candidates &= candidates - 1) {
         const int d = __builtin_ctzll(candidates);
+        if (d > first_k && is_in_place && !search->is_final[d - 1])
+            continue; /* it cannot step evenly yet */
         const int64_t now = schedule->block[d], next = next_extent(search, d);
         if (next == now) {
             has_retired = search->is_final[d] = true;
@@ -219,6 +226,14 @@ static bool grow(block_search *search) {
     return best >= 0 || has_retired;
 }
 
+/* C can go straight to memory only if it is never visited again. */
+static void take_whole_depth(block_search *search) {
+    ek_schedule *const schedule = search->schedule;
+    for (int d = ek_role_begin(&schedule->problem, EK_K); d < schedule->problem.rank; d++)
+        for (int64_t next; (next = next_extent(search, d)) > schedule->block[d];)
+            schedule->block[d] = next;
+}
+
 void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t bytes,
                       bool keeps_depth) {
     const ek_problem *const problem = &schedule->problem;
@@ -227,6 +242,7 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
     block_search search = {.schedule = schedule,
                            .limits = find_limits(planner, schedule, bytes),
                            .run_bytes = (double)ek_planner_size(planner, CPU_RUN_BYTES),
+
                            .l2_bytes = (double)ek_planner_size(planner, CPU_L2_BYTES)};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         search.ranks[operand] = ek_problem_memory_order(problem, operand, search.orders[operand]);
@@ -245,6 +261,8 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
                 is_along_vectors ? ek_min(ek_strip_width(schedule), problem->dimensions[d].extent)
                                  : 1;
     }
+    if (schedule->bypasses_cache && !keeps_depth)
+        take_whole_depth(&search);
     while (grow(&search))
         continue;
 

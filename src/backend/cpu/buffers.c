@@ -36,7 +36,8 @@ int64_t ek_pack_layout(const ek_schedule *schedule, int operand, const int64_t *
     if (ek_is_in_strips(schedule, operand)) {
         const int n = ek_role_begin(problem, EK_N);
         const int64_t width = ek_strip_width(schedule);
-        strides[n] = nest(problem, ek_role_begin(problem, EK_K), EK_K, extents, strides, width);
+        strides[n] = pad_row(
+            schedule, nest(problem, ek_role_begin(problem, EK_K), EK_K, extents, strides, width));
         const int64_t line = strides[n] * ek_divide_up(extents[n], width);
         return nest(problem, 0, EK_BATCH, extents, strides,
                     nest(problem, n + 1, EK_N, extents, strides, line));
@@ -86,6 +87,8 @@ ek_scratch_map ek_map_scratch(const ek_schedule *schedule, const int64_t *extent
             at += ek_operand_has(problem, operand, role) ? entries * (int64_t)sizeof(int64_t) : 0;
         }
     }
+    map.runs = at;
+    at += schedule->lookahead_runs * (int64_t)sizeof(ek_run_of_bytes);
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         int64_t strides[EK_MAX_DIMENSIONS];
         map.packed[operand] = at = ek_round_up(at, EK_CACHE_LINE);

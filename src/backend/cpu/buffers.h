@@ -27,6 +27,7 @@ int ek_table_begin(const ek_schedule *schedule, ek_role role);
 /* Where things are in a thread's scratch memory, in bytes. */
 typedef struct {
     int64_t tables[EK_K][EK_OPERANDS]; /* for each role of the output */
+    int64_t runs;                      /* to prefetch */
     int64_t packed[EK_OPERANDS];       /* C's is last, so that more of its blocks can follow */
     int64_t c_bytes, end;
 } ek_scratch_map;

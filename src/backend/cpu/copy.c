@@ -92,10 +92,11 @@ void ek_copy_box(const ek_isa *isa, ek_copy *copy, void *to, const void *from) {
     const ek_plane plane = take_plane(copy);
     const int64_t from_size = ek_size_of(copy->from_dtype), to_size = ek_size_of(copy->to_dtype);
     const bool converts = !ek_same_bits(copy->from_dtype, copy->to_dtype);
+    const int rank = copy->rank;
     int64_t index[EK_MAX_DIMENSIONS], from_at = 0, to_at = 0;
-    for (int d = 0; d < copy->rank; d++)
+    for (int d = 0; d < rank; d++)
         index[d] = 0;
-    for (int d = -1; d < copy->rank;) {
+    for (int d = -1; d < rank;) {
         char *const target = (char *)to + to_at * to_size;
         const char *const source = (const char *)from + from_at * from_size;
         if (!converts)
@@ -105,7 +106,7 @@ void ek_copy_box(const ek_isa *isa, ek_copy *copy, void *to, const void *from) {
         else
             convert_in_tiles(isa, copy, target, source, &plane);
 
-        for (d = 0; d < copy->rank; d++) {
+        for (d = 0; d < rank; d++) {
             const ek_copy_dimension *const dimension = &copy->dimensions[d];
             const int64_t steps = index[d] + 1 < dimension->extent ? 1 : -index[d];
             index[d] += steps;

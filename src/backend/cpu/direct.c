@@ -114,7 +114,8 @@ static void multiply(const ek_direct *direct, const ek_call *call, const piece_o
     block.k = piece->depth;
     block.b_strip = block.c_strip = 0;
     block.vectors = direct->vectors;
-    block.prefetch = false;
+    block.prefetches_c = block.bypasses_cache = false;
+    block.ahead = NULL;
     block.epilogue =
         ek_first_epilogue(call, (bool[]){problem->conjugate[a], problem->conjugate[b]});
     if (!piece->starts_sum)

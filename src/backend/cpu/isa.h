@@ -12,6 +12,16 @@ typedef struct {
     bool conjugate_a, conjugate_b;
 } ek_epilogue;
 
+typedef struct {
+    uintptr_t begin, end;
+} ek_run_of_bytes;
+
+/* Memory to prefetch, a few cache lines at a time: what is left of one run, then [next, last). */
+typedef struct {
+    ek_run_of_bytes now;
+    ek_run_of_bytes *next, *last;
+} ek_lookahead;
+
 /* A kernel's work: c(i, j) from the sum over t < k of a(i, t) * b(t, j), for i < m and j < n.
  * Offsets and steps count elements of the compute type. Which index runs along the vectors' lanes,
  * with unit stride, is what tells the kernels apart:
@@ -33,7 +43,10 @@ typedef struct {
      * same goes for c, and there are `strips` of them, each n wide. */
     int64_t b_strip, c_strip, strips;
     int vectors;
-    bool prefetch;
+    bool prefetches_c;
+    bool bypasses_cache; /* c is not read and its rows are aligned: whole lines go straight to
+                            memory */
+    ek_lookahead *ahead; /* may be NULL */
     ek_epilogue epilogue;
 } ek_block;
 

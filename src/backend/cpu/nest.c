@@ -17,16 +17,14 @@ typedef struct {
     bool polls;
     int64_t next_poll;
     ek_worker worker;
-    ek_box box;
-    int64_t task_begin[EK_MAX_DIMENSIONS], block_begin[EK_MAX_DIMENSIONS];
 } thread_state;
 
 /* Counts a block as done. Returns false if the run should stop. */
-static bool report(thread_state *state) {
+static bool report(thread_state *state, const ek_box *box) {
     shared_run *const run = state->run;
     int64_t volume = 1;
     for (int d = 0; d < run->schedule->problem.rank; d++)
-        volume *= state->box.extents[d];
+        volume *= box->extents[d];
     const int64_t done = atomic_fetch_add(&run->volume_done, volume) + volume;
     if (state->polls && done >= state->next_poll) {
         state->next_poll = done + run->poll_volume;
@@ -38,66 +36,24 @@ static bool report(thread_state *state) {
     return !run->is_cancelled;
 }
 
-static int64_t task_end(const thread_state *state, int d) {
+/* Returns false if the run should stop. The task after this one may turn out to be another
+ * thread's, but all that it is used for is prefetching. */
+static bool run_task(thread_state *state, int64_t task, bool has_successor) {
     const ek_schedule *const schedule = state->run->schedule;
-    return ek_min(state->task_begin[d] + schedule->task[d], schedule->problem.dimensions[d].extent);
-}
-
-/* Moves on to the task's next block of the output, or else back to its first. */
-static bool next_output_block(thread_state *state) {
-    const ek_schedule *const schedule = state->run->schedule;
-    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++) {
-        state->block_begin[d] += schedule->block[d];
-        if (state->block_begin[d] < task_end(state, d))
-            return true;
-        state->block_begin[d] = state->task_begin[d];
-    }
-    return false;
-}
-
-/* Takes the next digit off a task's or a block's number, and goes there. */
-static int64_t enter(thread_state *state, int d, int64_t number) {
-    const ek_schedule *const schedule = state->run->schedule;
-    const int64_t pieces = ek_divide_up(schedule->problem.dimensions[d].extent, schedule->task[d]);
-    state->block_begin[d] = state->task_begin[d] = number % pieces * schedule->task[d];
-    return number / pieces;
-}
-
-static bool run_task(thread_state *state, int64_t number) {
-    const ek_schedule *const schedule = state->run->schedule;
-    const ek_problem *const problem = &schedule->problem;
-    const int first_k = ek_role_begin(problem, EK_K);
-    for (int i = 0; i < first_k; i++)
-        number = enter(state, schedule->task_order[i], number);
-    const int64_t part = number, each = schedule->depth_blocks / schedule->parts;
-    const int64_t longer_parts = schedule->depth_blocks % schedule->parts;
-    const int64_t first = part * each + ek_min(part, longer_parts),
-                  end = first + each + (part < longer_parts);
-
-    ek_box *const box = &state->box;
-    for (int64_t depth = first; depth < end; depth++) {
-        number = depth;
-        for (int d = first_k; d < problem->rank; d++)
-            number = enter(state, d, number);
-        box->starts_sum = depth == first;
-        box->ends_sum = depth == end - 1;
-        box->slot = 0;
-        do {
-            for (int operand = 0; operand < EK_OPERANDS; operand++)
-                box->offsets[operand] = problem->offset[operand];
-            box->offsets[EK_C] += part * schedule->part_stride;
-            for (int d = 0; d < problem->rank; d++) {
-                box->extents[d] =
-                    ek_min(schedule->block[d], task_end(state, d) - state->block_begin[d]);
-                for (int operand = 0; operand < EK_OPERANDS; operand++)
-                    box->offsets[operand] +=
-                        state->block_begin[d] * problem->dimensions[d].stride[operand];
-            }
-            ek_compute_block(&state->worker, box);
-            if (state->run->call->progress && !report(state))
-                return false;
-            box->slot++;
-        } while (next_output_block(state));
+    ek_walk walk;
+    ek_box boxes[2], *box = &boxes[0], *next = &boxes[1];
+    ek_start_task(&walk, schedule, task, box);
+    for (bool goes_on = true; goes_on;) {
+        goes_on = ek_next_block(&walk, next);
+        const bool peeks = !goes_on && has_successor && schedule->lookahead_runs;
+        if (peeks)
+            ek_start_task(&walk, schedule, task + 1, next);
+        ek_compute_block(&state->worker, box, goes_on || peeks ? next : NULL);
+        if (state->run->call->progress && !report(state, box))
+            return false;
+        ek_box *const done = box;
+        box = next;
+        next = done;
     }
     return true;
 }
@@ -113,8 +69,7 @@ static _Atomic int64_t *next_task_of(const shared_run *run, int64_t thread) {
 }
 
 static int64_t range_begin(const ek_schedule *schedule, int64_t thread) {
-    const int64_t tasks = schedule->tasks * schedule->parts;
-    return thread * (tasks / schedule->threads) + ek_min(thread, tasks % schedule->threads);
+    return ek_share_begin(schedule->tasks * schedule->parts, schedule->threads, thread);
 }
 
 /* A thread that has finished its own range helps with the others. */
@@ -130,9 +85,14 @@ static void run_thread(void *argument, int32_t index) {
         const int64_t owner = (index + i) % schedule->threads,
                       end = range_begin(schedule, owner + 1);
         for (int64_t task; (task = atomic_fetch_add(next_task_of(run, owner), 1)) < end;)
-            if (!run_task(&state, task))
-                return;
+            if (!run_task(&state, task, task + 1 < end))
+                break;
     }
+#ifdef __x86_64__
+    if (schedule->bypasses_cache)
+        __builtin_ia32_sfence(); /* such stores are not ordered with the one that says we are done
+                                  */
+#endif
 }
 
 bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,

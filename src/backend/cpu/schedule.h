@@ -22,14 +22,17 @@ typedef struct {
     ek_form form;
     bool swapped; /* A and B, and so M and N, have changed places */
     bool packed[EK_OPERANDS];
-    bool flat;    /* vectors run on from one dimension of their role into the next */
-    bool streams; /* a large operand is read in place, in long rows */
+    bool flat;           /* vectors run on from one dimension of their role into the next */
+    bool streams;        /* a large operand is read in place, once, in long rows */
+    bool bypasses_cache; /* C is too large for it, and is written once, in whole lines */
     int tile_vectors;
+    int64_t lookahead_runs; /* how many may be listed; 0 if the operands stay in cache anyway */
 
     /* How it is cut: see blocking.c and tasks.c. */
     int64_t block[EK_MAX_DIMENSIONS], task[EK_MAX_DIMENSIONS]; /* extents */
     uint8_t task_order[EK_MAX_DIMENSIONS];                     /* the output's, fastest first */
     int64_t sweep_rows, sweep_columns; /* how much of a block one call of `outer` takes */
+    bool looks_at_rows; /* prefetch the next sweep's A, not the next block's inputs */
     int64_t depth_blocks;
     int64_t
         parts; /* of a split sum: part p goes to an output of its own, p * part_stride further */

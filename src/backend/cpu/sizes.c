@@ -64,21 +64,32 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_PACK_B_MIN_REUSE] =
         {"cpu.pack_b.min_reuse",
          "Pack the operand that is read by vectors, though it could be read in place",
-         THRESHOLD("m, unless the operand fits in L1"), DEFAULT(48, EK_ONE)},
+         THRESHOLD("m, weighted by how its rows crowd L1"), DEFAULT(128, EK_ONE)},
+
+    /* How memory is kept busy. */
+    [CPU_LOOKAHEAD_MIN_BYTES] = {"cpu.lookahead.min_bytes",
+                                 "Prefetch the next block while multiplying this one",
+                                 THRESHOLD("bytes of all operands"), DEFAULT(2, EK_L2_BYTES)},
+    [CPU_LOOKAHEAD_RUNS] = {"cpu.lookahead.runs",
+                            "The most separate runs of memory that are prefetched for one block",
+                            SIZE(EK_BESPOKE, 1, 16384), DEFAULT(1024, EK_ONE)},
+    [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
+                              "Write an output straight to memory, where its layout allows",
+                              THRESHOLD("bytes of output"), DEFAULT(64, EK_L2_BYTES)},
 
     /* Tiles and blocks. */
     [CPU_TILE_VECTORS] = {"cpu.tile.vectors", "The most vectors in a row of a register tile",
                           SIZE(EK_REGISTER_TILE, 1, 4), DEFAULT(4, EK_ONE)},
-    /* A tile's 6 rows of A then fill 3/8 of L1, and stay there while B streams through the rest. */
+    /* A tile's 6 rows of A then fill just over half of L1, and B streams through the rest. */
     [CPU_DEPTH_BYTES] = {"cpu.block.depth_bytes",
                          "The length of a block of k, in bytes of real parts",
-                         SIZE(EK_TILE, 1, 16 * KIB), DEFAULT(1.0 / 16, EK_L1_BYTES)},
+                         SIZE(EK_TILE, 1, 16 * KIB), DEFAULT(3.0 / 32, EK_L1_BYTES)},
     [CPU_DOT_DEPTH_BYTES] = {"cpu.block.dot_depth_bytes", "The same for dot products",
                              SIZE(EK_TILE, 1, 64 * KIB), DEFAULT(1.0 / 2, EK_L1_BYTES)},
     [CPU_STREAM_ROWS] = {"cpu.block.stream_rows",
                          "The same, in rows, for an operand that is read in place: each row is a "
                          "stream to prefetch",
-                         SIZE(EK_TILE, 1, 4096), DEFAULT(16, EK_ONE)},
+                         SIZE(EK_TILE, 1, 4096), DEFAULT(8, EK_ONE)},
     [CPU_MAX_ROWS] = {"cpu.block.max_rows", "The most rows, columns or products that a block lists",
                       SIZE(EK_TILE, 1, 16 * KIB), DEFAULT(4096, EK_ONE)},
     [CPU_RUN_BYTES] =

@@ -129,6 +129,19 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                                : ek_max(l1 / 2 / row_bytes / tile_rows, 1) * tile_rows;
 }
 
+/* A block of A that is too large for L2 is prefetched a sweep at a time. Otherwise the whole of the
+ * next block can wait in L2 or just behind it. */
+static void choose_lookahead(const ek_planner *planner, ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t a_bytes = ek_role_product(problem, schedule->block, EK_M) *
+                            ek_role_product(problem, schedule->block, EK_K) *
+                            ek_size_of(problem->accumulator);
+    const bool has_rows = schedule->packed[EK_A] || ek_role_rank(problem, EK_K) == 0 ||
+                          problem->dimensions[ek_role_begin(problem, EK_K)].stride[EK_A] == 1;
+    schedule->looks_at_rows =
+        schedule->lookahead_runs && has_rows && a_bytes > ek_planner_size(planner, CPU_L2_BYTES);
+}
+
 void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
                      int64_t bytes) {
     if (threads > 1 && ek_map_scratch(schedule, schedule->block).end > bytes / threads) {
@@ -142,6 +155,7 @@ void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t t
     extend_along_n(planner, schedule, bytes / threads);
     balance(schedule);
     order_tasks(schedule);
+    choose_lookahead(planner, schedule);
     if (schedule->form == EK_FORM_OUTER)
         choose_sweeps(planner, schedule);
     const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);

@@ -4,17 +4,22 @@
 #define VECTOR_BYTES 32
 #define TILE_ROWS 8, 6, 4, 2
 #define TILE_VECTORS 2
+#define B_PREFETCH_BYTES 0
 
 typedef __m256 f32_vector;
 typedef __m256d f64_vector;
 typedef __m256 raw_vector;
 
+/* In assembly so that a sum stays in its register. Left to choose among the three forms of the
+ * instruction, GCC moves sums around in an unrolled loop, and with none to spare it spills them. */
 INLINE f32_vector multiply_add_f32(f32_vector a, f32_vector b, f32_vector c) {
-    return _mm256_fmadd_ps(a, b, c);
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
+    return c;
 }
 
 INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
-    return _mm256_fmadd_pd(a, b, c);
+    __asm__("vfmadd231pd %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
+    return c;
 }
 
 typedef struct {
@@ -47,6 +52,10 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask mask) {
     }
     if (mask.bytes & 4)
         memcpy(at, &rest, 4);
+}
+
+INLINE void store_past_cache(void *to, raw_vector value) {
+    _mm256_stream_ps(to, value);
 }
 
 INLINE raw_vector swap_pairs(raw_vector v, int size) {

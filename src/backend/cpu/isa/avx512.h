@@ -5,6 +5,7 @@
 #define VECTOR_BYTES 64
 #define TILE_ROWS 8, 8, 8, 6
 #define TILE_VECTORS 4
+#define B_PREFETCH_BYTES 1024
 
 typedef __m512 f32_vector;
 typedef __m512d f64_vector;
@@ -30,6 +31,10 @@ INLINE raw_vector load_masked(const void *from, edge_mask mask) {
 
 INLINE void store_masked(void *to, raw_vector value, edge_mask mask) {
     _mm512_mask_storeu_ps(to, mask, value);
+}
+
+INLINE void store_past_cache(void *to, raw_vector value) {
+    _mm512_stream_ps(to, value);
 }
 
 INLINE raw_vector swap_pairs(raw_vector v, int size) {

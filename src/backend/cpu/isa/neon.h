@@ -4,6 +4,7 @@
 #define VECTOR_BYTES 16
 #define TILE_ROWS 8, 8, 6, 5
 #define TILE_VECTORS 4
+#define B_PREFETCH_BYTES 0
 
 typedef float32x4_t f32_vector;
 typedef float64x2_t f64_vector;
@@ -38,6 +39,10 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask bytes) {
         memcpy(to, &value, 8);
     if (bytes & 4)
         memcpy((char *)to + (bytes & 8), &single, 4);
+}
+
+INLINE void store_past_cache(void *to, raw_vector value) {
+    memcpy(to, &value, sizeof value);
 }
 
 INLINE raw_vector swap_pairs(raw_vector v, int size) {

@@ -9,6 +9,9 @@
 #define TILE_ROWS 8, 4, 3, 2
 #define TILE_VECTORS 2
 
+/* How far ahead to prefetch a packed B from L2, or 0 if the hardware keeps up by itself. */
+#define B_PREFETCH_BYTES 0
+
 typedef float f32_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef double f64_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef f32_vector raw_vector; /* lanes of no particular type */
@@ -42,6 +45,11 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask bytes) {
     for (int i = 0; i < 3; i++)
         if (4 * i < bytes)
             memcpy((float *)to + i, (const float *)&value + i, 4);
+}
+
+/* To an aligned address, without first reading its cache line, if the processor has a way. */
+INLINE void store_past_cache(void *to, raw_vector value) {
+    memcpy(to, &value, sizeof value);
 }
 
 /* Within each pair of lanes, (x, y) becomes (y, x), (x, x) and (y, y). */

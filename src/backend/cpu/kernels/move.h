@@ -11,17 +11,29 @@ INLINE void copy_rows_in_chunks(char *to, const char *from, ek_plane plane, int6
     }
 }
 
+INLINE void copy_vector(char *to, const char *from) {
+    const raw_vector value = load_raw(from);
+    memcpy(to, &value, sizeof value);
+}
+
 INLINE void copy_rows_in_vectors(char *to, const char *from, ek_plane plane, int64_t bytes) {
-    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row)
-        for (int64_t next = 0; next < bytes; next += VECTOR_BYTES) {
-            const int64_t at = ek_min(next, bytes - VECTOR_BYTES);
-            const raw_vector value = load_raw(from + at);
-            memcpy(to + at, &value, sizeof value);
+    const int64_t last = bytes - VECTOR_BYTES;
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row) {
+        int64_t at = 0;
+        for (; at + VECTOR_BYTES < last; at += 2 * VECTOR_BYTES) {
+            copy_vector(to + at, from + at);
+            copy_vector(to + at + VECTOR_BYTES, from + at + VECTOR_BYTES);
         }
+        if (at < last)
+            copy_vector(to + at, from + at);
+        copy_vector(to + last, from + last);
+    }
 }
 
 static void copy_rows(char *to, const char *from, ek_plane plane, int64_t bytes) {
-    if (bytes >= VECTOR_BYTES)
+    if (bytes == TILE_VECTORS * VECTOR_BYTES) /* the strips of a packed B */
+        copy_rows_in_vectors(to, from, plane, TILE_VECTORS * VECTOR_BYTES);
+    else if (bytes >= VECTOR_BYTES)
         copy_rows_in_vectors(to, from, plane, bytes);
     else if (bytes >= 16)
         copy_rows_in_chunks(to, from, plane, bytes, 16);
@@ -53,16 +65,32 @@ INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int si
     }
 }
 
+/* Goes down `rows`, with whole cache lines of the target at a time if `spans` vectors make one. */
+INLINE void transpose_columns(char *to, const char *from, ek_plane plane, int size, int pieces,
+                              int spans) {
+    const int64_t height = 16 / size, width = pieces * height, last = plane.rows - height;
+    for (int64_t row = 0;; row = ek_min(row + height, last)) {
+        UNROLLED_FOR (int span = 0; span < spans; span++)
+            transpose_squares(to + row * plane.to_row + span * width * size,
+                              from + span * width * plane.from_column + row * size, plane, size,
+                              pieces);
+        if (row == last)
+            break;
+    }
+}
+
 /* As with chunks, the last squares overlap their neighbours. */
 INLINE void transpose(char *to, const char *from, ek_plane plane, int size, int pieces) {
-    const int64_t height = 16 / size, width = pieces * height;
-    for (int64_t next_column = 0; next_column < plane.columns; next_column += width) {
-        const int64_t column = ek_min(next_column, plane.columns - width);
-        for (int64_t next_row = 0; next_row < plane.rows; next_row += height) {
-            const int64_t row = ek_min(next_row, plane.rows - height);
-            transpose_squares(to + row * plane.to_row + column * size,
-                              from + column * plane.from_column + row * size, plane, size, pieces);
-        }
+    const int64_t width = pieces * 16 / size;
+    const int spans = size >= 8 && pieces > 1 ? EK_CACHE_LINE / VECTOR_BYTES : 1;
+    int64_t column = 0;
+    for (; spans > 1 && column + spans * width <= plane.columns; column += spans * width)
+        transpose_columns(to + column * size, from + column * plane.from_column, plane, size,
+                          pieces, spans);
+    for (; column < plane.columns; column += width) {
+        const int64_t first = ek_min(column, plane.columns - width);
+        transpose_columns(to + first * size, from + first * plane.from_column, plane, size, pieces,
+                          1);
     }
 }
 

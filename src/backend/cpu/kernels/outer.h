@@ -2,7 +2,7 @@
  * column of a and a row of b, for each step of k. */
 #include "backend/cpu/kernels/vector.h"
 
-enum { MAX_ROWS = 8 };
+enum { MAX_ROWS = 8, STEPS = 4 };
 
 /* A complex row takes the registers of two real ones. */
 INLINE int tile_rows(int vectors) {
@@ -28,39 +28,115 @@ INLINE void finish_tile(const ek_epilogue *epilogue, split sums[MAX_ROWS][EK_MAX
     }
 }
 
+INLINE void stream_tile(const ek_epilogue *epilogue, split sums[MAX_ROWS][EK_MAX_TILE_VECTORS],
+                        element *c, const int64_t *c_rows, tile_shape shape) {
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
+        element *const row = c + c_rows[i];
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+            store_past_cache(row + v * LANES,
+                             (raw_vector)scale(&epilogue->alpha, join(sums[i][v], epilogue), NULL));
+    }
+}
+
+/* A tile's sums, and how far they have got. */
+typedef struct {
+    split sums[MAX_ROWS][EK_MAX_TILE_VECTORS];
+    const element *const *a;
+    const element *b;
+    int64_t a_at, b_step;
+} tile;
+
+INLINE void add_outer_product(tile *now, int64_t a_offset, tile_shape shape) {
+    vector row[EK_MAX_TILE_VECTORS];
+    UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+        row[v] = load(now->b + v * LANES, edge_of(shape, v));
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
+        const split factor = broadcast_element(now->a[i] + now->a_at + a_offset);
+        split *const sums = now->sums[i];
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+            sums[v].real = multiply_add(factor.real, row[v], sums[v].real);
+        UNROLLED_FOR (int v = 0; IS_COMPLEX && v < shape.vectors; v++)
+            sums[v].imaginary = multiply_add(factor.imaginary, row[v], sums[v].imaginary);
+    }
+    now->b += now->b_step;
+}
+
+INLINE void take_steps(tile *now, int64_t steps, int64_t a_step, tile_shape shape) {
+    _Pragma("GCC unroll 1") for (; steps > 0; steps--, now->a_at += a_step)
+        add_outer_product(now, 0, shape);
+}
+
+/* Once in STEPS steps of k, this asks for about as much as memory can deliver in their time. */
+INLINE void look_ahead(ek_lookahead *ahead, ek_run_of_bytes *run) {
+    if (run->begin >= run->end) {
+        if (ahead->next == ahead->last)
+            return;
+        *run = *ahead->next++;
+        run->begin &= -(uintptr_t)EK_CACHE_LINE;
+    }
+    UNROLLED_FOR (int line = 0; line < VECTOR_BYTES / 16; line++) {
+        const uintptr_t address = run->begin < run->end ? run->begin : run->end - 1;
+        __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+        run->begin += EK_CACHE_LINE;
+    }
+}
+
+/* Takes a multiple of STEPS steps, prefetching as it goes. */
+INLINE void take_long_strides(const ek_block *block, tile *now, int64_t steps, tile_shape shape) {
+    ek_lookahead *const ahead = block->ahead;
+    ek_run_of_bytes run = ahead->now;
+    const int64_t a_step = block->a_step;
+    if (a_step == 1 && !shape.last.is_ragged) {
+        for (; now->a_at < steps; now->a_at += STEPS) {
+            look_ahead(ahead, &run);
+            UNROLLED_FOR (int step = 0; step < STEPS; step++) {
+                UNROLLED_FOR (int v = 0; v < shape.vectors && B_PREFETCH_BYTES > 0; v++)
+                    __builtin_prefetch((const char *)(now->b + v * LANES) + B_PREFETCH_BYTES);
+                add_outer_product(now, step, shape);
+            }
+        }
+    } else {
+        for (; steps > 0; steps -= STEPS) {
+            look_ahead(ahead, &run);
+            take_steps(now, STEPS, a_step, shape);
+        }
+    }
+    ahead->now = run;
+}
+
 INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS], const element *b,
                           element *c, const int64_t *c_rows, tile_shape shape) {
-    split sums[MAX_ROWS][EK_MAX_TILE_VECTORS];
+    tile now;
+    now.a = a;
+    now.b = b;
+    now.a_at = 0;
+    now.b_step = block->b_step;
     UNROLLED_FOR (int i = 0; i < shape.rows; i++)
         UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-            sums[i][v] = (split){0};
-    if (block->prefetch)
+            now.sums[i][v] = (split){0};
+    if (block->prefetches_c)
         UNROLLED_FOR (int i = 0; i < shape.rows; i++)
             UNROLLED_FOR (int at = 0; at < shape.vectors * VECTOR_BYTES; at += EK_CACHE_LINE)
                 __builtin_prefetch((char *)(c + c_rows[i] + shape.vectors * LANES) - 1 - at);
 
-    const int64_t a_step = block->a_step, b_step = block->b_step;
-    int64_t a_at = 0, left = block->k;
-    do {
-        vector row[EK_MAX_TILE_VECTORS];
-        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-            row[v] = load(b + v * LANES, edge_of(shape, v));
-        UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
-            const split factor = broadcast_element(a[i] + a_at);
-            UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-                sums[i][v].real = multiply_add(factor.real, row[v], sums[i][v].real);
-            UNROLLED_FOR (int v = 0; IS_COMPLEX && v < shape.vectors; v++)
-                sums[i][v].imaginary = multiply_add(factor.imaginary, row[v], sums[i][v].imaginary);
-        }
-        a_at += a_step;
-        b += b_step;
-    } while (--left);
+    /* Large problems spend their time in large tiles, so only those are given the longer loops. */
+    const bool is_large = shape.vectors > 1 && 3 * shape.rows >= 2 * tile_rows(shape.vectors);
+    int64_t left = block->k;
+    if (is_large && block->ahead && left >= 3 * STEPS) {
+        take_long_strides(block, &now, left & -STEPS, shape);
+        left &= STEPS - 1;
+    }
+    take_steps(&now, left, block->a_step, shape);
 
     const ek_epilogue epilogue = block->epilogue; /* a copy, which no store to c can change */
-    if (epilogue.reads_c)
-        finish_tile(&epilogue, sums, c, c_rows, shape, true);
+    const bool fills_lines =
+        !shape.last.is_ragged && shape.vectors * VECTOR_BYTES % EK_CACHE_LINE == 0;
+    if (fills_lines && block->bypasses_cache)
+        stream_tile(&epilogue, now.sums, c, c_rows, shape);
+    else if (epilogue.reads_c)
+        finish_tile(&epilogue, now.sums, c, c_rows, shape, true);
     else
-        finish_tile(&epilogue, sums, c, c_rows, shape, false);
+        finish_tile(&epilogue, now.sums, c, c_rows, shape, false);
 }
 
 /* Strips of equal width, side by side. */

@@ -10,8 +10,13 @@
 
 /* A body is specialised by inlining it with constant arguments. Its loops over them are unrolled,
  * which lets its arrays live in registers. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define INLINE static inline /* instrumenting every specialisation would take minutes */
+#define UNROLLED_FOR for
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
+#endif
 
 #define PASTE(prefix, isa, suffix) prefix##isa##suffix
 #define EXPAND_AND_PASTE(prefix, isa, suffix) PASTE(prefix, isa, suffix)

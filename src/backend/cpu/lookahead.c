@@ -1,0 +1,34 @@
+/* Listing the memory that will be needed next. */
+#include "backend/cpu/lookahead.h"
+
+#include "base/memory.h"
+
+void ek_look_at_box(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
+                    int operand, const int64_t *extents, const char *data) {
+    uint8_t order[EK_MAX_DIMENSIONS];
+    const int rank = ek_problem_memory_order(problem, operand, order);
+    const int64_t size = ek_size_of(problem->dtype[operand]);
+    ek_run_of_bytes *const first = ahead->last;
+
+    /* The dimensions that leave no gap make a run, and each of the others repeats the runs so far.
+     */
+    int64_t bytes = size;
+    int i = 0;
+    for (; i < rank; i++) {
+        const int64_t stride = problem->dimensions[order[i]].stride[operand] * size;
+        if (ek_abs(stride) > bytes + EK_CACHE_LINE / 2)
+            break;
+        bytes += ek_abs(stride) * (extents[order[i]] - 1);
+        data += ek_min(stride, 0) * (extents[order[i]] - 1);
+    }
+    ek_look_at(ahead, limit, data, bytes);
+    for (; i < rank; i++) {
+        const int64_t stride = problem->dimensions[order[i]].stride[operand] * size;
+        const int64_t count = ahead->last - first,
+                      total = ek_min(count * extents[order[i]], limit - first);
+        for (int64_t at = count; at < total; at++)
+            first[at] = (ek_run_of_bytes){first[at - count].begin + (uintptr_t)stride,
+                                          first[at - count].end + (uintptr_t)stride};
+        ahead->last = first + total;
+    }
+}

@@ -1,0 +1,27 @@
+/* Listing the memory that will be needed next, for the outer kernel to prefetch while it
+ * multiplies.
+ *
+ * Without it, a thread takes turns at waiting for memory, as it packs, and at arithmetic. With it,
+ * a contraction takes about as long as the slower of the two. */
+#ifndef EK_BACKEND_CPU_LOOKAHEAD_H
+#define EK_BACKEND_CPU_LOOKAHEAD_H
+
+#include "backend/cpu/schedule.h"
+
+/* Starts an empty list in `runs`. */
+static inline ek_lookahead ek_no_lookahead(ek_run_of_bytes *runs) {
+    return (ek_lookahead){.next = runs, .last = runs};
+}
+
+/* Adds a run, if the list, which ends before `limit`, has room. */
+static inline void ek_look_at(ek_lookahead *ahead, const ek_run_of_bytes *limit, const char *begin,
+                              int64_t bytes) {
+    if (ahead->last < limit)
+        *ahead->last++ = (ek_run_of_bytes){(uintptr_t)begin, (uintptr_t)begin + (uintptr_t)bytes};
+}
+
+/* Adds a box of an operand that starts at `data`, in memory order. */
+void ek_look_at_box(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
+                    int operand, const int64_t *extents, const char *data);
+
+#endif
