@@ -26,6 +26,7 @@ static watcher run_watched(contraction *c, int cancel_at, ek_status expected) {
     c->options.progress_data = &w;
     assert_int_equal(contraction_run(c), expected);
     c->options.progress = NULL;
+    c->options.progress_data = NULL;
     assert_false(w.misbehaved);
     return w;
 }

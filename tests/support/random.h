@@ -18,7 +18,8 @@ static inline uint64_t random_bits(generator *random) {
 
 /* Both ends are included. */
 static inline int64_t random_between(generator *random, int64_t low, int64_t high) {
-    return low + (int64_t)(random_bits(random) % (uint64_t)(high - low + 1));
+    const uint64_t bits = random_bits(random);
+    return high > low ? low + (int64_t)(bits % ((uint64_t)(high - low) + 1)) : low;
 }
 
 static inline bool one_in(generator *random, int64_t n) {

@@ -27,7 +27,8 @@ void tensor_map(tensor *t) {
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(mapping != MAP_FAILED);
     t->pages = mapping + page;
-    assert_int_equal(mprotect(t->pages, t->bytes, PROT_READ | PROT_WRITE), 0);
+    if (t->bytes > 0)
+        assert_int_equal(mprotect(t->pages, t->bytes, PROT_READ | PROT_WRITE), 0);
     t->data =
         t->guard_below ? t->pages + t->margin + below : t->pages + t->bytes - t->margin - above;
 }
