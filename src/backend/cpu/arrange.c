@@ -196,8 +196,14 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
 static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const bool is_outer = schedule->form == EK_FORM_OUTER;
+    /* Short sums over operands in place go through memory in order, and the hardware keeps up. */
+    const bool can_look_ahead =
+        is_outer && (schedule->packed[EK_A] || schedule->packed[EK_B] ||
+                     problem->extent[EK_K] >= ek_planner_size(planner, CPU_DEPTH_BYTES) / 16 /
+                                                  ek_size_of(problem->accumulator));
     schedule->lookahead_runs =
-        is_outer && ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem))
+        can_look_ahead &&
+                ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem))
             ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS)
             : 0;
     schedule->bypasses_cache =

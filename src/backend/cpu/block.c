@@ -224,9 +224,10 @@ static void multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilog
                                      ? worker->strides[EK_B][ek_role_begin(problem, EK_N)]
                                      : 0,
                       .vectors = schedule->tile_vectors,
-                      .prefetches_c = !schedule->packed[EK_C] && !bypasses_cache,
+                      .prefetches_c =
+                          schedule->lookahead_runs && !schedule->packed[EK_C] && !bypasses_cache,
                       .bypasses_cache = bypasses_cache,
-                      .ahead = &worker->ahead,
+                      .ahead = schedule->lookahead_runs ? &worker->ahead : NULL,
                       .epilogue = epilogue};
     if (is_list) {
         (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);

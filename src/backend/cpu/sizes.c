@@ -72,7 +72,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                                  THRESHOLD("bytes of all operands"), DEFAULT(2, EK_L2_BYTES)},
     [CPU_LOOKAHEAD_RUNS] = {"cpu.lookahead.runs",
                             "The most separate runs of memory that are prefetched for one block",
-                            SIZE(EK_BESPOKE, 1, 16384), DEFAULT(1024, EK_ONE)},
+                            SIZE(EK_BESPOKE, 1, 2048), DEFAULT(1024, EK_ONE)},
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",
                               THRESHOLD("bytes of output"), DEFAULT(64, EK_L2_BYTES)},

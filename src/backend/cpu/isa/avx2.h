@@ -10,16 +10,12 @@ typedef __m256 f32_vector;
 typedef __m256d f64_vector;
 typedef __m256 raw_vector;
 
-/* In assembly so that a sum stays in its register. Left to choose among the three forms of the
- * instruction, GCC moves sums around in an unrolled loop, and with none to spare it spills them. */
 INLINE f32_vector multiply_add_f32(f32_vector a, f32_vector b, f32_vector c) {
-    __asm__("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
-    return c;
+    return _mm256_fmadd_ps(a, b, c);
 }
 
 INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
-    __asm__("vfmadd231pd %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
-    return c;
+    return _mm256_fmadd_pd(a, b, c);
 }
 
 typedef struct {

@@ -46,12 +46,12 @@ typedef struct {
     int64_t a_at, b_step;
 } tile;
 
-INLINE void add_outer_product(tile *now, int64_t a_offset, tile_shape shape) {
+INLINE void add_outer_product(tile *now, tile_shape shape) {
     vector row[EK_MAX_TILE_VECTORS];
     UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
         row[v] = load(now->b + v * LANES, edge_of(shape, v));
     UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
-        const split factor = broadcast_element(now->a[i] + now->a_at + a_offset);
+        const split factor = broadcast_element(now->a[i] + now->a_at);
         split *const sums = now->sums[i];
         UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
             sums[v].real = multiply_add(factor.real, row[v], sums[v].real);
@@ -63,45 +63,42 @@ INLINE void add_outer_product(tile *now, int64_t a_offset, tile_shape shape) {
 
 INLINE void take_steps(tile *now, int64_t steps, int64_t a_step, tile_shape shape) {
     _Pragma("GCC unroll 1") for (; steps > 0; steps--, now->a_at += a_step)
-        add_outer_product(now, 0, shape);
+        add_outer_product(now, shape);
 }
 
-/* Once in STEPS steps of k, this asks for about as much as memory can deliver in their time. */
-INLINE void look_ahead(ek_lookahead *ahead, ek_run_of_bytes *run) {
-    if (run->begin >= run->end) {
-        if (ahead->next == ahead->last)
-            return;
-        *run = *ahead->next++;
-        run->begin &= -(uintptr_t)EK_CACHE_LINE;
-    }
-    UNROLLED_FOR (int line = 0; line < VECTOR_BYTES / 16; line++) {
-        const uintptr_t address = run->begin < run->end ? run->begin : run->end - 1;
-        __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
-        run->begin += EK_CACHE_LINE;
+/* The trip count must stay unknown. GCC then unrolls late, and each sum keeps its register; when it
+ * unrolls early, it moves them about and, with none to spare, spills them. */
+INLINE void take_unit_steps(tile *now, int64_t steps, tile_shape shape) {
+    const int64_t end = now->a_at + steps;
+    _Pragma("GCC unroll 4") for (; now->a_at < end; now->a_at++) {
+        UNROLLED_FOR (int v = 0; v < shape.vectors && B_PREFETCH_BYTES > 0; v++)
+            __builtin_prefetch((const char *)(now->b + v * LANES) + B_PREFETCH_BYTES);
+        add_outer_product(now, shape);
     }
 }
 
-/* Takes a multiple of STEPS steps, prefetching as it goes. */
-INLINE void take_long_strides(const ek_block *block, tile *now, int64_t steps, tile_shape shape) {
+/* For every STEPS steps, prefetches about as much as memory can deliver in their time. Returns how
+ * many of the steps are left when there is no more to prefetch. */
+INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_shape shape) {
     ek_lookahead *const ahead = block->ahead;
-    ek_run_of_bytes run = ahead->now;
     const int64_t a_step = block->a_step;
-    if (a_step == 1 && !shape.last.is_ragged) {
-        for (; now->a_at < steps; now->a_at += STEPS) {
-            look_ahead(ahead, &run);
-            UNROLLED_FOR (int step = 0; step < STEPS; step++) {
-                UNROLLED_FOR (int v = 0; v < shape.vectors && B_PREFETCH_BYTES > 0; v++)
-                    __builtin_prefetch((const char *)(now->b + v * LANES) + B_PREFETCH_BYTES);
-                add_outer_product(now, step, shape);
-            }
+    ek_run_of_bytes run = ahead->now;
+    int64_t left = block->k;
+    for (; left >= STEPS; left -= STEPS) {
+        if (EK_UNLIKELY(run.begin >= run.end)) {
+            if (ahead->next == ahead->last)
+                break;
+            run = *ahead->next++;
+            run.begin &= -(uintptr_t)EK_CACHE_LINE;
         }
-    } else {
-        for (; steps > 0; steps -= STEPS) {
-            look_ahead(ahead, &run);
-            take_steps(now, STEPS, a_step, shape);
+        UNROLLED_FOR (int line = 0; line < VECTOR_BYTES / 16; line++, run.begin += EK_CACHE_LINE) {
+            const uintptr_t address = line == 0 || run.begin < run.end ? run.begin : run.end - 1;
+            __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
         }
+        take_steps(now, STEPS, a_step, shape);
     }
     ahead->now = run;
+    return left;
 }
 
 INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS], const element *b,
@@ -121,12 +118,12 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
 
     /* Large problems spend their time in large tiles, so only those are given the longer loops. */
     const bool is_large = shape.vectors > 1 && 3 * shape.rows >= 2 * tile_rows(shape.vectors);
-    int64_t left = block->k;
-    if (is_large && block->ahead && left >= 3 * STEPS) {
-        take_long_strides(block, &now, left & -STEPS, shape);
-        left &= STEPS - 1;
-    }
-    take_steps(&now, left, block->a_step, shape);
+    const int64_t left =
+        is_large && block->ahead ? take_steps_looking_ahead(block, &now, shape) : block->k;
+    if (is_large && !shape.last.is_ragged && block->a_step == 1 && left >= 4 * STEPS)
+        take_unit_steps(&now, left, shape);
+    else
+        take_steps(&now, left, block->a_step, shape);
 
     const ek_epilogue epilogue = block->epilogue; /* a copy, which no store to c can change */
     const bool fills_lines =
