@@ -135,8 +135,8 @@ static int64_t even_depth(const ek_problem *problem, int input) {
  */
 static bool has_even_depth(const ek_planner *planner, const ek_problem *problem, int input) {
     return even_depth(problem, input) >=
-           ek_min(problem->extent[EK_K],
-                  ek_planner_size(planner, CPU_DEPTH_BYTES) / 4 / ek_size_of(problem->accumulator));
+           ek_min(problem->extent[EK_K], ek_planner_size(planner, CPU_IN_PLACE_DEPTH_BYTES) /
+                                             ek_size_of(problem->accumulator));
 }
 
 /* Whether the kernel could read or write an operand where it is. */
@@ -183,7 +183,7 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
     const int64_t size = ek_size_of(problem->accumulator);
     if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] ||
         problem->beta_class != EK_BETA_ZERO ||
-        problem->extent[EK_K] > ek_planner_size(planner, CPU_DEPTH_BYTES) / 2 / size)
+        problem->extent[EK_K] > ek_planner_size(planner, CPU_BYPASS_DEPTH_BYTES) / size)
         return false;
     for (int d = 0; d < problem->rank; d++)
         if (d != ek_role_begin(problem, EK_N) &&
@@ -199,7 +199,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     /* Short sums over operands in place go through memory in order, and the hardware keeps up. */
     const bool can_look_ahead =
         is_outer && (schedule->packed[EK_A] || schedule->packed[EK_B] ||
-                     problem->extent[EK_K] >= ek_planner_size(planner, CPU_DEPTH_BYTES) / 16 /
+                     problem->extent[EK_K] >= ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) /
                                                   ek_size_of(problem->accumulator));
     schedule->lookahead_runs =
         can_look_ahead &&
@@ -215,7 +215,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
 
     const int streamed = is_outer ? EK_B : EK_A;
     const int64_t long_row =
-        2 * ek_planner_size(planner, CPU_RUN_BYTES) / ek_size_of(problem->accumulator);
+        ek_planner_size(planner, CPU_STREAM_ROW_BYTES) / ek_size_of(problem->accumulator);
     schedule->streams =
         schedule->form != EK_FORM_DOT && !schedule->packed[streamed] &&
         problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&

@@ -32,4 +32,23 @@ void ek_start_worker(ek_worker *worker, const ek_schedule *schedule, const ek_ca
 /* `next` is the block that will probably follow, or NULL. */
 void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next);
 
+/* The steps of ek_compute_block(), for a worker whose tables are those of the block. */
+
+static inline int64_t *ek_table_of(const ek_worker *worker, ek_role role, int operand) {
+    return (void *)(worker->scratch + worker->map.tables[role][operand]);
+}
+
+static inline ek_run_of_bytes *ek_runs_of(const ek_worker *worker) {
+    return (void *)(worker->scratch + worker->map.runs);
+}
+
+void ek_pack(const ek_worker *worker, int operand, char *buffer, const char *from);
+
+/* `data` is where the kernel finds each operand's block, be it packed or in place. */
+void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue);
+
+/* Writes a block of C from its buffer, or straight from A, which needs no tables. */
+void ek_copy_out(const ek_worker *worker, const int64_t *extents, char *to, const char *from,
+                 bool is_from_a);
+
 #endif

@@ -37,7 +37,9 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
         for (int operand = 0; operand < EK_OPERANDS; operand++)
             limits.elements[operand] = schedule->packed[operand] ? buffer : l2;
     else if (schedule->packed[EK_C]) /* after a short sum, copying it out is much of the work */
-        limits.elements[EK_C] = problem->extent[EK_K] > limits.depth ? l3 / 4 : l2;
+        limits.elements[EK_C] = problem->extent[EK_K] > limits.depth
+                                    ? ek_planner_size(planner, CPU_SUMS_BYTES) / size
+                                    : l2;
     return limits;
 }
 

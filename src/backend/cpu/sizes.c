@@ -32,6 +32,11 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                            THRESHOLD("bytes along k per column"), DEFAULT(2, EK_VECTOR_BYTES),
                            AFTER(CPU_OUTER_MIN_SIDE, false)},
 
+    [CPU_SKINNY_ASPECT] = {"cpu.outer.skinny_aspect",
+                           "How many times its narrow side an output's long one must be for the "
+                           "input along it to stream",
+                           SIZE(EK_BESPOKE, 1, 1024), DEFAULT(8, EK_ONE)},
+
     /* How much machinery a problem gets. */
     [CPU_PLANNED_MIN_WORK] = {"cpu.planned.min_work",
                               "Leave the stack for a cached plan and a workspace",
@@ -66,16 +71,33 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
          "Pack the operand that is read by vectors, though it could be read in place",
          THRESHOLD("m, weighted by how its rows crowd L1"), DEFAULT(128, EK_ONE)},
 
+    [CPU_IN_PLACE_DEPTH_BYTES] =
+        {"cpu.pack.even_depth_bytes",
+         "An input is packed if it cannot go this far along k with one stride",
+         SIZE(EK_BESPOKE, 1, 16 * KIB), DEFAULT(3.0 / 128, EK_L1_BYTES)},
+
     /* How memory is kept busy. */
     [CPU_LOOKAHEAD_MIN_BYTES] = {"cpu.lookahead.min_bytes",
                                  "Prefetch the next block while multiplying this one",
                                  THRESHOLD("bytes of all operands"), DEFAULT(2, EK_L2_BYTES)},
+    [CPU_LOOKAHEAD_DEPTH_BYTES] =
+        {"cpu.lookahead.depth_bytes",
+         "Sums shorter than this, over inputs in place, leave prefetching to the hardware",
+         SIZE(EK_BESPOKE, 1, 16 * KIB), DEFAULT(6, EK_VECTOR_BYTES)},
     [CPU_LOOKAHEAD_RUNS] = {"cpu.lookahead.runs",
                             "The most separate runs of memory that are prefetched for one block",
                             SIZE(EK_BESPOKE, 1, 2048), DEFAULT(1024, EK_ONE)},
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",
                               THRESHOLD("bytes of output"), DEFAULT(64, EK_L2_BYTES)},
+
+    [CPU_BYPASS_DEPTH_BYTES] = {"cpu.bypass.depth_bytes",
+                                "The longest sum for which that is considered",
+                                SIZE(EK_BESPOKE, 1, 16 * KIB), DEFAULT(3.0 / 64, EK_L1_BYTES)},
+    [CPU_STREAM_ROW_BYTES] =
+        {"cpu.stream.row_bytes",
+         "The shortest row, of an input that is read once, that counts as a stream",
+         SIZE(EK_BESPOKE, 1, MIB), DEFAULT(1024, EK_ONE)},
 
     /* Tiles and blocks. */
     [CPU_TILE_VECTORS] = {"cpu.tile.vectors", "The most vectors in a row of a register tile",
@@ -107,6 +129,19 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_BUFFER_BYTES] = {"cpu.block.buffer_bytes",
                           "The size of a packed block that is used only once",
                           SIZE(EK_TILE, 1, 4 * MIB), DEFAULT(1.0 / 8, EK_L2_BYTES)},
+    [CPU_SUMS_BYTES] = {"cpu.block.sums_bytes",
+                        "The size of a packed block of C that stays through several blocks of k",
+                        SIZE(EK_TILE, 1, 4 * MIB), DEFAULT(2, EK_L2_BYTES)},
+
+    /* Tasks. */
+    [CPU_TASK_ASPECT] =
+        {"cpu.task.aspect",
+         "The columns that a task takes for each row of a packed A, to repay packing it",
+         SIZE(EK_BESPOKE, 1, 1024), DEFAULT(8, EK_ONE)},
+    [CPU_IDLE_DIVISOR] =
+        {"cpu.task.idle_divisor",
+         "Tasks are cut until no thread would idle for more than one part in this many",
+         SIZE(EK_BESPOKE, 1, 256), DEFAULT(16, EK_ONE)},
     [CPU_SPLIT_PARTS] = {"cpu.split.parts", "The most parts that a sum is split into",
                          SIZE(EK_BESPOKE, 2, 1024), DEFAULT(64, EK_ONE)},
 

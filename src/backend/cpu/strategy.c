@@ -64,7 +64,8 @@ ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     /* Outer products read the larger input in place unless vectors run along it, and then even a
      * side of a single vector is wide enough for them. */
     const int64_t narrow = ek_min(m, n), wide = ek_max(m, n);
-    const bool streams = ek_prefers_m(planner->isa, problem) != (m > n) && wide / 8 >= narrow;
+    const bool streams = ek_prefers_m(planner->isa, problem) != (m > n) &&
+                         wide / ek_planner_size(planner, CPU_SKINNY_ASPECT) >= narrow;
     if (ek_planner_reaches(planner, CPU_OUTER_MIN_SIDE, streams ? narrow * 16 / lanes : narrow))
         return EK_FORM_OUTER;
     const bool suits_dot = wide < lanes || runs_along(problem, m >= n ? EK_A : EK_B, EK_K);

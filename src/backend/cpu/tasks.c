@@ -18,7 +18,8 @@ static void extend_along_n(const ek_planner *planner, ek_schedule *schedule, int
         schedule->task[d] = schedule->block[d];
     if (schedule->form != EK_FORM_OUTER || !schedule->packed[EK_A] || schedule->depth_blocks == 1)
         return;
-    int64_t blocks = ek_divide_up(8 * ek_role_product(problem, schedule->block, EK_M),
+    int64_t blocks = ek_divide_up(ek_planner_size(planner, CPU_TASK_ASPECT) *
+                                      ek_role_product(problem, schedule->block, EK_M),
                                   ek_role_product(problem, schedule->block, EK_N));
     if (schedule->packed[EK_C]) {
         const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);
@@ -57,24 +58,24 @@ static bool cut_role(ek_schedule *schedule, ek_role role) {
     return false;
 }
 
-/* Whether no thread will idle for more than a sixteenth of the time: because there are many tasks,
+/* Whether no thread will idle for more than 1 / divisor of the time: because there are many tasks,
  * or because a thread that gets only whole ones does not get much more than its share. */
-static bool is_balanced(const ek_schedule *schedule) {
+static bool is_balanced(const ek_schedule *schedule, int64_t divisor) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t turns = ek_divide_up(schedule->tasks * schedule->parts, schedule->threads);
     double most = (double)(turns * schedule->threads) / (double)schedule->parts;
     for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
         most *= (double)schedule->task[d] / (double)problem->dimensions[d].extent;
-    return schedule->threads == 1 || turns >= 16 || most <= 17.0 / 16;
+    return schedule->threads == 1 || turns >= divisor || most <= 1 + 1 / (double)divisor;
 }
 
 /* Cutting the batch is free. Cutting M or N makes two threads read the same B or A, so the longer
  * of them is cut. */
-static void balance(ek_schedule *schedule) {
+static void balance(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     for (;;) {
         schedule->tasks = count_tasks(schedule);
-        if (is_balanced(schedule))
+        if (is_balanced(schedule, ek_planner_size(planner, CPU_IDLE_DIVISOR)))
             break;
         const bool m_is_longer = ek_role_product(problem, schedule->task, EK_M) >=
                                  ek_role_product(problem, schedule->task, EK_N);
@@ -153,7 +154,7 @@ void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t t
     }
     schedule->threads = threads;
     extend_along_n(planner, schedule, bytes / threads);
-    balance(schedule);
+    balance(planner, schedule);
     order_tasks(schedule);
     choose_lookahead(planner, schedule);
     if (schedule->form == EK_FORM_OUTER)

@@ -1,0 +1,108 @@
+/* Handing a block to the kernels. */
+#include "backend/cpu/block.h"
+#include "backend/cpu/lookahead.h"
+#include "base/memory.h"
+
+/* The extent that vectors run along, in one line of the block. */
+static int64_t line_length(const ek_worker *worker, ek_role role) {
+    int64_t length = 1;
+    for (int d = ek_role_begin(&worker->schedule->problem, role);
+         d < ek_table_begin(worker->schedule, role); d++)
+        length *= worker->extents[d];
+    return length;
+}
+
+static void look_at_rows(ek_worker *worker, const ek_block *whole, int64_t first) {
+    const ek_schedule *const schedule = worker->schedule;
+    const int64_t size = ek_size_of(schedule->problem.accumulator);
+    worker->ahead = ek_no_lookahead(ek_runs_of(worker));
+    for (int64_t row = first; row < ek_min(first + schedule->sweep_rows, whole->m); row++)
+        ek_look_at(&worker->ahead, ek_runs_of(worker) + schedule->lookahead_runs,
+                   (const char *)whole->a + whole->a_rows[row] * size, whole->k * size);
+}
+
+/* One product of the batch, in the sweeps that the schedule asks for. */
+static void sweep_outer(ek_worker *worker, const ek_block *whole) {
+    const ek_schedule *const schedule = worker->schedule;
+    const int64_t size = ek_size_of(schedule->problem.accumulator),
+                  lines = worker->table_lengths[EK_N];
+    ek_block sweep = *whole;
+    /* Lines of a single strip are too little for a call each, so the kernel steps through them. */
+    sweep.strips = 1;
+    if (lines > 1 && whole->n <= ek_strip_width(schedule) && schedule->sweep_columns > whole->n) {
+        const int next = ek_table_begin(schedule, EK_N);
+        sweep.strips = worker->extents[next];
+        sweep.b_strip = worker->strides[EK_B][next];
+        sweep.c_strip = worker->strides[EK_C][next];
+    }
+    for (int64_t row = 0; row < whole->m; row += schedule->sweep_rows) {
+        sweep.m = ek_min(schedule->sweep_rows, whole->m - row);
+        sweep.a_rows = whole->a_rows + row;
+        sweep.c_rows = whole->c_rows + row;
+        if (schedule->looks_at_rows)
+            look_at_rows(worker, whole, row + sweep.m);
+        for (int64_t line = 0; line < lines; line += sweep.strips)
+            for (int64_t column = 0; column < whole->n; column += schedule->sweep_columns) {
+                sweep.n = ek_min(schedule->sweep_columns, whole->n - column);
+                sweep.b = (const char *)whole->b + (whole->b_columns[line] + column) * size;
+                sweep.c = (char *)whole->c + (whole->c_columns[line] + column) * size;
+                schedule->kernels->outer(&sweep);
+            }
+    }
+}
+
+/* What only the outer kernel is told. */
+static void describe_for_outer(ek_worker *worker, ek_block *block) {
+    const ek_schedule *const schedule = worker->schedule;
+    block->n = line_length(worker, EK_N);
+    block->vectors = schedule->tile_vectors;
+    if (ek_is_in_strips(schedule, EK_B))
+        block->b_strip = worker->strides[EK_B][ek_role_begin(&schedule->problem, EK_N)];
+    block->bypasses_cache = schedule->bypasses_cache && !block->epilogue.reads_c &&
+                            (uintptr_t)block->c % EK_CACHE_LINE == 0;
+    if (schedule->lookahead_runs) {
+        block->ahead = &worker->ahead;
+        block->prefetches_c = !schedule->packed[EK_C] && !block->bypasses_cache;
+    }
+}
+
+void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue) {
+    const ek_schedule *const schedule = worker->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    const ek_kernels *const kernels = schedule->kernels;
+    const int k = ek_role_begin(problem, EK_K);
+    const bool has_k = k < problem->rank, is_dot = schedule->form == EK_FORM_DOT;
+    /* With no M or N, the batch takes their place as a list. */
+    const bool is_list = schedule->form != EK_FORM_OUTER && problem->role_end[EK_BATCH] == k;
+    const ek_role rows = is_list ? EK_BATCH : EK_M, columns = is_list ? EK_BATCH : EK_N;
+    ek_block block = {.a = data[EK_A],
+                      .b = data[EK_B],
+                      .c = data[EK_C],
+                      .a_rows = ek_table_of(worker, rows, EK_A),
+                      .b_columns = ek_table_of(worker, columns, EK_B),
+                      .c_rows = ek_table_of(worker, rows, EK_C),
+                      .c_columns = ek_table_of(worker, columns, EK_C),
+                      .a_step = has_k ? worker->strides[EK_A][k] : 0,
+                      .b_step = has_k && data[EK_B] ? worker->strides[EK_B][k] : 0,
+                      .m = worker->table_lengths[rows],
+                      .n = worker->table_lengths[columns],
+                      .k = ek_role_product(problem, worker->extents, EK_K),
+                      .lanes = line_length(worker, EK_BATCH),
+                      .epilogue = epilogue};
+    if (is_list) {
+        (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);
+        return;
+    }
+    if (schedule->form == EK_FORM_OUTER)
+        describe_for_outer(worker, &block);
+    const int64_t size = ek_size_of(problem->accumulator);
+    for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++) {
+        block.a = data[EK_A] + ek_table_of(worker, EK_BATCH, EK_A)[item] * size;
+        block.b = data[EK_B] + ek_table_of(worker, EK_BATCH, EK_B)[item] * size;
+        block.c = data[EK_C] + ek_table_of(worker, EK_BATCH, EK_C)[item] * size;
+        if (schedule->form == EK_FORM_OUTER)
+            sweep_outer(worker, &block);
+        else
+            (is_dot ? kernels->dot : kernels->lanes)(&block);
+    }
+}
