@@ -100,6 +100,27 @@ static void a_small_call_takes_no_memory_lock_or_thread(void **state) {
         }
 }
 
+/* The trailing update of an LU factorisation: all three operands interleave, and share nothing. */
+static void disjoint_blocks_of_one_matrix_need_no_copy(void **state) {
+    (void)state;
+    enum { N = 40, PANEL = 3, REST = N - PANEL };
+    static float m[N][N];
+    for (int i = 0; i < N; i++)
+        for (int j = 0; j < N; j++)
+            m[i][j] = (float)(i - 2 * j);
+    const int64_t strides[] = {N, 1};
+    const ek_view lower = ek_strided(&m[PANEL][0], EK_F32, 2, EXTENTS(REST, PANEL), strides);
+    const ek_view upper = ek_strided(&m[0][PANEL], EK_F32, 2, EXTENTS(PANEL, REST), strides);
+    const ek_view rest = ek_strided(&m[PANEL][PANEL], EK_F32, 2, EXTENTS(REST, REST), strides);
+    const ek_view shifted = ek_strided(&m[PANEL][1], EK_F32, 2, EXTENTS(REST, PANEL), strides);
+    reset_counts();
+    assert_ok(ek_matmul(&lower, &upper, &rest, NULL));
+    assert_int_equal(allocations, 0);
+    assert_true(m[5][4] == 5 * -8 + 3 * -7 + 1 * -6);
+    assert_ok(ek_matmul(&shifted, &upper, &rest, NULL));
+    assert_true(allocations > 0);
+}
+
 static void a_middling_call_stays_on_the_calling_thread(void **state) {
     (void)state;
     contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(32, 32, 32));
@@ -237,6 +258,7 @@ static void allocated_memory_is_aligned_and_an_impossible_size_is_an_error(void 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_call_takes_no_memory_lock_or_thread),
+        cmocka_unit_test(disjoint_blocks_of_one_matrix_need_no_copy),
         cmocka_unit_test(a_middling_call_stays_on_the_calling_thread),
         cmocka_unit_test(a_call_is_right_on_fewer_threads_when_no_more_can_be_created),
         cmocka_unit_test(a_repeated_call_allocates_nothing_and_starts_no_thread),

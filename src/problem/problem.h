@@ -127,6 +127,10 @@ int ek_problem_memory_order(const ek_problem *problem, int operand,
  * interleave too intricately to settle it in milliseconds count as colliding. */
 bool ek_problem_output_collides(const ek_problem *problem);
 
+/* Whether an input shares a byte with C, when its last byte is `distance` above C's first. An
+ * answer that would take too long is yes. */
+bool ek_problem_overlaps(const ek_problem *problem, int input, int64_t distance);
+
 /* Gives an operand the strides of a dense array whose axes lie in the order of its own, and returns
  * its elements. The problem may need to be made canonical again. */
 int64_t ek_problem_make_dense(ek_problem *problem, int operand);
