@@ -21,13 +21,21 @@ typedef struct {
 
 static inline const ek_dtype_traits *ek_traits_of(ek_dtype dtype) {
     static const ek_dtype_traits traits[EK_DTYPES] = {
-        [EK_BOOL] = {EK_KIND_BOOL, 1, 1, EK_F32},      [EK_I8] = {EK_KIND_INTEGER, 1, 1, EK_I32},
-        [EK_I16] = {EK_KIND_INTEGER, 2, 2, EK_I32},    [EK_I32] = {EK_KIND_INTEGER, 4, 4, EK_I32},
-        [EK_I64] = {EK_KIND_INTEGER, 8, 8, EK_I64},    [EK_U8] = {EK_KIND_INTEGER, 1, 1, EK_U32},
-        [EK_U16] = {EK_KIND_INTEGER, 2, 2, EK_U32},    [EK_U32] = {EK_KIND_INTEGER, 4, 4, EK_U32},
-        [EK_U64] = {EK_KIND_INTEGER, 8, 8, EK_U64},    [EK_F16] = {EK_KIND_FLOAT, 2, 2, EK_F32},
-        [EK_BF16] = {EK_KIND_FLOAT, 2, 2, EK_F32},     [EK_F32] = {EK_KIND_FLOAT, 4, 4, EK_F32},
-        [EK_F64] = {EK_KIND_FLOAT, 8, 8, EK_F64},      [EK_C64] = {EK_KIND_COMPLEX, 8, 4, EK_C64},
+        [EK_DTYPE_AUTO] = {EK_KIND_BOOL, 1, 1, EK_DTYPE_AUTO},
+        [EK_BOOL] = {EK_KIND_BOOL, 1, 1, EK_F32},
+        [EK_I8] = {EK_KIND_INTEGER, 1, 1, EK_I32},
+        [EK_I16] = {EK_KIND_INTEGER, 2, 2, EK_I32},
+        [EK_I32] = {EK_KIND_INTEGER, 4, 4, EK_I32},
+        [EK_I64] = {EK_KIND_INTEGER, 8, 8, EK_I64},
+        [EK_U8] = {EK_KIND_INTEGER, 1, 1, EK_U32},
+        [EK_U16] = {EK_KIND_INTEGER, 2, 2, EK_U32},
+        [EK_U32] = {EK_KIND_INTEGER, 4, 4, EK_U32},
+        [EK_U64] = {EK_KIND_INTEGER, 8, 8, EK_U64},
+        [EK_F16] = {EK_KIND_FLOAT, 2, 2, EK_F32},
+        [EK_BF16] = {EK_KIND_FLOAT, 2, 2, EK_F32},
+        [EK_F32] = {EK_KIND_FLOAT, 4, 4, EK_F32},
+        [EK_F64] = {EK_KIND_FLOAT, 8, 8, EK_F64},
+        [EK_C64] = {EK_KIND_COMPLEX, 8, 4, EK_C64},
         [EK_C128] = {EK_KIND_COMPLEX, 16, 8, EK_C128},
     };
     return &traits[dtype];

@@ -9,37 +9,40 @@ INLINE int grid_rows(int columns) {
     return columns == GRID_COLUMNS ? 3 : GRID;
 }
 
-/* A tile of c, and where its rows of a and its columns of b start. */
 typedef struct {
     int rows, columns; /* constants */
+} grid_shape;
+
+/* A tile of c, and where its rows of a and its columns of b start. */
+typedef struct {
     const element *a[GRID], *b[GRID];
     split sums[GRID][GRID];
 } grid;
 
-INLINE void clear_grid(grid *tile) {
-    UNROLLED_FOR (int i = 0; i < tile->rows; i++)
-        UNROLLED_FOR (int j = 0; j < tile->columns; j++)
+INLINE void clear_grid(grid *tile, grid_shape shape) {
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+        UNROLLED_FOR (int j = 0; j < shape.columns; j++)
             tile->sums[i][j] = (split){0};
 }
 
 /* The fewer of the factors wait in registers while the others pass by. */
-INLINE void step_grid(grid *tile, int64_t a_at, int64_t b_at, edge lanes) {
-    if (tile->columns <= tile->rows) {
+INLINE void step_grid(grid *tile, grid_shape shape, int64_t a_at, int64_t b_at, edge lanes) {
+    if (shape.columns <= shape.rows) {
         vector b[GRID];
-        UNROLLED_FOR (int j = 0; j < tile->columns; j++)
+        UNROLLED_FOR (int j = 0; j < shape.columns; j++)
             b[j] = load(tile->b[j] + b_at, lanes);
-        UNROLLED_FOR (int i = 0; i < tile->rows; i++) {
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
             const split a = split_lanes(load(tile->a[i] + a_at, lanes));
-            UNROLLED_FOR (int j = 0; j < tile->columns; j++)
+            UNROLLED_FOR (int j = 0; j < shape.columns; j++)
                 add_product(&tile->sums[i][j], a, b[j]);
         }
     } else {
         split a[GRID];
-        UNROLLED_FOR (int i = 0; i < tile->rows; i++)
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
             a[i] = split_lanes(load(tile->a[i] + a_at, lanes));
-        UNROLLED_FOR (int j = 0; j < tile->columns; j++) {
+        UNROLLED_FOR (int j = 0; j < shape.columns; j++) {
             const vector b = load(tile->b[j] + b_at, lanes);
-            UNROLLED_FOR (int i = 0; i < tile->rows; i++)
+            UNROLLED_FOR (int i = 0; i < shape.rows; i++)
                 add_product(&tile->sums[i][j], a[i], b);
         }
     }
@@ -63,35 +66,35 @@ INLINE void finish_element(element *c, vector sum, const ek_epilogue *epilogue) 
     finish(c, total, epilogue, epilogue->reads_c, LANES > 1 ? first_lanes(1) : whole());
 }
 
-INLINE void dot_grid(const ek_block *block, grid *tile, const int64_t *c_rows,
+INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const int64_t *c_rows,
                      const int64_t *c_columns) {
-    clear_grid(tile);
+    clear_grid(tile, shape);
     const int64_t k = block->k;
     int64_t at = 0;
     for (; at + LANES <= k; at += LANES)
-        step_grid(tile, at, at, whole());
+        step_grid(tile, shape, at, at, whole());
     if (LANES > 1 && at < k)
-        step_grid(tile, at, at, first_lanes(k - at));
+        step_grid(tile, shape, at, at, first_lanes(k - at));
     const ek_epilogue epilogue = block->epilogue;
-    UNROLLED_FOR (int i = 0; i < tile->rows; i++)
-        UNROLLED_FOR (int j = 0; j < tile->columns; j++)
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+        UNROLLED_FOR (int j = 0; j < shape.columns; j++)
             finish_element((element *)block->c + c_rows[i] + c_columns[j],
                            join(tile->sums[i][j], &epilogue), &epilogue);
 }
 
 /* Only the whole vectors. */
-INLINE void lanes_grid(const ek_block *block, grid *tile, const int64_t *c_rows,
+INLINE void lanes_grid(const ek_block *block, grid *tile, grid_shape shape, const int64_t *c_rows,
                        const int64_t *c_columns) {
     const int64_t a_step = block->a_step, b_step = block->b_step;
     for (int64_t lane = 0; lane + LANES <= block->lanes; lane += LANES) {
-        clear_grid(tile);
+        clear_grid(tile, shape);
         for (int64_t left = block->k, a_at = lane, b_at = lane; left;
              left--, a_at += a_step, b_at += b_step)
-            step_grid(tile, a_at, b_at, whole());
+            step_grid(tile, shape, a_at, b_at, whole());
         const ek_epilogue epilogue = block->epilogue;
-        UNROLLED_FOR (int i = 0; i < tile->rows; i++) {
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
             element *const row = (element *)block->c + c_rows[i] + lane;
-            UNROLLED_FOR (int j = 0; j < tile->columns; j++)
+            UNROLLED_FOR (int j = 0; j < shape.columns; j++)
                 finish(row + c_columns[j], join(tile->sums[i][j], &epilogue), &epilogue,
                        epilogue.reads_c, whole());
         }
@@ -106,16 +109,15 @@ INLINE void multiply_grid(const ek_block *block, corner at, int rows, int column
     if (columns > GRID_COLUMNS || rows > grid_rows(columns))
         __builtin_unreachable();
     grid tile;
-    tile.rows = rows;
-    tile.columns = columns;
+    const grid_shape shape = {rows, columns};
     UNROLLED_FOR (int i = 0; i < rows; i++)
         tile.a[i] = (const element *)block->a + block->a_rows[at.row + i];
     UNROLLED_FOR (int j = 0; j < columns; j++)
         tile.b[j] = (const element *)block->b + block->b_columns[at.column + j];
     if (is_dot)
-        dot_grid(block, &tile, block->c_rows + at.row, block->c_columns + at.column);
+        dot_grid(block, &tile, shape, block->c_rows + at.row, block->c_columns + at.column);
     else
-        lanes_grid(block, &tile, block->c_rows + at.row, block->c_columns + at.column);
+        lanes_grid(block, &tile, shape, block->c_rows + at.row, block->c_columns + at.column);
 }
 
 INLINE void choose_rows(const ek_block *block, corner at, int rows, int columns, bool is_dot) {

@@ -15,7 +15,11 @@
 #define UNROLLED_FOR for
 #else
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__ /* given a count, it would unroll each body before it knows the constants too */
+#define UNROLLED_FOR _Pragma("clang loop unroll(full)") for
+#else
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
+#endif
 #endif
 
 #define PASTE(prefix, isa, suffix) prefix##isa##suffix

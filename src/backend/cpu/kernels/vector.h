@@ -100,7 +100,7 @@ INLINE void add_product(split *sum, split a, vector b) {
 
 /* (even, odd, even, odd, ...) */
 INLINE vector alternate(part even, part odd) {
-    vector value;
+    vector value = {0};
     UNROLLED_FOR (size_t i = 0; i < VECTOR_BYTES / sizeof(part); i++)
         value[i] = i % 2 ? odd : even;
     return value;
