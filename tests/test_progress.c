@@ -129,12 +129,34 @@ static void the_callback_may_run_another_contraction(void **state) {
     ek_context_destroy(context);
 }
 
+static void run_backwards(void *user_data, int32_t count, void (*task)(void *, int32_t),
+                          void *argument) {
+    (void)user_data;
+    while (count-- > 0)
+        task(argument, count);
+}
+
+static void a_parallel_for_that_runs_index_0_last_can_be_cancelled(void **state) {
+    (void)state;
+    ek_context *context;
+    assert_ok(ek_context_create(&(ek_context_options){.params = "cpu.progress.work=1",
+                                                      .threads = 2,
+                                                      .parallel_for = run_backwards},
+                                &context));
+    contraction c = strategy_example(BLOCKED, EK_F32, context);
+    contraction_fill(&c);
+    assert_int_equal(run_watched(&c, 1, EK_CANCELLED).calls, 1);
+    contraction_free(&c);
+    ek_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_run_reports_and_a_short_one_does_not),
         cmocka_unit_test(every_strategy_reports_rising_fractions_up_to_its_end),
         cmocka_unit_test(cancelling_stops_every_strategy_early_and_spoils_no_later_run),
         cmocka_unit_test(random_threaded_runs_report_on_the_calling_thread_and_obey),
+        cmocka_unit_test(a_parallel_for_that_runs_index_0_last_can_be_cancelled),
         cmocka_unit_test(the_callback_may_run_another_contraction),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

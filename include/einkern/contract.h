@@ -15,7 +15,7 @@
 
 /* Told what share of a long run is done, from 0 to 1. Returning false cancels the run, which then
  * gives EK_CANCELLED and leaves the output partly written. It is called between blocks, on the
- * calling thread (with a parallel-for of the caller's: on the thread that runs index 0). A short
+ * calling thread (with a parallel-for of the caller's: on the first thread to start). A short
  * run never calls it. */
 typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 
@@ -25,7 +25,8 @@ typedef struct ek_options {
     ek_scalar alpha, beta;
     /* The type that inputs are converted to, multiplied in and summed in. The default holds the
      * inputs' and the output's values. f16 and bf16 stand for f32, and 8- and 16-bit integers for
-     * 32-bit ones. When beta is not 0, it is widened if it could not hold the output's values. */
+     * 32-bit ones. Bool is for bool operands only. When beta is not 0, it is widened if it could
+     * not hold the output's values. */
     ek_dtype accumulator;
     ek_progress_fn progress;
     void *progress_data;

@@ -24,7 +24,8 @@ EK_API ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const
 
 /* Runs a plan on what would be the views' `data`, one pointer for each input. With NULL `options`
  * it uses those that it was made with. Others replace them, all but the context and the
- * accumulator, which must be left at 0 or be the plan's own. */
+ * accumulator, which must be left at 0 or be the plan's own. A run whose output overlaps an input
+ * goes the way of a call in contract.h, with the context's present settings and its own memory. */
 EK_API ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
                              const ek_options *options);
 

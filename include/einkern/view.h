@@ -13,7 +13,8 @@
  * counted in elements, and no byte outside the elements is ever touched.
  *
  * An input may have any strides, zero and negative too. No two elements of an output may share an
- * address, but an output may overlap an input: the result is what a separate output would get. */
+ * address, but an output may overlap an input: the result is what a separate, dense output would
+ * get. */
 typedef struct ek_view {
     void *data; /* aligned for the type's real part; may be NULL if an extent is 0 */
     ek_dtype dtype;

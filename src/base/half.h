@@ -45,8 +45,9 @@ static inline float ek_f16_to_float(uint16_t half) {
 static inline uint16_t ek_float_to_f16(float value) {
     const uint32_t sign = ek_float_to_bits(value) >> 16 & 0x8000;
     const uint32_t magnitude = ek_float_to_bits(value) & 0x7fffffff;
-    /* The spacing of floats just above 0.5 is that of subnormal halves, so the addition rounds. */
-    const uint32_t subnormal = ek_float_to_bits(ek_bits_to_float(magnitude) + 0.5f) & 0x7ff;
+    const int exponent = (int)(magnitude >> 23);
+    const int lost = exponent < 101 ? 25 : exponent > 112 ? 14 : 126 - exponent;
+    const uint32_t subnormal = ek_round_off((magnitude & 0x7fffff) | 0x800000, lost);
     const uint32_t normal = ek_round_off(magnitude - (112u << 23), 13);
     const uint32_t special = magnitude > 0x7f800000 ? 0x7e00 | (magnitude >> 13 & 0x3ff) : 0x7c00;
     return (uint16_t)(sign | (magnitude < 113u << 23   ? subnormal

@@ -38,6 +38,9 @@ static ek_status choose_accumulator(const uint8_t dtypes[EK_OPERANDS], ek_dtype 
         return EK_FAIL(EK_ERROR_DTYPE, "%s inputs cannot be summed in the real type %s",
                        ek_dtype_name(inputs), ek_dtype_name(asked));
 
+    if (asked == EK_BOOL && (inputs != EK_BOOL || output != EK_BOOL))
+        return EK_FAIL(EK_ERROR_DTYPE, "a bool accumulator needs bool inputs and a bool output");
+
     ek_dtype accumulator = asked != EK_DTYPE_AUTO ? asked : inputs;
     if (reads_output || (asked == EK_DTYPE_AUTO && ek_kind_of(output) >= ek_kind_of(inputs)))
         accumulator = widen_for_output(accumulator, output);

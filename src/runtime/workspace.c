@@ -13,7 +13,8 @@ ek_status ek_workspace_acquire(ek_workspaces *workspaces, size_t bytes, ek_works
         ek_free(found);
         /* On huge pages a packed block is contiguous in physical memory too, so that it spreads
          * evenly over the sets of the L2 cache. */
-        const size_t whole = (size_t)ek_round_up((int64_t)(sizeof *found + bytes), EK_HUGE_PAGE);
+        const size_t whole = (size_t)ek_round_up(
+            (int64_t)(sizeof *found + bytes), bytes > EK_HUGE_PAGE / 16 ? EK_HUGE_PAGE : EK_PAGE);
         void *memory;
         EK_TRY(ek_allocate(whole, &memory));
         found = memory;

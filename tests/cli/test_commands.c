@@ -118,8 +118,8 @@ static void moving_a_threshold_changes_the_comparison_that_explain_shows(void **
 
     snprintf(comparison, sizeof comparison, ">= %s (1)", name);
     expect_contains(run("%s --param %s=1", line, name)->out, comparison);
-    snprintf(comparison, sizeof comparison, "< %s (1000000000)", name);
-    expect_contains(run("%s --param %s=1000000000", line, name)->out, comparison);
+    snprintf(comparison, sizeof comparison, "< %s (10000000)", name);
+    expect_contains(run("%s --param %s=10000000", line, name)->out, comparison);
 }
 
 static void expect_close(double actual, double expected) {

@@ -9,7 +9,7 @@ typedef struct {
     const ek_run_setting *setting;
     int64_t volume, poll_volume; /* in multiply-adds: of the problem, and between two polls */
     _Atomic int64_t volume_done;
-    _Atomic bool is_cancelled;
+    _Atomic bool has_poller, is_cancelled;
 } shared_run;
 
 typedef struct {
@@ -78,7 +78,10 @@ static void run_thread(void *argument, int32_t index) {
     const ek_schedule *const schedule = run->schedule;
     thread_state state;
     state.run = run;
-    state.polls = index == 0;
+    /* Our own pool runs index 0 on the calling thread. Another might not run it until all is done.
+     */
+    state.polls =
+        run->setting->device->parallel_for ? !atomic_exchange(&run->has_poller, true) : index == 0;
     state.next_poll = run->poll_volume;
     ek_start_worker(&state.worker, schedule, run->call, scratch_of(run, index));
     for (int32_t i = 0; i < schedule->threads && !run->is_cancelled; i++) {

@@ -13,6 +13,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_WORKERS = 1023 };
 
@@ -81,8 +82,16 @@ static bool claim(mailbox *box, int next_state) {
     return atomic_compare_exchange_strong(&box->state, &expected, next_state);
 }
 
+/* A worker serves the whole process, so it does not keep the pinning of whoever needed it first. */
+static void adopt_process_affinity(void) {
+    cpu_set_t masks[8];
+    if (sched_getaffinity(getpid(), sizeof masks, masks) == 0)
+        sched_setaffinity(0, sizeof masks, masks);
+}
+
 static void *serve(void *argument) {
     mailbox *const box = argument;
+    adopt_process_affinity();
     for (double spin_seconds = 0; box->state != QUIT; wait_while(box, IDLE, spin_seconds)) {
         if (!claim(box, RUNNING))
             continue;

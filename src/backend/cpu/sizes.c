@@ -38,9 +38,10 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                            SIZE(EK_BESPOKE, 1, 1024), DEFAULT(8, EK_ONE)},
 
     /* How much machinery a problem gets. */
-    [CPU_PLANNED_MIN_WORK] = {"cpu.planned.min_work",
-                              "Leave the stack for a cached plan and a workspace",
-                              THRESHOLD("work"), DEFAULT(30000, EK_ONE)},
+    [CPU_PLANNED_MIN_WORK] =
+        {"cpu.planned.min_work",
+         "Leave the stack for a cached plan, a workspace and the progress callback",
+         .quantity = "work", SIZE(EK_THRESHOLD, 1, 1 << 26), DEFAULT(30000, EK_ONE)},
     [CPU_THREADS_MIN_WORK] = {"cpu.threads.min_work",
                               "Use one more thread for each multiple of this", THRESHOLD("work"),
                               DEFAULT(30000, EK_ONE), AFTER(CPU_PLANNED_MIN_WORK, true)},
