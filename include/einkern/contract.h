@@ -19,6 +19,22 @@
  * run never calls it. */
 typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 
+/* How an einsum of three or more inputs chooses the order of its pairwise steps. The same problem
+ * always gets the same order. */
+typedef enum ek_ordering {
+    EK_ORDER_AUTO = 0,   /* optimal for up to 10 inputs; beyond, greedy and then a bounded search */
+    EK_ORDER_GREEDY = 1, /* no search: the quickest to plan */
+    EK_ORDER_OPTIMAL = 2 /* the fewest FLOPs of all; more than 16 inputs are EK_ERROR_UNSUPPORTED */
+} ek_ordering;
+
+/* One step of a path, as in numpy.einsum_path and opt_einsum. The operands at these positions leave
+ * the list, which starts as the inputs, and their contraction joins it at the end. More than two
+ * are contracted in pairs, in an order that the library chooses. */
+typedef struct ek_path_step {
+    int32_t count;
+    const int32_t *positions;
+} ek_path_step;
+
 typedef struct ek_options {
     ek_context *context;
     /* Default 1 and 0. They must be real for a real accumulator and whole for an integer one. */
@@ -34,14 +50,25 @@ typedef struct ek_options {
      * By default the context keeps its own. */
     void *workspace;
     size_t workspace_bytes;
-    uint64_t reserved[20];
+    /* The next four are for an einsum of three or more inputs, and other calls ignore them. */
+    ek_ordering ordering;
+    /* The caller's own order, if the length is not 0. It must leave one operand. */
+    int32_t path_length;
+    const ek_path_step *path;
+    /* The most bytes for all the intermediates that exist at one time, or 0 for no limit. If no
+     * order within it is found, the call gives EK_ERROR_MEMORY and says how much would do. */
+    int64_t memory_limit;
+    uint64_t reserved[17];
 } ek_options;
 
-/* NumPy's einsum, of one or two inputs: "ij,jk->ik", "bij,bjk", "...ii->...i", "ij->ji".
+/* NumPy's einsum, of any number of inputs: "ij,jk->ik", "bij,bjk", "...ii->...i", "ij,jk,kl".
  *
  * Labels are ASCII letters and spaces are ignored. Without "->", the result has the ellipsis's axes
  * and then the labels that appear once, in ASCII order. A label repeated in one input takes its
- * diagonal, one that is not in the result is summed, and an extent of 1 broadcasts. */
+ * diagonal, one that is not in the result is summed, and an extent of 1 broadcasts.
+ *
+ * Three or more inputs are contracted in pairs, with intermediates in the accumulator's type. The
+ * context remembers the plans of the latest such calls. */
 EK_API ek_status ek_einsum(const char *spec, int32_t count, const ek_view *inputs,
                            const ek_view *output, const ek_options *options);
 

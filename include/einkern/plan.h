@@ -24,15 +24,17 @@ EK_API ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const
 
 /* Runs a plan on what would be the views' `data`, one pointer for each input. With NULL `options`
  * it uses those that it was made with. Others replace them, all but the context and the
- * accumulator, which must be left at 0 or be the plan's own. A run whose output overlaps an input
- * goes the way of a call in contract.h, with the context's present settings and its own memory. */
+ * accumulator, which must be left at 0 or be the plan's own, and the order, which stays. A run
+ * whose output overlaps an input goes the way of a call in contract.h, with the context's present
+ * settings and its own memory. */
 EK_API ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
                              const ek_options *options);
 
 /* NULL is ignored. */
 EK_API void ek_plan_destroy(ek_plan *plan);
 
-/* The texts last as long as the plan. */
+/* The texts last as long as the plan. A plan of three or more inputs has the strategy "network",
+ * the sum of its steps' FLOPs and bytes, the most threads of any, and 0 for batch, m, n and k. */
 typedef struct ek_plan_info {
     /* On the CPU: "direct", "blocked", "dot", "batched", "split-k" or "map-reduce"; "none" for an
      * output with no elements. */
@@ -47,10 +49,31 @@ typedef struct ek_plan_info {
      * counts as 2); with one input, batch * k. */
     int64_t flops;
     int64_t bytes; /* each operand's elements once, and the output's twice if beta is not 0 */
-    uint64_t reserved[14];
+    int64_t intermediate_bytes; /* the part of the workspace that ek_options.memory_limit bounds */
+    uint64_t reserved[13];
 } ek_plan_info;
 
 EK_API ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info);
+
+/* One contraction of one or two operands. What it points to lasts as long as the plan. */
+typedef struct ek_plan_step {
+    int32_t count;
+    int32_t operands[2];  /* with n inputs: i is input i, and n + i is the result of step i */
+    int32_t positions[2]; /* the same operands, as an ek_path_step would name them */
+    /* "ij,jk->ik", or for labels that are numbers "0 1,1 2->0 2"; "" in a plan of one or two
+     * inputs. An ellipsis is spelt out, and an intermediate's axes are in memory order. */
+    const char *spec;
+    const char *strategy; /* these three as in ek_plan_info */
+    int64_t flops, bytes;
+    int64_t result_bytes;
+    const ek_plan *plan; /* the step alone, to ask for its details, dimensions and comparisons */
+    uint64_t reserved[7];
+} ek_plan_step;
+
+/* Sets *count to the number of steps and describes the first `capacity`, in the order that they
+ * run. A plan of one or two inputs has one. */
+EK_API ek_status ek_plan_list_steps(const ek_plan *plan, ek_plan_step *steps, int32_t capacity,
+                                    int32_t *count);
 
 /* A dimension that is left when extents of 1 are dropped and contiguous axes are folded. */
 typedef struct ek_folded_dimension {
@@ -60,7 +83,8 @@ typedef struct ek_folded_dimension {
     uint64_t reserved[3];
 } ek_folded_dimension;
 
-/* Sets *count to the number of folded dimensions and describes the first `capacity`. */
+/* Sets *count to the number of folded dimensions and describes the first `capacity`. A network has
+ * neither these nor comparisons: its steps do. */
 EK_API ek_status ek_plan_list_dimensions(const ek_plan *plan, ek_folded_dimension *dimensions,
                                          int32_t capacity, int32_t *count);
 

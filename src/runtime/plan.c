@@ -7,6 +7,7 @@
 
 struct ek_plan {
     ek_context *context;
+    int inputs;
     ek_cache_entry *entry; /* NULL if the output has no elements */
     ek_call call;
     ek_span spans[EK_OPERANDS];
@@ -17,7 +18,7 @@ struct ek_plan {
 ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
                      const ek_options *options, ek_plan **plan) {
     EK_REQUIRE(plan);
-    ek_plan draft = {.options = options ? *options : ek_default_options};
+    ek_plan draft = {.inputs = problem->inputs, .options = options ? *options : ek_default_options};
     EK_TRY(ek_complete(problem, views, &draft.options, &draft.context, &draft.call));
     EK_TRY(ek_problem_canonicalize(problem));
     draft.problem = *problem;
@@ -139,5 +140,25 @@ ek_status ek_plan_list_comparisons(const ek_plan *plan, ek_comparison *compariso
     *count = trace->count;
     for (int i = 0; i < *count && i < capacity; i++)
         comparisons[i] = trace->comparisons[i];
+    return EK_OK;
+}
+
+ek_status ek_plan_list_steps(const ek_plan *plan, ek_plan_step *steps, int32_t capacity,
+                             int32_t *count) {
+    EK_REQUIRE(plan);
+    EK_TRY(ek_check_list(steps, capacity, count));
+    const ek_problem *const problem = &plan->problem;
+    *count = 1;
+    if (capacity > 0)
+        steps[0] = (ek_plan_step){.count = plan->inputs,
+                                  .operands = {0, plan->inputs - 1},
+                                  .positions = {0, plan->inputs - 1},
+                                  .spec = "",
+                                  .strategy = backend_plan(plan)->strategy,
+                                  .flops = ek_problem_flops(problem),
+                                  .bytes = ek_problem_bytes(problem),
+                                  .result_bytes = ek_problem_elements(problem, EK_C) *
+                                                  ek_size_of(problem->dtype[EK_C]),
+                                  .plan = plan};
     return EK_OK;
 }
