@@ -7,6 +7,7 @@ project(einkern VERSION ${version} LANGUAGES C)
 
 option(EINKERN_WERROR "Treat warnings as errors" OFF)
 option(EINKERN_TESTS "Build the tests, which need cmocka" OFF)
+option(EINKERN_PYTHON "Build the Python extension, which needs Python's and NumPy's headers" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -23,6 +24,10 @@ include(cmake/library.cmake)
 add_subdirectory(cli)
 add_subdirectory(examples)
 include(cmake/install.cmake)
+
+if(EINKERN_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(EINKERN_TESTS)
   enable_testing()

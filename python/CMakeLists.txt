@@ -1,0 +1,26 @@
+# The Python package. pip installs it through scikit-build-core (see pyproject.toml); for the tests,
+# it is laid out in the build tree, so that PYTHONPATH=build/python imports it.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+
+file(GLOB extension_sources CONFIGURE_DEPENDS extension/*.c)
+Python_add_library(_einkern MODULE WITH_SOABI ${extension_sources})
+target_link_libraries(_einkern PRIVATE einkern_static Python::NumPy)
+# The library's symbols stay inside, lest they meet those of another libeinkern in the process.
+target_link_options(_einkern PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/einkern)
+set_target_properties(_einkern PROPERTIES C_VISIBILITY_PRESET hidden
+                                          LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  install(TARGETS _einkern DESTINATION einkern COMPONENT python)
+  install(TARGETS einkern_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  return()
+endif()
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB package_files CONFIGURE_DEPENDS einkern/*.py*)
+foreach(file IN LISTS package_files)
+  get_filename_component(name ${file} NAME)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()

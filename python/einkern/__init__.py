@@ -1,0 +1,29 @@
+"""Matrix products and tensor contractions at the hardware's speed.
+
+`einsum`, `matmul`, `tensordot` and `transpose` stand in for NumPy's, and `dot_general` for JAX's.
+They read NumPy's arrays and DLPack's tensors where they lie, with any strides, and return NumPy's
+arrays. `plan` analyses an einsum once, and `explain` says how it would run.
+"""
+
+from . import _einkern, _threadpoolctl
+from ._einkern import get_num_threads, set_num_threads
+from ._functions import dot_general, einsum, matmul, tensordot, transpose
+from ._plan import Explanation, Plan, Step, explain, plan
+
+__all__ = [
+    "Explanation",
+    "Plan",
+    "Step",
+    "dot_general",
+    "einsum",
+    "explain",
+    "get_num_threads",
+    "matmul",
+    "plan",
+    "set_num_threads",
+    "tensordot",
+    "transpose",
+]
+__version__: str = _einkern.version
+
+_threadpoolctl.register()

@@ -1,0 +1,189 @@
+"""einsum, matmul, tensordot, transpose and dot_general.
+
+These definitions serve every form of call. The common ones never reach them: see `with_shortcut`.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _einkern
+from ._casting import Casting, check_cast, compute_type, promote
+from ._contract import contract, contract_into
+from ._operands import Array, as_array, as_output, supported
+from ._options import (
+    Optimize,
+    Options,
+    Order,
+    einsum_options,
+    integers,
+    is_fortran_order,
+    split_arguments,
+)
+
+Axes: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+AxisPairs: TypeAlias = Sequence[Iterable[SupportsIndex]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def with_shortcut(function: Function) -> Function:
+    """Puts C in front of a function, to serve calls on plain arrays with default options."""
+    shortcut = _einkern.Shortcut(function.__name__, function)
+    return cast(Function, functools.update_wrapper(shortcut, function))
+
+
+def all_fortran(arrays: Iterable[Array]) -> bool:
+    return all(array.flags.f_contiguous for array in arrays)
+
+
+def scalar_or_array(result: Array) -> Any:
+    return result if result.ndim else result[()]
+
+
+@with_shortcut
+def einsum(
+    *operands: Any,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    order: Order = "K",
+    casting: Casting = "safe",
+    optimize: Optimize = False,
+    alpha: complex = 1,
+    beta: complex = 0,
+    backend: str | None = None,
+) -> Any:
+    """numpy.einsum: `einsum("ij,jk->ik", a, b)`, or `einsum(a, [0, 1], b, [1, 2], [0, 2])`.
+
+    Args:
+        out: Where to put the result, with just its shape. It may overlap an input.
+        dtype: The type to compute in. By default the operands' and `out`'s, promoted.
+        order: The layout of a new result: "F" for column-major, "A" for that if all the operands
+            are, and otherwise row-major.
+        casting: Which casts to and from `dtype` are allowed, as in numpy.can_cast.
+        optimize: How to order the pairwise steps of three or more operands. A good order is
+            sought even with False. "optimal" asks for the best, `("greedy", n)` keeps the
+            intermediates within n elements, and a path of numpy.einsum_path or opt_einsum is
+            followed.
+        alpha, beta: The result is `alpha * sum + beta * out`. With beta = 0, `out` is not read.
+        backend: Such as "cpu" or "cpu:isa=avx2". By default EINKERN_BACKEND, else "cpu".
+
+    Returns:
+        `out`, or a new array, or a scalar in place of a new array of rank 0. It is never a view of
+        an operand, where NumPy gives one for "ij->ji" or "ii->i".
+    """
+    spec, inputs = split_arguments(operands)
+    arrays = [as_array(operand) for operand in inputs]
+    fortran_order = is_fortran_order(order, all_fortran(arrays))
+    output = None if out is None else as_output(out)
+    computed = compute_type(
+        [array.dtype for array in arrays], dtype, casting, None if output is None else output.dtype
+    )
+    options = einsum_options(len(arrays), computed, optimize, alpha, beta, backend)
+    if output is None:
+        return scalar_or_array(contract(("einsum", spec), arrays, computed, options, fortran_order))
+    check_cast("out", output.dtype, computed, casting)  # NumPy sums in it, so it asks for both
+    check_cast("the result", computed, output.dtype, casting)
+    contract_into(output, ("einsum", spec), arrays, computed, options)
+    return out
+
+
+def broadcast_stack(left: Array, right: Array, out: Array) -> Array:
+    """The left operand, with any leading axes that `out` has beyond the product's."""
+    matrix_axes = (left.ndim > 1) + (right.ndim > 1)
+    stack = out.shape[: max(out.ndim - matrix_axes, 0)]
+    return np.broadcast_to(left, stack + left.shape[-2:]) if left.ndim > 1 else left
+
+
+@with_shortcut
+def matmul(
+    x1: Any,
+    x2: Any,
+    /,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    order: Order = "K",
+    casting: Casting = "same_kind",
+) -> Any:
+    """numpy.matmul: the last two axes are matrices, and those before them broadcast.
+
+    An operand of rank 1 is a vector, and the result has no axis for it. The keywords are einsum's,
+    but that `out` has no say in the type that is computed in.
+    """
+    left, right = as_array(x1), as_array(x2)
+    fortran_order = is_fortran_order(order, all_fortran([left, right]))
+    computed = compute_type([left.dtype, right.dtype], dtype, casting)
+    options = Options(computed)
+    if isinstance(out, tuple):  # as a ufunc takes it
+        (out,) = out
+    if out is None:
+        result = contract(("matmul", None), [left, right], computed, options, fortran_order)
+        return scalar_or_array(result)
+    output = as_output(out)
+    check_cast("the result", computed, output.dtype, casting)
+    arrays = [broadcast_stack(left, right, output), right]
+    contract_into(output, ("matmul", None), arrays, computed, options)
+    return out
+
+
+def listed(axes: Any) -> tuple[int, ...]:
+    return integers(axes if np.iterable(axes) else [axes])
+
+
+@with_shortcut
+def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Array:
+    """numpy.tensordot: sums products over pairs of axes, and keeps a's others and then b's.
+
+    `axes` is a's axes and b's, or a number n for the last n of a with the first n of b.
+    """
+    left, right = as_array(a), as_array(b)
+    if isinstance(axes, Iterable) and np.iterable(axes):
+        left_axes, right_axes = map(listed, axes)
+    else:
+        count = operator.index(cast(SupportsIndex, axes))
+        left_axes, right_axes = tuple(range(-count, 0)), tuple(range(count))
+    if len(left_axes) != len(right_axes):
+        raise ValueError(f"the axes {left_axes} and {right_axes} do not pair up")
+    for name, array, summed in (("a", left, left_axes), ("b", right, right_axes)):
+        if not all(-array.ndim <= axis < array.ndim for axis in summed):
+            raise np.exceptions.AxisError(f"{name} has rank {array.ndim}, so no axes {summed}")
+    numbers = (left_axes, right_axes), ((), ())
+    dtype = promote([left.dtype, right.dtype])
+    return contract(("dot_general", numbers), [left, right], dtype, Options())
+
+
+def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None) -> Array:
+    """numpy.transpose: a view with its axes in this order, or by default reversed.
+
+    For a permuted copy, use einsum: `einsum("abc->cab", a)`.
+    """
+    return as_array(a).transpose(axes)
+
+
+@with_shortcut
+def dot_general(
+    a: Any,
+    b: Any,
+    dimension_numbers: Sequence[AxisPairs],
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """jax.lax.dot_general. The result has the batch axes, then a's other axes, then b's.
+
+    Args:
+        dimension_numbers: `((a_contracting, b_contracting), (a_batch, b_batch))`.
+        preferred_element_type: The result's type, by default the operands' promoted. The sums are
+            kept in a type that holds all three.
+    """
+    left, right = as_array(a), as_array(b)
+    (left_summed, right_summed), (left_batch, right_batch) = dimension_numbers
+    contracting = integers(left_summed), integers(right_summed)
+    batch = integers(left_batch), integers(right_batch)
+    if preferred_element_type is None:
+        dtype = promote([left.dtype, right.dtype])
+    else:
+        dtype = supported(np.dtype(preferred_element_type))
+    return contract(("dot_general", (contracting, batch)), [left, right], dtype, Options())

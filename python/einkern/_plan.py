@@ -1,0 +1,161 @@
+"""Einsums that are analysed once, to be run many times or to be explained."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _einkern
+from ._casting import check_cast, compute_type
+from ._contract import contract, contract_into
+from ._einkern import format_bytes, format_count
+from ._operands import DType, Layout, Shape, addressable, as_array, as_output, supported
+from ._options import (
+    Optimize,
+    Options,
+    Order,
+    einsum_options,
+    integers,
+    is_fortran_order,
+    split_arguments,
+)
+
+if TYPE_CHECKING:
+    from ._einkern import Operation
+
+
+@dataclass(frozen=True)
+class Step:
+    """One contraction of one or two operands. A multiply-add is 2 FLOPs, in any type."""
+
+    positions: tuple[int, ...]  # as in numpy.einsum_path
+    spec: str  # empty if the einsum has only one or two operands
+    strategy: str
+    details: str
+    flops: int
+    bytes: int
+    result_bytes: int
+
+    def __str__(self) -> str:
+        cost = f"{format_count(self.flops)} FLOPs, result {format_bytes(self.result_bytes)}"
+        what = f"{self.positions} {self.spec}".rstrip()
+        return f"{what}: {cost}\n{'':<13}{self.strategy}: {self.details}"
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """How an einsum would run, and its cost. It prints as a table."""
+
+    shape: Shape
+    dtype: DType
+    accumulator: str
+    threads: int
+    flops: int
+    bytes: int
+    workspace_bytes: int
+    steps: tuple[Step, ...]
+
+    @property
+    def path(self) -> list[Any]:
+        """The order of the steps, for `optimize=` here or in NumPy."""
+        return ["einsum_path", *(step.positions for step in self.steps)]
+
+    def __repr__(self) -> str:
+        rows = [
+            ("result", f"{self.shape} {self.dtype}, summed in {self.accumulator}"),
+            ("FLOPs", format_count(self.flops)),
+            ("traffic", format_bytes(self.bytes)),
+            ("workspace", format_bytes(self.workspace_bytes)),
+            ("threads", str(self.threads)),
+            *((f"step {number}", str(step)) for number, step in enumerate(self.steps, 1)),
+        ]
+        return "\n".join(f"{name:<10} {value}" for name, value in rows)
+
+
+class Plan(_einkern.Plan):
+    """An einsum for operands of fixed shapes, made by `plan`. Call it: `p(a, b, out=None)`.
+
+    Operands with other strides, or of types that cast safely, are taken too, at einsum's cost per
+    call. Any number of threads may call a plan at once, and it can be pickled.
+    """
+
+    def __init__(
+        self, operation: "Operation", inputs: tuple[Layout, ...], output: Layout, options: Options
+    ) -> None:
+        self._operation = operation
+        self._inputs = inputs
+        self._output = output
+        self._options = options
+
+    def explain(self) -> Explanation:
+        """How it runs, and its cost."""
+        steps = tuple(Step(**step) for step in self._steps())
+        return Explanation(self._output.shape, self._output.dtype, steps=steps, **self._summary())
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(str(layout.shape) for layout in self._inputs)
+        return f"<einkern.Plan {self._operation[1]!r} of {shapes} in {self._output.dtype}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (self._operation, self._inputs, self._output, self._options)
+
+    def _adapt(self, *operands: Any, out: Any = None) -> Any:
+        """Serves the calls whose operands are not laid out as planned."""
+        dtype = self._output.dtype
+        arrays = [as_array(operand) for operand in operands]
+        shapes, planned = [a.shape for a in arrays], [layout.shape for layout in self._inputs]
+        if shapes != planned:
+            raise ValueError(f"the plan is for the shapes {planned}, not {shapes}")
+        for index, (array, layout) in enumerate(zip(arrays, self._inputs, strict=True)):
+            if array.dtype != layout.dtype:
+                check_cast(f"operand {index}", array.dtype, dtype, "safe")
+        if out is None:
+            fortran_order = self._output != Layout.dense(dtype, self._output.shape)
+            result = contract(self._operation, arrays, dtype, self._options, fortran_order)
+            return result if result.ndim else result[()]
+        output = as_output(out)
+        check_cast("the result", dtype, output.dtype, "safe")
+        contract_into(output, self._operation, arrays, dtype, self._options)
+        return out
+
+
+def layout_of(operand: Any, dtype: DTypeLike | None) -> Layout:
+    """A tuple is the shape of a row-major array of `dtype`. Anything else is an example."""
+    if isinstance(operand, tuple):
+        return Layout.dense(supported(np.dtype(dtype)), integers(operand))
+    array = addressable(as_array(operand))
+    return Layout(array.dtype, array.shape, array.strides)
+
+
+def plan(
+    *operands: Any,
+    dtype: DTypeLike | None = None,
+    order: Order = "K",
+    optimize: Optimize = False,
+    alpha: complex = 1,
+    beta: complex = 0,
+    backend: str | None = None,
+) -> Plan:
+    """Analyses an einsum once: `p = plan("ij,jk->ik", a, b)`, and then `p(a, b)`.
+
+    The arguments are einsum's. Only an operand's type, shape and strides are used, and a tuple
+    stands for a row-major array of that shape and of `dtype`, by default float64. The plan keeps
+    the number of threads that is set now.
+    """
+    spec, examples = split_arguments(operands)
+    inputs = tuple(layout_of(example, dtype) for example in examples)
+    computed = compute_type([layout.dtype for layout in inputs], dtype, "same_kind")
+    inputs_are_fortran = all(each == Layout.dense(each.dtype, each.shape, True) for each in inputs)
+    shape = _einkern.result_shape(("einsum", spec), inputs)
+    output = Layout.dense(computed, shape, is_fortran_order(order, inputs_are_fortran))
+    options = einsum_options(len(inputs), computed, optimize, alpha, beta, backend)
+    return Plan(("einsum", spec), inputs, output, options)
+
+
+def explain(*operands: Any, **options: Any) -> Explanation:
+    """How an einsum would run: `print(explain("ij,jk,kl", (8, 900), (900, 70), (70, 4)))`.
+
+    It takes the arguments of `plan`, and allocates no tensor.
+    """
+    return plan(*operands, **options).explain()

@@ -1,0 +1,63 @@
+/* Letting other threads, and Ctrl-C, through while the library works. */
+#include "gil.h"
+
+#include <time.h>
+
+/* A call this small is over in microseconds, and winning the GIL back can take milliseconds. */
+static const double TINY_WORK = 1 << 16;
+
+/* Polling needs the GIL, for which a busy thread makes us wait 5 ms: so not too often. */
+static const double POLL_SECONDS = 0.1;
+
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static bool poll_signals(void *user_data, double Py_UNUSED(fraction_done)) {
+    excursion *const away = user_data;
+    bool interrupted = false;
+    if (away->next_poll > 0) {
+        if (seconds() < away->next_poll)
+            return true;
+        PyEval_RestoreThread(away->thread);
+        interrupted = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+        away->thread = PyEval_SaveThread();
+    }
+    away->next_poll = seconds() + POLL_SECONDS;
+    return !interrupted;
+}
+
+static double elements(const ek_view *view) {
+    double count = 1;
+    for (int axis = 0; axis < view->rank; axis++)
+        count *= (double)view->shape[axis];
+    return count;
+}
+
+/* No contraction does more than to multiply every element by every other, or to fill its output. */
+static bool is_tiny(const operands *tensors) {
+    double work = 1;
+    for (int32_t i = 0; i < tensors->count; i++)
+        work *= elements(&tensors->views[i]);
+    return work <= TINY_WORK && elements(output_of(tensors)) <= TINY_WORK;
+}
+
+void leave_python(excursion *away, const operands *tensors, ek_options *options) {
+    *away = (excursion){0};
+    if (is_tiny(tensors))
+        return;
+    options->progress = poll_signals;
+    options->progress_data = away;
+    away->thread = PyEval_SaveThread();
+}
+
+bool return_to_python(excursion *away, ek_status status) {
+    if (away->thread) {
+        PyEval_RestoreThread(away->thread);
+        if (PyErr_Occurred())
+            return false;
+    }
+    return succeeded(status);
+}

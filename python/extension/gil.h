@@ -1,0 +1,19 @@
+/* Letting other threads, and Ctrl-C, through while the library works. */
+#ifndef EINKERN_PYTHON_GIL_H
+#define EINKERN_PYTHON_GIL_H
+
+#include "operands.h"
+
+typedef struct excursion {
+    PyThreadState *thread; /* NULL while the GIL is held */
+    double next_poll;      /* when to look for signals, in seconds; 0 before the first report */
+} excursion;
+
+/* Releases the GIL unless the call is tiny, and then sets the progress callback in `options`. Touch
+ * nothing of Python's until return_to_python(). */
+void leave_python(excursion *away, const operands *tensors, ek_options *options);
+
+/* Takes the GIL back, and raises the call's failure or what a signal handler raised. */
+bool return_to_python(excursion *away, ek_status status);
+
+#endif

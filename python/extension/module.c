@@ -1,0 +1,70 @@
+/* einkern._einkern: what the extension gives the package. _einkern.pyi has the signatures. */
+#define DEFINE_NUMPY_API
+#include "call.h"
+#include "contexts.h"
+#include "dlpack.h"
+#include "plan.h"
+#include "result.h"
+#include "shortcut.h"
+
+static PyObject *py_format_count(PyObject *Py_UNUSED(module), PyObject *args) {
+    long long count;
+    return PyArg_ParseTuple(args, "L", &count) ? PyUnicode_FromString(ek_format_count(count).text)
+                                               : NULL;
+}
+
+static PyObject *py_format_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+    long long bytes;
+    return PyArg_ParseTuple(args, "L", &bytes) ? PyUnicode_FromString(ek_format_bytes(bytes).text)
+                                               : NULL;
+}
+
+PyDoc_STRVAR(set_num_threads_doc,
+             "set_num_threads($module, threads, /)\n--\n\n"
+             "Sets the most threads for later calls and plans, in the whole process.\n\n"
+             "0 restores the default: EINKERN_NUM_THREADS, else OMP_NUM_THREADS, else the cores\n"
+             "that the process may use. The count never changes a result's bits.");
+
+PyDoc_STRVAR(get_num_threads_doc,
+             "get_num_threads($module, /)\n--\n\nThe most threads that one call uses.");
+
+static PyMethodDef functions[] = {
+    {"empty", py_empty, METH_VARARGS, NULL},
+    {"format_bytes", py_format_bytes, METH_VARARGS, NULL},
+    {"format_count", py_format_count, METH_VARARGS, NULL},
+    {"from_dlpack", py_from_dlpack, METH_O, NULL},
+    {"get_num_threads", py_get_num_threads, METH_NOARGS, get_num_threads_doc},
+    {"is_addressable", py_is_addressable, METH_O, NULL},
+    {"is_supported", py_is_supported, METH_O, NULL},
+    {"result_shape", py_result_shape, METH_VARARGS, NULL},
+    {"run", py_run, METH_VARARGS, NULL},
+    {"set_num_threads", py_set_num_threads, METH_VARARGS, set_num_threads_doc},
+    {0},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "einkern._einkern",
+    .m_doc = "The package's way into the C library.",
+    .m_size = -1,
+    .m_methods = functions,
+};
+
+/* A warning may come from any thread, with or without the GIL, so it cannot be a Python warning. */
+static void print_warning(void *Py_UNUSED(user_data), const char *message) {
+    fprintf(stderr, "einkern: %s\n", message);
+}
+
+PyMODINIT_FUNC PyInit__einkern(void);
+
+PyMODINIT_FUNC PyInit__einkern(void) {
+    if (PyArray_ImportNumPyAPI() < 0 || !prepare_allocator())
+        return NULL;
+    ek_set_log_callback(print_warning, NULL);
+    PyObject *module = PyModule_Create(&definition);
+    if (module &&
+        (PyModule_AddType(module, &shortcut_type) < 0 || PyModule_AddType(module, &plan_type) < 0 ||
+         PyModule_AddStringConstant(module, "version", ek_version()) < 0))
+        Py_CLEAR(module);
+    return module;
+}
