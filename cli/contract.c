@@ -91,7 +91,7 @@ const command einsum_command = {
     .name = "einsum",
     .synopsis = "SPEC FILE... [-o OUT]",
     .summary = "contract .npy files, as numpy.einsum does",
-    .help = "Contracts one or two .npy files, as numpy.einsum does. Quote SPEC, or the shell\n"
+    .help = "Contracts any number of .npy files, as numpy.einsum does. Quote SPEC, or the shell\n"
             "takes its '>' for a redirection.\n\n" RESULT_HELP "\n"
             "Examples:\n"
             "  einkern einsum 'abcd,ce->abed' a.npy b.npy -o c.npy\n"

@@ -174,11 +174,9 @@ static void bad_integer_labels_say_whose_they_are(void **state) {
     assert_fails(shape_of_labels((ek_labels){1, NULL}, NULL, vector), EK_ERROR_ARGUMENT, "NULL");
 }
 
-static void there_must_be_one_or_two_inputs(void **state) {
+static void there_must_be_an_input(void **state) {
     (void)state;
-    const ek_view inputs[] = {SHAPED(2), SHAPED(2), SHAPED(2)};
-    assert_fails(shape_of("", 0, inputs), EK_ERROR_ARGUMENT, "`count` is 0");
-    assert_fails(shape_of("i,i,i", 3, inputs), EK_ERROR_UNSUPPORTED, "one or two inputs, not 3");
+    assert_fails(shape_of("", 0, VIEW(SHAPED(2))), EK_ERROR_ARGUMENT, "`count` is 0");
 }
 
 static void a_bad_view_is_named(void **state) {
@@ -232,7 +230,7 @@ int main(void) {
         cmocka_unit_test(no_term_or_result_has_more_than_64_axes),
         cmocka_unit_test(a_wrong_output_shows_both_shapes),
         cmocka_unit_test(bad_integer_labels_say_whose_they_are),
-        cmocka_unit_test(there_must_be_one_or_two_inputs),
+        cmocka_unit_test(there_must_be_an_input),
         cmocka_unit_test(a_bad_view_is_named),
         cmocka_unit_test(null_arguments_are_refused),
         cmocka_unit_test(a_refused_call_writes_nothing),

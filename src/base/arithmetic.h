@@ -30,6 +30,11 @@ static inline int64_t ek_abs(int64_t a) {
 }
 
 /* The rest are for a >= 0 and b > 0. */
+static inline int64_t ek_saturating_add(int64_t a, int64_t b) {
+    int64_t sum;
+    return ek_checked_add(a, b, &sum) ? sum : INT64_MAX;
+}
+
 static inline int64_t ek_saturating_multiply(int64_t a, int64_t b) {
     int64_t product;
     return ek_checked_multiply(a, b, &product) ? product : INT64_MAX;

@@ -27,6 +27,10 @@ __attribute__((cold, format(printf, 1, 2))) void ek_set_error(const char *format
 #define EK_REQUIRE(pointer)                                                                        \
     EK_TRY((pointer) ? EK_OK : EK_FAIL(EK_ERROR_ARGUMENT, "`%s` is NULL", #pointer))
 
+/* The failure of an allocation. `what` is a string literal, such as "a plan". */
+#define EK_OUT_OF_MEMORY(what) EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate " what)
+#define EK_REQUIRE_MEMORY(allocated, what) EK_TRY((allocated) ? EK_OK : EK_OUT_OF_MEMORY(what))
+
 /* Checks the arguments of a function that counts things and describes the first `capacity`. */
 static inline ek_status ek_check_list(const void *items, int capacity, const void *count) {
     EK_REQUIRE(count);

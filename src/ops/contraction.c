@@ -6,13 +6,9 @@
 #include "problem/layout.h"
 #include "runtime/execute.h"
 
-#include <inttypes.h>
-
 ek_status ek_contraction_shape(const ek_contraction *contraction, ek_shape *result) {
     EK_REQUIRE(result);
-    if (contraction->result_rank > EK_MAX_RANK)
-        return EK_FAIL(EK_ERROR_SHAPE, "the result would have %d axes, and the most is %d",
-                       contraction->result_rank, EK_MAX_RANK);
+    EK_TRY(ek_check_result_rank(contraction->result_rank));
 
     const ek_view *const a = contraction->inputs[EK_A], *const b = contraction->inputs[EK_B];
     result->dtype = b ? ek_dtype_promote(a->dtype, b->dtype) : a->dtype;
@@ -34,15 +30,7 @@ __attribute__((cold, noinline)) static ek_status
 explain_wrong_output(const ek_contraction *contraction, const ek_view *output) {
     ek_shape result;
     EK_TRY(ek_contraction_shape(contraction, &result));
-    ek_set_error("the output has shape %s, but the result has shape %s",
-                 ek_format_shape(output->rank, output->shape).text,
-                 ek_format_shape(result.rank, result.extents).text);
-    if (output->rank != result.rank)
-        return EK_FAIL(EK_ERROR_SHAPE, "%s: its rank is %d, not %d", ek_last_error(), output->rank,
-                       result.rank);
-    const int axis = matching_axes(contraction, output);
-    return EK_FAIL(EK_ERROR_SHAPE, "%s: its axis %d has extent %" PRId64 ", not %" PRId64,
-                   ek_last_error(), axis, output->shape[axis], contraction->indices[axis].extent);
+    return ek_check_output_shape(&result, output);
 }
 
 /* A step along an index is a step along each of its axes. */

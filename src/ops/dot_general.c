@@ -16,15 +16,15 @@ static ek_status claim_axes(const char *kind, int32_t count, const int32_t *axes
                             const ek_view *view, int operand, ek_axis_set *listed) {
     if (count > 0 && !axes)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the %s axes of %s are NULL", kind,
-                       ek_operand_name(operand));
+                       ek_operand_name(operand).text);
     for (int i = 0; i < count; i++) {
         const int axis = resolve_axis(axes[i], view);
         if (axis < 0 || axis >= view->rank)
             return EK_FAIL(EK_ERROR_SPEC, "%s axis %d is out of range for %s, which has rank %d",
-                           kind, axes[i], ek_operand_name(operand), view->rank);
+                           kind, axes[i], ek_operand_name(operand).text, view->rank);
         if (*listed & ek_axis(axis))
             return EK_FAIL(EK_ERROR_SPEC, "axis %d of %s is listed again, as %s axis %d", axis,
-                           ek_operand_name(operand), kind, axes[i]);
+                           ek_operand_name(operand).text, kind, axes[i]);
         *listed |= ek_axis(axis);
     }
     return EK_OK;
@@ -42,8 +42,8 @@ static ek_status check_pairs(const char *kind, const ek_axis_pairs *pairs, const
             return EK_FAIL(EK_ERROR_SHAPE,
                            "%s pair %d has extent %" PRId64 " on axis %d of %s, but %" PRId64
                            " on axis %d of %s",
-                           kind, i, left->shape[l], l, ek_operand_name(EK_A), right->shape[r], r,
-                           ek_operand_name(EK_B));
+                           kind, i, left->shape[l], l, ek_operand_name(EK_A).text, right->shape[r],
+                           r, ek_operand_name(EK_B).text);
     }
     return EK_OK;
 }

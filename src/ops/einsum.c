@@ -1,16 +1,12 @@
-/* Einsum of one or two inputs: binding a spec's labels to the inputs' axes.
- *
- * An ellipsis that stands for n axes is spelt out as the labels -n to -1. That aligns the inputs'
- * ellipses at their last axes, as broadcasting does, and sorts them before all other labels, as an
- * implicit output does. */
+/* Einsum's entry points, and for one or two inputs the binding of labels to axes, which allocates
+ * nothing. More inputs are a network. */
 #include "ops/contraction.h"
-#include "ops/einsum_spec.h"
-#include "ops/shape.h"
-#include "problem/layout.h"
+#include "ops/einsum_term.h"
+#include "ops/network/network.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
-enum { MAX_INPUTS = 2 };
+enum { PAIR = 2 }; /* the most inputs of one contraction */
 
 typedef struct {
     ek_index index;
@@ -74,59 +70,28 @@ static bool join_axis(ek_index *index, const ek_view *view, int input, int axis)
     return true;
 }
 
-/* Sets the error for an axis that join_axis() refused. */
-__attribute__((cold, noinline)) static void explain_mismatch(const ek_einsum_spec *spec,
-                                                             const binding *bound,
-                                                             const ek_view *inputs, int input,
-                                                             int axis) {
-    const int earlier = bound->index.axes[input] ? input : EK_A;
-    const int earlier_axis = ek_first_axis(bound->index.axes[earlier]);
-    ek_set_error("%s has extent %" PRId64 " on axis %d of %s, but %" PRId64 " on axis %d of %s",
-                 bound->label < 0 ? "the ellipsis" : ek_spec_label_name(spec, bound->label).text,
-                 inputs[earlier].shape[earlier_axis], earlier_axis, ek_operand_name(earlier),
-                 inputs[input].shape[axis], axis, ek_operand_name(input));
-}
-
-/* Sets the error for a term that does not fit its input's rank, and points at the first label that
- * has no axis, or else at where one is missing. */
-__attribute__((cold, noinline)) static void explain_rank(const ek_einsum_spec *spec,
-                                                         const ek_view *view, int input) {
-    const ek_term *const term = &spec->inputs[input];
-    const int named = term->count - term->has_ellipsis;
-    ek_set_error("%s has rank %d, with shape %s, but the spec gives it %d label%s",
-                 ek_operand_name(input), view->rank, ek_format_shape(view->rank, view->shape).text,
-                 named, named == 1 ? "" : "s");
-    int i = 0;
-    for (int axes = view->rank; i < term->count; i++)
-        if (term->labels[i] != EK_ELLIPSIS && axes-- == 0)
-            break;
-    ek_spec_point_at(spec, term, i);
-}
-
-/* The first of the labels that an entry of a term stands for. The last is the entry itself, since
- * EK_ELLIPSIS is -1. */
-static int64_t first_label(int32_t entry, int ellipsis_rank) {
-    return entry == EK_ELLIPSIS ? -ellipsis_rank : entry;
+/* The axis that the one which join_axis() refused does not fit. */
+static ek_place earlier_axis(const ek_index *index, int input) {
+    const int earlier = index->axes[input] ? input : EK_A;
+    return (ek_place){earlier, ek_first_axis(index->axes[earlier])};
 }
 
 static ek_status bind_input(label_table *table, const ek_einsum_spec *spec, const ek_view *inputs,
                             int input) {
     const ek_term *const term = &spec->inputs[input];
     const ek_view *const view = &inputs[input];
-    EK_TRY(ek_check_shape(view, input));
-    const int ellipsis_rank = view->rank - (term->count - term->has_ellipsis);
-    if (ellipsis_rank < 0 || (ellipsis_rank > 0 && !term->has_ellipsis)) {
-        explain_rank(spec, view, input);
-        return EK_ERROR_SHAPE;
-    }
+    int ellipsis_rank;
+    EK_TRY(ek_fit_term(spec, view, input, &ellipsis_rank));
     table->ellipsis_rank = (int)ek_max(table->ellipsis_rank, ellipsis_rank);
 
     for (int i = 0, axis = 0; i < term->count; i++) {
         const int32_t entry = term->labels[i];
-        for (int64_t label = first_label(entry, ellipsis_rank); label <= entry; label++, axis++) {
+        for (int64_t label = ek_first_label(entry, ellipsis_rank); label <= entry;
+             label++, axis++) {
             binding *const bound = use_label(table, (int32_t)label);
             if (!join_axis(&bound->index, view, input, axis)) {
-                explain_mismatch(spec, bound, inputs, input, axis);
+                ek_explain_mismatch(spec, bound->label, inputs, earlier_axis(&bound->index, input),
+                                    (ek_place){input, axis});
                 ek_spec_point_at(spec, term, i);
                 return EK_ERROR_SHAPE;
             }
@@ -144,20 +109,15 @@ static ek_status keep_listed_labels(label_table *table, const ek_einsum_spec *sp
                                     ek_contraction *contraction) {
     const ek_term *const term = &spec->output;
     if (table->ellipsis_rank > 0 && !term->has_ellipsis)
-        return EK_FAIL_AT(spec, term, 0, EK_ERROR_SPEC,
-                          "the output drops the ellipsis (\"...\"), which stands for %d %s: keep "
-                          "it, or use labels for what is to be summed",
-                          table->ellipsis_rank, table->ellipsis_rank == 1 ? "axis" : "axes");
+        return ek_refuse_dropped_ellipsis(spec, table->ellipsis_rank);
 
     for (int i = 0; i < term->count; i++) {
         const int32_t entry = term->labels[i];
-        for (int64_t label = first_label(entry, table->ellipsis_rank); label <= entry; label++) {
+        for (int64_t label = ek_first_label(entry, table->ellipsis_rank); label <= entry; label++) {
             unsigned slot;
             binding *const bound = find_label(table, (int32_t)label, &slot);
             if (!bound || bound->kept)
-                return EK_FAIL_AT(spec, term, i, EK_ERROR_SPEC, "%s is in the output %s",
-                                  ek_spec_label_name(spec, entry).text,
-                                  bound ? "twice" : "but in no input");
+                return ek_refuse_output_label(spec, i, bound != NULL);
             keep(bound, contraction);
         }
     }
@@ -203,9 +163,6 @@ static ek_status check_arguments(const void *spec, int32_t count, const ek_view 
     if (count < 1)
         return EK_FAIL(EK_ERROR_ARGUMENT, "einsum needs an input, but `count` is %d", count);
     EK_REQUIRE(inputs);
-    if (count > MAX_INPUTS)
-        return EK_FAIL(EK_ERROR_UNSUPPORTED,
-                       "einsum takes one or two inputs, not %d: contract them in pairs", count);
     return EK_OK;
 }
 
@@ -213,7 +170,7 @@ static ek_status check_arguments(const void *spec, int32_t count, const ek_view 
  * the engine needs it. */
 __attribute__((noinline)) static ek_status
 analyse_text(const char *text, int32_t count, const ek_view *inputs, ek_contraction *contraction) {
-    ek_term terms[MAX_INPUTS];
+    ek_term terms[PAIR];
     ek_einsum_spec spec;
     EK_TRY(check_arguments(text, count, inputs));
     EK_TRY(ek_spec_from_text(text, count, terms, &spec));
@@ -223,15 +180,51 @@ analyse_text(const char *text, int32_t count, const ek_view *inputs, ek_contract
 __attribute__((noinline)) static ek_status analyse_labels(const ek_label_spec *labels,
                                                           int32_t count, const ek_view *inputs,
                                                           ek_contraction *contraction) {
-    ek_term terms[MAX_INPUTS];
+    ek_term terms[PAIR];
     ek_einsum_spec spec;
     EK_TRY(check_arguments(labels, count, inputs));
     EK_TRY(ek_spec_from_labels(labels, count, terms, &spec));
     return analyse(&spec, inputs, contraction);
 }
 
+/* What the caller wants of a network. */
+typedef struct {
+    enum { RESULT, PLAN, SHAPE } kind;
+    const ek_view *output;
+    const ek_options *options;
+    ek_plan **plan;
+    ek_shape *shape;
+} request;
+
+static ek_status serve_network(const ek_einsum_spec *spec, const ek_view *inputs, request asked) {
+    if (asked.kind == SHAPE)
+        return ek_network_einsum_shape(spec, inputs, asked.shape);
+    if (asked.kind == PLAN)
+        return ek_network_einsum_plan(spec, inputs, asked.output, asked.options, asked.plan);
+    return ek_network_einsum(spec, inputs, asked.output, asked.options);
+}
+
+/* The spec is `text`, or if that is NULL, `labels`. */
+__attribute__((noinline)) static ek_status many_inputs(const char *text,
+                                                       const ek_label_spec *labels, int32_t count,
+                                                       const ek_view *inputs, request asked) {
+    EK_TRY(check_arguments(text ? (const void *)text : labels, count, inputs));
+    ek_term *const terms = malloc((size_t)count * sizeof *terms);
+    EK_REQUIRE_MEMORY(terms, "the spec's terms");
+    ek_einsum_spec spec;
+    ek_status status = text ? ek_spec_from_text(text, count, terms, &spec)
+                            : ek_spec_from_labels(labels, count, terms, &spec);
+    if (status == EK_OK)
+        status = serve_network(&spec, inputs, asked);
+    free(terms);
+    return status;
+}
+
 ek_status ek_einsum(const char *spec, int32_t count, const ek_view *inputs, const ek_view *output,
                     const ek_options *options) {
+    if (count > PAIR)
+        return many_inputs(spec, NULL, count, inputs,
+                           (request){.kind = RESULT, .output = output, .options = options});
     ek_contraction contraction;
     EK_TRY(analyse_text(spec, count, inputs, &contraction));
     return ek_contraction_run(&contraction, output, options);
@@ -239,6 +232,10 @@ ek_status ek_einsum(const char *spec, int32_t count, const ek_view *inputs, cons
 
 ek_status ek_einsum_plan(const char *spec, int32_t count, const ek_view *inputs,
                          const ek_view *output, const ek_options *options, ek_plan **plan) {
+    if (count > PAIR)
+        return many_inputs(
+            spec, NULL, count, inputs,
+            (request){.kind = PLAN, .output = output, .options = options, .plan = plan});
     ek_contraction contraction;
     EK_TRY(analyse_text(spec, count, inputs, &contraction));
     return ek_contraction_plan(&contraction, output, options, plan);
@@ -246,6 +243,8 @@ ek_status ek_einsum_plan(const char *spec, int32_t count, const ek_view *inputs,
 
 ek_status ek_einsum_shape(const char *spec, int32_t count, const ek_view *inputs,
                           ek_shape *result) {
+    if (count > PAIR)
+        return many_inputs(spec, NULL, count, inputs, (request){.kind = SHAPE, .shape = result});
     ek_contraction contraction;
     EK_TRY(analyse_text(spec, count, inputs, &contraction));
     return ek_contraction_shape(&contraction, result);
@@ -253,6 +252,9 @@ ek_status ek_einsum_shape(const char *spec, int32_t count, const ek_view *inputs
 
 ek_status ek_einsum_labels(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
                            const ek_view *output, const ek_options *options) {
+    if (count > PAIR)
+        return many_inputs(NULL, spec, count, inputs,
+                           (request){.kind = RESULT, .output = output, .options = options});
     ek_contraction contraction;
     EK_TRY(analyse_labels(spec, count, inputs, &contraction));
     return ek_contraction_run(&contraction, output, options);
@@ -260,6 +262,10 @@ ek_status ek_einsum_labels(const ek_label_spec *spec, int32_t count, const ek_vi
 
 ek_status ek_einsum_labels_plan(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
                                 const ek_view *output, const ek_options *options, ek_plan **plan) {
+    if (count > PAIR)
+        return many_inputs(
+            NULL, spec, count, inputs,
+            (request){.kind = PLAN, .output = output, .options = options, .plan = plan});
     ek_contraction contraction;
     EK_TRY(analyse_labels(spec, count, inputs, &contraction));
     return ek_contraction_plan(&contraction, output, options, plan);
@@ -267,6 +273,8 @@ ek_status ek_einsum_labels_plan(const ek_label_spec *spec, int32_t count, const 
 
 ek_status ek_einsum_labels_shape(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
                                  ek_shape *result) {
+    if (count > PAIR)
+        return many_inputs(NULL, spec, count, inputs, (request){.kind = SHAPE, .shape = result});
     ek_contraction contraction;
     EK_TRY(analyse_labels(spec, count, inputs, &contraction));
     return ek_contraction_shape(&contraction, result);

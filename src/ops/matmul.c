@@ -14,15 +14,15 @@ __attribute__((cold, noinline)) static void explain_mismatch(const char *what, c
                  " on axis %d of %s, but %" PRId64 " on axis %d of %s",
                  ek_format_shape(left->rank, left->shape).text,
                  ek_format_shape(right->rank, right->shape).text, what, left->shape[left_axis],
-                 left_axis, ek_operand_name(EK_A), right->shape[right_axis], right_axis,
-                 ek_operand_name(EK_B));
+                 left_axis, ek_operand_name(EK_A).text, right->shape[right_axis], right_axis,
+                 ek_operand_name(EK_B).text);
 }
 
 static ek_status check_operand(const ek_view *view, int operand) {
     EK_TRY(ek_check_shape(view, operand));
     if (view->rank < 1)
         return EK_FAIL(EK_ERROR_SHAPE, "%s has rank 0, but matmul needs a vector or a matrix",
-                       ek_operand_name(operand));
+                       ek_operand_name(operand).text);
     return EK_OK;
 }
 

@@ -31,6 +31,23 @@ ek_shape_text ek_format_shape(int rank, const int64_t *extents) {
     return shape;
 }
 
+ek_status ek_check_output_shape(const ek_shape *result, const ek_view *output) {
+    int axis = 0;
+    while (axis < output->rank && axis < result->rank &&
+           output->shape[axis] == result->extents[axis])
+        axis++;
+    if (axis == output->rank && axis == result->rank)
+        return EK_OK;
+    ek_set_error("the output has shape %s, but the result has shape %s",
+                 ek_format_shape(output->rank, output->shape).text,
+                 ek_format_shape(result->rank, result->extents).text);
+    if (output->rank != result->rank)
+        return EK_FAIL(EK_ERROR_SHAPE, "%s: its rank is %d, not %d", ek_last_error(), output->rank,
+                       result->rank);
+    return EK_FAIL(EK_ERROR_SHAPE, "%s: its axis %d has extent %" PRId64 ", not %" PRId64,
+                   ek_last_error(), axis, output->shape[axis], result->extents[axis]);
+}
+
 ek_status ek_shape_elements(const ek_shape *shape, int64_t *elements) {
     EK_REQUIRE(shape);
     EK_REQUIRE(elements);

@@ -3,33 +3,37 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "problem/problem.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* No view reaches this many elements from its pointer, so that offsets in bytes, and sums of a few
  * of them, need no further checks. */
 #define MAX_REACH (INT64_C(1) << 57)
 
-const char *ek_operand_name(int operand) {
-    return operand == EK_A ? "input 0" : operand == EK_B ? "input 1" : "the output";
+ek_text ek_operand_name(int operand) {
+    ek_text name = {"the output"};
+    if (operand != EK_C)
+        snprintf(name.text, sizeof name.text, "input %d", operand - (operand > EK_C));
+    return name;
 }
 
 ek_status ek_check_shape(const ek_view *view, int operand) {
-    const char *const name = ek_operand_name(operand);
     if (!view)
-        return EK_FAIL(EK_ERROR_ARGUMENT, "%s is NULL", name);
+        return EK_FAIL(EK_ERROR_ARGUMENT, "%s is NULL", ek_operand_name(operand).text);
     if (!ek_is_dtype(view->dtype))
-        return EK_FAIL(EK_ERROR_DTYPE, "%s has the unknown type %d", name, (int)view->dtype);
+        return EK_FAIL(EK_ERROR_DTYPE, "%s has the unknown type %d", ek_operand_name(operand).text,
+                       (int)view->dtype);
     if (view->rank < 0 || view->rank > EK_MAX_RANK)
-        return EK_FAIL(EK_ERROR_SHAPE, "%s has rank %d, but ranks go from 0 to %d", name,
-                       view->rank, EK_MAX_RANK);
+        return EK_FAIL(EK_ERROR_SHAPE, "%s has rank %d, but ranks go from 0 to %d",
+                       ek_operand_name(operand).text, view->rank, EK_MAX_RANK);
     if (view->rank > 0 && !view->shape)
-        return EK_FAIL(EK_ERROR_ARGUMENT, "%s has rank %d but its shape is NULL", name, view->rank);
+        return EK_FAIL(EK_ERROR_ARGUMENT, "%s has rank %d but its shape is NULL",
+                       ek_operand_name(operand).text, view->rank);
     for (int axis = 0; axis < view->rank; axis++)
         if (view->shape[axis] < 0)
             return EK_FAIL(EK_ERROR_SHAPE, "axis %d of %s has the negative extent %" PRId64, axis,
-                           name, view->shape[axis]);
+                           ek_operand_name(operand).text, view->shape[axis]);
     return EK_OK;
 }
 
@@ -45,7 +49,7 @@ ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_M
     const uint64_t known_flags = operand == EK_C ? 0 : EK_CONJUGATE;
     if ((view->flags & ~known_flags) | view->reserved[0] | view->reserved[1] | view->reserved[2])
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s has a flag or a reserved field that it cannot have",
-                       ek_operand_name(operand));
+                       ek_operand_name(operand).text);
 
     const bool empty = is_empty(view);
     int64_t reach = 0;
@@ -66,7 +70,7 @@ ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_M
             return EK_FAIL(EK_ERROR_OVERFLOW,
                            "%s is larger than any memory, from axis %d (extent %" PRId64
                            ", stride %" PRId64 ") on",
-                           ek_operand_name(operand), axis, extent, stride);
+                           ek_operand_name(operand).text, axis, extent, stride);
         reach += length;
         strides[axis] = stride;
     }

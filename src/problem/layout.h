@@ -2,12 +2,20 @@
 #ifndef EK_PROBLEM_LAYOUT_H
 #define EK_PROBLEM_LAYOUT_H
 
+#include "problem/problem.h"
+
+#include <einkern/units.h>
 #include <einkern/view.h>
 
-/* How messages name an operand: "input 0", "input 1" or "the output". */
-const char *ek_operand_name(int operand);
+/* The operand that an input is: EK_A, EK_B, and for any more the numbers after EK_C. */
+static inline int ek_input(int input) {
+    return input + (input >= EK_C);
+}
 
-/* Checks a view's type, rank and extents, for EK_A, EK_B or EK_C. `view` may be NULL, and fails. */
+/* How messages name an operand: "input 0", "input 1" or "the output". */
+__attribute__((cold)) ek_text ek_operand_name(int operand);
+
+/* Checks a view's type, rank and extents. `view` may be NULL, and fails. */
 ek_status ek_check_shape(const ek_view *view, int operand);
 
 /* Checks all of a view but its data pointer, and gives its `rank` strides. They are 0 where the

@@ -88,8 +88,13 @@ ek_status ek_context_create(const ek_context_options *options, ek_context **cont
     return status;
 }
 
-static void drop_memory(ek_context *context) {
+static void forget_plans(ek_context *context) {
     ek_cache_clear(&context->cache);
+    ek_sequence_cache_clear(&context->sequences);
+}
+
+static void drop_memory(ek_context *context) {
+    forget_plans(context);
     ek_workspaces_clear(&context->workspaces);
 }
 
@@ -133,7 +138,7 @@ ek_status ek_context_set_threads(ek_context *context, int32_t threads) {
     EK_TRY(ek_resolve_context(&context));
     EK_TRY(check_threads(threads));
     context->device.threads = threads ? threads : context->default_threads;
-    ek_cache_clear(&context->cache);
+    forget_plans(context);
     return EK_OK;
 }
 
@@ -166,14 +171,14 @@ ek_status ek_context_measure_roofline(ek_context *context, ek_dtype dtype, int64
 ek_status ek_context_set_param(ek_context *context, const char *name, int64_t value) {
     EK_TRY(ek_resolve_context(&context));
     EK_TRY(ek_sizes_set(&context->device.sizes, name, value));
-    ek_cache_clear(&context->cache);
+    forget_plans(context);
     return EK_OK;
 }
 
 ek_status ek_context_set_params(ek_context *context, const char *assignments) {
     EK_TRY(ek_resolve_context(&context));
     EK_TRY(ek_sizes_set_all(&context->device.sizes, assignments));
-    ek_cache_clear(&context->cache);
+    forget_plans(context);
     return EK_OK;
 }
 

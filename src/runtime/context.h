@@ -3,6 +3,7 @@
 #define EK_RUNTIME_CONTEXT_H
 
 #include "runtime/cache.h"
+#include "runtime/sequence_cache.h"
 #include "runtime/workspace.h"
 
 struct ek_context {
@@ -11,6 +12,7 @@ struct ek_context {
     _Atomic int holders; /* its creator and its plans; ek_context_destroy() drops one */
     ek_workspaces workspaces;
     ek_cache cache;
+    ek_sequence_cache sequences;
 };
 
 /* NULL until the default context has been made. */

@@ -1,46 +1,55 @@
-/* The caller's plans: a hold on a cached plan, and the options to run it with. */
+/* The caller's plans: a hold on a cached plan or sequence, and the options to run it with. */
+#include "runtime/plan.h"
+
 #include "runtime/execute.h"
 #include "runtime/options.h"
 #include "runtime/run.h"
+#include "runtime/sequence.h"
 
 #include <stdlib.h>
 
-struct ek_plan {
-    ek_context *context;
-    int inputs;
-    ek_cache_entry *entry; /* NULL if the output has no elements */
-    ek_call call;
-    ek_span spans[EK_OPERANDS];
-    ek_options options;
-    ek_problem problem;
-};
+ek_status ek_plan_initialise(ek_plan *plan, ek_problem *problem,
+                             const ek_view *const views[EK_OPERANDS], const ek_options *options) {
+    *plan =
+        (ek_plan){.inputs = problem->inputs, .options = options ? *options : ek_default_options};
+    EK_TRY(ek_complete(problem, views, &plan->options, &plan->context, &plan->call));
+    EK_TRY(ek_problem_canonicalize(problem));
+    plan->problem = *problem;
+    ek_problem_spans(problem, plan->spans);
+    if (problem->empty_output)
+        return EK_OK;
+    return ek_cache_acquire(&plan->context->cache, &plan->context->device, problem, &plan->entry);
+}
+
+void ek_plan_release(ek_plan *plan) {
+    ek_cache_release(plan->entry);
+    ek_sequence_release(plan->sequence);
+}
+
+ek_status ek_plan_publish(ek_plan *draft, ek_plan **plan) {
+    ek_plan *const made = malloc(sizeof *made);
+    if (!made) {
+        ek_plan_release(draft);
+        return EK_OUT_OF_MEMORY("a plan");
+    }
+    draft->context->holders++;
+    *made = *draft;
+    *plan = made;
+    return EK_OK;
+}
 
 ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
                      const ek_options *options, ek_plan **plan) {
     EK_REQUIRE(plan);
-    ek_plan draft = {.inputs = problem->inputs, .options = options ? *options : ek_default_options};
-    EK_TRY(ek_complete(problem, views, &draft.options, &draft.context, &draft.call));
-    EK_TRY(ek_problem_canonicalize(problem));
-    draft.problem = *problem;
-    ek_problem_spans(problem, draft.spans);
-    if (!problem->empty_output)
-        EK_TRY(
-            ek_cache_acquire(&draft.context->cache, &draft.context->device, problem, &draft.entry));
-    ek_plan *const made = malloc(sizeof *made);
-    if (!made) {
-        ek_cache_release(draft.entry);
-        return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate a plan");
-    }
-    draft.context->holders++;
-    *made = draft;
-    *plan = made;
-    return EK_OK;
+    ek_plan draft;
+    EK_TRY(ek_plan_initialise(&draft, problem, views, options));
+    return ek_plan_publish(&draft, plan);
 }
 
 void ek_plan_destroy(ek_plan *plan) {
     if (!plan)
         return;
-    ek_cache_release(plan->entry);
+    ek_plan_release(plan);
     ek_context_destroy(plan->context);
     free(plan);
 }
@@ -78,6 +87,8 @@ ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *outp
     uint8_t accumulator = problem->accumulator;
     if (options)
         EK_TRY(read_run_options(plan, options, &accumulator, &call));
+    if (plan->sequence)
+        return ek_sequence_run(plan->sequence, inputs, output, options ? options : &plan->options);
     if (!plan->entry)
         return EK_OK;
     for (int input = EK_A; input <= EK_B && input < problem->inputs; input++)
@@ -98,6 +109,10 @@ static const ek_backend_plan *backend_plan(const ek_plan *plan) {
 ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info) {
     EK_REQUIRE(plan);
     EK_REQUIRE(info);
+    if (plan->sequence) {
+        *info = plan->sequence->info;
+        return EK_OK;
+    }
     const ek_problem *const problem = &plan->problem;
     const ek_backend_plan *const chosen = backend_plan(plan);
     *info = (ek_plan_info){.strategy = chosen->strategy,
@@ -143,22 +158,37 @@ ek_status ek_plan_list_comparisons(const ek_plan *plan, ek_comparison *compariso
     return EK_OK;
 }
 
+/* A plan of one or two inputs, as its own only step. */
+static ek_plan_step describe_alone(const ek_plan *plan) {
+    const ek_problem *const problem = &plan->problem;
+    return (ek_plan_step){.count = plan->inputs,
+                          .operands = {0, plan->inputs - 1},
+                          .positions = {0, plan->inputs - 1},
+                          .spec = "",
+                          .strategy = backend_plan(plan)->strategy,
+                          .flops = ek_problem_flops(problem),
+                          .bytes = ek_problem_bytes(problem),
+                          .result_bytes =
+                              ek_problem_elements(problem, EK_C) * ek_size_of(problem->dtype[EK_C]),
+                          .plan = plan};
+}
+
+static ek_plan_step describe_step(const ek_step *step) {
+    ek_plan_step described = describe_alone(&step->plan);
+    described.spec = step->spec;
+    for (int side = 0; side < 2; side++) {
+        described.operands[side] = step->operands[side];
+        described.positions[side] = step->positions[side];
+    }
+    return described;
+}
+
 ek_status ek_plan_list_steps(const ek_plan *plan, ek_plan_step *steps, int32_t capacity,
                              int32_t *count) {
     EK_REQUIRE(plan);
     EK_TRY(ek_check_list(steps, capacity, count));
-    const ek_problem *const problem = &plan->problem;
-    *count = 1;
-    if (capacity > 0)
-        steps[0] = (ek_plan_step){.count = plan->inputs,
-                                  .operands = {0, plan->inputs - 1},
-                                  .positions = {0, plan->inputs - 1},
-                                  .spec = "",
-                                  .strategy = backend_plan(plan)->strategy,
-                                  .flops = ek_problem_flops(problem),
-                                  .bytes = ek_problem_bytes(problem),
-                                  .result_bytes = ek_problem_elements(problem, EK_C) *
-                                                  ek_size_of(problem->dtype[EK_C]),
-                                  .plan = plan};
+    *count = plan->sequence ? plan->sequence->count : 1;
+    for (int i = 0; i < *count && i < capacity; i++)
+        steps[i] = plan->sequence ? describe_step(&plan->sequence->steps[i]) : describe_alone(plan);
     return EK_OK;
 }

@@ -9,10 +9,11 @@ const ek_options ek_default_options;
 
 void ek_explain_bad_pointer(int operand, ek_dtype dtype, const void *data) {
     if (!data)
-        ek_set_error("the data of %s is NULL", ek_operand_name(operand));
+        ek_set_error("the data of %s is NULL", ek_operand_name(operand).text);
     else
         ek_set_error("the data of %s is not aligned to the %d bytes of %s",
-                     ek_operand_name(operand), (int)ek_alignment_of(dtype), ek_dtype_name(dtype));
+                     ek_operand_name(operand).text, (int)ek_alignment_of(dtype),
+                     ek_dtype_name(dtype));
 }
 
 ek_status ek_run_plan(ek_context *context, const ek_backend_plan *plan, const ek_call *call,
@@ -23,9 +24,7 @@ ek_status ek_run_plan(ek_context *context, const ek_backend_plan *plan, const ek
 
     ek_call equipped = *call;
     if (options->workspace) {
-        if (options->workspace_bytes < plan->workspace_bytes)
-            return EK_FAIL(EK_ERROR_ARGUMENT, "the workspace has %zu bytes, but %zu are needed",
-                           options->workspace_bytes, plan->workspace_bytes);
+        EK_TRY(ek_check_workspace(options, plan->workspace_bytes));
         equipped.workspace = options->workspace;
         return backend->run(plan, &equipped);
     }

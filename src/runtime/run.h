@@ -38,13 +38,16 @@ static inline ek_status ek_complete(ek_problem *problem, const ek_view *const vi
 __attribute__((cold, noinline)) void ek_explain_bad_pointer(int operand, ek_dtype dtype,
                                                             const void *data);
 
+static inline ek_status ek_check_address(int operand, ek_dtype dtype, const void *data) {
+    if (data && !((uintptr_t)data & (uintptr_t)(ek_alignment_of(dtype) - 1)))
+        return EK_OK;
+    ek_explain_bad_pointer(operand, dtype, data);
+    return EK_ERROR_ARGUMENT;
+}
+
 static inline ek_status ek_check_pointer(const ek_problem *problem, const ek_call *call,
                                          int operand) {
-    const uintptr_t address = (uintptr_t)call->data[operand];
-    if (address && !(address & (uintptr_t)(ek_alignment_of(problem->dtype[operand]) - 1)))
-        return EK_OK;
-    ek_explain_bad_pointer(operand, problem->dtype[operand], call->data[operand]);
-    return EK_ERROR_ARGUMENT;
+    return ek_check_address(operand, problem->dtype[operand], call->data[operand]);
 }
 
 static inline ek_status ek_check_input(const ek_problem *problem, const ek_call *call,
@@ -67,6 +70,13 @@ static inline ek_status ek_check_data(const ek_problem *problem, const ek_call *
         EK_TRY(ek_check_input(problem, call, spans, EK_A, overlaps));
     if (problem->inputs > 1)
         EK_TRY(ek_check_input(problem, call, spans, EK_B, overlaps));
+    return EK_OK;
+}
+
+static inline ek_status ek_check_workspace(const ek_options *options, size_t needed) {
+    if (options->workspace_bytes < needed)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the workspace has %zu bytes, but %zu are needed",
+                       options->workspace_bytes, needed);
     return EK_OK;
 }
 
