@@ -58,12 +58,18 @@ static double now(void) {
 
 static outcome time_runs(const study *subject, int64_t runs, double *seconds) {
     const operands *const all = &subject->tensors;
-    const void *const inputs[] = {all->inputs[0].data, all->inputs[all->count - 1].data};
+    const void **const inputs = calloc((size_t)all->count, sizeof *inputs);
+    if (!inputs)
+        return FAIL(FAILED, "out of memory");
+    for (int32_t i = 0; i < all->count; i++)
+        inputs[i] = all->inputs[i].data;
+    ek_status status = EK_OK;
     const double start = now();
-    for (int64_t i = 0; i < runs; i++)
-        TRY(check(ek_plan_run(subject->plan, inputs, all->result.data, NULL)));
+    for (int64_t i = 0; i < runs && status == EK_OK; i++)
+        status = ek_plan_run(subject->plan, inputs, all->result.data, NULL);
     *seconds = now() - start;
-    return DONE;
+    free(inputs);
+    return check(status);
 }
 
 static int ascending(const void *left, const void *right) {

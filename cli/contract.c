@@ -73,7 +73,8 @@ static outcome contract(const request *asked, const job *work) {
 
 static outcome run_einsum(const request *asked, ek_context *context) {
     const word_list paths = {asked->arguments.count - 1, asked->arguments.words + 1};
-    const job work = {asked->arguments.words[0], paths, asked->dtype, {.context = context}};
+    const job work = {asked->arguments.words[0], paths, asked->dtype,
+                      request_options(asked, context)};
     return contract(asked, &work);
 }
 
@@ -95,6 +96,7 @@ const command einsum_command = {
             "takes its '>' for a redirection.\n\n" RESULT_HELP "\n"
             "Examples:\n"
             "  einkern einsum 'abcd,ce->abed' a.npy b.npy -o c.npy\n"
+            "  einkern einsum 'i,ij,j' x.npy a.npy y.npy\n"
             "  einkern einsum 'ii' a.npy                      # the trace\n"
             "  einkern einsum '...ij->...ji' a.npy -o a.npy   # transpose each matrix\n"
             "  einkern einsum 'i,i' x.npy y.npy --dtype i32   # int8 inputs, a wide sum\n",

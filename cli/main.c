@@ -20,6 +20,8 @@ static const char common_flags[] =
     "  --backend NAME      cpu (the default), or with options: cpu:isa=avx2\n"
     "  --threads N         use at most N threads\n"
     "  --dtype TYPE        bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 or c128\n"
+    "  --order METHOD      for three or more operands: auto (the default), greedy or optimal\n"
+    "  --memory-limit N    the most bytes for their intermediates, as in 512M\n"
     "  --param NAME=VALUE  set a size that `einkern params` lists; may be repeated\n"
     "  --json              print JSON\n"
     "  -h, --help          describe the command\n"

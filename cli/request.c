@@ -6,17 +6,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum flag { OUTPUT, SIZES, BACKEND, THREADS, DTYPE, PARAM, JSON, HELP, VERSION } flag;
+typedef enum flag {
+    OUTPUT,
+    SIZES,
+    BACKEND,
+    THREADS,
+    DTYPE,
+    ORDER,
+    MEMORY_LIMIT,
+    PARAM,
+    JSON,
+    HELP,
+    VERSION
+} flag;
 
 static const struct {
     const char *name;
     flag meaning;
     const char *example; /* of its value; NULL if it takes none */
 } flags[] = {
-    {"-o", OUTPUT, "c.npy"},          {"--output", OUTPUT, "c.npy"}, {"--sizes", SIZES, "i=8,j=9"},
-    {"--backend", BACKEND, "cpu"},    {"--threads", THREADS, "4"},   {"--dtype", DTYPE, "f32"},
-    {"--param", PARAM, "NAME=VALUE"}, {"--json", JSON, NULL},        {"-h", HELP, NULL},
-    {"--help", HELP, NULL},           {"--version", VERSION, NULL},
+    {"-o", OUTPUT, "c.npy"},
+    {"--output", OUTPUT, "c.npy"},
+    {"--sizes", SIZES, "i=8,j=9"},
+    {"--backend", BACKEND, "cpu"},
+    {"--threads", THREADS, "4"},
+    {"--dtype", DTYPE, "f32"},
+    {"--param", PARAM, "NAME=VALUE"},
+    {"--json", JSON, NULL},
+    {"-h", HELP, NULL},
+    {"--help", HELP, NULL},
+    {"--version", VERSION, NULL},
+    {"--order", ORDER, "greedy"},
+    {"--memory-limit", MEMORY_LIMIT, "512M"},
 };
 
 bool read_count(const char **text, int64_t *count) {
@@ -39,6 +60,29 @@ static outcome parse_threads(const char *value, int32_t *threads) {
     return DONE;
 }
 
+static outcome parse_order(const char *value, ek_ordering *ordering) {
+    static const char *const names[] = {
+        [EK_ORDER_AUTO] = "auto", [EK_ORDER_GREEDY] = "greedy", [EK_ORDER_OPTIMAL] = "optimal"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(value, names[i]) == 0) {
+            *ordering = (ek_ordering)i;
+            return DONE;
+        }
+    return FAIL(MISUSED, "--order takes auto, greedy or optimal, not '%s'", value);
+}
+
+static outcome parse_memory_limit(const char *value, int64_t *bytes) {
+    static const char units[] = "KMGT";
+    const char *end = value;
+    const bool counted = read_count(&end, bytes);
+    const char *const unit = *end ? strchr(units, *end) : NULL;
+    const int64_t scale = unit ? INT64_C(1) << 10 * (unit - units + 1) : 1;
+    if (!counted || end[unit != NULL] || __builtin_mul_overflow(*bytes, scale, bytes))
+        return FAIL(MISUSED, "--memory-limit takes bytes, as in 4096, 64K, 512M or 2G, not '%s'",
+                    value);
+    return DONE;
+}
+
 static outcome set_flag(request *asked, flag meaning, const char *value) {
     switch (meaning) {
     case OUTPUT: asked->output = value; break;
@@ -46,6 +90,8 @@ static outcome set_flag(request *asked, flag meaning, const char *value) {
     case BACKEND: asked->backend = value; break;
     case THREADS: return parse_threads(value, &asked->threads);
     case DTYPE: return check(ek_dtype_from_name(value, &asked->dtype)) == DONE ? DONE : MISUSED;
+    case ORDER: return parse_order(value, &asked->ordering);
+    case MEMORY_LIMIT: return parse_memory_limit(value, &asked->memory_limit);
     case PARAM: asked->params.words[asked->params.count++] = value; break;
     case JSON: asked->json = true; break;
     case HELP: asked->help = true; break;
@@ -97,4 +143,9 @@ outcome request_parse(int argc, char **argv, request *asked) {
 void request_free(request *asked) {
     free(asked->arguments.words);
     free(asked->params.words);
+}
+
+ek_options request_options(const request *asked, ek_context *context) {
+    return (ek_options){
+        .context = context, .ordering = asked->ordering, .memory_limit = asked->memory_limit};
 }

@@ -19,6 +19,8 @@ typedef struct request {
     const char *output, *sizes, *backend;
     int32_t threads;
     ek_dtype dtype;
+    ek_ordering ordering;
+    int64_t memory_limit;
     bool json, help, version;
 } request;
 
@@ -26,6 +28,9 @@ typedef struct request {
 outcome request_parse(int argc, char **argv, request *asked);
 
 void request_free(request *asked);
+
+/* The library's options for what was asked. */
+ek_options request_options(const request *asked, ek_context *context);
 
 /* Reads the decimal digits at *text and moves past them. False if there are none, or if they
  * overflow. */

@@ -13,7 +13,7 @@ static outcome make_plan(const request *asked, study *subject) {
     TRY(operands_from_sizes(subject->spec, asked->sizes, dtype, all));
 
     const ek_view result = tensor_view(&all->result);
-    const ek_options options = {.context = subject->context};
+    const ek_options options = request_options(asked, subject->context);
     TRY(check(ek_einsum_plan(subject->spec, all->count, operands_views(all), &result, &options,
                              &subject->plan)));
     TRY(check(ek_plan_get_info(subject->plan, &subject->info)));
@@ -40,8 +40,9 @@ void print_study(const study *subject) {
     for (int32_t i = 0; i < all->count; i++)
         printf("%s %s", i ? "," : "", format_shape(&all->inputs[i].shape).text);
     printf(" -> %s\n", format_shape(&all->result.shape).text);
-    printf("folded     batch %" PRId64 ", m %" PRId64 ", n %" PRId64 ", k %" PRId64 "\n",
-           info->batch, info->m, info->n, info->k);
+    if (!is_network(subject))
+        printf("folded     batch %" PRId64 ", m %" PRId64 ", n %" PRId64 ", k %" PRId64 "\n",
+               info->batch, info->m, info->n, info->k);
     printf("FLOPs      %s in %s%s\n", ek_format_count(info->flops).text,
            ek_dtype_name(info->accumulator),
            part_type(dtype) != dtype ? " (a complex multiply-add counts as 2)" : "");
@@ -71,6 +72,7 @@ void print_study_json(const study *subject) {
     json_string("accumulator", ek_dtype_name(info->accumulator));
     json_integer("bytes", info->bytes);
     json_integer("workspace_bytes", (int64_t)info->workspace_bytes);
+    json_integer("intermediate_bytes", info->intermediate_bytes);
     json_string("backend", subject->device.backend);
     json_string("isa", subject->device.isa);
     json_integer("threads", info->threads);

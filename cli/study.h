@@ -14,6 +14,11 @@ typedef struct study {
     ek_plan_info info;
 } study;
 
+/* Whether it is a sequence of steps, and not one contraction. */
+static inline bool is_network(const study *subject) {
+    return subject->tensors.count > 2;
+}
+
 /* Plans what was asked for, hands it to `report` and frees it. */
 outcome run_study(const request *asked, ek_context *context,
                   outcome (*report)(study *subject, bool json));

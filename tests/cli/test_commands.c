@@ -177,6 +177,26 @@ static void params_shows_the_last_setting_and_warns_of_clamping(void **state) {
     expect_contains(ran->err, "einkern: warning: ");
 }
 
+static void einsum_and_bench_take_many_operands(void **state) {
+    (void)state;
+    expect_output("einkern einsum 'ij,jk,ki' a.npy a.npy a.npy", "155.0\n");
+    const transcript *const ran = run("einkern bench 'i,ij,j' --sizes i=5,j=7 --json");
+    assert_int_equal(ran->status, 0);
+    assert_true(json_number(ran->out, "flops") == 2 * (35 + 5));
+}
+
+static void explain_lists_the_steps_within_the_memory_limit(void **state) {
+    (void)state;
+    const char *const line = "einkern explain 'ij,jk,kl' --sizes i=10,j=2,k=10,l=100";
+    expect_contains(run("%s", line)->out, "jk,kl->jl");
+    expect_contains(
+        run("%s --memory-limit 1K --order greedy --json", line)->out,
+        "\"steps\": [{\"operands\": [0, 1], \"positions\": [0, 1], \"spec\": \"ij,jk->ik\"");
+    expect_contains(run("%s --memory-limit 799", line)->err, "needs 800");
+    expect_error("einkern explain i --memory-limit 1KB", 2, "--memory-limit takes bytes");
+    expect_error("einkern explain i --order best", 2, "auto, greedy or optimal");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLI_TEST(every_command_is_listed_and_has_help_with_examples),
@@ -190,6 +210,8 @@ int main(void) {
         CLI_TEST(moving_a_threshold_changes_the_comparison_that_explain_shows),
         CLI_TEST(the_rates_and_share_of_bench_follow_from_its_time),
         CLI_TEST(bench_reports_on_one_operand_too),
+        CLI_TEST(einsum_and_bench_take_many_operands),
+        CLI_TEST(explain_lists_the_steps_within_the_memory_limit),
         CLI_TEST(devices_shows_what_the_flags_select),
         CLI_TEST(params_shows_the_last_setting_and_warns_of_clamping),
     };
