@@ -226,22 +226,61 @@ static ek_status square_in_place(const tensor *matrix) {
     return status;
 }
 
-static void any_allocation_may_fail_and_nothing_leaks(void **state) {
-    (void)state;
+/* The same for a network: its search, its steps, its cache and its intermediates. */
+static ek_status cube_in_place(const tensor *matrix) {
+    const ek_view view = tensor_view(matrix), inputs[] = {view, view, view};
+    ek_options options = {0};
+    ek_plan *plan = NULL;
+    ek_status status = ek_context_create(NULL, &options.context);
+    if (status == EK_OK)
+        status = ek_einsum_plan("ij,jk,kl", 3, inputs, &view, &options, &plan);
+    if (status == EK_OK)
+        status = ek_einsum("ij,jk,kl", 3, inputs, &view, &options);
+    ek_plan_destroy(plan);
+    ek_context_destroy(options.context);
+    return status;
+}
+
+static void fail_each_allocation(ek_status (*work)(const tensor *matrix)) {
     tensor matrix = {.dtype = EK_F16, .rank = 2, .shape = {150, 150}, .strides = {150, 1}};
     tensor_map(&matrix);
     reset_counts();
-    assert_ok(square_in_place(&matrix));
+    assert_ok(work(&matrix));
     const int64_t needed = allocations, at_first = live_bytes;
     assert_true(needed >= 4);
     for (int64_t granted = 0; granted < needed; granted++) {
         allocations_left = granted;
-        const ek_status status = square_in_place(&matrix);
+        const ek_status status = work(&matrix);
         allocations_left = INT64_MAX;
         assert_fails(status, EK_ERROR_MEMORY, "out of memory");
         assert_int_equal(live_bytes, at_first);
     }
     tensor_unmap(&matrix);
+}
+
+static void any_allocation_may_fail_and_nothing_leaks(void **state) {
+    (void)state;
+    fail_each_allocation(square_in_place);
+    fail_each_allocation(cube_in_place);
+}
+
+static void the_cache_of_networks_stops_growing(void **state) {
+    (void)state;
+    const int64_t at_first = live_bytes;
+    ek_options options = {.context = make_context(1)};
+    double x = 2, cube;
+    const ek_view input = ek_dense(&x, EK_F64, 0, NULL), output = ek_dense(&cube, EK_F64, 0, NULL);
+    int64_t held[2];
+    for (int round = 0; round < 2; round++) {
+        for (int call = 0; call < 200; call++) {
+            options.memory_limit += 8; /* which makes it a new problem */
+            assert_ok(ek_einsum(",,", 3, (ek_view[]){input, input, input}, &output, &options));
+        }
+        held[round] = live_bytes - at_first;
+    }
+    assert_in_range(held[1], 1, held[0] + 4096);
+    ek_context_destroy(options.context);
+    assert_int_equal(live_bytes, at_first);
 }
 
 static void allocated_memory_is_aligned_and_an_impossible_size_is_an_error(void **state) {
@@ -265,6 +304,7 @@ int main(void) {
         cmocka_unit_test(a_plan_with_the_callers_workspace_allocates_nothing),
         cmocka_unit_test(the_plan_cache_stops_growing_and_goes_with_its_context),
         cmocka_unit_test(any_allocation_may_fail_and_nothing_leaks),
+        cmocka_unit_test(the_cache_of_networks_stops_growing),
         cmocka_unit_test(allocated_memory_is_aligned_and_an_impossible_size_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,7 +63,9 @@ ek_status ek_step_text(const ek_schedule *schedule, int32_t result, char **text)
     for (int side = 0; side < step->operand_count; side++)
         write_term(&out, side ? "," : "", step->operands[side]);
     write_term(&out, "->", result);
-    *text = strdup(out.text);
+    const size_t bytes = strlen(out.text) + 1;
+    *text = malloc(bytes);
     EK_REQUIRE_MEMORY(*text, "a plan");
+    memcpy(*text, out.text, bytes);
     return EK_OK;
 }
