@@ -1,0 +1,138 @@
+"""einkern.dask.einsum against numpy.einsum, in this process and on two worker processes."""
+
+import os
+
+import dask.array as da
+import einkern
+import einkern.dask
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+CASES = [
+    ("ij,jk->ik", [(7, 9), (9, 5)]),
+    ("bij,bjk->kbi", [(5, 7, 9), (5, 9, 3)]),
+    ("ij,kl->likj", [(3, 5), (7, 3)]),
+    ("ij,ij->", [(7, 9), (7, 9)]),
+    ("ij,jk->i", [(7, 9), (9, 5)]),
+    ("ba, aC", [(7, 9), (9, 5)]),
+    ("abc->cab", [(5, 7, 3)]),
+    ("iji->j", [(7, 5, 7)]),
+    ("ii,ij->ij", [(7, 7), (7, 5)]),
+    (",i->i", [(), (7,)]),
+    ("...ij,...jk", [(3, 1, 5, 7), (5, 7, 3)]),
+    ("ij,jk->ik", [(7, 1), (9, 5)]),
+    ("ij,jk->ik", [(7, 0), (0, 5)]),
+    ("ab,apc,bpd->dc", [(5, 7), (5, 3, 9), (7, 3, 5)]),
+    ("ab,bc,cd,da,b->b", [(5, 7), (7, 3), (3, 9), (9, 5), (7,)]),
+]
+
+
+def random_operands(shapes, dtype=np.float64):
+    rng = np.random.default_rng(1)
+    return [np.asarray(rng.uniform(-9, 9, shape)).astype(dtype) for shape in shapes]
+
+
+def chunked(operands):
+    """No two alike, and with ragged ends."""
+    return [da.from_array(operand, chunks=2 + n) for n, operand in enumerate(operands)]
+
+
+def assert_computes_to(lazy, expected, scheduler="synchronous"):
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    result = lazy.compute(scheduler=scheduler)
+    np.testing.assert_allclose(result, expected, rtol=1e-11, atol=1e-8, strict=True)
+
+
+@pytest.mark.parametrize(("spec", "shapes"), CASES)
+@pytest.mark.parametrize("split", [chunked, list])
+def test_values_are_numpys(spec, shapes, split):
+    operands = random_operands(shapes)
+    assert_computes_to(einkern.dask.einsum(spec, *split(operands)), np.einsum(spec, *operands))
+
+
+@pytest.mark.parametrize("optimize", [False, True, "optimal", ["einsum_path", (2, 1), (0, 1)]])
+def test_every_order_of_steps_gives_the_same(optimize):
+    spec, operands = "ab,bc,cd->da", random_operands([(5, 7), (7, 3), (3, 9)])
+    lazy = einkern.dask.einsum(spec, *chunked(operands), optimize=optimize, split_every=2)
+    assert_computes_to(lazy, np.einsum(spec, *operands), scheduler="threads")
+
+
+@pytest.mark.parametrize("output", [[], [[30, ..., 2]]])
+def test_the_interleaved_form(output):
+    a, b = random_operands([(3, 7, 9), (9, 5)])
+    lazy = einkern.dask.einsum(*chunked([a]), [..., 30, 1], b, [1, 2], *output)
+    assert_computes_to(lazy, np.einsum(a, [..., 30, 1], b, [1, 2], *output))
+
+
+@pytest.mark.parametrize("dtypes", ["???", "bbb", "bbd", "iDf"])
+def test_every_step_is_in_the_type_of_the_result(dtypes):
+    spec, operands = "ab,bc,cd->ad", random_operands([(5, 17), (17, 3), (3, 9)])
+    operands = [operand.astype(dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
+    lazy = einkern.dask.einsum(spec, *chunked(operands), optimize=False)
+    assert_computes_to(lazy, np.einsum(spec, *operands))
+
+
+def test_partial_sums_of_halves_are_not_rounded_to_halves():
+    terms = da.from_array(np.array([2048, 1, -2048, 2], np.float16), chunks=2)
+    assert_computes_to(einkern.dask.einsum("i->", terms), np.float16(3))
+
+
+@pytest.mark.parametrize(
+    ("spec", "shapes"),
+    [
+        ("ij,jk->ik", [(3, 4), (5, 3)]),
+        ("ii->i", [(1, 4)]),
+        ("ij,jk->il", [(3, 4), (4, 3)]),
+        ("ijk,jk", [(3, 4), (4, 3)]),
+        ("ij,jk", [(3, 4)]),
+    ],
+)
+def test_wrong_subscripts_and_shapes_raise_before_anything_is_computed(spec, shapes):
+    with pytest.raises(ValueError):
+        einkern.dask.einsum(spec, *chunked(random_operands(shapes)))
+
+
+def test_unknown_chunk_sizes_are_refused():
+    values = da.arange(9, chunks=4)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        einkern.dask.einsum("i->", values[values > 2])
+
+
+def test_a_narrower_type_needs_leave_to_cast():
+    values = da.from_array(np.array([1.5, 2.5, 4.5]), chunks=2)
+    with pytest.raises(TypeError):
+        einkern.dask.einsum("i,i", values, values, dtype=np.int32)
+    lazy = einkern.dask.einsum("i,i", values, values, dtype=np.int32, casting="unsafe")
+    assert_computes_to(lazy, np.int32(21))
+
+
+def test_two_worker_processes_share_the_chunks():
+    def count_calls(dask_worker):
+        original, dask_worker.einkern_calls = einkern.einsum, []
+
+        def counted(spec, *chunks, **options):
+            dask_worker.einkern_calls.append(spec)
+            return original(spec, *chunks, **options)
+
+        einkern.einsum = counted
+
+    spec, operands = "bij,bjk->kbi", random_operands([(3, 37, 41), (3, 41, 29)])
+    a, b = (da.from_array(operand, chunks=(1, 15, 15)) for operand in operands)
+    loopback_only = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback_only) as cluster,
+        Client(cluster) as client,
+    ):
+        client.run(count_calls)
+        assert_computes_to(einkern.dask.einsum(spec, a, b), np.einsum(spec, *operands), client)
+        calls = dict(
+            client.run(lambda dask_worker: (os.getpid(), dask_worker.einkern_calls)).values()
+        )
+    assert len(calls.keys() - {os.getpid()}) == 2
+    assert all(calls.values())
+    assert sum(map(len, calls.values())) >= 3 * 3 * 3 * 2  # one for each pair of chunks that meet
