@@ -30,7 +30,7 @@ def check_cast(what: str, source: DType, target: DType, casting: Casting) -> Non
     if np.can_cast(source, target, casting):
         return
     if casting in ("safe", "same_kind") and promote([source, target]) == target:
-        return
+        return  # as from int8 to bfloat16, whatever ml_dtypes has told NumPy
     raise TypeError(f"cannot cast {what} from {source} to {target} with casting={casting!r}")
 
 

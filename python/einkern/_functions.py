@@ -91,11 +91,15 @@ def einsum(
     return out
 
 
-def broadcast_stack(left: Array, right: Array, out: Array) -> Array:
-    """The left operand, with any leading axes that `out` has beyond the product's."""
-    matrix_axes = (left.ndim > 1) + (right.ndim > 1)
-    stack = out.shape[: max(out.ndim - matrix_axes, 0)]
-    return np.broadcast_to(left, stack + left.shape[-2:]) if left.ndim > 1 else left
+def as_stacks(left: Array, right: Array, out: Array) -> tuple[Array, Array, Array]:
+    """The same product with the leading axes of `out`, to which NumPy broadcasts the operands."""
+    if min(left.ndim, right.ndim) == 0 or out.ndim <= (left.ndim > 1) + (right.ndim > 1):
+        return left, right, out
+    if right.ndim == 1:
+        right, out = right[:, None], out[..., None]
+    if left.ndim == 1:
+        left, out = left[None, :], out[..., None, :]
+    return np.broadcast_to(left, out.shape[:-2] + left.shape[-2:]), right, out
 
 
 @with_shortcut
@@ -125,8 +129,8 @@ def matmul(
         return scalar_or_array(result)
     output = as_output(out)
     check_cast("the result", computed, output.dtype, casting)
-    arrays = [broadcast_stack(left, right, output), right]
-    contract_into(output, ("matmul", None), arrays, computed, options)
+    left, right, output = as_stacks(left, right, output)
+    contract_into(output, ("matmul", None), [left, right], computed, options)
     return out
 
 
@@ -144,7 +148,7 @@ def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Array
     if isinstance(axes, Iterable) and np.iterable(axes):
         left_axes, right_axes = map(listed, axes)
     else:
-        count = operator.index(cast(SupportsIndex, axes))
+        count = operator.index(axes)
         left_axes, right_axes = tuple(range(-count, 0)), tuple(range(count))
     if len(left_axes) != len(right_axes):
         raise ValueError(f"the axes {left_axes} and {right_axes} do not pair up")

@@ -13,7 +13,7 @@ Optimize: TypeAlias = bool | str | Sequence[Any] | None
 Terms: TypeAlias = tuple[tuple[int, ...], ...]
 
 ELLIPSIS = -1
-# The values of ek_ordering. NumPy's "greedy" is its default, so it gets ours, which begins greedily.
+# The values of ek_ordering. "greedy" is NumPy's default, so it gets ours, which begins greedily.
 ORDERINGS = {"auto": 0, "greedy": 0, "optimal": 2}
 MOST_OPTIMAL_INPUTS = 16
 
@@ -68,7 +68,7 @@ def is_fortran_order(order: Order, inputs_are_fortran: bool) -> bool:
 
 def read_scalar(name: str, value: Any, dtype: DType) -> complex:
     """An int if the arithmetic is exact, so that no bit of it is lost."""
-    number = np.asarray(value).item() if np.ndim(value) == 0 else value
+    number = value if type(value) in (int, float) or np.ndim(value) else np.asarray(value).item()
     if not isinstance(number, int | float | complex):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return number if isinstance(number, int) and dtype.kind in "biu" else complex(number)
@@ -102,5 +102,5 @@ def einsum_options(
 ) -> Options:
     if not isinstance(backend, str | None):
         raise TypeError(f"backend must be a str, not {type(backend).__name__}")
-    scalars = read_scalar("alpha", alpha, dtype), read_scalar("beta", beta, dtype)
-    return Options(dtype, *scalars, backend, *read_optimize(optimize, count, dtype))
+    alpha, beta = read_scalar("alpha", alpha, dtype), read_scalar("beta", beta, dtype)
+    return Options(dtype, alpha, beta, backend, *read_optimize(optimize, count, dtype))

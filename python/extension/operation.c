@@ -13,7 +13,8 @@ static bool is_pair(PyObject *object) {
 
 bool read_integers(PyObject *sequence, integers *list) {
     if (!is_sequence(sequence))
-        return RAISE(PyExc_TypeError, "expected a tuple of ints, not %R", sequence);
+        return RAISE(PyExc_TypeError, "expected a tuple of ints, not %s",
+                     Py_TYPE(sequence)->tp_name);
     const Py_ssize_t count = PySequence_Fast_GET_SIZE(sequence);
     if (count > EK_MAX_RANK + 1)
         return RAISE(PyExc_ValueError, "%zd axes are named, and the most is %d", count,
@@ -22,7 +23,7 @@ bool read_integers(PyObject *sequence, integers *list) {
     for (int32_t i = 0; i < list->count; i++) {
         PyObject *const item = PySequence_Fast_GET_ITEM(sequence, i);
         if (!PyLong_Check(item))
-            return RAISE(PyExc_TypeError, "expected an int, not %R", item);
+            return RAISE(PyExc_TypeError, "expected an int, not %s", Py_TYPE(item)->tp_name);
         int overflow;
         const long value = PyLong_AsLongAndOverflow(item, &overflow);
         if (overflow || value != (int32_t)value)
@@ -34,7 +35,7 @@ bool read_integers(PyObject *sequence, integers *list) {
 
 bool read_axis_pairs(PyObject *sequence, axis_pairs *pairs) {
     if (!is_pair(sequence))
-        return RAISE(PyExc_TypeError, "expected each operand's axes, not %R", sequence);
+        return RAISE(PyExc_TypeError, "expected a pair: the axes of each operand");
     if (!read_integers(PySequence_Fast_GET_ITEM(sequence, 0), &pairs->left) ||
         !read_integers(PySequence_Fast_GET_ITEM(sequence, 1), &pairs->right))
         return false;
@@ -45,7 +46,7 @@ bool read_axis_pairs(PyObject *sequence, axis_pairs *pairs) {
 bool read_dimension_numbers(PyObject *numbers, operation *what) {
     what->kind = DOT_GENERAL;
     if (!is_pair(numbers))
-        return RAISE(PyExc_TypeError, "expected contracting and batch axes, not %R", numbers);
+        return RAISE(PyExc_TypeError, "expected a pair: the contracting and the batch axes");
     return read_axis_pairs(PySequence_Fast_GET_ITEM(numbers, 0), &what->contracting) &&
            read_axis_pairs(PySequence_Fast_GET_ITEM(numbers, 1), &what->batch);
 }

@@ -123,9 +123,11 @@ static PyObject *call_plan(PyObject *object, PyObject *inputs, PyObject *keyword
     if (serve((plan *)object, inputs, keywords, &result))
         return result;
     PyErr_Clear();
-    PyObject *const adapt = PyObject_GetAttrString(object, "_adapt");
+    PyObject *const name = PyUnicode_InternFromString("_adapt");
+    PyObject *const adapt = name ? PyObject_GetAttr(object, name) : NULL;
     result = adapt ? PyObject_Call(adapt, inputs, keywords) : NULL;
     Py_XDECREF(adapt);
+    Py_XDECREF(name);
     return result;
 }
 

@@ -20,8 +20,10 @@ typedef struct arguments {
 typedef struct request {
     operation what;
     PyObject *const *inputs;
-    Py_ssize_t count;
-    PyObject *out; /* or NULL */
+    Py_ssize_t count, step; /* between the inputs: 2 if their labels are interleaved */
+    PyObject *out;          /* or NULL */
+    ek_labels terms[FEW_VIEWS];
+    integers labels[FEW_VIEWS];
 } request;
 
 /* Each reader says whether it understood the call. One that did not may have set an exception. */
@@ -49,15 +51,42 @@ static bool has_two_operands(const arguments *given, request *asked) {
     return given->positional == 2 || given->positional == 3;
 }
 
-static bool read_einsum(arguments *given, request *asked) {
-    if (given->positional < 2 || !PyUnicode_Check(given->values[0]))
+/* Operands and their labels in turn, and then perhaps the output's: few, and with no ellipsis. */
+static bool read_interleaved(const arguments *given, request *asked) {
+    const Py_ssize_t count = given->positional / 2, terms = given->positional - count;
+    if (count >= FEW_VIEWS)
         return false;
+    for (Py_ssize_t i = 0; i < terms; i++) {
+        integers *const labels = &asked->labels[i];
+        if (!read_integers(given->values[2 * i + (i < count)], labels))
+            return false;
+        for (int32_t j = 0; j < labels->count; j++)
+            if (labels->items[j] < 0)
+                return false;
+        asked->terms[i] = (ek_labels){labels->count, labels->items};
+    }
+    asked->what.kind = EINSUM_LABELS;
+    asked->what.labels = (ek_label_spec){asked->terms, terms > count ? &asked->terms[count] : NULL};
+    asked->inputs = given->values;
+    asked->count = count;
+    asked->step = 2;
+    return true;
+}
+
+static bool is_default_ordering(PyObject *optimize) {
+    return !optimize || PyBool_Check(optimize) ||
+           (PyUnicode_Check(optimize) && PyUnicode_CompareWithASCIIString(optimize, "greedy") == 0);
+}
+
+static bool read_einsum(arguments *given, request *asked) {
+    asked->out = keyword(given, "out");
+    if (given->positional < 2 || !is_default_ordering(keyword(given, "optimize")))
+        return false;
+    if (!PyUnicode_Check(given->values[0]))
+        return read_interleaved(given, asked);
     asked->inputs = given->values + 1;
     asked->count = given->positional - 1;
-    asked->out = keyword(given, "out");
-    PyObject *const optimize = keyword(given, "optimize");
-    return (!optimize || PyBool_Check(optimize)) &&
-           read_einsum_text(given->values[0], &asked->what);
+    return read_einsum_text(given->values[0], &asked->what);
 }
 
 static bool read_matmul(arguments *given, request *asked) {
@@ -111,7 +140,7 @@ static const struct form {
  * NumPy. */
 static bool view_inputs(const request *asked, operands *tensors) {
     for (int32_t i = 0; i < tensors->count; i++)
-        if (!view_in_place(tensors, i, asked->inputs[i]) ||
+        if (!view_in_place(tensors, i, asked->inputs[i * asked->step]) ||
             (tensors->count > 2 && tensors->views[i].dtype != tensors->views[0].dtype))
             return false;
     return true;
@@ -148,6 +177,7 @@ static bool serve(const struct form *form, arguments *given, PyObject **result) 
     request asked;
     operands tensors;
     asked.out = NULL;
+    asked.step = 1;
     if (!form->read(given, &asked) || given->unread_keywords > 0 ||
         !reserve_operands(&tensors, asked.count))
         return false;
