@@ -25,11 +25,11 @@ add_subdirectory(cli)
 add_subdirectory(examples)
 include(cmake/install.cmake)
 
-if(EINKERN_PYTHON)
-  add_subdirectory(python)
-endif()
-
 if(EINKERN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(EINKERN_PYTHON)
+  add_subdirectory(python)
 endif()

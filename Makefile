@@ -7,19 +7,31 @@ CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo install bench test test-full test-slow test-asan test-tsan test-clang test-cross \
-        test-avx512-emulated lint format clean
+        test-frameworks test-packaging test-avx512-emulated lint format clean
 
 BUILD_PACKAGES = gcc libc6-dev cmake
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config
-LINT_PACKAGES = $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
+PYTHON_PACKAGES = python3-dev python3-venv
+LINT_PACKAGES = $(TEST_PACKAGES) $(PYTHON_PACKAGES) clang-format clang-tidy shellcheck
 
 # $(call configure,DIRECTORY,FLAGS) and $(call build,DIRECTORY,FLAGS)
 configure = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS)
 build = $(call configure,$(1),$(2)) && MAKEFLAGS=-s cmake --build $(1) --parallel $(JOBS)
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
+# A recipe: makes the virtual environment build/NAME/bin/installed from a file of requirements.
+define environment
+@scripts/need-packages $(PYTHON_PACKAGES)
+python3 -m venv --clear $(@:/bin/installed=)
+$(@D)/pip install --quiet --disable-pip-version-check --no-compile -r $<
+@touch $@
+endef
+
+VENV = build/venv/bin
+WITH_TESTS = -DEINKERN_TESTS=ON -DEINKERN_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(VENV)/python'
+
 all:
-	@$(call build,build,-DEINKERN_TESTS=OFF)
+	@$(call build,build,-DEINKERN_TESTS=OFF -DEINKERN_PYTHON=OFF)
 
 demo:
 	@scripts/need-packages $(BUILD_PACKAGES)
@@ -37,15 +49,30 @@ clean:
 
 # Tests
 
-test:
+$(VENV)/installed: python/tests/requirements.txt
+	$(environment)
+
+test: $(VENV)/installed
 	@scripts/need-packages $(TEST_PACKAGES)
-	@$(call build,build,-DEINKERN_TESTS=ON)
+	@$(call build,build,$(WITH_TESTS))
 	$(CTEST) build -LE slow
 
-test-full: test test-slow test-asan test-tsan test-clang test-cross
+test-full: test test-slow test-asan test-tsan test-clang test-cross test-frameworks test-packaging
 
 test-slow: test
 	$(CTEST) build -L slow
+
+build/frameworks/bin/installed: python/tests/frameworks/requirements.txt
+	$(environment)
+
+test-frameworks: $(VENV)/installed build/frameworks/bin/installed
+	@scripts/need-packages $(TEST_PACKAGES)
+	@$(call build,build,$(WITH_TESTS))
+	PYTHONPATH=build/python build/frameworks/bin/pytest --quiet --noconftest python/tests/frameworks
+
+test-packaging:
+	@scripts/need-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) git
+	python/tests/install-and-run
 
 sanitized = -DEINKERN_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized \
             -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=$(1) -fno-sanitize-recover=all'
@@ -93,19 +120,16 @@ test-avx512-emulated:
 
 # Linters
 
-C_FILES = $(shell find include src cli examples tests bench -name '*.[ch]')
-SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts tests bench)
+C_FILES = $(shell find include src cli examples python tests bench -name '*.[ch]')
+SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts python tests bench)
 LINTERS = build/linters/bin
 
 $(LINTERS)/installed: scripts/lint-requirements.txt
-	@scripts/need-packages $(LINT_PACKAGES)
-	python3 -m venv --clear build/linters
-	$(LINTERS)/pip install --quiet --disable-pip-version-check -r $<
-	@touch $@
+	$(environment)
 
-lint: $(LINTERS)/installed
+lint: $(LINTERS)/installed $(VENV)/installed
 	@scripts/need-packages $(LINT_PACKAGES)
-	@$(call build,build,-DEINKERN_TESTS=ON)
+	@$(call build,build,$(WITH_TESTS))
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(LINTERS)/ruff format --check --quiet
 	$(LINTERS)/ruff check --quiet
@@ -116,6 +140,7 @@ lint: $(LINTERS)/installed
 	scripts/run-clang-tidy build $(JOBS)
 
 format: $(LINTERS)/installed
+	@scripts/need-packages clang-format
 	@clang-format -i $(C_FILES)
 	$(LINTERS)/ruff check --quiet --select I --fix
 	$(LINTERS)/ruff format --quiet

@@ -24,3 +24,13 @@ foreach(file IN LISTS package_files)
   get_filename_component(name ${file} NAME)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+
+if(EINKERN_TESTS)
+  add_test(NAME python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${CMAKE_COMMAND} -E env ${cleared_variables} EINKERN_TUNING=none
+                   PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}
+                   HYPOTHESIS_STORAGE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/hypothesis
+                   ${Python_EXECUTABLE} -m pytest --quiet)
+  # It takes the longest, so it starts first.
+  set_tests_properties(python PROPERTIES LABELS python COST 1000)
+endif()

@@ -21,7 +21,7 @@ LAYERS = [
     Path("src/ops"),
     Path("src/tools"),
 ]
-CLIENTS = [Path("cli"), Path("examples"), Path("bench")]
+CLIENTS = [Path("cli"), Path("python"), Path("examples"), Path("bench")]
 SUFFIXES = (".c", ".h", ".inc")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')

@@ -16,6 +16,7 @@ target_link_libraries(test_support PUBLIC ${CMOCKA_LIBRARY} Threads::Threads m)
 set(cleared_variables EINKERN_BACKEND EINKERN_ISA EINKERN_LOG EINKERN_NUM_THREADS EINKERN_PARAMS
                       EINKERN_RECORD OMP_NUM_THREADS)
 list(TRANSFORM cleared_variables PREPEND --unset=)
+set(cleared_variables ${cleared_variables} PARENT_SCOPE) # for the Python tests
 
 # These reach a private function, intercept the library's calls to libc, or load it themselves.
 set(statically_linked cpu_count resources unload)

@@ -1,0 +1,15 @@
+"""Makes Hypothesis repeatable. EINKERN_TEST_SCALE multiplies its cases, as it does the C tests'."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "einkern",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    max_examples=max(1, round(250 * float(os.environ.get("EINKERN_TEST_SCALE", "1")))),
+)
+settings.load_profile("einkern")

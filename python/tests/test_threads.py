@@ -1,0 +1,98 @@
+"""Living with other threads and processes: the GIL, Ctrl-C, fork and the thread count."""
+
+import multiprocessing
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import einkern
+import numpy as np
+import pytest
+import threadpoolctl
+from support import random_array
+
+SQUARE = random_array((301, 301))
+
+
+@pytest.fixture(autouse=True)
+def three_threads():
+    einkern.set_num_threads(3)
+    yield
+    einkern.set_num_threads(0)
+
+
+def test_the_thread_count_reaches_every_back_end():
+    for threads in (1, 2):
+        einkern.set_num_threads(threads)
+        assert einkern.get_num_threads() == threads
+        for backend in (None, "cpu:isa=portable"):
+            assert (
+                einkern.explain("ij,jk", (999, 999), (999, 999), backend=backend).threads == threads
+            )
+    with pytest.raises(ValueError):
+        einkern.set_num_threads(-1)
+
+
+def test_threadpoolctl_sees_and_limits_the_threads():
+    (info,) = threadpoolctl.ThreadpoolController().select(user_api="einkern").info()
+    assert (info["num_threads"], info["version"]) == (3, einkern.__version__)
+    with threadpoolctl.threadpool_limits(1):
+        assert einkern.get_num_threads() == 1
+    assert einkern.get_num_threads() == 3
+
+
+@pytest.mark.parametrize(("size", "released"), [(4, False), (301, True)])
+def test_the_gil_is_released_for_all_but_tiny_calls(size, released):
+    """With switching put off, a waiting thread runs only if the GIL is given up."""
+    matrix, interval = SQUARE[:size, :size], sys.getswitchinterval()
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(go.wait()))
+    sys.setswitchinterval(100)
+    try:
+        other.start()
+        go.set()
+        deadline = time.monotonic() + (10 if released else 0.1)
+        while not ran and time.monotonic() < deadline:
+            einkern.matmul(matrix, matrix)
+        assert bool(ran) == released
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_threads_share_a_plan():
+    product = einkern.plan("ij,jk", SQUARE, SQUARE)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda i: product(i * SQUARE, SQUARE), range(8)))
+    np.testing.assert_allclose(results, [i * SQUARE @ SQUARE for i in range(8)], atol=1e-11)
+
+
+@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.parametrize("spec", ["ij,jk", "ij,jk,kl"])
+def test_ctrl_c_stops_a_long_contraction(spec, planned):
+    """It would take minutes. The operands are windows on one vector, so they need no memory."""
+    wide = np.lib.stride_tricks.sliding_window_view(random_array((1 << 20,)), 2000).T
+    operands = [wide, wide.T, wide[:, :2000]][: spec.count(",") + 1]
+    call = einkern.plan(spec, *operands) if planned else lambda *each: einkern.einsum(spec, *each)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    keyboard = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+    start = time.monotonic()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            keyboard.start()
+            call(*operands)
+    finally:
+        keyboard.join()
+        signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() - start < 5
+    np.testing.assert_allclose(einkern.matmul(SQUARE, SQUARE), SQUARE @ SQUARE, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_forked_children_contract_after_their_parent_has():
+    expected = einkern.matmul(SQUARE, SQUARE)
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        results = pool.starmap_async(einkern.matmul, [(SQUARE, SQUARE)] * 4).get(timeout=60)
+    np.testing.assert_array_equal(results, [expected] * 4)
