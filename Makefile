@@ -6,8 +6,8 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo install bench test test-full test-slow test-asan test-tsan test-clang test-cross \
-        test-frameworks test-packaging test-avx512-emulated lint format clean
+.PHONY: all python demo install bench test test-full test-slow test-asan test-tsan test-clang \
+        test-cross test-frameworks test-packaging test-examples test-avx512-emulated lint format clean
 
 BUILD_PACKAGES = gcc libc6-dev cmake
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config
@@ -28,10 +28,15 @@ $(@D)/pip install --quiet --disable-pip-version-check --no-compile -r $<
 endef
 
 VENV = build/venv/bin
-WITH_TESTS = -DEINKERN_TESTS=ON -DEINKERN_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(VENV)/python'
+WITH_PYTHON = -DEINKERN_PYTHON=ON -DPython_EXECUTABLE='$(CURDIR)/$(VENV)/python'
+WITH_TESTS = -DEINKERN_TESTS=ON $(WITH_PYTHON)
 
 all:
 	@$(call build,build,-DEINKERN_TESTS=OFF -DEINKERN_PYTHON=OFF)
+
+# Also the package, in build/python.
+python: $(VENV)/installed
+	@$(call build,build,-DEINKERN_TESTS=OFF $(WITH_PYTHON))
 
 demo:
 	@scripts/need-packages $(BUILD_PACKAGES)
@@ -41,7 +46,7 @@ demo:
 install: all
 	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
 
-bench: all
+bench: python
 	bench/run $(SET)
 
 clean:

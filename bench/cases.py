@@ -1,6 +1,8 @@
 """The cases to race: the two table formats, and the named sets that are drawn from them."""
 
 import csv
+import functools
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -16,20 +18,28 @@ GEMM_DTYPES = {"sgemm": "f32", "dgemm": "f64", "cgemm": "c64", "zgemm": "c128"}
 GEMM_GROUPS = ("large", "medium", "small", "skinny")
 EINSUM_TABLES = {"tccg_f64": ["f64"], "tccg_f32": ["f32"], "everyday": ["f32", "f64", "c64"]}
 SET_NAMES = (*GEMM_GROUPS, *EINSUM_TABLES)
+MAX_OPERANDS = 8  # counting a case's operations tries every order
+MIN_WEIGHED_BYTES = 128 << 20  # every TCCG case is larger, and a copy of an operand stands out
 
-# What a plain run takes from the contraction tables. In each TCCG list, the first half is bound by
-# memory and the second by arithmetic.
+# What a plain run takes from the contraction tables, by type. In each TCCG list, the first half is
+# bound by memory and the second by arithmetic.
 SAMPLE = {
-    "tccg_f64": [
-        "intensli:abcde-efbad-cf",
-        "intensli:abc-bda-dc",
-        "ccsd_t:abcdef-dfgb-geac",
-        "ccsd:abc-adec-ebd",
-        "ccsd:ab-cad-dcb",
-        "ccsd:abc-acd-db",
-    ],
-    "tccg_f32": ["intensli:abcd-dbea-ec", "ccsd:abc-adc-bd"],
-    "everyday": ["tiny-mm", "batch-last", "attn-scores", "gate-2q", "density-fit", "permute"],
+    "tccg_f64": {
+        "f64": [
+            "intensli:abcde-efbad-cf",
+            "intensli:abc-bda-dc",
+            "ccsd_t:abcdef-dfgb-geac",
+            "ccsd:abc-adec-ebd",
+            "ccsd:ab-cad-dcb",
+            "ccsd:abc-acd-db",
+        ]
+    },
+    "tccg_f32": {"f32": ["intensli:abc-dca-bd", "ao2mo:abcd-eb-aecd"]},
+    "everyday": {
+        "f32": ["batch-last", "attn-scores", "permute"],
+        "f64": ["tiny-mm", "density-fit", "mps-overlap"],
+        "c64": ["gate-2q"],
+    },
 }
 
 
@@ -40,6 +50,7 @@ class Case:
     flops: int  # real operations, so 8 for a complex multiply-add
     elements: int  # in the operands and the result
     request: str  # what a worker needs to load it
+    weighs_memory: bool = False  # whether einkern's peak memory is reported
 
     @property
     def nominal_seconds(self) -> float:
@@ -65,6 +76,23 @@ def gemm_case(row: dict[str, str]) -> Case:
     return Case(name, dtype, flops, m * k + k * n + m * n, f"{dtype} {m} {n} {k} {transposes}")
 
 
+def multiply_adds(inputs: list[str], output: str, sizes: dict[str, int]) -> int:
+    """In the cheapest order of pairwise steps."""
+
+    @functools.cache
+    def cheapest(terms: tuple[str, ...]) -> int:
+        costs = []
+        for pair in itertools.combinations(range(len(terms)), 2):
+            labels = set(terms[pair[0]] + terms[pair[1]])
+            others = [term for index, term in enumerate(terms) if index not in pair]
+            kept = "".join(sorted(labels & set(output + "".join(others))))
+            step = math.prod(sizes[label] for label in labels)
+            costs.append(step + cheapest(tuple(sorted([*others, kept]))))
+        return min(costs, default=0)
+
+    return cheapest(tuple(inputs))
+
+
 def einsum_case(row: dict[str, str], dtype: str) -> Case:
     name, spec = row["name"], row["spec"].replace(" ", "")
     sizes = {label: int(size) for label, size in re.findall(r"(\w)=([1-9]\d*)", row["sizes"])}
@@ -72,11 +100,26 @@ def einsum_case(row: dict[str, str], dtype: str) -> Case:
     labels = sorted(set("".join(terms)))
     if spec.count("->") != 1 or not sizes.keys() >= set(labels):
         raise ValueError(f"{name}: a spec needs '->' and a positive size for each label")
-    per_term = (2, 8) if len(terms) > 2 else (1, 2)
-    flops = per_term[dtype.startswith("c")] * math.prod(sizes[label] for label in labels)
+    *inputs, output = terms
+    if len(inputs) > MAX_OPERANDS:
+        raise ValueError(f"{name}: a case has at most {MAX_OPERANDS} operands")
+    if len(inputs) == 1:
+        flops = (2 if dtype.startswith("c") else 1) * math.prod(sizes[label] for label in labels)
+    else:
+        flops = (8 if dtype.startswith("c") else 2) * multiply_adds(inputs, output, sizes)
     elements = sum(math.prod(sizes[label] for label in term) for term in terms)
     extents = " ".join(f"{label}={sizes[label]}" for label in labels)
-    return Case(name, dtype, flops, elements, f"{dtype} {spec} {extents}")
+    large = elements * DTYPE_BYTES[dtype] >= MIN_WEIGHED_BYTES
+    return Case(name, dtype, flops, elements, f"{dtype} {spec} {extents}", weighs_memory=large)
+
+
+def warm_up_case(kind: Kind, dtype: str) -> Case:
+    """Just large enough that a library loads its kernels and starts its threads."""
+    if kind == "einsum":
+        return einsum_case({"name": "", "spec": "ij,jk->ik", "sizes": "i=400,j=400,k=400"}, dtype)
+    routine = next(name for name, its_dtype in GEMM_DTYPES.items() if its_dtype == dtype)
+    sizes = dict.fromkeys("mnk", "400")
+    return gemm_case({"routine": routine, "transa": "N", "transb": "N", **sizes})
 
 
 def read_table(path: Path, dtypes: Sequence[str] = ()) -> list[CaseSet]:
@@ -112,6 +155,6 @@ def sample_sets() -> list[CaseSet]:
     """Every GEMM group whole, and a few rows of each contraction table."""
     sets = [group for name in GEMM_GROUPS for group in find_sets(name, ())]
     for name, rows in SAMPLE.items():
-        cases = [case for case in find_sets(name, ())[0].cases if case.name in rows]
+        cases = [case for case in find_sets(name, ())[0].cases if case.name in rows[case.dtype]]
         sets.append(CaseSet(f"{name}-sample", "einsum", cases))
     return sets

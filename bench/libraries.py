@@ -84,8 +84,9 @@ def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Laun
         # NumPy asks for huge pages. This gives them to the other libraries' results too.
         environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
         python = installed("numpy" if library == OURS else library) / "bin" / "python"
-        environment["PYTHONPATH"] = str(WORKERS.parent)
-        command = [python, "-m", "workers.einsum_worker", library, einkern]
+        package = einkern.parent / "python"  # CMake lays it out beside the library
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, (WORKERS.parent, package)))
+        command = [python, "-m", "workers.einsum_worker", library]
     elif library in (OURS, PLAN):
         command = [gemm_worker(), library, einkern]
     else:

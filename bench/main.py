@@ -7,11 +7,11 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets
+from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets, warm_up_case
 from install import BUILD, UnavailableError
 from libraries import LIBRARIES, OURS, PLAN, default_libraries, launches
 from machine import cpu_name, usable_cpus
-from race import race
+from race import race, warm_up
 from report import Table, write_tsv
 from worker import Worker, WorkerError
 
@@ -43,7 +43,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("-k", "--cases", metavar="REGEX", default="", help="only cases whose names match")
     add("-d", "--dtype", metavar="TYPE,...", help="only these types; a file's contractions: f64")
     add("-l", "--libraries", metavar="NAME,...", help="only these libraries, einkern included")
-    add("-r", "--rounds", metavar="N", type=positive, help="default: 5, fewer for long calls")
+    add("-r", "--rounds", metavar="N", type=positive, help="default: up to 5, by time and rank")
     add("-o", "--output", metavar="TSV", type=Path, default=BUILD / "bench" / "results.tsv")
     add("--einkern", metavar="SO", type=Path, default=BUILD / "libeinkern.so", help="another build")
     return parser
@@ -94,6 +94,7 @@ class Runner:
 
     def run(self, table: Table) -> None:
         workers = [worker for name in table.libraries for worker in self._start(name, table)]
+        warm_up(warm_up_case(table.cases.kind, table.cases.cases[0].dtype), workers)
         table.print_header()
         for case in table.cases.cases:
             table.add(race(case, workers, self.rounds))

@@ -1,11 +1,16 @@
 """The race on one case: libraries take turns, and each one's best time counts."""
 
+import contextlib
 import math
 from dataclasses import dataclass, field
 
 from cases import Case
 from libraries import OURS, PLAN
-from worker import UnsupportedError, Worker, WorkerError
+from worker import Worker, WorkerError
+
+LONG_CALL_SECONDS = 0.1  # a call this long averages out its own noise, and needs no warm-up
+ONE_TURN_SECONDS = 1.0  # below this, one burst of page faults can make the best peer look slow
+OUTRUN_RATIO = 1.5  # more turns do not make up for such a lag in a long call
 
 
 @dataclass
@@ -13,7 +18,7 @@ class Result:
     case: Case
     seconds: dict[str, float] = field(default_factory=dict)  # by library, for right results only
     failures: dict[str, str] = field(default_factory=dict)
-    not_run: str = ""  # why einkern declined the case
+    extra_bytes: int | None = None  # einkern's peak memory beyond the operands and the result
 
     @property
     def fastest_peer(self) -> str | None:
@@ -28,27 +33,42 @@ class Result:
 
 
 def default_rounds(case: Case) -> int:
-    """A long call averages out its own noise."""
-    return 5 if case.nominal_seconds < 0.1 else 3 if case.nominal_seconds < 3 else 2
+    return 5 if case.nominal_seconds < LONG_CALL_SECONDS else 3 if case.nominal_seconds < 1 else 2
+
+
+def outrun(best: dict[Worker, float], turns: int) -> list[Worker]:
+    """The peers whose calls are long, and too slow for them to become the fastest peer."""
+    peers = {w: seconds for w, seconds in best.items() if w.launch.library not in (OURS, PLAN)}
+    long_call = ONE_TURN_SECONDS if turns == 1 else LONG_CALL_SECONDS
+    limit = max(OUTRUN_RATIO * min(peers.values(), default=0), long_call)
+    return [worker for worker, seconds in peers.items() if seconds > limit]
+
+
+def warm_up(case: Case, workers: list[Worker]) -> None:
+    """Spares a long case's only turn the cost of a process's first call."""
+    for worker in workers:
+        with contextlib.suppress(WorkerError):  # the race will name a library that fails
+            worker.load(case)
+            worker.time(0)
 
 
 def race(case: Case, workers: list[Worker], rounds: int | None) -> Result:
+    """With `rounds` given, even the slowest peer runs them all."""
     result = Result(case)
     best: dict[Worker, float] = {}
     for worker in workers:
         try:
             worker.load(case)
-            if case.nominal_seconds < 0.1:
-                worker.time(0)  # a first call may load kernels and start threads
+            if case.nominal_seconds < LONG_CALL_SECONDS:
+                worker.time(0)  # a first call may plan, and fills the caches
             best[worker] = math.inf
         except WorkerError as error:
-            if worker.launch.library == OURS and isinstance(error, UnsupportedError):
-                return Result(case, not_run=str(error))
             result.failures[worker.launch.library] = str(error)
 
     turn_seconds = min(max(8 * case.nominal_seconds, 0.01), 0.1)
-    for _ in range(rounds or default_rounds(case)):
-        for worker in list(best):
+    for done in range(rounds or default_rounds(case)):
+        resting = outrun(best, done) if done and not rounds else []
+        for worker in [worker for worker in best if worker not in resting]:
             try:
                 best[worker] = min(best[worker], worker.time(turn_seconds))
             except WorkerError as error:
@@ -58,4 +78,6 @@ def race(case: Case, workers: list[Worker], rounds: int | None) -> Result:
     for worker, seconds in best.items():
         library = worker.launch.library
         result.seconds[library] = min(seconds, result.seconds.get(library, math.inf))
+        if library == OURS and case.weighs_memory:
+            result.extra_bytes = worker.extra_bytes()
     return result

@@ -2,6 +2,7 @@
 
 import csv
 import statistics
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from libraries import OURS, PLAN
 from race import Result
 
 RIVAL = "pytblis"  # the one peer that contracts without copying, so its ratio has a column
+TINY = "f64 ij,jk->ik i=4 j=4 k=4"  # the case that shows the cost of a call from Python
 
 
 def duration(seconds: float | None) -> str:
@@ -31,6 +33,10 @@ def gflops(result: Result, library: str) -> float | None:
     return result.case.flops / seconds / 1e9 if seconds else None
 
 
+def mebibytes(result: Result) -> float | None:
+    return None if result.extra_bytes is None else result.extra_bytes / 2**20
+
+
 @dataclass
 class Table:
     """One set on one number of threads."""
@@ -44,20 +50,24 @@ class Table:
     def title(self) -> str:
         return f"{self.cases.name}, {self.threads} thread{'s' * (self.threads > 1)}"
 
+    @property
+    def weighs_memory(self) -> bool:
+        return OURS in self.libraries and any(case.weighs_memory for case in self.cases.cases)
+
     def print_header(self) -> None:
         print(f"\n{self.title}: our time, GFLOP/s of each, and the fastest peer's time over ours")
         rival = [f"/{RIVAL}"] if RIVAL in self.libraries else []
-        self._print_row("case", ["type", "time", *self.libraries, "fastest", "ratio", *rival])
+        memory = ["our MiB"] if self.weighs_memory else []
+        columns = ["type", "time", *self.libraries, "fastest", "ratio", *rival, *memory]
+        self._print_row("case", columns)
 
     def add(self, result: Result) -> None:
         self.results.append(result)
-        if result.not_run:
-            self._print_row(result.case.name, [result.case.dtype, f"  not run: {result.not_run}"])
-            return
         cells = [result.case.dtype, duration(result.seconds.get(OURS))]
         cells += [number(gflops(result, library)) for library in self.libraries]
         cells += [result.fastest_peer or "-", number(result.ratio(result.fastest_peer))]
         cells += [number(result.ratio(RIVAL))] if RIVAL in self.libraries else []
+        cells += [number(mebibytes(result))] if self.weighs_memory else []
         self._print_row(result.case.name, cells)
         for library, why in result.failures.items():
             print(f"  {library} FAILED: {why}")
@@ -68,13 +78,23 @@ class Table:
 
     def summary(self) -> str:
         line = f"{self.title}: {self._statistics(None)}"
-        if not_run := sum(bool(result.not_run) for result in self.results):
-            line += f"; {not_run} not run"
         if self.our_failures:
             line += f"; {self.our_failures} FAILED"
         if RIVAL in self.libraries:
             line += f"\n  against {RIVAL} alone: {self._statistics(RIVAL)}"
-        return line
+        return "\n  ".join([line, *self._overhead(), *self._peak_memory()])
+
+    def _overhead(self) -> Iterator[str]:
+        for result in self.results:
+            if result.case.request == TINY and (ratio := result.ratio("numpy")):
+                ours, theirs = (duration(result.seconds[name]) for name in (OURS, "numpy"))
+                yield f"'ij,jk->ik' on 4x4: {ours}, {1 / ratio:.2f} of numpy.einsum's {theirs}"
+
+    def _peak_memory(self) -> Iterator[str]:
+        peaks = [(size, r.case.name) for r in self.results if (size := mebibytes(r)) is not None]
+        if peaks:
+            size, where = max(peaks)
+            yield f"our peak memory beyond operands and result: {number(size)} MiB ({where})"
 
     def _statistics(self, peer: str | None) -> str:
         """Against one peer, or with None against the fastest for each case."""
@@ -99,11 +119,13 @@ def write_tsv(path: Path, tables: list[Table]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         write = csv.writer(file, delimiter="\t", lineterminator="\n").writerow
-        write(["set", "threads", "case", "dtype", "library", "seconds", "gflops", "ratio", "note"])
+        figures = ["seconds", "gflops", "ratio", "extra_mib"]
+        write(["set", "threads", "case", "dtype", "library", *figures, "note"])
         for table in tables:
             for result in table.results:
                 key = [table.cases.name, table.threads, result.case.name, result.case.dtype]
                 for name in table.libraries:
-                    values = (result.seconds.get(name), gflops(result, name), result.ratio(name))
-                    note = "not run" if result.not_run else result.failures.get(name, "")
+                    values = [result.seconds.get(name), gflops(result, name), result.ratio(name)]
+                    values.append(mebibytes(result) if name == OURS else None)
+                    note = result.failures.get(name, "")
                     write([*key, name, *(f"{v:.5g}" if v else "" for v in values), note])

@@ -1,17 +1,19 @@
-"""Shows that the races catch wrong results. Run it with a Python that has NumPy."""
+"""Shows that the races catch wrong results and copies. Run it with a Python that has NumPy."""
 
 import os
 import subprocess
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from cases import gemm_case
+from cases import einsum_case, gemm_case
 from install import BUILD
 from libraries import Launch, gemm_worker
 from race import Result, race
 from worker import Worker, WorkerError
 from workers.einsum_problem import Problem
+from workers.peak_memory import PeakMemory
 
 
 def race_faulty_blas(fault: str) -> Result:
@@ -63,6 +65,34 @@ class ContractionRace(unittest.TestCase):
             for fault, result in wrong.items():
                 with self.subTest(f"{dtype}, {fault}"):
                     self.assertRaisesRegex(ValueError, "wrong result", problem.check, result)
+
+    def test_three_operands_count_the_cheapest_order(self) -> None:
+        row = {"name": "chain", "spec": "ab,bc,cd->ad", "sizes": "a=50,b=3,c=70,d=5"}
+        self.assertEqual(einsum_case(row, "f64").flops, 2 * (3 * 70 * 5 + 50 * 3 * 5))
+
+    def test_the_peak_shows_a_freed_copy_until_the_next_case(self) -> None:
+        memory = PeakMemory()
+        np.ones(100 << 20, np.uint8)
+        self.assertAlmostEqual(memory.growth() / 2**20, 100, delta=8)
+        memory.restart()
+        self.assertLess(memory.growth() / 2**20, 8)
+
+
+class Turns(unittest.TestCase):
+    def turns(self, seconds: dict[str, float], rounds: int | None) -> list[int]:
+        workers = [mock.Mock(launch=Launch(name, 1, [], {})) for name in seconds]
+        for worker in workers:
+            worker.time.return_value = seconds[worker.launch.library]
+        row = {"name": "long", "spec": "ij,jk->ik", "sizes": "i=2000,j=2000,k=2000"}
+        race(einsum_case(row, "f32"), workers, rounds)
+        return [worker.time.call_count for worker in workers]
+
+    def test_only_a_peer_far_behind_the_best_peer_on_a_long_call_loses_turns(self) -> None:
+        long_calls = {"einkern": 0.2, "numpy": 1.0, "torch": 1.4, "jax": 1.6}
+        self.assertEqual(self.turns(long_calls, None), [3, 3, 3, 1])
+        self.assertEqual(self.turns(long_calls, 2), [2, 2, 2, 2])
+        self.assertEqual(self.turns({"numpy": 0.2, "jax": 0.9}, None), [3, 2])
+        self.assertEqual(self.turns({"einkern": 9, "numpy": 0.01, "jax": 0.09}, None), [3, 3, 3])
 
 
 if __name__ == "__main__":

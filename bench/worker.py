@@ -4,8 +4,9 @@ A worker greets with "ok THREADS DESCRIPTION", then answers each line with a lin
 
     load CASE       "ok": it made the operands, and the right values of some of the result
     time SECONDS    "ok TIME": the best time of a call in that long, with the result checked
+    memory          "ok BYTES": the case's peak beyond its operands and result (contractions only)
 
-In place of "ok" it may say "skip WHY" for a case that it does not support, or "error WHY".
+In place of "ok" it may say "error WHY".
 """
 
 import contextlib
@@ -25,10 +26,6 @@ class WorkerError(Exception):
     """The library failed, crashed or gave a wrong result."""
 
 
-class UnsupportedError(WorkerError):
-    """The library declines the case."""
-
-
 class Worker:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
@@ -42,6 +39,13 @@ class Worker:
 
     def time(self, seconds: float) -> float:
         return float(self._ask(f"time {seconds}"))
+
+    def extra_bytes(self) -> int | None:
+        """None where the system does not tell a process's peak."""
+        try:
+            return int(self._ask("memory"))
+        except WorkerError:
+            return None
 
     def close(self) -> None:
         self._process.kill()
@@ -88,5 +92,5 @@ class Worker:
         os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         status_word, _, rest = line.strip().partition(" ")
         if status_word != "ok":
-            raise (UnsupportedError if status_word == "skip" else WorkerError)(rest)
+            raise WorkerError(rest)
         return rest

@@ -4,11 +4,12 @@ import ctypes
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
-from workers.einkern_ctypes import Einkern
 from workers.einsum_problem import Problem
 
 Call = Callable[[], object]  # returns something that numpy.asarray() can view
@@ -21,16 +22,14 @@ class Library:
     prepare: Callable[[Problem], list[Call]]  # the ways to call it, of which the fastest counts
 
 
-def open_einkern(path: str) -> Library:
-    einkern = Einkern(path)
+def open_einkern() -> Library:
+    import einkern
 
     def prepare(problem: Problem) -> list[Call]:
-        if len(problem.operands) > 2:
-            raise NotImplementedError("ek_einsum takes one or two operands")
-        return [lambda: einkern.einsum(problem.spec, *problem.operands)]
+        return [partial(einkern.einsum, problem.spec, *problem.operands)]
 
-    description = f"einkern {einkern.version}, {einkern.isa} kernels, ek_einsum through ctypes"
-    return Library(einkern.threads, description, prepare)
+    description = f"einkern {einkern.__version__} from {Path(einkern.__file__).parent}"
+    return Library(einkern.get_num_threads(), description, prepare)
 
 
 def open_numpy() -> Library:
@@ -42,7 +41,10 @@ def open_numpy() -> Library:
         def call(optimize: bool) -> Call:
             return lambda: np.asarray(np.einsum(spec, *operands, optimize=optimize), order="C")
 
-        return [call(True), call(False)] if problem.flops < 1e8 else [call(True)]
+        if problem.flops >= 1e8:
+            return [call(True)]
+        plain = partial(np.einsum, spec, *operands)  # any wrapping would show in a tiny case
+        return [call(True), plain if plain().flags.c_contiguous else call(False)]
 
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
     kernels = f"{blas['internal_api']} {blas['version']}, {blas.get('architecture')} kernels"
@@ -72,7 +74,7 @@ def open_jax() -> Library:
     def prepare(problem: Problem) -> list[Call]:
         arrays = [jax.device_put(operand, may_alias=True) for operand in problem.operands]
         jitted = jax.jit(lambda *operands: jax.numpy.einsum(problem.spec, *operands))
-        jitted(*arrays).block_until_ready()
+        jitted.lower(*arrays).compile()  # fills the cache that the first call looks in
         return [lambda: jitted(*arrays).block_until_ready()]
 
     # XLA cannot be asked for its threads, but has no more CPUs than these to run them on.
@@ -95,6 +97,6 @@ def open_pytblis() -> Library:
     return Library(pytblis.get_num_threads(), description, prepare)
 
 
-def open_library(name: str, einkern_path: str) -> Library:
+def open_library(name: str) -> Library:
     peers = {"numpy": open_numpy, "torch": open_torch, "jax": open_jax, "pytblis": open_pytblis}
-    return open_einkern(einkern_path) if name == "einkern" else peers[name]()
+    return open_einkern() if name == "einkern" else peers[name]()

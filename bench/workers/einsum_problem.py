@@ -32,11 +32,13 @@ class Problem:
         *self.inputs, self.output = re.split(",|->", self.spec)
         self.dtype = np.dtype(DTYPES[dtype])
         self.shape = tuple(sizes[label] for label in self.output)
-        self.flops = 2 * math.prod(sizes.values())
+        self.flops = 2 * math.prod(sizes.values())  # of one loop nest over all the labels
         self.terms = math.prod(size for label, size in sizes.items() if label not in self.output)
         rng = np.random.default_rng(1)
         shapes = ([sizes[label] for label in labels] for labels in self.inputs)
         self.operands = [random_array(shape, self.dtype, rng) for shape in shapes]
+        self.bytes = sum(operand.nbytes for operand in self.operands)
+        self.bytes += math.prod(self.shape) * self.dtype.itemsize
 
         # All of a small result; of a large one, the last entry and others at random.
         entries = math.prod(self.shape)

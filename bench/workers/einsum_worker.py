@@ -8,6 +8,7 @@ import numpy as np
 
 from workers.einsum_libraries import Call, Library, open_library
 from workers.einsum_problem import Problem
+from workers.peak_memory import PeakMemory
 
 BATCH_SECONDS = 500e-6  # calls are batched until a batch is this long
 
@@ -31,21 +32,25 @@ def take_turn(problem: Problem, call: Call, seconds: float) -> float:
 
 
 def answer_failure(error: Exception) -> None:
-    status = "skip" if isinstance(error, NotImplementedError) else "error"
-    print(status, (str(error) or repr(error)).splitlines()[0], flush=True)
+    print("error", (str(error) or repr(error)).splitlines()[0], flush=True)
 
 
 def serve(library: Library) -> None:
     calls: list[Call] = []
     problem = None
+    memory = PeakMemory()
     for line in sys.stdin:
-        request, _, argument = line.partition(" ")
+        request, _, argument = line.strip().partition(" ")
         try:
             if request == "load":
                 problem, calls = None, []  # two large cases may not fit in memory
                 problem = Problem(argument)
                 calls = library.prepare(problem)
+                memory.restart()
                 print("ok", flush=True)
+            elif request == "memory":
+                assert problem, "no case is loaded"
+                print("ok", memory.growth() - problem.bytes, flush=True)
             else:
                 assert problem, "no case is loaded"
                 times = [take_turn(problem, call, float(argument)) for call in calls]
@@ -56,7 +61,7 @@ def serve(library: Library) -> None:
 
 def main() -> None:
     try:
-        library = open_library(*sys.argv[1:])
+        library = open_library(sys.argv[1])
     except Exception as error:
         answer_failure(error)
         return
