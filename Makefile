@@ -62,7 +62,8 @@ test: $(VENV)/installed
 	@$(call build,build,$(WITH_TESTS))
 	$(CTEST) build -LE slow
 
-test-full: test test-slow test-asan test-tsan test-clang test-cross test-frameworks test-packaging
+test-full: test test-slow test-asan test-tsan test-clang test-cross test-frameworks test-packaging \
+           test-examples
 
 test-slow: test
 	$(CTEST) build -L slow
@@ -78,6 +79,15 @@ test-frameworks: $(VENV)/installed build/frameworks/bin/installed
 test-packaging:
 	@scripts/need-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) git
 	python/tests/install-and-run
+
+EXAMPLES = opt_einsum_backend circuit_amplitude pyscf_ccsd dask_cluster
+
+build/clients/bin/installed: examples/requirements.txt
+	$(environment)
+
+test-examples: python build/clients/bin/installed
+	set -e; for example in $(EXAMPLES); do \
+	    PYTHONPATH=build/python build/clients/bin/python examples/$$example.py; done
 
 sanitized = -DEINKERN_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized \
             -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=$(1) -fno-sanitize-recover=all'
