@@ -124,8 +124,9 @@ test-cross:
 	    -DCMAKE_SYSTEM_PROCESSOR=$(CROSS) --toolchain cmake/cross.cmake)
 	EINKERN_TEST_SCALE=0.1 $(CTEST) build/$(CROSS) -L library
 
-# Bochs is about a hundred times slower than the machine, so it runs the kernels' tests alone.
-TESTS ?= convert random values
+# Bochs is about a hundred times slower than the machine, so it runs the kernels' tests alone. Not
+# `convert`: Bochs 2.7 rounds 2^-25 up when it converts to f16, where hardware rounds it to 0.
+TESTS ?= random streaming
 
 test-avx512-emulated:
 	@scripts/need-packages $(TEST_PACKAGES) bochs bochs-term bochsbios vgabios syslinux mtools cpio

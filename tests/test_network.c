@@ -50,7 +50,7 @@ static void the_output_may_be_every_input(void **state) {
 
 static void intermediates_have_the_accumulators_type(void **state) {
     (void)state;
-    int64_t product;
+    int64_t product = 0;
     const ek_view x = ek_dense((int8_t[]){100, -101}, EK_I8, SHAPE(2));
     const ek_view output = ek_dense(&product, EK_I64, 0, NULL);
     assert_ok(ek_einsum("i,i,i,i,i,i,i->", INPUTS(x, x, x, x, x, x, x), &output, NULL));
@@ -84,7 +84,7 @@ static void hundreds_of_inputs_contract_exactly(void **state) {
     static const uint64_t fibonacci[] = {1, 1, 1, 0};
     static const int64_t shape[] = {2, 2};
     static ek_view inputs[RING];
-    uint64_t trace, lucas = 2, next = 1;
+    uint64_t trace = 0, lucas = 2, next = 1;
     for (int i = 0; i < RING; i++) {
         inputs[i] = ek_dense(fibonacci, EK_U64, 2, shape);
         next += lucas;
