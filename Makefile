@@ -6,18 +6,20 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all python demo install bench test test-full test-slow test-asan test-tsan test-clang \
-        test-cross test-frameworks test-packaging test-examples test-avx512-emulated lint format clean
+.PHONY: all python demo install bench bench-opencl gpu-check lint format clean \
+        test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
+        test-cross test-frameworks test-packaging test-examples test-avx512-emulated
 
 BUILD_PACKAGES = gcc libc6-dev cmake
-TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config
+TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
+                ocl-icd-opencl-dev
 PYTHON_PACKAGES = python3-dev python3-venv
 LINT_PACKAGES = $(TEST_PACKAGES) $(PYTHON_PACKAGES) clang-format clang-tidy shellcheck
 
 # $(call configure,DIRECTORY,FLAGS) and $(call build,DIRECTORY,FLAGS)
 configure = cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS)
 build = $(call configure,$(1),$(2)) && MAKEFLAGS=-s cmake --build $(1) --parallel $(JOBS)
-CTEST = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+CTEST = ctest --timeout 1500 --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 
 # A recipe: makes the virtual environment build/NAME/bin/installed from a file of requirements.
 define environment
@@ -49,6 +51,17 @@ install: all
 bench: python
 	bench/run $(SET)
 
+bench-opencl: python
+	@scripts/need-packages pocl-opencl-icd libclblast1
+	PYTHONPATH=build/python:bench $(VENV)/python -m devices.opencl $(BACKEND)
+
+# For a machine with an NVIDIA GPU, the toolkit and a Python that has PyTorch. It downloads nothing.
+GPU_PYTHON ?= python3
+
+gpu-check:
+	@$(call build,build/gpu,-DEINKERN_PYTHON=ON -DPython_EXECUTABLE="$$(command -v $(GPU_PYTHON))")
+	PYTHONPATH=build/gpu/python:bench $(GPU_PYTHON) -m devices.cuda build/gpu/einkern $(BACKEND)
+
 clean:
 	rm -rf build
 
@@ -60,13 +73,32 @@ $(VENV)/installed: python/tests/requirements.txt
 test: $(VENV)/installed
 	@scripts/need-packages $(TEST_PACKAGES)
 	@$(call build,build,$(WITH_TESTS))
-	$(CTEST) build -LE slow
+	$(CTEST) build -LE 'slow|toolkit|oclgrind'
 
-test-full: test test-slow test-asan test-tsan test-clang test-cross test-frameworks test-packaging \
-           test-examples
+test-full: test test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
+           test-cross test-frameworks test-packaging test-examples
 
 test-slow: test
 	$(CTEST) build -L slow
+
+# $(call with_toolkit,MAJOR): our declarations against its headers, and our kernels through its NVRTC.
+define with_toolkit
+@scripts/need-packages $(TEST_PACKAGES) $(PYTHON_PACKAGES)
+@toolkit=$$(scripts/find-cuda $(1) build/cuda-$(1)) && \
+    $(call build,build,-DEINKERN_TESTS=ON -DEINKERN_CUDA_TOOLKIT="$$toolkit")
+$(CTEST) build -L toolkit
+endef
+
+test-cuda:
+	$(call with_toolkit,13)
+
+test-cuda-12:
+	$(call with_toolkit,12)
+
+test-oclgrind:
+	@scripts/need-packages $(TEST_PACKAGES) oclgrind
+	@$(call build,build,-DEINKERN_TESTS=ON)
+	$(CTEST) build -L oclgrind
 
 build/frameworks/bin/installed: python/tests/frameworks/requirements.txt
 	$(environment)
@@ -99,7 +131,7 @@ test-asan: SANITIZERS = address,undefined
 test-asan:
 	@scripts/need-packages $(TEST_PACKAGES)
 	@$(call build,build/asan,$(call sanitized,$(SANITIZERS)))
-	EINKERN_TEST_SCALE=0.25 $(CTEST) build/asan -L 'library|cli'
+	EINKERN_TEST_SCALE=0.25 $(CTEST) build/asan -L 'library|cli|device'
 
 test-tsan: export TSAN_OPTIONS = halt_on_error=1:die_after_fork=0:allocator_may_return_null=1
 test-tsan:
@@ -110,7 +142,7 @@ test-tsan:
 test-clang:
 	@scripts/need-packages $(TEST_PACKAGES) clang
 	@$(call build,build/clang,-DEINKERN_TESTS=ON -DEINKERN_WERROR=ON -DCMAKE_C_COMPILER=clang)
-	$(CTEST) build/clang -LE slow
+	$(CTEST) build/clang -L 'library|cli|device'
 
 # The architecture that this machine is not, as GCC and as Debian name it.
 CROSS = $(if $(filter aarch64,$(shell uname -m)),x86_64,aarch64)
@@ -136,7 +168,8 @@ test-avx512-emulated:
 
 # Linters
 
-C_FILES = $(shell find include src cli examples python tests bench -name '*.[ch]')
+C_FILES = $(shell find include src cli examples python tests bench -name '*.[ch]' -o -name '*.c[lu]' \
+                       -o -name '*.hpp')
 SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts python tests bench)
 LINTERS = build/linters/bin
 

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 /* A sample repeats the run until the clock's own cost is lost in it. */
@@ -21,32 +22,43 @@ typedef struct measurement {
     double share; /* the least time that the roofline allows, over the best time */
 } measurement;
 
+/* The operands' memory, the result last. On the CPU too it is tensors that hold it. */
+typedef struct data {
+    ek_tensor **tensors;
+    void **pointers; /* as the plan takes them */
+} data;
+
 /* Uniform in [-8, 8), which leaves integers some variety too, and converted by the library. */
-static outcome fill_randomly(tensor *array, ek_context *context) {
+static outcome fill_randomly(const ek_shape *shape, char *elements, ek_context *cpu) {
     enum { CHUNK = 4096 };
-    const ek_options options = {.context = context};
-    const ek_dtype part = part_type(array->shape.dtype);
-    const size_t width = ek_dtype_size(part);
+    const ek_options options = {.context = cpu};
+    const ek_dtype part = part_type(shape->dtype);
+    const int64_t width = (int64_t)ek_dtype_size(part);
+    int64_t bytes;
+    TRY(check(ek_shape_bytes(shape, &bytes)));
     double values[CHUNK];
-    for (size_t offset = 0; offset < array->bytes; offset += CHUNK * width) {
-        const size_t left = (array->bytes - offset) / width;
-        const int64_t count = left < CHUNK ? (int64_t)left : CHUNK;
+    for (int64_t offset = 0; offset < bytes; offset += CHUNK * width) {
+        const int64_t left = (bytes - offset) / width, count = left < CHUNK ? left : CHUNK;
         for (int64_t i = 0; i < count; i++)
             values[i] = 16 * drand48() - 8;
         const ek_view from = ek_dense(values, EK_F64, 1, &count);
-        const ek_view to = ek_dense((char *)array->data + offset, part, 1, &count);
+        const ek_view to = ek_dense(elements + offset, part, 1, &count);
         TRY(check(ek_einsum("i->i", 1, &from, &to, &options)));
     }
     return DONE;
 }
 
-static outcome make_data(study *subject) {
-    operands *const all = &subject->tensors;
-    TRY(tensor_allocate(&all->result, "the result"));
-    for (int32_t i = 0; i < all->count; i++)
-        TRY(tensor_allocate(&all->inputs[i], "an input"));
-    for (int32_t i = 0; i < all->count; i++)
-        TRY(fill_randomly(&all->inputs[i], subject->context));
+static outcome make_data(const study *subject, ek_context *cpu, const data *made) {
+    const operands *const all = &subject->tensors;
+    for (int32_t i = all->count; i >= 0; i--) {
+        const ek_shape *const shape = i < all->count ? &all->inputs[i].shape : &all->result.shape;
+        ek_view host;
+        TRY(check(ek_tensor_create(shape->dtype, shape->rank, shape->extents, &made->tensors[i])));
+        TRY(check(ek_tensor_access(made->tensors[i], EK_WRITE_ONLY, &host)));
+        if (i < all->count)
+            TRY(fill_randomly(shape, host.data, cpu));
+        made->pointers[i] = subject->is_managed ? (void *)made->tensors[i] : host.data;
+    }
     return DONE;
 }
 
@@ -56,19 +68,15 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static outcome time_runs(const study *subject, int64_t runs, double *seconds) {
-    const operands *const all = &subject->tensors;
-    const void **const inputs = calloc((size_t)all->count, sizeof *inputs);
-    if (!inputs)
-        return FAIL(FAILED, "out of memory");
-    for (int32_t i = 0; i < all->count; i++)
-        inputs[i] = all->inputs[i].data;
+static outcome time_runs(const study *subject, const data *made, int64_t runs, double *seconds) {
+    const void *const *const inputs = (const void *const *)made->pointers;
     ek_status status = EK_OK;
     const double start = now();
     for (int64_t i = 0; i < runs && status == EK_OK; i++)
-        status = ek_plan_run(subject->plan, inputs, all->result.data, NULL);
+        status = ek_plan_run(subject->plan, inputs, made->pointers[subject->tensors.count], NULL);
+    if (status == EK_OK)
+        status = ek_context_wait(subject->context);
     *seconds = now() - start;
-    free(inputs);
     return check(status);
 }
 
@@ -77,15 +85,16 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static outcome measure_time(const study *subject, measurement *measured) {
+static outcome measure_time(const study *subject, const data *made, measurement *measured) {
     double seconds, samples[MOST_SAMPLES];
-    TRY(time_runs(subject, 1, &seconds)); /* faults the result's pages in and starts the threads */
+    /* The first run faults pages in and starts threads, or compiles and transfers. */
+    TRY(time_runs(subject, made, 1, &seconds));
 
     int64_t repeats = 1;
     int count = 0;
     const double deadline = now() + total_seconds;
     while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && now() < deadline)) {
-        TRY(time_runs(subject, repeats, &seconds));
+        TRY(time_runs(subject, made, repeats, &seconds));
         if (seconds < sample_seconds) {
             repeats *= 2;
             continue;
@@ -100,17 +109,44 @@ static outcome measure_time(const study *subject, measurement *measured) {
 }
 
 /* The plan and the roofline count FLOPs alike, complex ones included. */
-static outcome compare_with_roofline(const study *subject, measurement *measured) {
+static outcome compare_with_roofline(const study *subject, ek_context *context,
+                                     measurement *measured) {
     const ek_plan_info *const info = &subject->info;
-    TRY(check(ek_context_measure_roofline(subject->context, subject->tensors.result.shape.dtype,
-                                          info->bytes, &measured->roofline)));
+    TRY(check(ek_context_measure_roofline(context, subject->tensors.result.shape.dtype, info->bytes,
+                                          &measured->roofline)));
     const double computing = (double)info->flops / measured->roofline.flops_per_second;
     const double moving = (double)info->bytes / measured->roofline.bytes_per_second;
     measured->memory_bound = moving > computing;
     measured->share = fmax(computing, moving) / measured->best;
-    if (measured->share > 1.05)
+    if (measured->share > 1.05 && strcmp(info->strategy, "cublas") != 0) /* it has tensor cores */
         complain("warning: the run beat the measured roofline; is the machine busy?");
     return DONE;
+}
+
+static outcome measure(const study *subject, measurement *measured) {
+    const size_t count = (size_t)subject->tensors.count + 1;
+    const data made = {calloc(count, sizeof(ek_tensor *)), calloc(count, sizeof(void *))};
+    ek_context_options options = {.backend = "cpu"};
+    ek_context *cpu = NULL;
+    outcome result = made.tensors && made.pointers
+                         ? check(ek_context_get_threads(subject->context, &options.threads))
+                         : FAIL(FAILED, "out of memory");
+    if (result == DONE && subject->is_managed)
+        result = check(ek_context_create(&options, &cpu));
+    ek_context *const host = cpu ? cpu : subject->context;
+    if (result == DONE)
+        result = make_data(subject, host, &made);
+    if (result == DONE)
+        result = measure_time(subject, &made, measured);
+    for (size_t i = 0; made.tensors && i < count; i++)
+        ek_tensor_destroy(made.tensors[i]);
+    free(made.tensors);
+    free(made.pointers);
+    if (result == DONE)
+        result = compare_with_roofline(
+            subject, strcmp(subject->info.backend, "cpu") == 0 ? host : subject->context, measured);
+    ek_context_destroy(cpu);
+    return result;
 }
 
 static void print_measurement(const ek_plan_info *info, const measurement *measured) {
@@ -141,9 +177,7 @@ static outcome bench(study *subject, bool json) {
     if (subject->info.flops == 0)
         return FAIL(MISUSED, "an extent is 0, so there is no work to time");
     measurement measured = {0};
-    TRY(make_data(subject));
-    TRY(measure_time(subject, &measured));
-    TRY(compare_with_roofline(subject, &measured));
+    TRY(measure(subject, &measured));
     if (json) {
         json_open(NULL, '{');
         print_study_json(subject);
@@ -166,7 +200,8 @@ const command bench_command = {
     .summary = "time a contraction against the roofline",
     .help = "Times a planned contraction on random data for half a second, or three runs if\n"
             "that is longer. It then measures this machine's peak arithmetic and bandwidth,\n"
-            "and shows the best run's share of the tighter limit.\n\n" SIZES_HELP "\n"
+            "and shows the best run's share of the tighter limit. On a GPU the data stays there,\n"
+            "and neither transfers nor compilation are timed.\n\n" SIZES_HELP "\n"
             "Examples:\n"
             "  einkern bench 'ij,jk->ik' --sizes i=1920,j=1920,k=1920 --threads 1\n"
             "  einkern bench 'abc->cba' --sizes a=200,b=200,c=200 --dtype f32 --json\n",

@@ -2,29 +2,58 @@
 #include "commands.h"
 #include "json.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* `threads` is 0 for a device that the context does not use. */
+/* Only a device that is driven by launches has a limit on them. */
+static bool has_launches(const ek_device_info *device) {
+    return device->block_threads > 0;
+}
+
+/* What --backend takes for it. */
+static ek_text selector_of(const ek_device_info *device) {
+    ek_text selector;
+    snprintf(selector.text, sizeof selector.text, has_launches(device) ? "%s:device=%d" : "%s",
+             device->backend, device->index);
+    return selector;
+}
+
+/* `threads` is 0 for a device that the context does not run its threads on. */
 static void print_device(const ek_device_info *device, int32_t threads) {
-    printf("%s: %s\n", device->backend, device->name);
-    printf("  instruction set  %s, %d-bit vectors (available: %s)\n", device->isa,
-           8 * device->vector_bytes, device->available_isas);
-    printf("  cores            %d\n", device->compute_units);
+    printf("%s: %s\n", selector_of(device).text, device->name);
+    if (has_launches(device)) {
+        printf("  driver           %s (%s, %s)\n", device->driver, device->isa, device->kind);
+        printf("  compute units    %d\n", device->compute_units);
+        printf("  a block          %d threads, %s of shared memory\n", device->block_threads,
+               ek_format_bytes(device->block_shared_bytes).text);
+        printf("  a launch         %" PRId64 " blocks\n", device->grid_blocks);
+        printf("  largest buffer   %s\n", ek_format_bytes(device->largest_buffer_bytes).text);
+    } else {
+        printf("  instruction set  %s, %d-bit vectors (available: %s)\n", device->isa,
+               8 * device->vector_bytes, device->available_isas);
+        printf("  cores            %d\n", device->compute_units);
+    }
     if (threads > 0)
         printf("  threads          %d\n", threads);
     for (int level = 0; level < COUNT_OF(device->cache_bytes); level++)
         if (device->cache_bytes[level] > 0)
             printf("  L%d cache         %s\n", level + 1,
                    ek_format_bytes(device->cache_bytes[level]).text);
-    printf("  memory           %s\n", ek_format_bytes(device->memory_bytes).text);
+    printf("  memory           %s\n  types           ", ek_format_bytes(device->memory_bytes).text);
+    for (ek_dtype dtype = EK_BOOL; ek_dtype_size(dtype); dtype++)
+        if (device->dtypes >> dtype & 1)
+            printf(" %s", ek_dtype_name(dtype));
+    putchar('\n');
 }
 
 static void print_device_json(const ek_device_info *device, int32_t threads) {
     json_open(NULL, '{');
     json_string("backend", device->backend);
+    json_string("selector", selector_of(device).text);
     json_string("name", device->name);
+    json_string("kind", device->kind);
     json_string("isa", device->isa);
     json_string("available_isas", device->available_isas);
     json_integer("vector_bytes", device->vector_bytes);
@@ -33,6 +62,18 @@ static void print_device_json(const ek_device_info *device, int32_t threads) {
         json_integer("threads", threads);
     json_integers("cache_bytes", device->cache_bytes, COUNT_OF(device->cache_bytes));
     json_integer("memory_bytes", device->memory_bytes);
+    json_open("dtypes", '[');
+    for (ek_dtype dtype = EK_BOOL; ek_dtype_size(dtype); dtype++)
+        if (device->dtypes >> dtype & 1)
+            json_string(NULL, ek_dtype_name(dtype));
+    json_close(']');
+    if (has_launches(device)) {
+        json_string("driver", device->driver);
+        json_integer("largest_buffer_bytes", device->largest_buffer_bytes);
+        json_integer("grid_blocks", device->grid_blocks);
+        json_integer("block_threads", device->block_threads);
+        json_integer("block_shared_bytes", device->block_shared_bytes);
+    }
     json_close('}');
 }
 
@@ -48,12 +89,23 @@ static outcome list_devices(ek_context *context, ek_device_info *devices, int32_
         json_open(NULL, '[');
     for (int32_t i = 0; i < count; i++) {
         /* The context's own description reflects the flags and the environment. */
-        const bool in_use = strcmp(devices[i].backend, selected.backend) == 0;
+        const bool in_use =
+            !has_launches(&selected) && strcmp(devices[i].backend, selected.backend) == 0;
         (json ? print_device_json : print_device)(in_use ? &selected : &devices[i],
                                                   in_use ? threads : 0);
     }
     if (json)
         json_close(']');
+    return DONE;
+}
+
+static outcome explain_absences(void) {
+    ek_backend_info backends[16];
+    int32_t count;
+    TRY(check(ek_list_backends(backends, COUNT_OF(backends), &count)));
+    for (int32_t i = 0; i < count && i < COUNT_OF(backends); i++)
+        if (backends[i].devices == 0)
+            printf("%s: no device: %s\n", backends[i].name, backends[i].problem);
     return DONE;
 }
 
@@ -64,17 +116,19 @@ static outcome run_devices(const request *asked, ek_context *context) {
     const outcome result = devices ? list_devices(context, devices, count, asked->json)
                                    : FAIL(FAILED, "out of memory");
     free(devices);
-    return result;
+    return result == DONE && !asked->json ? explain_absences() : result;
 }
 
 const command devices_command = {
     .name = "devices",
     .synopsis = "",
     .summary = "list what this machine can compute on",
-    .help = "Lists this machine's devices, each under the name that --backend takes, with the\n"
-            "instruction set and the threads that the flags and the environment select.\n\n"
-            "Examples:\n"
-            "  einkern devices\n"
-            "  einkern devices --backend cpu:isa=portable --json\n",
+    .help =
+        "Lists this machine's devices, each under the name that --backend takes, with its types\n"
+        "and limits. The CPU has the instruction set and the threads that the flags and the\n"
+        "environment select. A back end without devices says why, but not in JSON.\n\n"
+        "Examples:\n"
+        "  einkern devices\n"
+        "  einkern devices --backend cpu:isa=portable --json\n",
     .run = run_devices,
 };

@@ -7,17 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static const command *const commands[] = {&einsum_command,
-                                          &matmul_command,
-                                          &explain_command,
-                                          &bench_command,
-                                          &devices_command,
-                                          &params_command,
-                                          NULL};
+static const command *const commands[] = {
+    &einsum_command,  &matmul_command, &explain_command, &bench_command,
+    &devices_command, &check_command,  &params_command,  NULL};
 
 static const char common_flags[] =
     "Flags for every command:\n"
-    "  --backend NAME      cpu (the default), or with options: cpu:isa=avx2\n"
+    "  --backend NAME      cpu (the default), opencl, cuda or auto; with options: cuda:device=1\n"
     "  --threads N         use at most N threads\n"
     "  --dtype TYPE        bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 or c128\n"
     "  --order METHOD      for three or more operands: auto (the default), greedy or optimal\n"
@@ -65,6 +61,8 @@ static outcome check_usage(const command *chosen, const request *asked) {
         return FAIL(MISUSED, "%s writes no file, so it takes no -o", chosen->name);
     if (asked->sizes && !chosen->takes_sizes)
         return FAIL(MISUSED, "%s takes no --sizes", chosen->name);
+    if (asked->small && !chosen->takes_small)
+        return FAIL(MISUSED, "%s takes no --small", chosen->name);
     return DONE;
 }
 

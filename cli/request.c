@@ -15,6 +15,7 @@ typedef enum flag {
     ORDER,
     MEMORY_LIMIT,
     PARAM,
+    SMALL,
     JSON,
     HELP,
     VERSION
@@ -25,19 +26,13 @@ static const struct {
     flag meaning;
     const char *example; /* of its value; NULL if it takes none */
 } flags[] = {
-    {"-o", OUTPUT, "c.npy"},
-    {"--output", OUTPUT, "c.npy"},
-    {"--sizes", SIZES, "i=8,j=9"},
-    {"--backend", BACKEND, "cpu"},
-    {"--threads", THREADS, "4"},
-    {"--dtype", DTYPE, "f32"},
-    {"--param", PARAM, "NAME=VALUE"},
-    {"--json", JSON, NULL},
-    {"-h", HELP, NULL},
-    {"--help", HELP, NULL},
-    {"--version", VERSION, NULL},
-    {"--order", ORDER, "greedy"},
-    {"--memory-limit", MEMORY_LIMIT, "512M"},
+    {"-o", OUTPUT, "c.npy"},          {"--output", OUTPUT, "c.npy"},
+    {"--sizes", SIZES, "i=8,j=9"},    {"--backend", BACKEND, "cpu"},
+    {"--threads", THREADS, "4"},      {"--dtype", DTYPE, "f32"},
+    {"--param", PARAM, "NAME=VALUE"}, {"--small", SMALL, NULL},
+    {"--json", JSON, NULL},           {"-h", HELP, NULL},
+    {"--help", HELP, NULL},           {"--version", VERSION, NULL},
+    {"--order", ORDER, "greedy"},     {"--memory-limit", MEMORY_LIMIT, "512M"},
 };
 
 bool read_count(const char **text, int64_t *count) {
@@ -93,6 +88,7 @@ static outcome set_flag(request *asked, flag meaning, const char *value) {
     case ORDER: return parse_order(value, &asked->ordering);
     case MEMORY_LIMIT: return parse_memory_limit(value, &asked->memory_limit);
     case PARAM: asked->params.words[asked->params.count++] = value; break;
+    case SMALL: asked->small = true; break;
     case JSON: asked->json = true; break;
     case HELP: asked->help = true; break;
     case VERSION: asked->version = true; break;

@@ -21,7 +21,7 @@ typedef struct request {
     ek_dtype dtype;
     ek_ordering ordering;
     int64_t memory_limit;
-    bool json, help, version;
+    bool small, json, help, version;
 } request;
 
 /* Flags may come anywhere before a "--". Call request_free() whatever the outcome. */

@@ -6,23 +6,33 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static outcome make_plan(const request *asked, study *subject) {
     operands *const all = &subject->tensors;
     const ek_dtype dtype = asked->dtype != EK_DTYPE_AUTO ? asked->dtype : EK_F64;
     TRY(operands_from_sizes(subject->spec, asked->sizes, dtype, all));
 
-    const ek_view result = tensor_view(&all->result);
+    ek_view result = tensor_view(&all->result);
+    operands_views(all);
+    for (int32_t i = 0; i <= all->count && subject->is_managed; i++)
+        (i < all->count ? &all->views[i] : &result)->flags = EK_MANAGED;
     const ek_options options = request_options(asked, subject->context);
-    TRY(check(ek_einsum_plan(subject->spec, all->count, operands_views(all), &result, &options,
-                             &subject->plan)));
+    TRY(check(
+        ek_einsum_plan(subject->spec, all->count, all->views, &result, &options, &subject->plan)));
     TRY(check(ek_plan_get_info(subject->plan, &subject->info)));
-    return check(ek_context_get_device(subject->context, &subject->device));
+    TRY(check(ek_context_get_device(subject->context, &subject->device)));
+    /* "auto" may have kept it on the CPU, which is the first device. */
+    return strcmp(subject->info.backend, subject->device.backend) == 0
+               ? DONE
+               : check(ek_list_devices(&subject->device, 1, &(int32_t){0}));
 }
 
 outcome run_study(const request *asked, ek_context *context,
                   outcome (*report)(study *subject, bool json)) {
     study subject = {.spec = asked->arguments.words[0], .context = context};
+    TRY(check(ek_context_get_device(context, &subject.device)));
+    subject.is_managed = subject.device.block_threads > 0;
     outcome result = make_plan(asked, &subject);
     if (result == DONE)
         result = report(&subject, asked->json);
@@ -48,8 +58,12 @@ void print_study(const study *subject) {
            part_type(dtype) != dtype ? " (a complex multiply-add counts as 2)" : "");
     printf("bytes      %s, and %s of workspace\n", ek_format_bytes(info->bytes).text,
            ek_format_bytes((int64_t)info->workspace_bytes).text);
-    printf("device     %s (%s), %d thread%s\n", subject->device.backend, subject->device.isa,
-           info->threads, info->threads == 1 ? "" : "s");
+    if (subject->device.block_threads > 0)
+        printf("device     %s (%s), %s\n", subject->device.backend, subject->device.isa,
+               subject->device.name);
+    else
+        printf("device     %s (%s), %d thread%s\n", subject->device.backend, subject->device.isa,
+               info->threads, info->threads == 1 ? "" : "s");
     printf("strategy   %s%s%s\n", info->strategy, *info->details ? ": " : "", info->details);
 }
 

@@ -9,6 +9,7 @@ typedef struct study {
     const char *spec;
     ek_context *context;
     ek_device_info device;
+    bool is_managed;  /* whether the plan takes managed tensors, as it does with a GPU */
     operands tensors; /* dense and row-major, with no elements yet */
     ek_plan *plan;
     ek_plan_info info;

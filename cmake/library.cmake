@@ -29,7 +29,13 @@ endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
-add_objects(einkern_objects ${library_sources})
+# The GPU's kernels are compiled at run time, so the library carries their text.
+file(GLOB kernel_texts CONFIGURE_DEPENDS src/backend/gpu/kernels/* src/backend/gpu/*/prelude.*)
+add_custom_command(OUTPUT kernel_texts.c DEPENDS cmake/embed.cmake ${kernel_texts} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_texts.c
+                           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake ${kernel_texts})
+
+add_objects(einkern_objects ${library_sources} kernel_texts.c)
 add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_instruction_set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
@@ -45,5 +51,5 @@ set_target_properties(einkern PROPERTIES VERSION ${PROJECT_VERSION}
 set_target_properties(einkern_static PROPERTIES OUTPUT_NAME einkern)
 foreach(library einkern einkern_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE Threads::Threads m)
+  target_link_libraries(${library} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 endforeach()

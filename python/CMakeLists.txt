@@ -27,7 +27,7 @@ endforeach()
 
 if(EINKERN_TESTS)
   add_test(NAME python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-           COMMAND ${CMAKE_COMMAND} -E env ${cleared_variables} EINKERN_TUNING=none
+           COMMAND ${CMAKE_COMMAND} -E env ${test_environment} ${on_double}
                    PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}
                    HYPOTHESIS_STORAGE_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/hypothesis
                    ${Python_EXECUTABLE} -m pytest --quiet)

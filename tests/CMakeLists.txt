@@ -16,7 +16,9 @@ target_link_libraries(test_support PUBLIC ${CMOCKA_LIBRARY} Threads::Threads m)
 set(cleared_variables EINKERN_BACKEND EINKERN_ISA EINKERN_LOG EINKERN_NUM_THREADS EINKERN_PARAMS
                       EINKERN_RECORD OMP_NUM_THREADS)
 list(TRANSFORM cleared_variables PREPEND --unset=)
-set(cleared_variables ${cleared_variables} PARENT_SCOPE) # for the Python tests
+set(test_environment ${cleared_variables} EINKERN_TUNING=none
+                     EINKERN_CACHE=${PROJECT_BINARY_DIR}/cache POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl)
+set(test_environment ${test_environment} PARENT_SCOPE) # for the Python tests
 
 # These reach a private function, intercept the library's calls to libc, or load it themselves.
 set(statically_linked cpu_count resources unload)
@@ -32,7 +34,7 @@ foreach(source IN LISTS test_sources)
     target_link_libraries(${program} PRIVATE test_support einkern)
   endif()
   add_test(NAME ${name}
-           COMMAND ${CMAKE_COMMAND} -E env ${cleared_variables} EINKERN_TUNING=none
+           COMMAND ${CMAKE_COMMAND} -E env ${test_environment}
                    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${program}>)
   if(name MATCHES "^slow_")
     set_tests_properties(${name} PROPERTIES LABELS slow)
@@ -56,3 +58,6 @@ target_link_libraries(test_unload PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(cli)
 add_subdirectory(install)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(gpu)
+endif()

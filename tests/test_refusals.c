@@ -133,7 +133,9 @@ static void reserved_fields_and_unknown_flags_must_be_0(void **state) {
         assert_refused(&c, EK_ERROR_ARGUMENT, "reserved");
     }
     call c = good;
-    c.inputs[0].flags = 2;
+    c.inputs[0].flags = 8;
+    assert_refused(&c, EK_ERROR_ARGUMENT, "flag");
+    c.inputs[0].flags = EK_ON_DEVICE | EK_MANAGED;
     assert_refused(&c, EK_ERROR_ARGUMENT, "flag");
     c = good;
     c.output.flags = EK_CONJUGATE;

@@ -16,7 +16,7 @@
 /* Told what share of a long run is done, from 0 to 1. Returning false cancels the run, which then
  * gives EK_CANCELLED and leaves the output partly written. It is called between blocks, on the
  * calling thread (with a parallel-for of the caller's: on the first thread to start). A short
- * run never calls it. */
+ * run never calls it, and nor does one on a GPU. */
 typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 
 /* How an einsum of three or more inputs chooses the order of its pairwise steps. The same problem
@@ -47,7 +47,7 @@ typedef struct ek_options {
     ek_progress_fn progress;
     void *progress_data;
     /* Scratch memory for the call, at least ek_plan_info.workspace_bytes of it, at any alignment.
-     * By default the context keeps its own. */
+     * By default the context keeps its own. A GPU always does. */
     void *workspace;
     size_t workspace_bytes;
     /* The next four are for an einsum of three or more inputs, and other calls ignore them. */
@@ -58,7 +58,10 @@ typedef struct ek_options {
     /* The most bytes for all the intermediates that exist at one time, or 0 for no limit. If no
      * order within it is found, the call gives EK_ERROR_MEMORY and says how much would do. */
     int64_t memory_limit;
-    uint64_t reserved[17];
+    /* The caller's in-order cl_command_queue or CUstream, on the context's device, to run on in
+     * place of the context's own. Managed operands cannot have one. */
+    void *queue;
+    uint64_t reserved[16];
 } ek_options;
 
 /* NumPy's einsum, of any number of inputs: "ij,jk->ik", "bij,bjk", "...ii->...i", "ij,jk,kl".

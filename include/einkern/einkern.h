@@ -10,13 +10,16 @@
 #ifndef EINKERN_EINKERN_H
 #define EINKERN_EINKERN_H
 
+#include <einkern/check.h>
 #include <einkern/context.h>
 #include <einkern/contract.h>
+#include <einkern/device.h>
 #include <einkern/dtype.h>
 #include <einkern/params.h>
 #include <einkern/plan.h>
 #include <einkern/shape.h>
 #include <einkern/status.h>
+#include <einkern/tensor.h>
 #include <einkern/units.h>
 #include <einkern/version.h>
 #include <einkern/view.h>

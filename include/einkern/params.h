@@ -30,7 +30,9 @@ typedef struct ek_branch {
 typedef struct ek_param_info {
     const char *name;
     const char *description;
-    const char *size_class; /* "threshold", "tile", "register_tile", "cache" or "bespoke" */
+    /* "threshold", "thread_block", "grid", "tile", "register_tile", "shared_memory", "registers",
+     * "cache" or "bespoke" */
+    const char *size_class;
     int64_t value, default_value, minimum, maximum;
     /* For a threshold: it is consulted only after these outcomes of earlier ones. */
     int32_t path_length;

@@ -1,7 +1,7 @@
 /* Plans: a contraction analysed once, to be run many times or to be explained.
  *
- * A plan fixes the operands' shapes, strides and types, and the context's threads and sizes as they
- * were. It never changes, so any number of threads may run it at once. */
+ * A plan fixes all of its operands' views but their `data`, and the context's threads and sizes as
+ * they were. It never changes, so any number of threads may run it at once. */
 #ifndef EINKERN_PLAN_H
 #define EINKERN_PLAN_H
 
@@ -33,10 +33,12 @@ EK_API ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, voi
 /* NULL is ignored. */
 EK_API void ek_plan_destroy(ek_plan *plan);
 
-/* The texts last as long as the plan. A plan of three or more inputs has the strategy "network",
- * the sum of its steps' FLOPs and bytes, the most threads of any, and 0 for batch, m, n and k. */
+/* The details last as long as the plan, and the other texts are static. A plan of three or more
+ * inputs has the strategy "network", the sum of its steps' FLOPs and bytes, the most threads of
+ * any, and 0 for batch, m, n and k. */
 typedef struct ek_plan_info {
-    /* On the CPU: "direct", "blocked", "dot", "batched", "split-k" or "map-reduce"; "none" for an
+    /* On the CPU: "direct", "blocked", "dot", "batched", "split-k" or "map-reduce". On a GPU:
+     * "tiled", "dot", "batched", "split-k", "map-reduce", "transpose" or "cublas". "none" for an
      * output with no elements. */
     const char *strategy;
     const char *details; /* tiles, blocks and packing, as one line for people */
@@ -50,7 +52,9 @@ typedef struct ek_plan_info {
     int64_t flops;
     int64_t bytes; /* each operand's elements once, and the output's twice if beta is not 0 */
     int64_t intermediate_bytes; /* the part of the workspace that ek_options.memory_limit bounds */
-    uint64_t reserved[13];
+    /* Where it runs. "auto" chooses again at each run, when it sees where managed operands are. */
+    const char *backend;
+    uint64_t reserved[12];
 } ek_plan_info;
 
 EK_API ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info);
@@ -84,7 +88,7 @@ typedef struct ek_folded_dimension {
 } ek_folded_dimension;
 
 /* Sets *count to the number of folded dimensions and describes the first `capacity`. A network has
- * neither these nor comparisons: its steps do. */
+ * none, nor any comparisons but those of "auto": its steps do. */
 EK_API ek_status ek_plan_list_dimensions(const ek_plan *plan, ek_folded_dimension *dimensions,
                                          int32_t capacity, int32_t *count);
 

@@ -9,8 +9,17 @@
 /* In ek_view.flags: use the complex conjugate of this input. It changes nothing for real types. */
 #define EK_CONJUGATE 1u
 
-/* A view owns nothing. Element (i, j, ...) is at data + i * strides[0] + j * strides[1] + ...,
- * counted in elements, and no byte outside the elements is ever touched.
+/* In ek_view.flags, where the elements are. By default they are in host memory: a call that runs on
+ * a GPU then copies them there and back, and waits.
+ *
+ * With EK_ON_DEVICE, `data` is a cl_mem or a CUDA device pointer on the context's device, or on the
+ * CPU an ordinary pointer. Nothing is transferred or tracked, and the call only queues its work.
+ * EK_MANAGED is set by ek_tensor_view(). One call may mix all three kinds. */
+#define EK_ON_DEVICE 2u
+#define EK_MANAGED 4u
+
+/* A view owns nothing. Element (i, j, ...) is at data + offset + i * strides[0] + j * strides[1]
+ * + ..., counted in elements, and no byte outside the elements is ever touched.
  *
  * An input may have any strides, zero and negative too. No two elements of an output may share an
  * address, but an output may overlap an input: the result is what a separate, dense output would
@@ -21,14 +30,15 @@ typedef struct ek_view {
     int32_t rank;           /* 0 to EK_MAX_RANK */
     const int64_t *shape;   /* `rank` extents, each 0 or more */
     const int64_t *strides; /* `rank` strides, or NULL for a dense row-major array */
-    uint64_t flags;         /* 0 or EK_CONJUGATE */
-    uint64_t reserved[3];
+    uint64_t flags;
+    int64_t offset; /* for a `data` that nothing can be added to, such as a cl_mem */
+    uint64_t reserved[2];
 } ek_view;
 
 /* The view points to `shape` and `strides`, which must outlast it. */
 static inline ek_view ek_strided(const void *data, ek_dtype dtype, int32_t rank,
                                  const int64_t *shape, const int64_t *strides) {
-    ek_view view = {(void *)data, dtype, rank, shape, strides, 0, {0, 0, 0}};
+    ek_view view = {(void *)data, dtype, rank, shape, strides, 0, 0, {0, 0}};
     return view;
 }
 

@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._operands import Array, DType, addressable, supported
+from ._operands import Operand, addressable
+from ._types import DType, kind_rank, supported
 
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
@@ -47,11 +48,7 @@ def compute_type(
     return dtype
 
 
-def kind_rank(dtype: DType) -> int:
-    return {"b": 0, "i": 1, "u": 1, "c": 3}.get(dtype.kind, 2)
-
-
-def readable_as(array: Array, dtype: DType) -> Array:
+def readable_as(array: Operand, dtype: DType) -> Operand:
     """The library converts as it loads. Only a cast to a lower kind of number is left to NumPy."""
     return array.astype(dtype) if kind_rank(array.dtype) > kind_rank(dtype) else addressable(array)
 

@@ -7,45 +7,71 @@ import numpy as np
 
 from . import _einkern
 from ._casting import readable_as, stores_as_cast
-from ._operands import Array, DType, addressable
+from ._operands import Operand, addressable, backend_of, is_addressable
 from ._options import Options
+from ._tensor import Tensor, native
+from ._types import DType, Shape
 
 if TYPE_CHECKING:
-    from ._einkern import Operation
+    from ._einkern import Native, Operation
 
 
-def readable(arrays: Sequence[Array], options: Options) -> tuple[Array, ...]:
+def readable(arrays: Sequence[Operand], options: Options) -> tuple["Native", ...]:
     if options.accumulator is None:
-        return tuple(map(addressable, arrays))
-    return tuple(readable_as(array, options.accumulator) for array in arrays)
+        return tuple(native(addressable(array)) for array in arrays)
+    return tuple(native(readable_as(array, options.accumulator)) for array in arrays)
+
+
+def new_result(
+    operands: Sequence[Operand],
+    shape: Shape,
+    dtype: DType,
+    backend: str | None,
+    fortran_order: bool,
+) -> Operand:
+    """A tensor if any operand is one, else an array."""
+    if not any(isinstance(operand, Tensor) for operand in operands):
+        return _einkern.empty(shape, dtype, fortran_order)
+    tensor = Tensor(_einkern.Handle(shape[::-1] if fortran_order else shape, dtype), backend)
+    return tensor.T if fortran_order else tensor
 
 
 def contract(
     operation: "Operation",
-    arrays: Sequence[Array],
+    arrays: Sequence[Operand],
     dtype: DType,
     options: Options,
     fortran_order: bool = False,
-) -> Array:
-    """The result, in a new array."""
+) -> Operand:
+    """The result, in a new array or tensor."""
     if options.beta != 0:
         raise ValueError("beta scales what is in `out`, so it needs one")
+    options = options._replace(backend=backend_of(arrays, options.backend))
     inputs = readable(arrays, options)
-    result = _einkern.empty(_einkern.result_shape(operation, inputs), dtype, fortran_order)
-    _einkern.run(operation, inputs, result, options)
+    shape = _einkern.result_shape(operation, inputs)
+    result = new_result(arrays, shape, dtype, options.backend, fortran_order)
+    _einkern.run(operation, inputs, native(result), options)
     return result
 
 
+def cast_into(target: Operand, source: Operand) -> None:
+    if isinstance(target, Tensor):
+        target[...] = source
+    else:
+        np.copyto(target, source, casting="unsafe")
+
+
 def contract_into(
-    out: Array, operation: "Operation", arrays: Sequence[Array], dtype: DType, options: Options
+    out: Operand, operation: "Operation", arrays: Sequence[Operand], dtype: DType, options: Options
 ) -> None:
     """Writes the result to `out`: through an array of `dtype`, where the library cannot."""
+    options = options._replace(backend=backend_of([*arrays, out], options.backend))
     inputs = readable(arrays, options)
-    if _einkern.is_addressable(out) and stores_as_cast(dtype, out.dtype):
-        _einkern.run(operation, inputs, out, options)
+    if is_addressable(out) and stores_as_cast(dtype, out.dtype):
+        _einkern.run(operation, inputs, native(out), options)
         return
-    result = _einkern.empty(out.shape, dtype, False)
+    result = new_result([out], out.shape, dtype, options.backend, False)
     if options.beta != 0:
-        np.copyto(result, out, casting="unsafe")
-    _einkern.run(operation, inputs, result, options)
-    np.copyto(out, result, casting="unsafe")
+        cast_into(result, out)
+    _einkern.run(operation, inputs, native(result), options)
+    cast_into(out, result)

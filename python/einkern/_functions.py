@@ -11,19 +11,13 @@ from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _einkern
+from . import _einkern, _options
 from ._casting import Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
-from ._operands import Array, as_array, as_output, supported
-from ._options import (
-    Optimize,
-    Options,
-    Order,
-    einsum_options,
-    integers,
-    is_fortran_order,
-    split_arguments,
-)
+from ._operands import Operand, as_array, as_output
+from ._options import Optimize, Options, Order, integers, is_fortran_order
+from ._tensor import Tensor, broadcast_to
+from ._types import supported
 
 Axes: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 AxisPairs: TypeAlias = Sequence[Iterable[SupportsIndex]]
@@ -36,11 +30,12 @@ def with_shortcut(function: Function) -> Function:
     return cast(Function, functools.update_wrapper(shortcut, function))
 
 
-def all_fortran(arrays: Iterable[Array]) -> bool:
-    return all(array.flags.f_contiguous for array in arrays)
+def all_fortran(arrays: Iterable[Operand]) -> bool:
+    laid_out = (array._stand_in() if isinstance(array, Tensor) else array for array in arrays)
+    return all(array.flags.f_contiguous for array in laid_out)
 
 
-def scalar_or_array(result: Array) -> Any:
+def scalar_or_array(result: Operand) -> Any:
     return result if result.ndim else result[()]
 
 
@@ -69,20 +64,23 @@ def einsum(
             intermediates within n elements, and a path of numpy.einsum_path or opt_einsum is
             followed.
         alpha, beta: The result is `alpha * sum + beta * out`. With beta = 0, `out` is not read.
-        backend: Such as "cpu" or "cpu:isa=avx2". By default EINKERN_BACKEND, else "cpu".
+        backend: Such as "opencl", "cuda:device=1", "auto" or "cpu:isa=avx2". By default that of the
+            first einkern.Tensor or CUDA tensor among the operands, else EINKERN_BACKEND, else
+            "cpu". Arrays are copied to a device and back for each call.
 
     Returns:
-        `out`, or a new array, or a scalar in place of a new array of rank 0. It is never a view of
-        an operand, where NumPy gives one for "ij->ji" or "ii->i".
+        `out`, or a new array, or a scalar in place of a new array of rank 0; or an einkern.Tensor,
+        if an operand is one or is on CUDA. It is never a view of an operand, where NumPy gives one
+        for "ij->ji" or "ii->i".
     """
-    spec, inputs = split_arguments(operands)
+    spec, inputs = _options.split_arguments(operands)
     arrays = [as_array(operand) for operand in inputs]
     fortran_order = is_fortran_order(order, all_fortran(arrays))
     output = None if out is None else as_output(out)
     computed = compute_type(
         [array.dtype for array in arrays], dtype, casting, None if output is None else output.dtype
     )
-    options = einsum_options(len(arrays), computed, optimize, alpha, beta, backend)
+    options = _options.einsum_options(len(arrays), computed, optimize, alpha, beta, backend)
     if output is None:
         return scalar_or_array(contract(("einsum", spec), arrays, computed, options, fortran_order))
     check_cast("out", output.dtype, computed, casting)  # NumPy sums in it, so it asks for both
@@ -91,7 +89,7 @@ def einsum(
     return out
 
 
-def as_stacks(left: Array, right: Array, out: Array) -> tuple[Array, Array, Array]:
+def as_stacks(left: Operand, right: Operand, out: Operand) -> tuple[Operand, Operand, Operand]:
     """The same product with the leading axes of `out`, to which NumPy broadcasts the operands."""
     if min(left.ndim, right.ndim) == 0 or out.ndim <= (left.ndim > 1) + (right.ndim > 1):
         return left, right, out
@@ -99,7 +97,7 @@ def as_stacks(left: Array, right: Array, out: Array) -> tuple[Array, Array, Arra
         right, out = right[:, None], out[..., None]
     if left.ndim == 1:
         left, out = left[None, :], out[..., None, :]
-    return np.broadcast_to(left, out.shape[:-2] + left.shape[-2:]), right, out
+    return broadcast_to(left, out.shape[:-2] + left.shape[-2:]), right, out
 
 
 @with_shortcut
@@ -139,7 +137,7 @@ def listed(axes: Any) -> tuple[int, ...]:
 
 
 @with_shortcut
-def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Array:
+def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Any:
     """numpy.tensordot: sums products over pairs of axes, and keeps a's others and then b's.
 
     `axes` is a's axes and b's, or a number n for the last n of a with the first n of b.
@@ -160,7 +158,7 @@ def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Array
     return contract(("dot_general", numbers), [left, right], dtype, Options())
 
 
-def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None) -> Array:
+def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None) -> Any:
     """numpy.transpose: a view with its axes in this order, or by default reversed.
 
     For a permuted copy, use einsum: `einsum("abc->cab", a)`.
@@ -174,7 +172,7 @@ def dot_general(
     b: Any,
     dimension_numbers: Sequence[AxisPairs],
     preferred_element_type: DTypeLike | None = None,
-) -> Array:
+) -> Any:
     """jax.lax.dot_general. The result has the batch axes, then a's other axes, then b's.
 
     Args:

@@ -1,17 +1,18 @@
 """From whatever the caller passes to arrays that the library can read and write."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _einkern
+from ._tensor import DLPACK_CUDA, LEGACY_STREAM, Tensor
+from ._types import Array, DType, Shape, supported
 
-Array: TypeAlias = NDArray[Any]
-DType: TypeAlias = np.dtype[Any]
-Shape: TypeAlias = tuple[int, ...]
+Operand: TypeAlias = Array | Tensor
 
 DLPACK_VERSION = (1, 0)
+DLPACK_CUDA_MANAGED = 13
 
 
 class Layout(NamedTuple):
@@ -31,26 +32,20 @@ class Layout(NamedTuple):
         return cls(dtype, shape, tuple(strides))
 
 
-def supported(dtype: DType) -> DType:
-    """The type in the machine's byte order, or TypeError if the library does not have it."""
-    if not _einkern.is_supported(dtype):
-        raise TypeError(
-            f"einkern cannot contract the type {dtype}: it takes bools, integers, floats of up to "
-            "64 bits, and complex64 and complex128"
-        )
-    return dtype if dtype.isnative else dtype.newbyteorder()
-
-
-def from_dlpack(tensor: Any) -> Array:
+def from_dlpack(tensor: Any) -> Operand:
     if getattr(tensor, "requires_grad", False):
         raise RuntimeError(
             "einkern computes no gradients, and this tensor requires one: pass tensor.detach()"
         )
+    kind, index = tensor.__dlpack_device__() if hasattr(tensor, "__dlpack_device__") else (0, 0)
+    backend = f"cuda:device={index}" if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
+    stream = {"stream": LEGACY_STREAM} if backend else {}  # ours, which the exporter makes wait
     try:
-        capsule = tensor.__dlpack__(max_version=DLPACK_VERSION)
+        capsule = tensor.__dlpack__(max_version=DLPACK_VERSION, **stream)
     except TypeError:  # an exporter from before DLPack 1
-        capsule = tensor.__dlpack__()
-    return _einkern.from_dlpack(capsule)
+        capsule = tensor.__dlpack__(**stream)
+    imported = _einkern.from_dlpack(capsule, backend)
+    return Tensor(imported[0], backend, imported[1]) if isinstance(imported, tuple) else imported
 
 
 def resolved(tensor: Any) -> Any:
@@ -58,28 +53,38 @@ def resolved(tensor: Any) -> Any:
     return tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_neg") else tensor
 
 
-def as_array(operand: Any) -> Array:
-    """An input as an array of a supported type, over the same memory if it has any."""
-    if isinstance(operand, np.ndarray) or not hasattr(operand, "__dlpack__"):
-        array = np.asarray(operand)
-    else:
-        array = from_dlpack(resolved(operand))
+def as_array(operand: Any) -> Operand:
+    """An input as an array or a tensor of a supported type, over the same memory if it has any."""
+    if isinstance(operand, Tensor):
+        return operand
+    is_foreign = hasattr(operand, "__dlpack__") and not isinstance(operand, np.ndarray)
+    array = from_dlpack(resolved(operand)) if is_foreign else np.asarray(operand)
     supported(array.dtype)
     return array
 
 
-def as_output(out: Any) -> Array:
-    """The caller's `out` as an array over the same memory."""
+def as_output(out: Any) -> Operand:
+    """The caller's `out` as an array or a tensor over the same memory."""
     if not hasattr(out, "__dlpack__"):
         raise TypeError(f"out must be an array, not {type(out).__name__}")
     if resolved(out) is not out:
         raise ValueError("out is a lazily conjugated or negated view")
     array = as_array(out)
-    if not array.flags.writeable:
+    if not (array._writeable if isinstance(array, Tensor) else array.flags.writeable):
         raise ValueError("out is read-only")
     return array
 
 
-def addressable(array: Array) -> Array:
+def is_addressable(array: Operand) -> bool:
+    return isinstance(array, Tensor) or _einkern.is_addressable(array)
+
+
+def addressable(array: Operand) -> Operand:
     """The array itself, unless it is byte-swapped, misaligned or strided by part of an element."""
-    return array if _einkern.is_addressable(array) else array.astype(supported(array.dtype))
+    return array if is_addressable(array) else array.astype(supported(array.dtype))
+
+
+def backend_of(operands: Iterable[Any], asked: str | None) -> str | None:
+    """The back end that was asked for, else that of the first tensor."""
+    tensors = (operand for operand in operands if isinstance(operand, Tensor))
+    return asked if asked is not None else next((tensor.backend for tensor in tensors), None)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._operands import DType
+from ._types import DType
 
 Order: TypeAlias = Literal["C", "F", "A", "K"] | None
 Optimize: TypeAlias = bool | str | Sequence[Any] | None

@@ -10,7 +10,7 @@ from . import _einkern
 from ._casting import check_cast, compute_type
 from ._contract import contract, contract_into
 from ._einkern import format_bytes, format_count
-from ._operands import DType, Layout, Shape, addressable, as_array, as_output, supported
+from ._operands import Layout, addressable, as_array, as_output, backend_of
 from ._options import (
     Optimize,
     Options,
@@ -20,6 +20,7 @@ from ._options import (
     is_fortran_order,
     split_arguments,
 )
+from ._types import DType, Shape, supported
 
 if TYPE_CHECKING:
     from ._einkern import Operation
@@ -50,6 +51,7 @@ class Explanation:
     shape: Shape
     dtype: DType
     accumulator: str
+    backend: str
     threads: int
     flops: int
     bytes: int
@@ -67,6 +69,7 @@ class Explanation:
             ("FLOPs", format_count(self.flops)),
             ("traffic", format_bytes(self.bytes)),
             ("workspace", format_bytes(self.workspace_bytes)),
+            ("back end", self.backend),
             ("threads", str(self.threads)),
             *((f"step {number}", str(step)) for number, step in enumerate(self.steps, 1)),
         ]
@@ -149,7 +152,9 @@ def plan(
     inputs_are_fortran = all(each == Layout.dense(each.dtype, each.shape, True) for each in inputs)
     shape = _einkern.result_shape(("einsum", spec), inputs)
     output = Layout.dense(computed, shape, is_fortran_order(order, inputs_are_fortran))
-    options = einsum_options(len(inputs), computed, optimize, alpha, beta, backend)
+    options = einsum_options(
+        len(inputs), computed, optimize, alpha, beta, backend_of(examples, backend)
+    )
     return Plan(("einsum", spec), inputs, output, options)
 
 

@@ -3,8 +3,7 @@
 
 #include "contexts.h"
 
-/* A converter for PyArg_ParseTuple(). An int is taken modulo 2^64, as integer arithmetic wraps. */
-static int read_scalar(PyObject *number, void *address) {
+int read_scalar(PyObject *number, void *address) {
     ek_scalar *const scalar = address;
     if (PyLong_Check(number)) {
         *scalar = ek_integer((int64_t)PyLong_AsUnsignedLongLongMask(number));
@@ -93,19 +92,15 @@ PyObject *py_result_shape(PyObject *Py_UNUSED(module), PyObject *args) {
     ek_shape shape;
     const bool ok = shape_operation(&asked.what, &asked.tensors, &shape);
     release_call(&asked);
-    if (!ok)
-        return NULL;
-    npy_intp extents[EK_MAX_RANK];
-    for (int axis = 0; axis < shape.rank; axis++)
-        extents[axis] = (npy_intp)shape.extents[axis];
-    return PyArray_IntTupleFromIntp(shape.rank, extents);
+    return ok ? tuple_of(shape.rank, shape.extents) : NULL;
 }
 
 PyObject *py_run(PyObject *Py_UNUSED(module), PyObject *args) {
     call asked;
     if (!read_call(args, &asked))
         return NULL;
-    const bool ok = view_output_in_place(&asked.tensors, asked.output)
+    const bool ok = output_of(&asked.tensors)->flags & EK_MANAGED ||
+                            view_output_in_place(&asked.tensors, asked.output)
                         ? run_operation(&asked.what, &asked.tensors, &asked.options)
                         : RAISE(PyExc_ValueError, "the output is read-only");
     release_call(&asked);

@@ -1,11 +1,16 @@
-/* Other libraries' tensors as NumPy arrays over the same memory.
- *
- * numpy.from_dlpack() would do, but that it refuses bfloat16. The structs are DLPack 1's ABI. */
+/* DLPack 1's ABI. numpy.from_dlpack() would do for host memory, but that it refuses bfloat16. */
 #include "dlpack.h"
 
 #include "operands.h"
+#include "tensor.h"
 
-enum { DEVICE_CPU = 1, DEVICE_CUDA_HOST = 3, DEVICE_ROCM_HOST = 11 };
+enum {
+    DEVICE_CPU = 1,
+    DEVICE_CUDA,
+    DEVICE_CUDA_HOST,
+    DEVICE_ROCM_HOST = 11,
+    DEVICE_CUDA_MANAGED = 13
+};
 enum { CODE_INT, CODE_UINT, CODE_FLOAT, CODE_BFLOAT = 4, CODE_COMPLEX, CODE_BOOL };
 enum { FLAG_READ_ONLY = 1, FLAG_COPIED = 2 };
 
@@ -19,14 +24,16 @@ typedef struct tensor {
     uint64_t byte_offset;
 } tensor;
 
-/* What a capsule named "dltensor" holds. */
+#define LEGACY_NAME "dltensor"
+#define VERSIONED_NAME "dltensor_versioned"
+
+/* What a capsule of each name holds. */
 typedef struct legacy_export {
     tensor tensor;
     void *manager;
     void (*deleter)(struct legacy_export *self);
 } legacy_export;
 
-/* What one named "dltensor_versioned" holds. */
 typedef struct versioned_export {
     uint32_t major, minor;
     void *manager;
@@ -42,60 +49,127 @@ static const uint8_t codes[] = {
     [EK_F64] = CODE_FLOAT, [EK_C64] = CODE_COMPLEX, [EK_C128] = CODE_COMPLEX,
 };
 
-static PyArray_Descr *descr_of_tensor(const tensor *source) {
+static bool read_view(const tensor *source, ek_view *view) {
+    if (source->rank < 0 || source->rank > EK_MAX_RANK)
+        return RAISE(PyExc_ValueError, "the tensor has %d axes, and the most is %d",
+                     (int)source->rank, EK_MAX_RANK);
     for (ek_dtype dtype = EK_BOOL; dtype < Py_ARRAY_LENGTH(codes); dtype++)
         if (source->code == codes[dtype] && source->bits == 8 * ek_dtype_size(dtype) &&
-            source->lanes == 1)
-            return descr_of(dtype);
-    PyErr_Format(PyExc_TypeError, "einkern cannot contract DLPack's type %d of %d bits",
+            source->lanes == 1) {
+            *view = ek_strided(source->data ? source->data + source->byte_offset : NULL, dtype,
+                               source->rank, source->shape, source->strides);
+            return true;
+        }
+    return RAISE(PyExc_TypeError, "einkern cannot contract DLPack's type %d of %d bits",
                  source->code, source->bits * source->lanes);
-    return NULL;
 }
 
-static PyObject *array_over(const tensor *source, bool writeable) {
-    if (source->device_type != DEVICE_CPU && source->device_type != DEVICE_CUDA_HOST &&
-        source->device_type != DEVICE_ROCM_HOST)
-        return PyErr_Format(PyExc_TypeError, "the tensor is on a device: move it to the CPU first");
-    if (source->rank < 0 || source->rank > EK_MAX_RANK)
-        return PyErr_Format(PyExc_ValueError, "the tensor has %d axes, and the most is %d",
-                            (int)source->rank, EK_MAX_RANK);
-    npy_intp shape[EK_MAX_RANK], strides[EK_MAX_RANK];
-    bool empty = false;
-    for (int axis = 0; axis < source->rank; axis++) {
-        shape[axis] = (npy_intp)source->shape[axis];
-        strides[axis] = source->strides ? (npy_intp)source->strides[axis] * (source->bits / 8) : 0;
-        empty |= shape[axis] == 0;
-    }
-    if (!source->data && !empty)
-        return PyErr_Format(PyExc_ValueError, "the tensor has no data");
-    PyArray_Descr *const descr = descr_of_tensor(source);
-    if (!descr)
+static PyObject *import(const tensor *source, bool writeable, const char *backend,
+                        PyObject *capsule) {
+    ek_view view;
+    if (!read_view(source, &view))
         return NULL;
-    if (empty)
-        return PyArray_Empty(source->rank, shape, descr, false);
-    return PyArray_NewFromDescr(
-        &PyArray_Type, descr, source->rank, shape, source->strides ? strides : NULL,
-        source->data + source->byte_offset, writeable ? NPY_ARRAY_WRITEABLE : 0, NULL);
+    switch (source->device_type) {
+    case DEVICE_CPU:
+    case DEVICE_CUDA_HOST:
+    case DEVICE_ROCM_HOST: return array_over(&view, writeable, capsule);
+    case DEVICE_CUDA:
+    case DEVICE_CUDA_MANAGED:
+        view.flags = EK_ON_DEVICE;
+        if (backend)
+            return Py_BuildValue("NO", wrap_view(&view, backend, capsule),
+                                 writeable ? Py_True : Py_False);
+        /* fall through */
+    default:
+        return PyErr_Format(
+            PyExc_TypeError,
+            "the tensor is on DLPack's device type %d: move it to the CPU or to CUDA first",
+            (int)source->device_type);
+    }
 }
 
-/* The legacy form cannot say whether it may be written, so it may not. */
-static PyObject *array_in(PyObject *capsule) {
-    if (PyCapsule_IsValid(capsule, "dltensor")) {
-        const legacy_export *const legacy = PyCapsule_GetPointer(capsule, "dltensor");
-        return array_over(&legacy->tensor, false);
+/* The capsule is kept unconsumed, so that its own destructor gives the tensor back. The legacy form
+ * cannot say whether it may be written, so it may not. */
+PyObject *py_from_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule;
+    const char *backend;
+    if (!PyArg_ParseTuple(args, "Oz", &capsule, &backend))
+        return NULL;
+    if (PyCapsule_IsValid(capsule, LEGACY_NAME)) {
+        const legacy_export *const legacy = PyCapsule_GetPointer(capsule, LEGACY_NAME);
+        return import(&legacy->tensor, false, backend, capsule);
     }
-    const versioned_export *const versioned = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    const versioned_export *const versioned = PyCapsule_GetPointer(capsule, VERSIONED_NAME);
     if (!versioned)
         return NULL;
     if (versioned->major != 1)
         return PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", versioned->major);
-    return array_over(&versioned->tensor, !(versioned->flags & (FLAG_READ_ONLY | FLAG_COPIED)));
+    return import(&versioned->tensor, !(versioned->flags & (FLAG_READ_ONLY | FLAG_COPIED)), backend,
+                  capsule);
 }
 
-/* The array keeps the capsule, unconsumed: its own destructor then gives the tensor back. */
-PyObject *py_from_dlpack(PyObject *Py_UNUSED(module), PyObject *capsule) {
-    PyObject *array = array_in(capsule);
-    if (array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(capsule)) < 0)
-        Py_CLEAR(array);
-    return array;
+/* The manager of an export is its handle. A consumer may let go from any thread, and at any time.
+ */
+static void delete_export(void *export, PyObject *manager) {
+    if (Py_IsInitialized()) {
+        const PyGILState_STATE state = PyGILState_Ensure();
+        Py_DECREF(manager);
+        PyGILState_Release(state);
+    }
+    free(export);
+}
+
+static void delete_legacy(legacy_export *export) {
+    delete_export(export, export->manager);
+}
+
+static void delete_versioned(versioned_export *export) {
+    delete_export(export, export->manager);
+}
+
+/* A consumer renames the capsule, and then calls the deleter itself. */
+static void destroy_capsule(PyObject *capsule) {
+    if (PyCapsule_IsValid(capsule, LEGACY_NAME))
+        delete_legacy(PyCapsule_GetPointer(capsule, LEGACY_NAME));
+    else if (PyCapsule_IsValid(capsule, VERSIONED_NAME))
+        delete_versioned(PyCapsule_GetPointer(capsule, VERSIONED_NAME));
+}
+
+PyObject *py_to_dlpack(PyObject *object, PyObject *args) {
+    const char *backend;
+    int device, is_versioned, is_copy, is_read_only;
+    ek_view view;
+    if (!PyArg_ParseTuple(args, "zippp", &backend, &device, &is_versioned, &is_copy,
+                          &is_read_only) ||
+        !access_tensor((handle *)object, device < 0, backend, EK_SHARE, &view))
+        return NULL;
+    /* Consumers are known to ignore byte_offset, so the pointer is to the first element. */
+    const int64_t size = (int64_t)ek_dtype_size(view.dtype);
+    const tensor described = {.data = view.data ? (char *)view.data + view.offset * size : NULL,
+                              .device_type = device < 0 ? DEVICE_CPU : DEVICE_CUDA,
+                              .device_id = device < 0 ? 0 : device,
+                              .rank = view.rank,
+                              .code = codes[view.dtype],
+                              .bits = (uint8_t)(8 * size),
+                              .lanes = 1,
+                              .shape = (int64_t *)view.shape,
+                              .strides = (int64_t *)view.strides};
+    union {
+        legacy_export legacy;
+        versioned_export versioned;
+    } *const export = malloc(sizeof *export);
+    if (!export)
+        return PyErr_NoMemory();
+    const uint64_t flags = (is_copy ? FLAG_COPIED : 0) | (is_read_only ? FLAG_READ_ONLY : 0);
+    if (is_versioned)
+        export->versioned = (versioned_export){1, 0, object, delete_versioned, flags, described};
+    else
+        export->legacy = (legacy_export){described, object, delete_legacy};
+    PyObject *const capsule =
+        PyCapsule_New(export, is_versioned ? VERSIONED_NAME : LEGACY_NAME, destroy_capsule);
+    if (capsule)
+        Py_INCREF(object);
+    else
+        free(export);
+    return capsule;
 }

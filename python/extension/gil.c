@@ -36,12 +36,14 @@ static double elements(const ek_view *view) {
     return count;
 }
 
-/* No contraction does more than to multiply every element by every other, or to fill its output. */
+/* No contraction does more than to multiply every element by every other, or to fill its output.
+ * But any call on a managed tensor may have to wait for a device. */
 static bool is_tiny(const operands *tensors) {
     double work = 1;
     for (int32_t i = 0; i < tensors->count; i++)
-        work *= elements(&tensors->views[i]);
-    return work <= TINY_WORK && elements(output_of(tensors)) <= TINY_WORK;
+        work *= tensors->views[i].flags ? INFINITY : elements(&tensors->views[i]);
+    return work <= TINY_WORK && !output_of(tensors)->flags &&
+           elements(output_of(tensors)) <= TINY_WORK;
 }
 
 void leave_python(excursion *away, const operands *tensors, ek_options *options) {

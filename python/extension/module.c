@@ -2,10 +2,12 @@
 #define DEFINE_NUMPY_API
 #include "call.h"
 #include "contexts.h"
+#include "devices.h"
 #include "dlpack.h"
 #include "plan.h"
 #include "result.h"
 #include "shortcut.h"
+#include "tensor.h"
 
 static PyObject *py_format_count(PyObject *Py_UNUSED(module), PyObject *args) {
     long long count;
@@ -29,16 +31,22 @@ PyDoc_STRVAR(get_num_threads_doc,
              "get_num_threads($module, /)\n--\n\nThe most threads that one call uses.");
 
 static PyMethodDef functions[] = {
+    {"counters", py_counters, METH_VARARGS, NULL},
+    {"device", py_device, METH_VARARGS, NULL},
     {"empty", py_empty, METH_VARARGS, NULL},
     {"format_bytes", py_format_bytes, METH_VARARGS, NULL},
     {"format_count", py_format_count, METH_VARARGS, NULL},
-    {"from_dlpack", py_from_dlpack, METH_O, NULL},
+    {"from_dlpack", py_from_dlpack, METH_VARARGS, NULL},
     {"get_num_threads", py_get_num_threads, METH_NOARGS, get_num_threads_doc},
     {"is_addressable", py_is_addressable, METH_O, NULL},
     {"is_supported", py_is_supported, METH_O, NULL},
+    {"join_stream", py_join_stream, METH_VARARGS, NULL},
+    {"list_devices", py_list_devices, METH_NOARGS, NULL},
     {"result_shape", py_result_shape, METH_VARARGS, NULL},
     {"run", py_run, METH_VARARGS, NULL},
     {"set_num_threads", py_set_num_threads, METH_VARARGS, set_num_threads_doc},
+    {"wait", py_wait, METH_VARARGS, NULL},
+    {"wrap_array", py_wrap_array, METH_O, NULL},
     {0},
 };
 
@@ -64,6 +72,7 @@ PyMODINIT_FUNC PyInit__einkern(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         (PyModule_AddType(module, &shortcut_type) < 0 || PyModule_AddType(module, &plan_type) < 0 ||
+         PyModule_AddType(module, &handle_type) < 0 ||
          PyModule_AddStringConstant(module, "version", ek_version()) < 0))
         Py_CLEAR(module);
     return module;

@@ -1,6 +1,8 @@
 /* NumPy's arrays as the library's views. */
 #include "operands.h"
 
+#include "tensor.h"
+
 static const int type_numbers[] = {
     [EK_BOOL] = NPY_BOOL,   [EK_I8] = NPY_INT8,       [EK_I16] = NPY_INT16,
     [EK_I32] = NPY_INT32,   [EK_I64] = NPY_INT64,     [EK_U8] = NPY_UINT8,
@@ -54,6 +56,48 @@ static PyArray_Descr *import_bfloat16(void) {
 
 PyArray_Descr *descr_of(ek_dtype dtype) {
     return dtype == EK_BF16 ? import_bfloat16() : PyArray_DescrFromType(type_numbers[dtype]);
+}
+
+int read_extents(PyObject *sequence, void *address) {
+    extents *const list = address;
+    PyArray_Dims read = {0};
+    if (!PyArray_IntpConverter(sequence, &read))
+        return false;
+    list->rank = read.len;
+    for (int axis = 0; axis < read.len; axis++)
+        list->values[axis] = read.ptr[axis];
+    PyDimMem_FREE(read.ptr);
+    return true;
+}
+
+PyObject *tuple_of(int count, const int64_t *values) {
+    npy_intp items[EK_MAX_RANK];
+    for (int i = 0; i < count; i++)
+        items[i] = (npy_intp)values[i];
+    return PyArray_IntTupleFromIntp(count, items);
+}
+
+PyObject *array_over(const ek_view *view, bool writeable, PyObject *owner) {
+    npy_intp shape[EK_MAX_RANK], strides[EK_MAX_RANK];
+    bool empty = false;
+    for (int axis = 0; axis < view->rank; axis++) {
+        shape[axis] = (npy_intp)view->shape[axis];
+        strides[axis] = view->strides
+                            ? (npy_intp)(view->strides[axis] * (int64_t)ek_dtype_size(view->dtype))
+                            : 0;
+        empty |= shape[axis] == 0;
+    }
+    if (!view->data && !empty)
+        return PyErr_Format(PyExc_ValueError, "the tensor has no data");
+    PyArray_Descr *const descr = descr_of(view->dtype);
+    if (!descr || empty)
+        return descr ? PyArray_Empty(view->rank, shape, descr, false) : NULL;
+    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, descr, view->rank, shape,
+                                           view->strides ? strides : NULL, view->data,
+                                           writeable ? NPY_ARRAY_WRITEABLE : 0, NULL);
+    if (array && PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(owner)) < 0)
+        Py_CLEAR(array);
+    return array;
 }
 
 bool reserve_operands(operands *tensors, Py_ssize_t count) {
@@ -126,6 +170,10 @@ static bool read_layout(operands *tensors, int32_t index, PyObject *layout) {
 bool read_operand(operands *tensors, int32_t index, PyObject *object) {
     if (PyTuple_Check(object))
         return read_layout(tensors, index, object);
+    if (Py_IS_TYPE(object, &handle_type)) {
+        tensors->views[index] = ek_tensor_view(((handle *)object)->tensor);
+        return true;
+    }
     return view_in_place(tensors, index, object) ||
            RAISE(PyExc_TypeError, "operand %d cannot be addressed in place", (int)index);
 }

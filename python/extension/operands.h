@@ -10,6 +10,20 @@ ek_dtype dtype_of(const PyArray_Descr *descr);
 /* A new reference. For bfloat16 it imports ml_dtypes. */
 PyArray_Descr *descr_of(ek_dtype dtype);
 
+/* A shape, or strides. */
+typedef struct extents {
+    int32_t rank;
+    int64_t values[EK_MAX_RANK];
+} extents;
+
+/* A converter for PyArg_ParseTuple(), to extents. */
+int read_extents(PyObject *sequence, void *address);
+
+PyObject *tuple_of(int count, const int64_t *values);
+
+/* An array over a view of host memory, which keeps the memory's owner. */
+PyObject *array_over(const ek_view *view, bool writeable, PyObject *owner);
+
 /* What a view points to. It is a copy, since another thread may reshape the array during a call. */
 typedef struct axes {
     int64_t shape[EK_MAX_RANK], strides[EK_MAX_RANK];
@@ -42,7 +56,8 @@ bool view_in_place(operands *tensors, int32_t index, PyObject *object);
 /* The same for the output, which must be writeable too. */
 bool view_output_in_place(operands *tensors, PyObject *object);
 
-/* Sets one view from such an array or, without data, from a tuple (dtype, shape, strides). */
+/* Sets one view from such an array, from a handle or, without data, from a tuple (dtype, shape,
+ * strides). */
 bool read_operand(operands *tensors, int32_t index, PyObject *object);
 
 /* Reserves the views, and reads a tuple of inputs and the output, unless that is NULL. If it

@@ -135,9 +135,9 @@ static PyObject *summary(PyObject *object, PyObject *Py_UNUSED(none)) {
     ek_plan_info info;
     if (!succeeded(ek_plan_get_info(((plan *)object)->plan, &info)))
         return NULL;
-    return Py_BuildValue("{ss si sL sL sn}", "accumulator", ek_dtype_name(info.accumulator),
-                         "threads", (int)info.threads, "flops", (long long)info.flops, "bytes",
-                         (long long)info.bytes, "workspace_bytes",
+    return Py_BuildValue("{ss ss si sL sL sn}", "backend", info.backend, "accumulator",
+                         ek_dtype_name(info.accumulator), "threads", (int)info.threads, "flops",
+                         (long long)info.flops, "bytes", (long long)info.bytes, "workspace_bytes",
                          (Py_ssize_t)info.workspace_bytes);
 }
 

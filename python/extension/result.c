@@ -7,6 +7,8 @@
  * the rest are NumPy's own, with a line to spare. */
 #include "result.h"
 
+#include "operands.h"
+
 enum {
     CACHE_LINE = 64,
     TINY_BYTES = 4096,        /* less than this gains less from alignment than it costs */
@@ -98,12 +100,12 @@ static PyObject *new_aligned_array(PyArray_Descr *descr, int rank, const npy_int
     return array;
 }
 
-PyObject *new_result(PyArray_Descr *descr, int rank, const int64_t *extents, bool fortran_order) {
+PyObject *new_result(PyArray_Descr *descr, int rank, const int64_t *lengths, bool fortran_order) {
     npy_intp shape[EK_MAX_RANK];
     double bytes = (double)PyDataType_ELSIZE(descr);
     for (int axis = 0; axis < rank; axis++) {
-        shape[axis] = (npy_intp)extents[axis];
-        bytes *= (double)extents[axis];
+        shape[axis] = (npy_intp)lengths[axis];
+        bytes *= (double)lengths[axis];
     }
     return bytes < TINY_BYTES ? new_array(descr, rank, shape, fortran_order)
                               : new_aligned_array(descr, rank, shape, fortran_order);
@@ -112,15 +114,9 @@ PyObject *new_result(PyArray_Descr *descr, int rank, const int64_t *extents, boo
 PyObject *py_empty(PyObject *Py_UNUSED(module), PyObject *args) {
     PyArray_Descr *descr;
     int fortran_order;
-    PyArray_Dims shape = {0};
-    PyObject *array = NULL;
-    if (PyArg_ParseTuple(args, "O&O!p", PyArray_IntpConverter, &shape, &PyArrayDescr_Type, &descr,
-                         &fortran_order)) {
-        int64_t extents[EK_MAX_RANK];
-        for (int axis = 0; axis < shape.len; axis++)
-            extents[axis] = shape.ptr[axis];
-        array = new_result(descr, shape.len, extents, fortran_order);
-    }
-    PyDimMem_FREE(shape.ptr);
-    return array;
+    extents shape;
+    return PyArg_ParseTuple(args, "O&O!p", read_extents, &shape, &PyArrayDescr_Type, &descr,
+                            &fortran_order)
+               ? new_result(descr, shape.rank, shape.values, fortran_order)
+               : NULL;
 }

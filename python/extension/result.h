@@ -9,7 +9,7 @@ bool prepare_allocator(void);
 
 /* An uninitialised dense array that owns its data, which starts on a cache line unless it is tiny.
  */
-PyObject *new_result(PyArray_Descr *descr, int rank, const int64_t *extents, bool fortran_order);
+PyObject *new_result(PyArray_Descr *descr, int rank, const int64_t *lengths, bool fortran_order);
 
 PyObject *py_empty(PyObject *module, PyObject *args);
 

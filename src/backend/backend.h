@@ -3,6 +3,7 @@
 #ifndef EK_BACKEND_BACKEND_H
 #define EK_BACKEND_BACKEND_H
 
+#include "backend/space.h"
 #include "base/dtype.h"
 #include "problem/problem.h"
 #include "tuning/sizes.h"
@@ -13,6 +14,7 @@ typedef struct ek_backend ek_backend;
 typedef struct {
     const ek_backend *backend;
     const void *state; /* the back end's own */
+    ek_space *space;   /* held by the device; NULL if it computes in host memory */
     ek_device_info info;
     ek_sizes sizes;
     _Atomic int32_t threads;
@@ -22,13 +24,16 @@ typedef struct {
 
 /* All that changes from one run of a problem to the next. */
 typedef struct {
-    void *data[EK_OPERANDS];
-    ek_value alpha, beta; /* in the accumulator's type */
+    void *data[EK_OPERANDS]; /* pointers, or buffers of the device's space */
+    ek_value alpha, beta;    /* in the accumulator's type */
     /* This run's. It need not be the planned problem's, which is only the one to be fast for. */
     ek_beta_class beta_class;
     void *workspace; /* as many bytes as the plan asks for, at any alignment */
     ek_progress_fn progress;
     void *progress_data;
+    /* These two are for a device with a space. */
+    int64_t offset[EK_OPERANDS]; /* in bytes, from the start of each buffer */
+    void *queue;
 } ek_call;
 
 /* A call with alpha = 1 and beta = 0, and no pointers yet. */
@@ -47,12 +52,16 @@ typedef struct {
 
 struct ek_backend {
     const char *name;
+    const char *options; /* the keys that open() takes, separated by commas */
+    ek_size_table sizes;
 
-    /* Describes device `index`, or returns false if there are not so many. */
-    bool (*describe)(int index, ek_device_info *info);
+    /* Sets *count to the number of devices and describes the first `capacity`. If there are none,
+     * it fails and says why. */
+    ek_status (*list)(const ek_backend *backend, ek_device_info *devices, int capacity, int *count);
 
-    /* Sets state, info and sizes from `options`, the "key=value,..." after the name. */
-    ek_status (*open)(const char *options, ek_device *device);
+    /* Sets state, space and info. `options` are the "key=value,..." after the name, and have only
+     * keys that are listed above. `queue` is that of ek_context_options. */
+    ek_status (*open)(const char *options, void *queue, ek_device *device);
 
     /* Optional. Runs a problem that is too small to be worth a plan, with no allocation, lock or
      * thread and the bits that its plan would give. Returns false if it is not one. */
@@ -61,7 +70,7 @@ struct ek_backend {
     /* May answer EK_ERROR_UNSUPPORTED. The device outlives the plan. */
     ek_status (*plan)(const ek_device *device, const ek_problem *problem, ek_backend_plan **plan);
 
-    /* Any number of threads may run one plan at once. */
+    /* Any number of threads may run one plan at once. With a space, it only queues the work. */
     ek_status (*run)(const ek_backend_plan *plan, const ek_call *call);
 
     void (*destroy_plan)(ek_backend_plan *plan);
@@ -70,7 +79,12 @@ struct ek_backend {
                          ek_roofline *roofline);
 };
 
-/* Opens "name[:key=value,...]". The error for an unknown name lists the known ones. */
-ek_status ek_open_device(const char *selector, ek_device *device);
+/* Opens "name[:key=value,...]". The error for an unknown name or key lists the known ones. */
+ek_status ek_open_device(const char *selector, void *queue, ek_device *device);
+
+/* Finds the first device that is a GPU, in the order of the registry. */
+bool ek_find_gpu(ek_device_info *device);
+
+bool ek_is_size_of_any_backend(const char *name);
 
 #endif

@@ -8,6 +8,10 @@
 
 #define EK_DTYPES (EK_C128 + 1)
 
+/* Sets of types, as in ek_device_info. */
+#define EK_ALL_DTYPES ((1u << EK_DTYPES) - (1u << EK_BOOL))
+#define EK_DOUBLE_DTYPES (1u << EK_F64 | 1u << EK_C128)
+
 /* Each kind's values can stand for those of the kinds before it. */
 typedef enum { EK_KIND_BOOL, EK_KIND_INTEGER, EK_KIND_FLOAT, EK_KIND_COMPLEX } ek_kind;
 

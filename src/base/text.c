@@ -52,6 +52,27 @@ ek_status ek_read_assignment(const char **list, ek_assignment *assignment) {
     return EK_OK;
 }
 
+bool ek_find_assignment(const char *list, const char *name, ek_assignment *found) {
+    bool any = false;
+    ek_assignment next;
+    while (ek_has_assignment(&list) && ek_read_assignment(&list, &next) == EK_OK)
+        if (strcmp(next.name, name) == 0) {
+            *found = next;
+            any = true;
+        }
+    return any;
+}
+
+bool ek_is_listed(const char *words, const char *word) {
+    while (ek_has_assignment(&words)) {
+        const size_t length = strcspn(words, ",");
+        if (length == strlen(word) && strncmp(words, word, length) == 0)
+            return true;
+        words += length;
+    }
+    return false;
+}
+
 int ek_edit_distance(const char *from, const char *to) {
     enum { LONGEST = 63 };
     const int from_length = (int)strnlen(from, LONGEST), to_length = (int)strnlen(to, LONGEST);

@@ -23,6 +23,12 @@ bool ek_has_assignment(const char **list);
 /* Reads "name=value", without the spaces around either, and moves *list past it. */
 ek_status ek_read_assignment(const char **list, ek_assignment *assignment);
 
+/* Finds the last assignment to `name` in a list that is well formed. */
+bool ek_find_assignment(const char *list, const char *name, ek_assignment *found);
+
+/* Whether `word` is one of the words of "a,b,c". */
+bool ek_is_listed(const char *words, const char *word);
+
 /* The fewest insertions, deletions and replacements that turn the first 63 bytes of one text into
  * those of the other. */
 int ek_edit_distance(const char *from, const char *to);

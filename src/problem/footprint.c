@@ -64,6 +64,19 @@ int ek_problem_memory_order(const ek_problem *problem, int operand,
     return count;
 }
 
+bool ek_problem_is_gapless(const ek_problem *problem, int operand) {
+    uint8_t order[EK_MAX_DIMENSIONS];
+    const int count = ek_problem_memory_order(problem, operand, order);
+    int64_t covered = 1;
+    for (int i = 0; i < count; i++) {
+        const ek_dimension *const dimension = &problem->dimensions[order[i]];
+        if (ek_abs(dimension->stride[operand]) > covered)
+            return false;
+        covered += ek_abs(dimension->stride[operand]) * (dimension->extent - 1);
+    }
+    return true;
+}
+
 int64_t ek_problem_make_dense(ek_problem *problem, int operand) {
     uint8_t order[EK_MAX_DIMENSIONS];
     const int count = ek_problem_memory_order(problem, operand, order);

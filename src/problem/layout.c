@@ -13,6 +13,8 @@
 
 ek_text ek_operand_name(int operand) {
     ek_text name = {"the output"};
+    if (operand == EK_TENSOR)
+        return (ek_text){"the tensor"};
     if (operand != EK_C)
         snprintf(name.text, sizeof name.text, "input %d", operand - (operand > EK_C));
     return name;
@@ -46,10 +48,14 @@ static bool is_empty(const ek_view *view) {
 
 ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_MAX_RANK]) {
     EK_TRY(ek_check_shape(view, operand));
-    const uint64_t known_flags = operand == EK_C ? 0 : EK_CONJUGATE;
-    if ((view->flags & ~known_flags) | view->reserved[0] | view->reserved[1] | view->reserved[2])
+    const uint64_t known_flags = EK_ON_DEVICE | EK_MANAGED | (operand == EK_C ? 0 : EK_CONJUGATE);
+    if ((view->flags & ~known_flags) | view->reserved[0] | view->reserved[1] ||
+        (view->flags & EK_ON_DEVICE && view->flags & EK_MANAGED))
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s has a flag or a reserved field that it cannot have",
                        ek_operand_name(operand).text);
+    if (view->offset <= -MAX_REACH || view->offset >= MAX_REACH)
+        return EK_FAIL(EK_ERROR_OVERFLOW, "the offset of %s, %" PRId64 ", is beyond any memory",
+                       ek_operand_name(operand).text, view->offset);
 
     const bool empty = is_empty(view);
     int64_t reach = 0;

@@ -12,7 +12,10 @@ static inline int ek_input(int input) {
     return input + (input >= EK_C);
 }
 
-/* How messages name an operand: "input 0", "input 1" or "the output". */
+/* A managed tensor, outside any operation. */
+enum { EK_TENSOR = -1 };
+
+/* How messages name an operand: "input 0", "input 1", "the output" or "the tensor". */
 __attribute__((cold)) ek_text ek_operand_name(int operand);
 
 /* Checks a view's type, rank and extents. `view` may be NULL, and fails. */

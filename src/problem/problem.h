@@ -123,6 +123,9 @@ void ek_problem_spans(const ek_problem *problem, ek_span spans[EK_OPERANDS]);
 int ek_problem_memory_order(const ek_problem *problem, int operand,
                             uint8_t order[EK_MAX_DIMENSIONS]);
 
+/* Whether every byte of an operand's span is a part of one of its elements. */
+bool ek_problem_is_gapless(const ek_problem *problem, int operand);
+
 /* Whether two elements of C share an address. That is a hard question in general, so strides that
  * interleave too intricately to settle it in milliseconds count as colliding. */
 bool ek_problem_output_collides(const ek_problem *problem);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/placement.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -32,7 +33,7 @@ static bool parse_threads(const char *text, bool is_list, int32_t *threads) {
 static ek_status read_default_threads(ek_context *context) {
     const char *const ours = ek_environment("EINKERN_NUM_THREADS");
     const char *const openmp = ek_environment("OMP_NUM_THREADS");
-    context->default_threads = context->device.info.compute_units;
+    context->default_threads = context->host.device.info.compute_units;
     if (ours && !parse_threads(ours, false, &context->default_threads))
         return EK_FAIL(EK_ERROR_ARGUMENT,
                        "EINKERN_NUM_THREADS must be from 1 to %d, but is '%.64s'", MAX_THREADS,
@@ -48,31 +49,95 @@ static ek_status blame(const char *variable, ek_status status) {
     return status == EK_OK ? EK_OK : EK_FAIL(status, "%s: %s", variable, ek_last_error());
 }
 
-/* `context` is all zero. */
-static ek_status initialise(ek_context *context, const ek_context_options *options) {
-    ek_device *const device = &context->device;
+/* Opens a device as the accelerator, or as the host if it computes in host memory. */
+static ek_status open_device(ek_context *context, const char *selector, void *queue) {
+    ek_device *const device = &context->accelerator.device;
+    EK_TRY(ek_open_device(selector, queue, device));
+    context->has_accelerator = device->space != NULL;
+    if (context->has_accelerator)
+        return ek_open_device("cpu", NULL, &context->host.device);
+    memcpy(&context->host.device, device, sizeof *device);
+    return EK_OK;
+}
+
+/* The options are "backend=NAME" and those of that back end. */
+static ek_status open_auto(ek_context *context, const char *options, void *queue) {
+    char selector[256] = "cpu:";
+    ek_assignment option;
+    ek_device_info gpu;
+    const bool is_named = ek_find_assignment(options, "backend", &option);
+    if (is_named)
+        snprintf(selector, sizeof selector, "%s:", option.value);
+    else if (ek_find_gpu(&gpu))
+        snprintf(selector, sizeof selector, "%s:device=%d,", gpu.backend, gpu.index);
+    while (ek_has_assignment(&options)) {
+        EK_TRY(ek_read_assignment(&options, &option));
+        if (!is_named)
+            return EK_FAIL(EK_ERROR_ARGUMENT,
+                           "auto has no option '%s'; it has: backend, and then that back end's own",
+                           option.name);
+        if (strcmp(option.name, "backend") != 0)
+            ek_append(selector, sizeof selector, "%s=%s,", option.name, option.value);
+    }
+    context->is_auto = true;
+    return open_device(context, selector, queue);
+}
+
+static ek_status open_engines(ek_context *context, const char *selector, void *queue) {
+    const size_t length = strcspn(selector, ":");
+    if (length == strlen("auto") && strncmp(selector, "auto", length) == 0)
+        EK_TRY(open_auto(context, selector + length + (selector[length] == ':'), queue));
+    else
+        EK_TRY(open_device(context, selector, queue));
+
+    context->sizes = &ek_main_engine(context)->device.sizes;
+    if (context->is_auto) {
+        ek_device *const host = &context->host.device;
+        host->sizes.next = context->has_accelerator ? context->sizes : NULL;
+        context->sizes = &context->placement_sizes;
+        ek_sizes_init(context->sizes, ek_placement_sizes, &host->info);
+        context->sizes->next = &host->sizes;
+    }
+    return EK_OK;
+}
+
+/* EINKERN_PARAMS is for all of a process's contexts, whatever their back ends. */
+static bool is_any_size(const char *name) {
+    return ek_is_size_of_any_backend(name) || ek_table_declares(ek_placement_sizes, name);
+}
+
+static ek_status configure(ek_context *context, const ek_context_options *options) {
     EK_TRY(
         ek_check_reserved(options->reserved, EK_COUNT_OF(options->reserved), "ek_context_options"));
     EK_TRY(check_threads(options->threads));
 
     const char *const backend = ek_environment("EINKERN_BACKEND");
     if (backend && !options->backend)
-        EK_TRY(blame("EINKERN_BACKEND", ek_open_device(backend, device)));
+        EK_TRY(blame("EINKERN_BACKEND", open_engines(context, backend, options->queue)));
     else
-        EK_TRY(ek_open_device(options->backend ? options->backend : "cpu", device));
+        EK_TRY(open_engines(context, options->backend ? options->backend : "cpu", options->queue));
 
     const char *const params = ek_environment("EINKERN_PARAMS");
     if (params)
-        EK_TRY(blame("EINKERN_PARAMS", ek_sizes_set_all(&device->sizes, params)));
+        EK_TRY(blame("EINKERN_PARAMS", ek_sizes_set_all(context->sizes, params, is_any_size)));
     if (options->params)
-        EK_TRY(ek_sizes_set_all(&device->sizes, options->params));
+        EK_TRY(ek_sizes_set_all(context->sizes, options->params, NULL));
 
     EK_TRY(read_default_threads(context));
-    device->threads = options->threads ? options->threads : context->default_threads;
-    device->parallel_for = options->parallel_for;
-    device->parallel_for_data = options->parallel_for_data;
-    context->holders = 1;
+    ek_device *const host = &context->host.device;
+    host->threads = options->threads ? options->threads : context->default_threads;
+    host->parallel_for = options->parallel_for;
+    host->parallel_for_data = options->parallel_for_data;
     return EK_OK;
+}
+
+/* `context` is all zero. */
+static ek_status initialise(ek_context *context, const ek_context_options *options) {
+    const ek_status status = configure(context, options);
+    if (status != EK_OK)
+        ek_space_release(context->accelerator.device.space);
+    context->holders = 1;
+    return status;
 }
 
 ek_status ek_context_create(const ek_context_options *options, ek_context **context) {
@@ -89,18 +154,20 @@ ek_status ek_context_create(const ek_context_options *options, ek_context **cont
 }
 
 static void forget_plans(ek_context *context) {
-    ek_cache_clear(&context->cache);
+    ek_cache_clear(&context->host.cache);
+    ek_cache_clear(&context->accelerator.cache);
     ek_sequence_cache_clear(&context->sequences);
 }
 
 static void drop_memory(ek_context *context) {
     forget_plans(context);
-    ek_workspaces_clear(&context->workspaces);
+    ek_workspaces_clear(&context->host.workspaces);
 }
 
 void ek_context_destroy(ek_context *context) {
     if (context && --context->holders == 0) {
         drop_memory(context);
+        ek_space_release(context->accelerator.device.space);
         free(context);
     }
 }
@@ -129,7 +196,8 @@ ek_status ek_make_default_context(ek_context **context) {
     return by_default.status == EK_OK ? EK_OK : EK_FAIL(by_default.status, "%s", by_default.error);
 }
 
-/* For dlclose(). At exit other threads may still be computing, and what they use is not idle. */
+/* For dlclose(). At exit other threads may still be computing, and what they use is not idle. A
+ * driver may have shut down by now, so its device stays open. */
 __attribute__((destructor)) static void drop_default_memory(void) {
     drop_memory(&by_default.context);
 }
@@ -137,7 +205,7 @@ __attribute__((destructor)) static void drop_default_memory(void) {
 ek_status ek_context_set_threads(ek_context *context, int32_t threads) {
     EK_TRY(ek_resolve_context(&context));
     EK_TRY(check_threads(threads));
-    context->device.threads = threads ? threads : context->default_threads;
+    context->host.device.threads = threads ? threads : context->default_threads;
     forget_plans(context);
     return EK_OK;
 }
@@ -145,54 +213,31 @@ ek_status ek_context_set_threads(ek_context *context, int32_t threads) {
 ek_status ek_context_get_threads(ek_context *context, int32_t *threads) {
     EK_REQUIRE(threads);
     EK_TRY(ek_resolve_context(&context));
-    *threads = context->device.threads;
+    *threads = context->host.device.threads;
     return EK_OK;
-}
-
-ek_status ek_context_get_device(ek_context *context, ek_device_info *device) {
-    EK_REQUIRE(device);
-    EK_TRY(ek_resolve_context(&context));
-    *device = context->device.info;
-    return EK_OK;
-}
-
-ek_status ek_context_measure_roofline(ek_context *context, ek_dtype dtype, int64_t working_set,
-                                      ek_roofline *roofline) {
-    EK_REQUIRE(roofline);
-    EK_TRY(ek_resolve_context(&context));
-    if (!ek_is_dtype(dtype))
-        return EK_FAIL(EK_ERROR_DTYPE, "unknown type %d", (int)dtype);
-    if (working_set < 0)
-        return EK_FAIL(EK_ERROR_ARGUMENT, "the working set is negative");
-    return context->device.backend->measure(&context->device, ek_widened(dtype), working_set,
-                                            roofline);
 }
 
 ek_status ek_context_set_param(ek_context *context, const char *name, int64_t value) {
     EK_TRY(ek_resolve_context(&context));
-    EK_TRY(ek_sizes_set(&context->device.sizes, name, value));
+    EK_TRY(ek_sizes_set(context->sizes, name, value));
     forget_plans(context);
     return EK_OK;
 }
 
 ek_status ek_context_set_params(ek_context *context, const char *assignments) {
     EK_TRY(ek_resolve_context(&context));
-    EK_TRY(ek_sizes_set_all(&context->device.sizes, assignments));
+    EK_TRY(ek_sizes_set_all(context->sizes, assignments, NULL));
     forget_plans(context);
     return EK_OK;
 }
 
 ek_status ek_context_get_param(ek_context *context, const char *name, int64_t *value) {
     EK_TRY(ek_resolve_context(&context));
-    return ek_sizes_get(&context->device.sizes, name, value);
+    return ek_sizes_get(context->sizes, name, value);
 }
 
 ek_status ek_context_list_params(ek_context *context, ek_param_info *params, int32_t capacity,
                                  int32_t *count) {
-    EK_TRY(ek_check_list(params, capacity, count));
     EK_TRY(ek_resolve_context(&context));
-    *count = context->device.sizes.count;
-    for (int i = 0; i < *count && i < capacity; i++)
-        params[i] = ek_sizes_describe(&context->device.sizes, i);
-    return EK_OK;
+    return ek_sizes_list(context->sizes, params, capacity, count);
 }

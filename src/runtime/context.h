@@ -6,14 +6,30 @@
 #include "runtime/sequence_cache.h"
 #include "runtime/workspace.h"
 
-struct ek_context {
+/* An open device, with what it keeps from one call to the next. */
+typedef struct {
     ek_device device;
-    int32_t default_threads;
-    _Atomic int holders; /* its creator and its plans; ek_context_destroy() drops one */
     ek_workspaces workspaces;
     ek_cache cache;
+} ek_engine;
+
+struct ek_context {
+    /* Always open. Beside an accelerator that was asked for by name, it only closes the gaps in
+     * operands that are to be transferred. */
+    ek_engine host;
+    bool has_accelerator, is_auto;
+    ek_engine accelerator;
+    ek_sizes placement_sizes; /* of "auto" */
+    ek_sizes *sizes;          /* the chain of those that the caller can set */
+    int32_t default_threads;
+    _Atomic int holders; /* its creator and its plans; ek_context_destroy() drops one */
     ek_sequence_cache sequences;
 };
+
+/* What "the context's device" means. */
+static inline ek_engine *ek_main_engine(ek_context *context) {
+    return context->has_accelerator ? &context->accelerator : &context->host;
+}
 
 /* NULL until the default context has been made. */
 extern ek_context *_Atomic ek_default_context;

@@ -7,6 +7,7 @@
 #include "runtime/sequence.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 ek_status ek_plan_initialise(ek_plan *plan, ek_problem *problem,
                              const ek_view *const views[EK_OPERANDS], const ek_options *options) {
@@ -16,9 +17,25 @@ ek_status ek_plan_initialise(ek_plan *plan, ek_problem *problem,
     EK_TRY(ek_problem_canonicalize(problem));
     plan->problem = *problem;
     ek_problem_spans(problem, plan->spans);
-    if (problem->empty_output)
+    memset(plan->call.data, 0, sizeof plan->call.data);
+    plan->needs_job = ek_needs_job(plan->context, views, &plan->options);
+    plan->where = ek_whereabouts_of(views);
+    return EK_OK;
+}
+
+ek_status ek_plan_settle_on(ek_plan *plan, ek_engine *engine) {
+    if (plan->problem.empty_output)
         return EK_OK;
-    return ek_cache_acquire(&plan->context->cache, &plan->context->device, problem, &plan->entry);
+    EK_TRY(ek_check_dtypes(&engine->device, &plan->problem));
+    return ek_cache_acquire(&engine->cache, &engine->device, &plan->problem, &plan->entry);
+}
+
+ek_engine *ek_plan_choose_engine(ek_plan *plan, const ek_demand *demand) {
+    ek_trace trace = {0};
+    ek_engine *const engine = ek_choose_engine(plan->context, demand, &trace);
+    plan->placement_count = trace.count;
+    memcpy(plan->placement, trace.comparisons, sizeof plan->placement);
+    return engine;
 }
 
 void ek_plan_release(ek_plan *plan) {
@@ -43,6 +60,11 @@ ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS
     EK_REQUIRE(plan);
     ek_plan draft;
     EK_TRY(ek_plan_initialise(&draft, problem, views, options));
+    ek_demand demand = {0};
+    ek_weigh_job(
+        &(ek_job){draft.context, problem, &draft.call, &draft.where, draft.options.queue, NULL},
+        EK_ALL_OPERANDS, &demand);
+    EK_TRY(ek_plan_settle_on(&draft, ek_plan_choose_engine(&draft, &demand)));
     return ek_plan_publish(&draft, plan);
 }
 
@@ -54,8 +76,10 @@ void ek_plan_destroy(ek_plan *plan) {
     free(plan);
 }
 
-static ek_status read_run_options(const ek_plan *plan, const ek_options *options,
-                                  uint8_t *accumulator, ek_call *call) {
+ek_status ek_plan_begin_run(const ek_plan *plan, const ek_options *options, ek_run *run) {
+    *run = (ek_run){plan->call, plan->problem.accumulator, options ? options : &plan->options};
+    if (!options)
+        return EK_OK;
     if (options->context && options->context != plan->context)
         return EK_FAIL(EK_ERROR_ARGUMENT, "a plan runs in the context that it was made in");
     if (options->accumulator != EK_DTYPE_AUTO &&
@@ -66,16 +90,17 @@ static ek_status read_run_options(const ek_plan *plan, const ek_options *options
                        ek_dtype_name(options->accumulator));
     ek_options merged = *options;
     merged.accumulator = plan->options.accumulator;
-    return ek_read_options(&merged, plan->problem.dtype, accumulator, call);
+    return ek_read_options(&merged, plan->problem.dtype, &run->accumulator, &run->call);
 }
 
-/* The runs that the plan does not cover: an overlap, or a beta that changes the accumulator. */
-__attribute__((noinline)) static ek_status run_unplanned(const ek_plan *plan, uint8_t accumulator,
-                                                         const ek_call *call, bool overlaps) {
+__attribute__((noinline)) ek_status ek_plan_run_job(const ek_plan *plan, const ek_run *run,
+                                                    const ek_whereabouts *where,
+                                                    ek_engine *engine) {
     ek_problem problem = plan->problem;
-    problem.accumulator = accumulator;
-    return overlaps ? ek_run_overlapping(plan->context, &problem, call)
-                    : ek_run_problem(plan->context, &problem, call, &ek_default_options);
+    problem.accumulator = run->accumulator;
+    return ek_run_job(
+        &(ek_job){plan->context, &problem, &run->call, where, run->options->queue, plan->entry},
+        engine);
 }
 
 ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
@@ -83,22 +108,24 @@ ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *outp
     EK_REQUIRE(plan);
     EK_REQUIRE(inputs);
     const ek_problem *const problem = &plan->problem;
-    ek_call call = plan->call;
-    uint8_t accumulator = problem->accumulator;
-    if (options)
-        EK_TRY(read_run_options(plan, options, &accumulator, &call));
+    ek_run run;
+    EK_TRY(ek_plan_begin_run(plan, options, &run));
     if (plan->sequence)
-        return ek_sequence_run(plan->sequence, inputs, output, options ? options : &plan->options);
+        return ek_sequence_run(plan->sequence, inputs, output, run.options);
     if (!plan->entry)
         return EK_OK;
     for (int input = EK_A; input <= EK_B && input < problem->inputs; input++)
-        call.data[input] = (void *)inputs[input];
-    call.data[EK_C] = output;
-    bool overlaps;
-    EK_TRY(ek_check_data(problem, &call, plan->spans, &overlaps));
-    if (overlaps || accumulator != problem->accumulator)
-        return run_unplanned(plan, accumulator, &call, overlaps);
-    return ek_run_plan(plan->context, plan->entry->plan, &call, options ? options : &plan->options);
+        run.call.data[input] = (void *)inputs[input];
+    run.call.data[EK_C] = output;
+
+    /* A job also serves what the plan does not cover: an overlap, or a wider accumulator. */
+    bool needs_job =
+        plan->needs_job || run.options->queue || run.accumulator != problem->accumulator;
+    if (!needs_job)
+        EK_TRY(ek_check_data(problem, &run.call, plan->spans, &needs_job));
+    if (EK_UNLIKELY(needs_job))
+        return ek_plan_run_job(plan, &run, &plan->where, NULL);
+    return ek_run_plan(&plan->context->host, plan->entry->plan, &run.call, run.options);
 }
 
 static const ek_backend_plan *backend_plan(const ek_plan *plan) {
@@ -125,7 +152,9 @@ ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info) {
                            .n = problem->empty_output ? 0 : problem->extent[EK_N],
                            .k = problem->inputs == 0 ? 0 : problem->extent[EK_K],
                            .flops = ek_problem_flops(problem),
-                           .bytes = ek_problem_bytes(problem)};
+                           .bytes = ek_problem_bytes(problem),
+                           .backend = plan->entry ? plan->entry->backend->name
+                                                  : plan->context->host.device.backend->name};
     return EK_OK;
 }
 
@@ -152,9 +181,11 @@ ek_status ek_plan_list_comparisons(const ek_plan *plan, ek_comparison *compariso
     EK_REQUIRE(plan);
     EK_TRY(ek_check_list(comparisons, capacity, count));
     const ek_trace *const trace = &backend_plan(plan)->trace;
-    *count = trace->count;
+    const ek_plan *const placed = plan->sequence ? &plan->sequence->steps[0].plan : plan;
+    const int first = placed->placement_count;
+    *count = first + trace->count;
     for (int i = 0; i < *count && i < capacity; i++)
-        comparisons[i] = trace->comparisons[i];
+        comparisons[i] = i < first ? placed->placement[i] : trace->comparisons[i - first];
     return EK_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef EK_RUNTIME_PLAN_H
 #define EK_RUNTIME_PLAN_H
 
-#include "runtime/context.h"
+#include "runtime/placement.h"
 
 #include <einkern/plan.h>
 
@@ -14,13 +14,36 @@ struct ek_plan {
     ek_cache_entry *entry; /* NULL if the output has no elements */
     ek_call call;
     ek_span spans[EK_OPERANDS];
+    bool needs_job;
+    ek_whereabouts where;
+    int placement_count; /* the comparisons that chose the engine */
+    ek_comparison placement[EK_PLACEMENT_COMPARISONS];
     ek_options options;
     ek_problem problem;
 };
 
-/* ek_prepare() in place. Such a plan does not hold its context, so a context may keep one. */
+/* ek_prepare() in place, in two halves. Such a plan does not hold its context, so a context may
+ * keep one. */
 ek_status ek_plan_initialise(ek_plan *plan, ek_problem *problem,
                              const ek_view *const views[EK_OPERANDS], const ek_options *options);
+ek_status ek_plan_settle_on(ek_plan *plan, ek_engine *engine);
+
+/* Chooses the engine to plan for, and keeps the comparisons in `plan`. */
+ek_engine *ek_plan_choose_engine(ek_plan *plan, const ek_demand *demand);
+
+/* What one run of a plan of one or two inputs adds to it. */
+typedef struct {
+    ek_call call;
+    uint8_t accumulator; /* a beta may widen the plan's */
+    const ek_options *options;
+} ek_run;
+
+/* `options` may be NULL. */
+ek_status ek_plan_begin_run(const ek_plan *plan, const ek_options *options, ek_run *run);
+
+/* Runs a plan with an entry, once the call has its data. `engine` may be NULL, as for a job. */
+ek_status ek_plan_run_job(const ek_plan *plan, const ek_run *run, const ek_whereabouts *where,
+                          ek_engine *engine);
 
 /* Lets go of a plan's entry or sequence. */
 void ek_plan_release(ek_plan *plan);

@@ -18,8 +18,8 @@ static inline ek_status ek_complete(ek_problem *problem, const ek_view *const vi
     problem->dtype[EK_A] = (uint8_t)a->dtype;
     problem->dtype[EK_B] = (uint8_t)b->dtype;
     problem->dtype[EK_C] = (uint8_t)output;
-    problem->conjugate[EK_A] = a->flags && ek_is_complex(a->dtype);
-    problem->conjugate[EK_B] = views[EK_B] && b->flags && ek_is_complex(b->dtype);
+    problem->conjugate[EK_A] = a->flags & EK_CONJUGATE && ek_is_complex(a->dtype);
+    problem->conjugate[EK_B] = views[EK_B] && b->flags & EK_CONJUGATE && ek_is_complex(b->dtype);
 
     if (options == &ek_default_options && a->dtype == output && b->dtype == output) {
         problem->accumulator = (uint8_t)ek_widened(output);
@@ -44,6 +44,16 @@ static inline ek_status ek_check_address(int operand, ek_dtype dtype, const void
     ek_explain_bad_pointer(operand, dtype, data);
     return EK_ERROR_ARGUMENT;
 }
+
+/* A pointer that is NULL stays so, whatever an empty view's offset. */
+static inline void *ek_advance(void *pointer, int64_t bytes) {
+    return pointer ? (char *)pointer + bytes : NULL;
+}
+
+/* Checks an operand's bytes, in a space or (for NULL) on the host, and finds where they lie in a
+ * form that can be compared with another's. */
+ek_status ek_check_region(ek_space *space, int operand, ek_dtype dtype, ek_region region,
+                          ek_region *found);
 
 static inline ek_status ek_check_pointer(const ek_problem *problem, const ek_call *call,
                                          int operand) {
@@ -80,16 +90,26 @@ static inline ek_status ek_check_workspace(const ek_options *options, size_t nee
     return EK_OK;
 }
 
-/* Runs a plan in the workspace of `options`, or else in one of the context's. */
-ek_status ek_run_plan(ek_context *context, const ek_backend_plan *plan, const ek_call *call,
+/* Runs a plan in the workspace of `options`, or else in one of the engine's. */
+ek_status ek_run_plan(ek_engine *engine, const ek_backend_plan *plan, const ek_call *call,
                       const ek_options *options);
 
 /* Runs a problem whose output overlaps no input: at once if it is small, else by its cached plan.
  */
-ek_status ek_run_problem(ek_context *context, const ek_problem *problem, const ek_call *call,
+ek_status ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call,
                          const ek_options *options);
 
 /* Runs a problem whose output overlaps an input, by way of a copy of the output. */
-ek_status ek_run_overlapping(ek_context *context, const ek_problem *problem, const ek_call *call);
+ek_status ek_run_overlapping(ek_engine *engine, const ek_problem *problem, const ek_call *call);
+
+/* An operand in an engine's memory, as one problem lays it out. */
+typedef struct {
+    const ek_problem *problem;
+    void *data;
+    int64_t offset;
+} ek_placed;
+
+/* Copies an operand between two problems that differ only in its layout. */
+ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from, ek_placed to, void *queue);
 
 #endif

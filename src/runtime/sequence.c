@@ -1,4 +1,4 @@
-/* Adding up a sequence's costs, and running it. */
+/* Placing a sequence, adding up its costs, and running it. */
 #include "runtime/sequence.h"
 
 #include "base/memory.h"
@@ -37,7 +37,7 @@ void ek_sequence_release(ek_sequence *sequence) {
 }
 
 /* The workspace is the intermediates, on a cache line, and then what any one step needs. */
-void ek_sequence_add_up(ek_sequence *sequence, int64_t intermediate_bytes) {
+static void add_up(ek_sequence *sequence, int64_t intermediate_bytes) {
     ek_plan_info *const total = &sequence->info;
     *total = (ek_plan_info){.strategy = "network",
                             .details = sequence->details,
@@ -46,6 +46,7 @@ void ek_sequence_add_up(ek_sequence *sequence, int64_t intermediate_bytes) {
         ek_plan_info info;
         ek_plan_get_info(&step->plan, &info);
         total->accumulator = info.accumulator;
+        total->backend = info.backend;
         total->threads = (int32_t)ek_max(total->threads, info.threads);
         if (info.workspace_bytes > total->workspace_bytes)
             total->workspace_bytes = info.workspace_bytes;
@@ -61,14 +62,66 @@ void ek_sequence_add_up(ek_sequence *sequence, int64_t intermediate_bytes) {
 
 typedef struct {
     const ek_sequence *sequence;
-    const void *const *inputs;
+    const void *const *inputs; /* NULL if it is only being planned */
     void *output;
     const ek_options *options;
-    char *intermediates;
+    ek_engine *engine;
+    void *intermediates; /* in the engine's memory */
     const ek_step *step; /* the one that is running */
     double work_done;    /* by those before it */
     double work_reported;
 } runner;
+
+/* Gives a step's call its data, and returns a bit for each operand that is the caller's. */
+static unsigned bind_step(const runner *run, const ek_step *step, ek_call *call,
+                          ek_whereabouts *where) {
+    const ek_sequence *const sequence = run->sequence;
+    unsigned callers = 0;
+    *where = step->plan.where;
+    for (int side = 0; side < EK_OPERANDS; side++) {
+        const int32_t number = side == EK_C ? sequence->inputs + (int32_t)(step - sequence->steps)
+                                            : step->operands[side];
+        if (number < sequence->inputs) {
+            call->data[side] = run->inputs ? (void *)run->inputs[number] : NULL;
+            where->name[side] = ek_input(number);
+        } else if (number == sequence->inputs + sequence->count - 1) {
+            call->data[side] = run->output;
+        } else {
+            call->data[side] = run->intermediates;
+            where->residence[side] = EK_DEVICE_MEMORY;
+            where->offset[side] = (int64_t)sequence->steps[number - sequence->inputs].offset;
+            continue;
+        }
+        callers |= 1u << side;
+    }
+    return callers;
+}
+
+/* All the steps run on one engine, so that the intermediates never move. */
+static ek_demand weigh(const runner *run) {
+    ek_demand demand = {0};
+    for (int i = 0; i < run->sequence->count; i++) {
+        const ek_plan *const plan = &run->sequence->steps[i].plan;
+        ek_call call = plan->call;
+        ek_whereabouts where;
+        const unsigned callers = bind_step(run, &run->sequence->steps[i], &call, &where);
+        ek_weigh_job(
+            &(ek_job){plan->context, &plan->problem, &call, &where, run->options->queue, NULL},
+            callers, &demand);
+    }
+    return demand;
+}
+
+ek_status ek_sequence_finish(ek_sequence *sequence, int64_t intermediate_bytes) {
+    const ek_demand demand = weigh(&(runner){.sequence = sequence, .options = &ek_default_options});
+    ek_engine *const engine = ek_plan_choose_engine(&sequence->steps[0].plan, &demand);
+    for (int i = 0; i < sequence->count; i++) {
+        EK_TRY(ek_plan_settle_on(&sequence->steps[i].plan, engine));
+        sequence->needs_jobs |= sequence->steps[i].plan.needs_job;
+    }
+    add_up(sequence, intermediate_bytes);
+    return EK_OK;
+}
 
 /* Turns a step's progress into the whole run's. */
 static bool report(void *argument, double fraction_of_step) {
@@ -78,71 +131,97 @@ static bool report(void *argument, double fraction_of_step) {
                                   run->work_reported / run->sequence->work);
 }
 
-static const void *operand_data(const runner *run, int32_t operand) {
-    const int32_t inputs = run->sequence->inputs;
-    return operand < inputs ? run->inputs[operand]
-                            : run->intermediates + run->sequence->steps[operand - inputs].offset;
+static ek_status run_step(const runner *run, const ek_options *options) {
+    const ek_plan *const plan = &run->step->plan;
+    ek_run step_run;
+    ek_whereabouts where;
+    EK_TRY(ek_plan_begin_run(plan, options, &step_run));
+    bind_step(run, run->step, &step_run.call, &where);
+    if (run->sequence->needs_jobs)
+        return plan->entry ? ek_plan_run_job(plan, &step_run, &where, run->engine) : EK_OK;
+    void **const data = step_run.call.data;
+    for (int side = 0; side < EK_OPERANDS; side++)
+        data[side] = ek_advance(data[side], where.offset[side]);
+    return ek_plan_run(plan, (const void *const *)data, data[EK_C], options);
 }
 
-static ek_status run_steps(runner *run, char *workspace) {
+/* `options` may have a workspace for the steps. */
+static ek_status run_steps(runner *run, ek_options options) {
     const ek_sequence *const sequence = run->sequence;
-    const size_t reserved = (size_t)sequence->info.intermediate_bytes + EK_CACHE_LINE;
-    run->intermediates = workspace + -(uintptr_t)workspace % EK_CACHE_LINE;
-    ek_options options = {.progress = run->options->progress ? report : NULL,
-                          .progress_data = run,
-                          .workspace = workspace + reserved,
-                          .workspace_bytes = sequence->info.workspace_bytes - reserved};
-
+    options.progress = run->options->progress && !run->engine->device.space ? report : NULL;
+    options.progress_data = run;
+    options.queue = run->options->queue;
     for (int i = 0; i < sequence->count; i++) {
-        const ek_step *const step = run->step = &sequence->steps[i];
+        run->step = &sequence->steps[i];
         if (options.progress && run->work_done - run->work_reported >= WORK_BETWEEN_REPORTS &&
             !report(run, 0))
             return EK_FAIL(EK_CANCELLED, "cancelled by the progress callback");
-        void *result = run->intermediates + step->offset;
         if (i == sequence->count - 1) {
-            result = run->output;
             options.alpha = run->options->alpha;
             options.beta = run->options->beta;
         }
-        const void *const operands[] = {operand_data(run, step->operands[0]),
-                                        operand_data(run, step->operands[1])};
-        EK_TRY(ek_plan_run(&step->plan, operands, result, &options));
-        run->work_done += step->work;
+        EK_TRY(run_step(run, &options));
+        run->work_done += run->step->work;
     }
     return EK_OK;
 }
 
+static ek_status run_in_workspace(runner *run, char *workspace) {
+    const ek_plan_info *const info = &run->sequence->info;
+    const size_t reserved = (size_t)info->intermediate_bytes + EK_CACHE_LINE;
+    run->intermediates = workspace + -(uintptr_t)workspace % EK_CACHE_LINE;
+    return run_steps(run, (ek_options){.workspace = workspace + reserved,
+                                       .workspace_bytes = info->workspace_bytes - reserved});
+}
+
+static ek_status run_on_device(runner *run) {
+    ek_space *const space = run->engine->device.space;
+    void *const queue = run->options->queue ? run->options->queue : space->queue;
+    EK_TRY(ek_space_check_queue(space, queue));
+    EK_TRY(ek_space_allocate(space, queue, run->sequence->info.intermediate_bytes, NULL,
+                             &run->intermediates));
+    const ek_status status = run_steps(run, ek_default_options);
+    ek_space_free(space, queue, run->intermediates);
+    return status;
+}
+
 /* Each step would check its own, but only after the work before it, and under the wrong names. */
 static ek_status check_pointers(const runner *run) {
-    const ek_sequence *const sequence = run->sequence;
-    const ek_step *const last = &sequence->steps[sequence->count - 1];
-    for (const ek_step *step = sequence->steps; step <= last; step++)
-        for (int side = EK_A; side <= EK_B && side < step->plan.problem.inputs; side++) {
-            const int32_t operand = step->operands[side];
-            if (operand < sequence->inputs)
-                EK_TRY(ek_check_address(ek_input(operand), step->plan.problem.dtype[side],
-                                        run->inputs[operand]));
-        }
-    return last->plan.entry ? ek_check_address(EK_C, last->plan.problem.dtype[EK_C], run->output)
-                            : EK_OK;
+    for (int i = 0; i < run->sequence->count; i++) {
+        const ek_plan *const plan = &run->sequence->steps[i].plan;
+        ek_call call;
+        ek_whereabouts where;
+        const unsigned callers = bind_step(run, &run->sequence->steps[i], &call, &where);
+        for (int side = 0; side < EK_OPERANDS; side++)
+            if (plan->entry && callers >> side & 1 && ek_has_operand(&plan->problem, side))
+                EK_TRY(ek_check_address(
+                    where.name[side],
+                    where.residence[side] == EK_HOST_MEMORY ? plan->problem.dtype[side] : EK_BOOL,
+                    call.data[side]));
+    }
+    return EK_OK;
 }
 
 ek_status ek_sequence_run(const ek_sequence *sequence, const void *const *inputs, void *output,
                           const ek_options *options) {
     runner run = {.sequence = sequence, .inputs = inputs, .output = output, .options = options};
     EK_TRY(check_pointers(&run));
+    const ek_demand demand = sequence->needs_jobs ? weigh(&run) : (ek_demand){0};
+    run.engine = ek_choose_engine(sequence->steps[0].plan.context, &demand, NULL);
+    if (run.engine->device.space)
+        return run_on_device(&run);
+
     const size_t bytes = sequence->info.workspace_bytes;
     if (options->workspace) {
         EK_TRY(ek_check_workspace(options, bytes));
-        return run_steps(&run, options->workspace);
+        return run_in_workspace(&run, options->workspace);
     }
-    ek_workspaces *const workspaces = &sequence->steps[0].plan.context->workspaces;
     ek_workspace *workspace;
-    EK_TRY(ek_workspace_acquire(workspaces, bytes, &workspace));
-    const ek_status status = run_steps(&run, workspace->memory);
+    EK_TRY(ek_workspace_acquire(&run.engine->workspaces, bytes, &workspace));
+    const ek_status status = run_in_workspace(&run, workspace->memory);
     if (bytes > MOST_BYTES_KEPT)
         ek_free(workspace);
     else
-        ek_workspace_release(workspaces, workspace);
+        ek_workspace_release(&run.engine->workspaces, workspace);
     return status;
 }

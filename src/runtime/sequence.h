@@ -13,13 +13,14 @@ typedef struct {
     ek_plan plan;
 } ek_step;
 
-/* It never changes once it is added up, and lasts while anyone holds it. */
+/* It never changes once it is finished, and lasts while anyone holds it. */
 struct ek_sequence {
     _Atomic int holders;
     ek_sequence_key key;
     ek_plan_info info;
     char details[96];
     double work;
+    bool needs_jobs;
     int32_t inputs, count;
     ek_step steps[];
 };
@@ -27,8 +28,8 @@ struct ek_sequence {
 /* Gives a sequence of `count` steps that are all zero, for ek_sequence_release(). */
 ek_status ek_sequence_create(int inputs, int count, ek_sequence **sequence);
 
-/* Sets the totals, once the steps are planned. */
-void ek_sequence_add_up(ek_sequence *sequence, int64_t intermediate_bytes);
+/* Once the steps' plans are initialised: settles them all on one engine, and sets the totals. */
+ek_status ek_sequence_finish(ek_sequence *sequence, int64_t intermediate_bytes);
 
 /* NULL is ignored. */
 void ek_sequence_release(ek_sequence *sequence);

@@ -8,41 +8,71 @@
 #include <inttypes.h>
 #include <string.h>
 
-static int64_t clamp(const ek_size *size, int64_t value) {
-    return ek_max(size->minimum, ek_min(value, size->maximum));
+static int64_t clamp(const ek_sizes *sizes, int index, int64_t value) {
+    return ek_max(sizes->declared[index].minimum, ek_min(value, sizes->maxima[index]));
 }
 
-void ek_sizes_init(ek_sizes *sizes, const ek_size *declared, int count,
-                   const ek_device_info *device) {
-    const int64_t *const caches = device->cache_bytes;
+void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *device) {
     const int64_t bases[] = {[EK_ONE] = 1,
                              [EK_VECTOR_BYTES] = device->vector_bytes,
-                             [EK_L1_BYTES] = caches[0],
-                             [EK_L2_BYTES] = caches[1],
-                             [EK_L3_BYTES] = caches[2]};
-    sizes->declared = declared;
-    sizes->count = count;
-    for (int i = 0; i < count; i++) {
-        const ek_size *const size = &declared[i];
-        sizes->defaults[i] = clamp(size, (int64_t)(size->multiple * (double)bases[size->basis]));
+                             [EK_L1_BYTES] = device->cache_bytes[0],
+                             [EK_L2_BYTES] = device->cache_bytes[1],
+                             [EK_L3_BYTES] = device->cache_bytes[2],
+                             [EK_MEMORY_BYTES] = device->memory_bytes,
+                             [EK_COMPUTE_UNITS] = device->compute_units,
+                             [EK_GRID_BLOCKS] = device->grid_blocks,
+                             [EK_BLOCK_THREADS] = device->block_threads,
+                             [EK_BLOCK_SHARED_BYTES] = device->block_shared_bytes,
+                             [EK_BLOCK_REGISTERS] = device->block_registers,
+                             [EK_LOCKSTEP_THREADS] = device->lockstep_threads};
+    const bool is_cpu = strcmp(device->kind, "cpu") == 0;
+    sizes->declared = table.sizes;
+    sizes->count = table.count;
+    for (int i = 0; i < table.count; i++) {
+        const ek_size *const size = &table.sizes[i];
+        const double multiple =
+            is_cpu && size->cpu_multiple != 0 ? size->cpu_multiple : size->multiple;
+        const int64_t limit = size->limit == EK_ONE ? INT64_MAX : bases[size->limit];
+        sizes->maxima[i] = ek_max(size->minimum, ek_min(size->maximum, limit));
+        sizes->defaults[i] = clamp(sizes, i, (int64_t)(multiple * (double)bases[size->basis]));
         atomic_init(&sizes->values[i], sizes->defaults[i]);
     }
 }
 
-static ek_status find(const ek_sizes *sizes, const char *name, int *index) {
-    EK_REQUIRE(name);
-    for (*index = 0; *index < sizes->count; ++*index)
-        if (strcmp(name, sizes->declared[*index].name) == 0)
-            return EK_OK;
-    const char *nearest = sizes->declared[0].name;
-    for (int i = 1; i < sizes->count; i++)
-        if (ek_edit_distance(name, sizes->declared[i].name) < ek_edit_distance(name, nearest))
-            nearest = sizes->declared[i].name;
-    return EK_FAIL(EK_ERROR_ARGUMENT, "unknown size '%.64s'; the nearest is '%s'", name, nearest);
+bool ek_table_declares(ek_size_table table, const char *name) {
+    for (int i = 0; i < table.count; i++)
+        if (strcmp(name, table.sizes[i].name) == 0)
+            return true;
+    return false;
 }
 
-static ek_status check(const ek_sizes *sizes, const char *name, int64_t value, int *index) {
-    EK_TRY(find(sizes, name, index));
+/* One size in a chain. */
+typedef struct {
+    ek_sizes *sizes;
+    int index;
+} slot;
+
+/* Gives the nearest, and whether it is the one. */
+static bool find(ek_sizes *sizes, const char *name, slot *nearest) {
+    int64_t least = INT64_MAX;
+    for (*nearest = (slot){sizes, 0}; sizes; sizes = sizes->next)
+        for (int i = 0; i < sizes->count; i++) {
+            const char *const candidate = sizes->declared[i].name;
+            const int distance = ek_edit_distance(name, candidate);
+            if (distance < least)
+                *nearest = (slot){sizes, i};
+            least = ek_min(least, distance);
+            if (strcmp(name, candidate) == 0)
+                return true;
+        }
+    return false;
+}
+
+static ek_status check(ek_sizes *sizes, const char *name, int64_t value, slot *found) {
+    EK_REQUIRE(name);
+    if (!find(sizes, name, found))
+        return EK_FAIL(EK_ERROR_ARGUMENT, "unknown size '%.64s'; the nearest is '%s'", name,
+                       found->sizes->declared[found->index].name);
     if (value < 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s cannot be negative, but is %" PRId64, name, value);
     return EK_OK;
@@ -50,24 +80,22 @@ static ek_status check(const ek_sizes *sizes, const char *name, int64_t value, i
 
 static void store(ek_sizes *sizes, int index, int64_t value) {
     const ek_size *const size = &sizes->declared[index];
-    const int64_t legal = value == 0 ? sizes->defaults[index] : clamp(size, value);
+    const int64_t legal = value == 0 ? sizes->defaults[index] : clamp(sizes, index, value);
     if (value != 0 && legal != value)
         ek_warn("%s goes from %" PRId64 " to %" PRId64 ": using %" PRId64 " for %" PRId64,
-                size->name, size->minimum, size->maximum, legal, value);
+                size->name, size->minimum, sizes->maxima[index], legal, value);
     atomic_store_explicit(&sizes->values[index], legal, memory_order_relaxed);
 }
 
 ek_status ek_sizes_set(ek_sizes *sizes, const char *name, int64_t value) {
-    int index;
-    EK_TRY(check(sizes, name, value, &index));
-    store(sizes, index, value);
+    slot found;
+    EK_TRY(check(sizes, name, value, &found));
+    store(found.sizes, found.index, value);
     return EK_OK;
 }
 
-ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments) {
-    EK_REQUIRE(assignments);
-    bool given[EK_MAX_SIZES] = {false};
-    int64_t values[EK_MAX_SIZES];
+static ek_status assign(ek_sizes *sizes, const char *assignments,
+                        bool (*is_foreign)(const char *name), bool in_earnest) {
     while (ek_has_assignment(&assignments)) {
         ek_assignment assignment;
         EK_TRY(ek_read_assignment(&assignments, &assignment));
@@ -75,29 +103,39 @@ ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments) {
         if (!ek_parse_integer(assignment.value, &value))
             return EK_FAIL(EK_ERROR_ARGUMENT, "%s must be a whole number, but is '%s'",
                            assignment.name, assignment.value);
-        int index;
-        EK_TRY(check(sizes, assignment.name, value, &index));
-        given[index] = true;
-        values[index] = value;
+        slot found;
+        if (is_foreign && is_foreign(assignment.name) && !find(sizes, assignment.name, &found))
+            continue;
+        EK_TRY(check(sizes, assignment.name, value, &found));
+        if (in_earnest)
+            store(found.sizes, found.index, value);
     }
-    for (int i = 0; i < EK_MAX_SIZES; i++)
-        if (given[i])
-            store(sizes, i, values[i]);
     return EK_OK;
 }
 
-ek_status ek_sizes_get(const ek_sizes *sizes, const char *name, int64_t *value) {
+ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments,
+                           bool (*is_foreign)(const char *name)) {
+    EK_REQUIRE(assignments);
+    EK_TRY(assign(sizes, assignments, is_foreign, false));
+    return assign(sizes, assignments, is_foreign, true);
+}
+
+ek_status ek_sizes_get(ek_sizes *sizes, const char *name, int64_t *value) {
     EK_REQUIRE(value);
-    int index;
-    EK_TRY(find(sizes, name, &index));
-    *value = ek_size_value(sizes, index);
+    slot found;
+    EK_TRY(check(sizes, name, 0, &found));
+    *value = ek_size_value(found.sizes, found.index);
     return EK_OK;
 }
 
-ek_param_info ek_sizes_describe(const ek_sizes *sizes, int index) {
+static ek_param_info describe(const ek_sizes *sizes, int index) {
     static const char *const classes[] = {[EK_THRESHOLD] = "threshold",
+                                          [EK_THREAD_BLOCK] = "thread_block",
+                                          [EK_GRID] = "grid",
                                           [EK_TILE] = "tile",
                                           [EK_REGISTER_TILE] = "register_tile",
+                                          [EK_SHARED_MEMORY] = "shared_memory",
+                                          [EK_REGISTERS] = "registers",
                                           [EK_CACHE] = "cache",
                                           [EK_BESPOKE] = "bespoke"};
     const ek_size *const size = &sizes->declared[index];
@@ -107,11 +145,21 @@ ek_param_info ek_sizes_describe(const ek_sizes *sizes, int index) {
                           .value = ek_size_value(sizes, index),
                           .default_value = sizes->defaults[index],
                           .minimum = size->minimum,
-                          .maximum = size->maximum};
+                          .maximum = sizes->maxima[index]};
     for (const ek_size *step = size; step->parent; step = step->parent)
         info.path_length++;
     int depth = info.path_length;
     for (const ek_size *step = size; step->parent; step = step->parent)
         info.path[--depth] = (ek_branch){step->parent->name, step->parent_reached};
     return info;
+}
+
+ek_status ek_sizes_list(const ek_sizes *sizes, ek_param_info *params, int32_t capacity,
+                        int32_t *count) {
+    EK_TRY(ek_check_list(params, capacity, count));
+    for (*count = 0; sizes; sizes = sizes->next)
+        for (int i = 0; i < sizes->count; i++, ++*count)
+            if (*count < capacity)
+                params[*count] = describe(sizes, i);
+    return EK_OK;
 }

@@ -3,6 +3,7 @@
 #ifndef EK_TUNING_SIZES_H
 #define EK_TUNING_SIZES_H
 
+#include <einkern/device.h>
 #include <einkern/params.h>
 #include <einkern/plan.h>
 
@@ -10,43 +11,85 @@
 
 #define EK_MAX_SIZES 48
 
-typedef enum { EK_THRESHOLD, EK_TILE, EK_REGISTER_TILE, EK_CACHE, EK_BESPOKE } ek_size_class;
+typedef enum {
+    EK_THRESHOLD,
+    EK_THREAD_BLOCK,
+    EK_GRID,
+    EK_TILE,
+    EK_REGISTER_TILE,
+    EK_SHARED_MEMORY,
+    EK_REGISTERS,
+    EK_CACHE,
+    EK_BESPOKE
+} ek_size_class;
 
-/* What a default is a multiple of. */
-typedef enum { EK_ONE, EK_VECTOR_BYTES, EK_L1_BYTES, EK_L2_BYTES, EK_L3_BYTES } ek_size_basis;
+/* A figure of the device's, for a default to be a multiple of. */
+typedef enum {
+    EK_ONE,
+    EK_VECTOR_BYTES,
+    EK_L1_BYTES,
+    EK_L2_BYTES,
+    EK_L3_BYTES,
+    EK_MEMORY_BYTES,
+    EK_COMPUTE_UNITS,
+    EK_GRID_BLOCKS,
+    EK_BLOCK_THREADS,
+    EK_BLOCK_SHARED_BYTES,
+    EK_BLOCK_REGISTERS,
+    EK_LOCKSTEP_THREADS
+} ek_size_basis;
 
 typedef struct ek_size {
     const char *name, *description;
     ek_size_class size_class;
     ek_size_basis basis;
-    double multiple; /* the default is multiple * basis, within the range */
+    double multiple;     /* the default is multiple * basis, within the range */
+    double cpu_multiple; /* if not 0, the multiple for a device that is a CPU */
     int64_t minimum, maximum;
+    ek_size_basis limit; /* unless EK_ONE, the maximum is no more than this */
     /* Thresholds only: what is compared with it, and the outcome that it comes after, if any. */
     const char *quantity;
     const struct ek_size *parent;
     bool parent_reached;
 } ek_size;
 
-/* The values may change while they are being read, one at a time: any mix of them is legal. */
+/* For declaring them, after the name and the description. */
+#define EK_COMPARED(what)                                                                          \
+    .size_class = EK_THRESHOLD, .quantity = (what), .minimum = 1, .maximum = INT64_MAX
+#define EK_AFTER(threshold, outcome) .parent = &(threshold), .parent_reached = (outcome)
+#define EK_RANGE(class, least, most) .size_class = (class), .minimum = (least), .maximum = (most)
+#define EK_DEFAULT(times, what) .multiple = (times), .basis = (what)
+
 typedef struct {
+    const ek_size *sizes;
+    int count;
+} ek_size_table;
+
+/* The values may change while they are being read, one at a time: any mix of them is legal. */
+typedef struct ek_sizes {
     const ek_size *declared;
     int count;
-    int64_t defaults[EK_MAX_SIZES];
+    struct ek_sizes *next; /* more that can be set by name together with these, or NULL */
     _Atomic int64_t values[EK_MAX_SIZES];
+    int64_t defaults[EK_MAX_SIZES], maxima[EK_MAX_SIZES];
 } ek_sizes;
 
-void ek_sizes_init(ek_sizes *sizes, const ek_size *declared, int count,
-                   const ek_device_info *device);
+void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *device);
+
+bool ek_table_declares(ek_size_table table, const char *name);
 
 static inline int64_t ek_size_value(const ek_sizes *sizes, int index) {
     return atomic_load_explicit(&sizes->values[index], memory_order_relaxed);
 }
 
-/* These do what their namesakes in params.h promise. */
+/* These do what their namesakes in params.h promise. A name for which the optional `is_foreign` is
+ * true, and which is not among these sizes, is passed over. */
 ek_status ek_sizes_set(ek_sizes *sizes, const char *name, int64_t value);
-ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments);
-ek_status ek_sizes_get(const ek_sizes *sizes, const char *name, int64_t *value);
-ek_param_info ek_sizes_describe(const ek_sizes *sizes, int index);
+ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments,
+                           bool (*is_foreign)(const char *name));
+ek_status ek_sizes_get(ek_sizes *sizes, const char *name, int64_t *value);
+ek_status ek_sizes_list(const ek_sizes *sizes, ek_param_info *params, int32_t capacity,
+                        int32_t *count);
 
 /* The comparisons that led to a plan. */
 typedef struct {

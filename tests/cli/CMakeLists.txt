@@ -18,7 +18,7 @@ foreach(source IN LISTS cli_test_sources)
   add_executable(test_${name} ${source})
   target_link_libraries(test_${name} PRIVATE cli_harness)
   add_dependencies(test_${name} einkern_cli)
-  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E env ${cleared_variables} EINKERN_TUNING=none
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E env ${test_environment}
                                 $<TARGET_FILE:test_${name}>)
   set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 120)
 endforeach()

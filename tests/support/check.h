@@ -38,7 +38,7 @@ ek_context *make_context(int32_t threads);
 /* Skips the test if the CPU lacks its instruction set. */
 ek_context *context_for_isa(void **state);
 
-enum { MAX_PARAMS = 64 };
+enum { MAX_PARAMS = 96 };
 
 /* Returns how many there are. */
 int list_params(ek_context *context, ek_param_info params[MAX_PARAMS]);

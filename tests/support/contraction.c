@@ -130,8 +130,7 @@ ek_plan_info contraction_info(const contraction *c) {
     ek_plan *const plan = contraction_plan(c);
     ek_plan_info info;
     assert_ok(ek_plan_get_info(plan, &info));
-    const int strategy = strategy_named(info.strategy);
-    info.strategy = strategy == STRATEGIES ? "none" : strategy_names[strategy];
+
     info.details = NULL;
     ek_plan_destroy(plan);
     return info;

@@ -40,7 +40,8 @@ ek_plan *contraction_plan(const contraction *c);
 ek_status contraction_run_plan(const contraction *c, const ek_plan *plan,
                                const ek_options *options);
 
-/* What its plan says, but for the details. The strategy is one of strategy_names, or "none". */
+/* What its plan says, but for the details. On the CPU the strategy is one of strategy_names, or
+ * "none". */
 ek_plan_info contraction_info(const contraction *c);
 
 enum { DIRECT, BLOCKED, DOT, BATCHED, SPLIT_K, MAP_REDUCE, STRATEGIES };

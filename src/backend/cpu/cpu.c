@@ -1,6 +1,4 @@
 /* Opening the CPU back end. */
-#include "backend/cpu/cpu.h"
-
 #include "backend/cpu/hardware.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/sizes.h"
@@ -14,36 +12,37 @@
 _Static_assert(CPU_SIZES <= EK_MAX_SIZES, "a device has room for every size");
 
 static ek_device_info describe_with(const ek_isa *isa) {
-    ek_device_info info = {.backend = "cpu", .vector_bytes = isa->vector_bytes};
+    ek_device_info info = {.backend = "cpu",
+                           .kind = "cpu",
+                           .dtypes = EK_ALL_DTYPES,
+                           .vector_bytes = isa->vector_bytes};
     snprintf(info.isa, sizeof info.isa, "%s", isa->name);
     ek_list_isas(info.available_isas, sizeof info.available_isas);
     ek_probe_cpu(&info);
     return info;
 }
 
-static bool describe(int index, ek_device_info *info) {
+static ek_status list(const ek_backend *unused, ek_device_info *devices, int capacity, int *count) {
+    (void)unused;
     const ek_isa *best;
-    if (index > 0 || ek_select_isa(NULL, &best) != EK_OK)
-        return false;
-    *info = describe_with(best);
-    return true;
+    EK_TRY(ek_select_isa(NULL, &best));
+    if (capacity > 0)
+        devices[0] = describe_with(best);
+    *count = 1;
+    return EK_OK;
 }
 
-static ek_status open_cpu(const char *options, ek_device *device) {
+static ek_status open_cpu(const char *options, void *queue, ek_device *device) {
+    EK_TRY(ek_space_check_queue(NULL, queue));
     const ek_isa *isa = NULL;
-    while (ek_has_assignment(&options)) {
-        ek_assignment option;
-        EK_TRY(ek_read_assignment(&options, &option));
-        if (strcmp(option.name, "isa") != 0)
-            return EK_FAIL(EK_ERROR_ARGUMENT, "the cpu back end has no option '%s'; it has: isa",
-                           option.name);
+    ek_assignment option;
+    if (ek_find_assignment(options, "isa", &option))
         EK_TRY(ek_select_isa(option.value, &isa));
-    }
     if (!isa && ek_select_isa(ek_environment("EINKERN_ISA"), &isa) != EK_OK)
         return EK_FAIL(EK_ERROR_BACKEND, "EINKERN_ISA: %s", ek_last_error());
     device->state = isa;
     device->info = describe_with(isa);
-    ek_sizes_init(&device->sizes, ek_cpu_sizes, CPU_SIZES, &device->info);
+
     return EK_OK;
 }
 
@@ -51,9 +50,11 @@ static void destroy_plan(ek_backend_plan *plan) {
     free(plan);
 }
 
-const ek_backend ek_cpu_backend = {
+static const ek_backend backend = {
     .name = "cpu",
-    .describe = describe,
+    .options = "isa",
+    .sizes = {ek_cpu_sizes, CPU_SIZES},
+    .list = list,
     .open = open_cpu,
     .run_small = ek_cpu_run_small,
     .plan = ek_cpu_make_plan,
@@ -61,3 +62,5 @@ const ek_backend ek_cpu_backend = {
     .destroy_plan = destroy_plan,
     .measure = ek_cpu_measure,
 };
+
+const ek_backend *const ek_cpu_backend = &backend;

@@ -4,6 +4,7 @@
 #include "backend/cpu/sizes.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "problem/derived.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,9 +59,7 @@ static int64_t count_parts(const plan_builder *builder, const ek_problem *proble
     const int64_t most =
         ek_min(ek_planner_size(planner, CPU_SPLIT_PARTS), room_left(builder) / bytes);
     const int64_t parts = ek_min(most, 2 * (k / ek_planner_size(planner, CPU_SPLIT_MIN_DEPTH)));
-    return parts < 2
-               ? 1
-               : INT64_C(1) << (63 - __builtin_clzll((uint64_t)parts)); /* shares out evenly */
+    return parts < 2 ? 1 : ek_power_below(parts); /* shares out evenly */
 }
 
 /* Adds the passes of a problem: one, or for a split sum a second that adds up the parts. */
@@ -72,9 +71,8 @@ static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
         end_pass(builder, begin_pass(builder, problem, form, places));
         return EK_OK;
     }
-    ek_problem partial = *problem, total;
-    partial.dtype[EK_C] = problem->accumulator;
-    const int64_t elements = ek_problem_make_dense(&partial, EK_C);
+    ek_problem partial, total;
+    const int64_t elements = ek_derive_partial(problem, &partial);
     const int64_t size = ek_size_of(problem->accumulator);
     const ek_place parts = reserve(builder, wanted_parts * elements * size);
     ek_pass *const pass =
@@ -83,15 +81,7 @@ static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
     pass->schedule.part_stride = elements;
     end_pass(builder, pass);
 
-    ek_problem_begin(&total, 1);
-    total.dtype[EK_A] = total.dtype[EK_B] = total.accumulator = problem->accumulator;
-    total.dtype[EK_C] = problem->dtype[EK_C];
-    total.offset[EK_C] = problem->offset[EK_C];
-    for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
-        ek_problem_add(&total, problem->dimensions[d].extent, partial.dimensions[d].stride[EK_C], 0,
-                       problem->dimensions[d].stride[EK_C]);
-    ek_problem_add_sum(&total, pass->schedule.parts, elements, 0);
-    EK_TRY(ek_problem_canonicalize(&total));
+    EK_TRY(ek_derive_total(problem, &partial, pass->schedule.parts, &total));
     ek_trace *const trace = builder->planner.trace;
     builder->planner.trace = NULL;
     end_pass(builder, begin_pass(builder, &total, ek_choose_form(&builder->planner, &total),
@@ -100,51 +90,25 @@ static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
     return EK_OK;
 }
 
-static bool is_lone_sum(const ek_dimension *dimension, int input) {
-    return dimension->stride[EK_C] == 0 && dimension->stride[!input] == 0;
-}
-
-/* In "ij,jk->k", summing over i first turns i * j * k steps into i * j + j * k. If that is worth it
- * and fits, adds the passes for it, and has `problem` read their result in place of the input. */
+/* If an early sum is worth it and fits, adds the passes for it, and has `problem` read their result
+ * in place of the input. */
 static ek_status sum_input_first(plan_builder *builder, ek_problem *problem, int input,
                                  ek_place *place) {
-    ek_problem rest = *problem, sum;
-    ek_problem_begin(&sum, 1);
-    int64_t lone_extent = 1;
-    for (int d = 0; d < problem->rank; d++)
-        if (is_lone_sum(&problem->dimensions[d], input)) {
-            lone_extent *= problem->dimensions[d].extent;
-            rest.dimensions[d].stride[input] = 0;
-        }
-    const int64_t size = ek_size_of(problem->accumulator),
-                  elements = ek_problem_make_dense(&rest, input);
-    if (lone_extent == 1 || elements > room_left(builder) / size ||
-        !ek_planner_reaches(&builder->planner, CPU_PRESUM_MIN_REUSE,
-                            ek_problem_flops(problem) / 2 / (elements * lone_extent)))
+    ek_early_sum early;
+    EK_TRY(ek_derive_early_sum(problem, input, &early));
+    const int64_t size = ek_size_of(problem->accumulator);
+    if (early.elements == 0 || early.elements > room_left(builder) / size ||
+        !ek_planner_reaches(&builder->planner, CPU_PRESUM_MIN_REUSE, early.reuse))
         return EK_OK;
 
-    sum.dtype[EK_A] = sum.dtype[EK_B] = problem->dtype[input];
-    sum.dtype[EK_C] = sum.accumulator = rest.dtype[input] = problem->accumulator;
-    sum.offset[EK_A] = problem->offset[input];
-    rest.rank = 0;
-    for (int d = 0; d < problem->rank; d++) {
-        const ek_dimension *const dimension = &problem->dimensions[d];
-        const bool is_lone = is_lone_sum(dimension, input);
-        if (is_lone || dimension->stride[input] != 0)
-            ek_problem_add(&sum, dimension->extent, dimension->stride[input], 0,
-                           rest.dimensions[d].stride[input]);
-        if (!is_lone)
-            rest.dimensions[rest.rank++] = rest.dimensions[d];
-    }
-    EK_TRY(ek_problem_canonicalize(&sum));
     const ek_place source = *place;
-    *place = reserve(builder, elements * size);
+    *place = reserve(builder, early.elements * size);
     ek_trace *const trace = builder->planner.trace;
     builder->planner.trace = NULL;
-    EK_TRY(add_passes(builder, &sum, (ek_place[]){source, source, *place}));
+    EK_TRY(add_passes(builder, &early.sum, (ek_place[]){source, source, *place}));
     builder->planner.trace = trace;
-    *problem = rest;
-    return ek_problem_canonicalize(problem);
+    *problem = early.rest;
+    return EK_OK;
 }
 
 static ek_status build(plan_builder *builder) {

@@ -3,8 +3,8 @@
  */
 #include "backend/cpu/pool.h"
 
-#include "backend/cpu/hardware.h"
 #include "backend/cpu/sizes.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 

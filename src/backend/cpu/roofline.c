@@ -1,7 +1,7 @@
 /* Measuring the peak rates of arithmetic and of reading. */
-#include "backend/cpu/hardware.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/pool.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 

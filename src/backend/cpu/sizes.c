@@ -1,12 +1,6 @@
 /* The CPU's named sizes. "Work" is an estimate in cycles: see ek_estimate_work(). */
 #include "backend/cpu/sizes.h"
 
-#define THRESHOLD(what)                                                                            \
-    .size_class = EK_THRESHOLD, .quantity = (what), .minimum = 1, .maximum = INT64_MAX
-#define AFTER(index, outcome) .parent = &ek_cpu_sizes[index], .parent_reached = (outcome)
-#define SIZE(class, least, most) .size_class = (class), .minimum = (least), .maximum = (most)
-#define DEFAULT(times, what) .multiple = (times), .basis = (what)
-
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 
 const ek_size ek_cpu_sizes[CPU_SIZES] = {
@@ -14,144 +8,148 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_CHOOSE_MIN_CYCLES] =
         {"cpu.choose.min_cycles",
          "Look for a better strategy than the direct one, which would take this long",
-         THRESHOLD("cycles if direct"), DEFAULT(1000, EK_ONE)},
+         EK_COMPARED("cycles if direct"), EK_DEFAULT(1000, EK_ONE)},
     [CPU_BATCHED_MIN_COUNT] = {"cpu.batched.min_count",
                                "Consider vectorising across a batch of this many products",
-                               THRESHOLD("batch"), DEFAULT(1.0 / 8, EK_VECTOR_BYTES)},
+                               EK_COMPARED("batch"), EK_DEFAULT(1.0 / 8, EK_VECTOR_BYTES)},
     [CPU_MATRICES_MIN_ELEMENTS] =
         {"cpu.matrices.min_elements",
          "Multiply a batch's matrices one by one rather than transpose this many elements of each",
-         THRESHOLD("elements to transpose per product"), DEFAULT(3, EK_VECTOR_BYTES),
-         AFTER(CPU_BATCHED_MIN_COUNT, true)},
+         EK_COMPARED("elements to transpose per product"), EK_DEFAULT(3, EK_VECTOR_BYTES),
+         EK_AFTER(ek_cpu_sizes[CPU_BATCHED_MIN_COUNT], true)},
     [CPU_OUTER_MIN_SIDE] =
         {"cpu.outer.min_side",
          "Use outer products, not dot products, when the output is this wide both ways",
-         THRESHOLD("narrower side of the output"), DEFAULT(12, EK_ONE)},
+         EK_COMPARED("narrower side of the output"), EK_DEFAULT(12, EK_ONE)},
     [CPU_DOT_MIN_BYTES] = {"cpu.dot.min_bytes",
                            "Use dot products on sums this long, which repay adding up the lanes",
-                           THRESHOLD("bytes along k per column"), DEFAULT(2, EK_VECTOR_BYTES),
-                           AFTER(CPU_OUTER_MIN_SIDE, false)},
+                           EK_COMPARED("bytes along k per column"), EK_DEFAULT(2, EK_VECTOR_BYTES),
+                           EK_AFTER(ek_cpu_sizes[CPU_OUTER_MIN_SIDE], false)},
 
     [CPU_SKINNY_ASPECT] = {"cpu.outer.skinny_aspect",
                            "How many times its narrow side an output's long one must be for the "
                            "input along it to stream",
-                           SIZE(EK_BESPOKE, 1, 1024), DEFAULT(8, EK_ONE)},
+                           EK_RANGE(EK_BESPOKE, 1, 1024), EK_DEFAULT(8, EK_ONE)},
 
     /* How much machinery a problem gets. */
     [CPU_PLANNED_MIN_WORK] =
         {"cpu.planned.min_work",
          "Leave the stack for a cached plan, a workspace and the progress callback",
-         .quantity = "work", SIZE(EK_THRESHOLD, 1, 1 << 26), DEFAULT(30000, EK_ONE)},
+         .quantity = "work", EK_RANGE(EK_THRESHOLD, 1, 1 << 26), EK_DEFAULT(30000, EK_ONE)},
     [CPU_THREADS_MIN_WORK] = {"cpu.threads.min_work",
-                              "Use one more thread for each multiple of this", THRESHOLD("work"),
-                              DEFAULT(30000, EK_ONE), AFTER(CPU_PLANNED_MIN_WORK, true)},
+                              "Use one more thread for each multiple of this", EK_COMPARED("work"),
+                              EK_DEFAULT(30000, EK_ONE),
+                              EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
     [CPU_PRESUM_MIN_REUSE] =
         {"cpu.presum.min_reuse",
          "First sum the axes that only one input has, if its elements are used this often",
-         THRESHOLD("uses of each element"), DEFAULT(2, EK_ONE), AFTER(CPU_PLANNED_MIN_WORK, true)},
+         EK_COMPARED("uses of each element"), EK_DEFAULT(2, EK_ONE),
+         EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
     [CPU_SPLIT_MIN_DEPTH] = {"cpu.split.min_depth", "Consider splitting a sum this long into parts",
-                             THRESHOLD("k"), DEFAULT(8192, EK_ONE),
-                             AFTER(CPU_PLANNED_MIN_WORK, true)},
+                             EK_COMPARED("k"), EK_DEFAULT(8192, EK_ONE),
+                             EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
     [CPU_UNSPLIT_MIN_BYTES] =
         {"cpu.unsplit.min_bytes",
          "Keep the sum whole when the output is this large, and so has work for every thread",
-         THRESHOLD("bytes of output"), DEFAULT(1.0 / 4, EK_L2_BYTES),
-         AFTER(CPU_SPLIT_MIN_DEPTH, true)},
+         EK_COMPARED("bytes of output"), EK_DEFAULT(1.0 / 4, EK_L2_BYTES),
+         EK_AFTER(ek_cpu_sizes[CPU_SPLIT_MIN_DEPTH], true)},
 
     /* What is copied. */
     [CPU_FLATTEN_MIN_WASTE] =
         {"cpu.flatten.min_waste",
          "Pack several short axes into one when vectors along the first would idle this much",
-         THRESHOLD("idle multiply-adds per output"), DEFAULT(1.0 / 4, EK_VECTOR_BYTES)},
+         EK_COMPARED("idle multiply-adds per output"), EK_DEFAULT(1.0 / 4, EK_VECTOR_BYTES)},
     [CPU_PACK_A_MIN_REUSE] =
         {"cpu.pack_a.min_reuse",
          "Pack the operand that is read by scalars, though it could be read in place",
-         THRESHOLD("n, weighted by the stride along k"), DEFAULT(768, EK_ONE)},
+         EK_COMPARED("n, weighted by the stride along k"), EK_DEFAULT(768, EK_ONE)},
     [CPU_PACK_B_MIN_REUSE] =
         {"cpu.pack_b.min_reuse",
          "Pack the operand that is read by vectors, though it could be read in place",
-         THRESHOLD("m, weighted by how its rows crowd L1"), DEFAULT(128, EK_ONE)},
+         EK_COMPARED("m, weighted by how its rows crowd L1"), EK_DEFAULT(128, EK_ONE)},
 
     [CPU_IN_PLACE_DEPTH_BYTES] =
         {"cpu.pack.even_depth_bytes",
          "An input is packed if it cannot go this far along k with one stride",
-         SIZE(EK_BESPOKE, 1, 16 * KIB), DEFAULT(3.0 / 128, EK_L1_BYTES)},
+         EK_RANGE(EK_BESPOKE, 1, 16 * KIB), EK_DEFAULT(3.0 / 128, EK_L1_BYTES)},
 
     /* How memory is kept busy. */
     [CPU_LOOKAHEAD_MIN_BYTES] = {"cpu.lookahead.min_bytes",
                                  "Prefetch the next block while multiplying this one",
-                                 THRESHOLD("bytes of all operands"), DEFAULT(2, EK_L2_BYTES)},
+                                 EK_COMPARED("bytes of all operands"), EK_DEFAULT(2, EK_L2_BYTES)},
     [CPU_LOOKAHEAD_DEPTH_BYTES] =
         {"cpu.lookahead.depth_bytes",
          "Sums shorter than this, over inputs in place, leave prefetching to the hardware",
-         SIZE(EK_BESPOKE, 1, 16 * KIB), DEFAULT(6, EK_VECTOR_BYTES)},
+         EK_RANGE(EK_BESPOKE, 1, 16 * KIB), EK_DEFAULT(6, EK_VECTOR_BYTES)},
     [CPU_LOOKAHEAD_RUNS] = {"cpu.lookahead.runs",
                             "The most separate runs of memory that are prefetched for one block",
-                            SIZE(EK_BESPOKE, 1, 2048), DEFAULT(1024, EK_ONE)},
+                            EK_RANGE(EK_BESPOKE, 1, 2048), EK_DEFAULT(1024, EK_ONE)},
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",
-                              THRESHOLD("bytes of output"), DEFAULT(64, EK_L2_BYTES)},
+                              EK_COMPARED("bytes of output"), EK_DEFAULT(64, EK_L2_BYTES)},
 
     [CPU_BYPASS_DEPTH_BYTES] = {"cpu.bypass.depth_bytes",
                                 "The longest sum for which that is considered",
-                                SIZE(EK_BESPOKE, 1, 16 * KIB), DEFAULT(3.0 / 64, EK_L1_BYTES)},
+                                EK_RANGE(EK_BESPOKE, 1, 16 * KIB),
+                                EK_DEFAULT(3.0 / 64, EK_L1_BYTES)},
     [CPU_STREAM_ROW_BYTES] =
         {"cpu.stream.row_bytes",
          "The shortest row, of an input that is read once, that counts as a stream",
-         SIZE(EK_BESPOKE, 1, MIB), DEFAULT(1024, EK_ONE)},
+         EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(1024, EK_ONE)},
 
     /* Tiles and blocks. */
     [CPU_TILE_VECTORS] = {"cpu.tile.vectors", "The most vectors in a row of a register tile",
-                          SIZE(EK_REGISTER_TILE, 1, 4), DEFAULT(4, EK_ONE)},
+                          EK_RANGE(EK_REGISTER_TILE, 1, 4), EK_DEFAULT(4, EK_ONE)},
     /* A tile's 6 rows of A then fill just over half of L1, and B streams through the rest. */
     [CPU_DEPTH_BYTES] = {"cpu.block.depth_bytes",
                          "The length of a block of k, in bytes of real parts",
-                         SIZE(EK_TILE, 1, 16 * KIB), DEFAULT(3.0 / 32, EK_L1_BYTES)},
+                         EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(3.0 / 32, EK_L1_BYTES)},
     [CPU_DOT_DEPTH_BYTES] = {"cpu.block.dot_depth_bytes", "The same for dot products",
-                             SIZE(EK_TILE, 1, 64 * KIB), DEFAULT(1.0 / 2, EK_L1_BYTES)},
+                             EK_RANGE(EK_TILE, 1, 64 * KIB), EK_DEFAULT(1.0 / 2, EK_L1_BYTES)},
     [CPU_STREAM_ROWS] = {"cpu.block.stream_rows",
                          "The same, in rows, for an operand that is read in place: each row is a "
                          "stream to prefetch",
-                         SIZE(EK_TILE, 1, 4096), DEFAULT(8, EK_ONE)},
+                         EK_RANGE(EK_TILE, 1, 4096), EK_DEFAULT(8, EK_ONE)},
     [CPU_MAX_ROWS] = {"cpu.block.max_rows", "The most rows, columns or products that a block lists",
-                      SIZE(EK_TILE, 1, 16 * KIB), DEFAULT(4096, EK_ONE)},
+                      EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(4096, EK_ONE)},
     [CPU_RUN_BYTES] =
         {"cpu.block.run_bytes",
          "The contiguous run at which memory gives half its bandwidth; blocks aim for longer ones",
-         SIZE(EK_BESPOKE, 1, 64 * KIB), DEFAULT(512, EK_ONE)},
+         EK_RANGE(EK_BESPOKE, 1, 64 * KIB), EK_DEFAULT(512, EK_ONE)},
     [CPU_L1_BYTES] = {"cpu.cache.l1_bytes", "What may be counted on to stay in L1",
-                      SIZE(EK_CACHE, 1, MIB), DEFAULT(1.0 / 2, EK_L1_BYTES)},
+                      EK_RANGE(EK_CACHE, 1, MIB), EK_DEFAULT(1.0 / 2, EK_L1_BYTES)},
     [CPU_L2_BYTES] = {"cpu.cache.l2_bytes", "The same for L2: the size of a block of B",
-                      SIZE(EK_CACHE, 1, 4 * MIB), DEFAULT(1.0 / 2, EK_L2_BYTES)},
+                      EK_RANGE(EK_CACHE, 1, 4 * MIB), EK_DEFAULT(1.0 / 2, EK_L2_BYTES)},
     /* L3 is shared by an unknown number of cores, so a core's part of it is reckoned from its L2.
      */
     [CPU_L3_BYTES] = {"cpu.cache.l3_bytes", "The same for L3: the size of a block of A",
-                      SIZE(EK_CACHE, 1, 8 * MIB), DEFAULT(8, EK_L2_BYTES)},
+                      EK_RANGE(EK_CACHE, 1, 8 * MIB), EK_DEFAULT(8, EK_L2_BYTES)},
     [CPU_BUFFER_BYTES] = {"cpu.block.buffer_bytes",
                           "The size of a packed block that is used only once",
-                          SIZE(EK_TILE, 1, 4 * MIB), DEFAULT(1.0 / 8, EK_L2_BYTES)},
+                          EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(1.0 / 8, EK_L2_BYTES)},
     [CPU_SUMS_BYTES] = {"cpu.block.sums_bytes",
                         "The size of a packed block of C that stays through several blocks of k",
-                        SIZE(EK_TILE, 1, 4 * MIB), DEFAULT(2, EK_L2_BYTES)},
+                        EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(2, EK_L2_BYTES)},
 
     /* Tasks. */
     [CPU_TASK_ASPECT] =
         {"cpu.task.aspect",
          "The columns that a task takes for each row of a packed A, to repay packing it",
-         SIZE(EK_BESPOKE, 1, 1024), DEFAULT(8, EK_ONE)},
+         EK_RANGE(EK_BESPOKE, 1, 1024), EK_DEFAULT(8, EK_ONE)},
     [CPU_IDLE_DIVISOR] =
         {"cpu.task.idle_divisor",
          "Tasks are cut until no thread would idle for more than one part in this many",
-         SIZE(EK_BESPOKE, 1, 256), DEFAULT(16, EK_ONE)},
+         EK_RANGE(EK_BESPOKE, 1, 256), EK_DEFAULT(16, EK_ONE)},
     [CPU_SPLIT_PARTS] = {"cpu.split.parts", "The most parts that a sum is split into",
-                         SIZE(EK_BESPOKE, 2, 1024), DEFAULT(64, EK_ONE)},
+                         EK_RANGE(EK_BESPOKE, 2, 1024), EK_DEFAULT(64, EK_ONE)},
 
     /* The run. */
     [CPU_WORKSPACE_BYTES] = {"cpu.workspace.max_bytes", "The most scratch memory for one call",
-                             SIZE(EK_BESPOKE, 64 * KIB, 48 * MIB), DEFAULT(32 * MIB, EK_ONE)},
+                             EK_RANGE(EK_BESPOKE, 64 * KIB, 48 * MIB),
+                             EK_DEFAULT(32 * MIB, EK_ONE)},
     [CPU_PROGRESS_WORK] = {"cpu.progress.work", "The work between calls of the progress callback",
-                           SIZE(EK_BESPOKE, 1, INT64_MAX), DEFAULT(3000000, EK_ONE)},
+                           EK_RANGE(EK_BESPOKE, 1, INT64_MAX), EK_DEFAULT(3000000, EK_ONE)},
     [CPU_SPIN_MICROSECONDS] = {"cpu.threads.spin_microseconds",
                                "How long an idle thread waits for more work before it sleeps",
-                               SIZE(EK_BESPOKE, 1, 100000), DEFAULT(200, EK_ONE)},
+                               EK_RANGE(EK_BESPOKE, 1, 100000), EK_DEFAULT(200, EK_ONE)},
 };

@@ -115,16 +115,14 @@ static ek_status plan_steps(ek_schedule *schedule, const ek_view *output, const 
     const int inputs = schedule->network->inputs;
     EK_TRY(ek_schedule_lay_out(schedule, output));
     EK_TRY(ek_sequence_create(inputs, schedule->count - inputs, sequence));
-    for (int32_t number = inputs; number < schedule->count; number++) {
-        const ek_status status =
-            plan_step(schedule, number, output, options, &(*sequence)->steps[number - inputs]);
-        if (status != EK_OK) {
-            ek_sequence_release(*sequence);
-            return status;
-        }
-    }
-    ek_sequence_add_up(*sequence, schedule->bytes);
-    return EK_OK;
+    ek_status status = EK_OK;
+    for (int32_t number = inputs; number < schedule->count && status == EK_OK; number++)
+        status = plan_step(schedule, number, output, options, &(*sequence)->steps[number - inputs]);
+    if (status == EK_OK)
+        status = ek_sequence_finish(*sequence, schedule->bytes);
+    if (status != EK_OK)
+        ek_sequence_release(*sequence);
+    return status;
 }
 
 /* Booleans stay booleans between steps: their counts in f32 could grow to Inf, and Inf * 0 is not

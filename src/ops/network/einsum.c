@@ -67,6 +67,7 @@ static ek_status put_view(ek_sequence_key *key, const ek_view *view, int operand
     EK_TRY(ek_read_strides(view, operand, strides));
     put(key, view->dtype);
     put(key, (int64_t)view->flags);
+    put(key, view->offset);
     put(key, view->rank);
     for (int axis = 0; axis < view->rank; axis++) {
         put(key, view->shape[axis]);

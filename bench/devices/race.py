@@ -1,0 +1,95 @@
+"""Timing two ways of doing each case by turns, and the table of what came of it."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from time import perf_counter
+
+from cases import Case, find_sets
+from report import number
+
+BATCH_SECONDS = 0.02  # calls are queued back to back for this long, so that one wait is lost in it
+LONG_SECONDS = 2  # a call this long averages out its own noise, and is timed once
+
+
+@dataclass(frozen=True)
+class Entrant:
+    queue: Callable[[], object]
+    wait: Callable[[], object]
+    check: Callable[[], object]  # raises ValueError if the last result is wrong
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A row of the final table."""
+
+    what: str
+    outcome: str
+    passed: bool
+
+
+def as_einsum(case: Case) -> str:
+    """The request of a GEMM or a contraction, in the form that the einsum workers take."""
+    if "->" in case.request:
+        return case.request
+    dtype, m, n, k, transposes = case.request.split()
+    a, b = "km" if transposes[0] == "T" else "mk", "nk" if transposes[1] == "T" else "kn"
+    return f"{dtype} {a},{b}->mn m={m} n={n} k={k}"
+
+
+def cases_of(*names: str) -> list[Case]:
+    return [case for name in names for found in find_sets(name, ()) for case in found.cases]
+
+
+def time_batch(entrant: Entrant, calls: int) -> float:
+    start = perf_counter()
+    for _ in range(calls):
+        entrant.queue()
+    entrant.wait()
+    return (perf_counter() - start) / calls
+
+
+def best_times(entrants: tuple[Entrant, ...], rounds: int) -> list[float]:
+    for entrant in entrants:
+        time_batch(entrant, 1)  # compiles and transfers
+        entrant.check()
+    best = [math.inf] * len(entrants)
+    for _ in range(rounds):
+        for i, entrant in enumerate(entrants):
+            if not LONG_SECONDS < best[i] < math.inf:
+                calls = max(1, int(BATCH_SECONDS / best[i]))
+                best[i] = min(best[i], time_batch(entrant, calls))
+    return best
+
+
+def race(
+    what: str,
+    target: float,
+    cases: Iterable[Case],
+    prepare: Callable[[Case], tuple[Entrant, Entrant]],
+    rounds: int,
+) -> Verdict:
+    """`prepare` gives ours and the peer's. The verdict is on the geometric mean."""
+    print(f"\n{what}: GFLOP/s of each, and the peer's time over ours", flush=True)
+    ratios = {}
+    for case in cases:
+        try:
+            ours, theirs = best_times(prepare(case), rounds)
+        except (ValueError, RuntimeError, MemoryError) as error:
+            return Verdict(what, f"{case.name}: {error}", False)
+        ratios[case.name] = theirs / ours
+        rates = (f"{number(case.flops / seconds / 1e9):>8}" for seconds in (ours, theirs))
+        print(f"{case.name:28}{case.dtype:5}", *rates, f"{theirs / ours:7.2f}", flush=True)
+    mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
+    outcome = f"{mean:.2f}x of {len(ratios)} (aim {target}x), worst {ratios[worst]:.2f}x ({worst})"
+    return Verdict(what, outcome, mean >= target)
+
+
+def print_table(verdicts: list[Verdict]) -> None:
+    width = max(len(verdict.what) for verdict in verdicts)
+    print()
+    for verdict in verdicts:
+        print(
+            f"{'ok' if verdict.passed else 'FAILED':8}{verdict.what:{width + 2}}{verdict.outcome}"
+        )

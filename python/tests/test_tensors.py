@@ -1,0 +1,203 @@
+"""einkern.Tensor on every back end. CUDA's driver is the test double, whose kernels do compute."""
+
+import gc
+import pickle
+import weakref
+
+import einkern
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+DEVICES = ["opencl", "cuda"]
+
+
+@pytest.fixture(params=["cpu", *DEVICES])
+def backend(request):
+    return request.param
+
+
+def whole(*shape, dtype="f4"):
+    return np.random.default_rng(shape).integers(-3, 4, shape).astype(dtype)
+
+
+class Foreign:
+    """Another library's tensor, as far as DLPack can tell."""
+
+    def __init__(self, tensor):
+        self.tensor, self.streams = tensor, []
+
+    def __dlpack_device__(self):
+        return self.tensor.__dlpack_device__()
+
+    def __dlpack__(self, **options):
+        self.streams.append(options.get("stream"))
+        return self.tensor.__dlpack__(**options)
+
+
+def test_arrays_go_to_a_back_end_and_come_back(backend):
+    a, b = whole(5, 14)[:, ::2], whole(7, 3)
+    result = einkern.einsum("ij,jk", a, b, backend=backend)
+    assert type(result) is np.ndarray
+    assert_array_equal(result, a @ b)
+    assert einkern.explain("ij,jk", a, b, backend=backend).backend == backend
+
+
+@pytest.mark.parametrize("backend", DEVICES)
+def test_a_chain_transfers_each_input_once_and_its_result(backend):
+    a, b = whole(5, 5), whole(5, 3)
+    before = einkern.counters(backend)
+    x, y = (einkern.asarray(each, backend=backend) for each in (a, b))
+    z = einkern.einsum("ij,jk,kl", x, x.T, einkern.tensordot(x, y, 1))
+    z = einkern.dot_general(x @ z, y, (((0,), (0,)), ((), ())))
+    einkern.synchronize(backend)
+    assert z.backend == backend and einkern.counters(backend).downloads == before.downloads
+    assert_array_equal(z, (a @ a @ a.T @ a @ b).T @ b)
+    after = einkern.counters(backend)
+    assert (after.uploads - before.uploads, after.downloads - before.downloads) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        lambda x: x[1],
+        lambda x: x[::-1, 1:, None, ::-2],
+        lambda x: x[..., 2][-1, -1],
+        lambda x: x[2:2],
+        lambda x: x.transpose(1, 2, 0).reshape(-1, 3),
+        lambda x: x.T.reshape(2, 30),
+    ],
+)
+def test_views_are_numpys(take):
+    a = np.arange(60.0).reshape(3, 4, 5)
+    view = take(einkern.asarray(a, backend="opencl"))
+    assert view.shape == take(a).shape
+    assert_array_equal(view, take(a))
+
+
+def test_writes_through_views_reach_the_storage(backend):
+    expected = np.zeros((4, 4), "f4")
+    tensor = einkern.empty((4, 4), "f4", backend=backend)
+    with pytest.raises(ValueError, match="never been written"):
+        tensor.numpy()
+    for target in (expected, tensor):
+        target[0] = 2.5
+        target[1:, ::-1][1] = [1, 2, 3, 4]
+        target[3] = target[2]
+        einkern.einsum("ij,jk->ik", target[2:, :2], whole(2, 2), out=target[:2, 2:], beta=1)
+    assert_array_equal(tensor, expected)
+    with pytest.raises(IndexError, match="slices"):
+        tensor[[0, 1]]
+    old = tensor[0]
+    tensor.resize(17)
+    assert_array_equal(tensor, [*expected.flat, 0])
+    assert_array_equal(old, expected[0])
+
+
+def test_the_functions_keep_their_options(backend):
+    a, b = whole(2, 3, 4), whole(4, 5)
+    x = einkern.asarray(a, backend=backend)
+    fortran = einkern.matmul(x, b, order="F")
+    assert fortran.strides == (4, 8, 24)
+    assert_array_equal(fortran, a @ b)
+    assert_array_equal(b.T @ x[0].T, b.T @ a[0].T)
+    stacked = einkern.empty((3, 2, 3, 5), "f4", backend=backend)
+    assert einkern.matmul(x, b, out=stacked) is stacked
+    assert_array_equal(stacked, np.broadcast_to(a @ b, stacked.shape))
+    integers = einkern.empty((2, 3, 5), "i1", backend=backend)
+    einkern.matmul(x, b, out=integers, casting="unsafe")
+    assert_array_equal(integers, a @ b)
+    assert_array_equal(einkern.plan("abi,ij", x, b)(x, b), a @ b)
+    assert float(einkern.einsum("ijk,ijk", x, x)) == np.sum(a * a)
+    again = pickle.loads(pickle.dumps(x))
+    assert again.backend == backend
+    assert_array_equal(again, a)
+
+
+def test_beta_adds_to_what_another_back_end_wrote():
+    a = whole(3, 3)
+    total = einkern.asarray(np.zeros_like(a), backend="opencl")
+    for backend in ("opencl", "cuda", "cpu", "opencl"):
+        einkern.einsum("ij,jk", a, a, out=total, beta=1, backend=backend)
+    assert_array_equal(total, 4 * a @ a)
+
+
+def test_asarray_shares_host_memory_on_the_cpu_alone():
+    a = whole(3)
+    shared, copied = einkern.asarray(a, backend="cpu"), einkern.asarray(a, backend="opencl")
+    a[0] = 9
+    assert shared[0].item() == 9 and copied[0].item() != 9
+    gone = weakref.ref(a)
+    view = shared[1:]
+    del a, shared
+    assert gone() is not None
+    del view
+    assert gone() is None
+    assert einkern.asarray([1, 2], ml_dtypes.bfloat16).dtype == ml_dtypes.bfloat16
+
+
+def test_dlpack_shares_a_cpu_tensor_in_both_directions():
+    tensor = einkern.empty((2, 3), "f4", backend="cpu")
+    tensor.fill(1)
+    array = np.from_dlpack(tensor[:, 1:])
+    array[0, 0] = 5
+    tensor[1] = 7
+    assert_array_equal(tensor, [[1, 5, 1], [7, 7, 7]])
+    np.from_dlpack(tensor, copy=True)[...] = 0
+    del tensor
+    gc.collect()
+    assert_array_equal(array, [[5, 1], [7, 7]])
+
+
+def test_dlpack_gives_the_host_a_copy_of_a_devices_tensor():
+    a = whole(2, 3)
+    assert_array_equal(np.from_dlpack(einkern.asarray(a, backend="opencl")), a)
+    on_cuda = einkern.asarray(a, backend="cuda")
+    assert_array_equal(np.from_dlpack(on_cuda, device="cpu"), a)
+    with pytest.raises(BufferError, match="only as a copy"):
+        np.from_dlpack(on_cuda, device="cpu", copy=False)
+
+
+def test_dlpack_shares_cuda_memory_with_no_transfer():
+    a = whole(4, 4)
+    theirs = einkern.asarray(a, backend="cuda:device=2")
+    foreign = Foreign(theirs[1:, ::-1])
+    assert foreign.__dlpack_device__() == (2, 2)
+    ours = einkern.asarray(foreign)
+    before = einkern.counters(ours.backend)
+    einkern.einsum("ij,jk", ours, Foreign(theirs), out=foreign)
+    after = einkern.counters(ours.backend)
+    assert after[:4] == before[:4] and after.launches > before.launches
+    assert ours.backend == "cuda:device=2" and foreign.streams == [1, 1]
+    assert_array_equal(theirs[1:, ::-1], a[1:, ::-1] @ a)
+    assert_array_equal(ours, a[1:, ::-1] @ a)
+
+    theirs.__dlpack__(stream=2)  # the consumer's own default stream
+    with pytest.raises(ValueError, match="stream=0"):
+        theirs.__dlpack__(stream=0)
+
+
+def test_cuda_memory_from_an_old_exporter_is_read_only():
+    class Old(Foreign):
+        def __dlpack__(self, stream=None):
+            return self.tensor.__dlpack__(stream=stream)
+
+    ours = einkern.asarray(Old(einkern.asarray(whole(2, 2), backend="cuda")))
+    with pytest.raises(ValueError, match="read-only"):
+        ours[0].fill(1)
+    with pytest.raises(ValueError, match="read-only"):
+        einkern.matmul(ours, ours, out=ours)
+
+
+def test_devices_are_listed_under_names_that_select_them():
+    found = einkern.devices()
+    assert {device.backend for device in found} == {"cpu", *DEVICES}
+    for device in found:
+        assert "f32" in device.dtypes
+        assert (
+            einkern.explain("i", (3,), dtype="f4", backend=device.selector).backend
+            == device.backend
+        )
+    with pytest.raises(RuntimeError, match="cpu cuda opencl"):
+        einkern.asarray([1], backend="metal")

@@ -1,0 +1,215 @@
+/* Choosing a problem's kernel, and dividing it among blocks for all but the tiled one. */
+#include "backend/gpu/plan.h"
+#include "backend/gpu/walk.h"
+
+static int64_t count_outputs(const ek_problem *problem) {
+    return problem->extent[EK_BATCH] * problem->extent[EK_M] * problem->extent[EK_N];
+}
+
+/* The input with more elements, whose reads matter most. */
+static int larger_input(const ek_problem *problem) {
+    return ek_problem_elements(problem, EK_B) > ek_problem_elements(problem, EK_A) ? EK_B : EK_A;
+}
+
+/* Adds a walk over the whole output that suits it and the larger input, and the larger of the two
+ * first. One that is much the smaller is in the cache anyway, and has no say. */
+static void walk_outputs(const ek_gpu_planner *planner, const ek_problem *problem, int input,
+                         ek_gpu_arguments *arguments) {
+    const int64_t read = ek_problem_elements(problem, input), written = count_outputs(problem);
+    const int64_t run = ek_gpu_size(planner, GPU_RUN_BYTES) / ek_size_of(problem->dtype[input]);
+    ek_walk_order order = {ek_dimensions_of(problem, EK_BATCH, EK_N), EK_C, EK_C, run};
+    if (read / ek_max(run, 1) >= written)
+        order.first = order.second = input;
+    else if (read >= written)
+        order.second = input;
+    ek_add_walk(arguments, EK_WALK_ROWS, problem, order);
+}
+
+static ek_block_size plain_block(const ek_gpu_planner *planner) {
+    return (ek_block_size){(int32_t)ek_min(ek_gpu_power(planner, GPU_BLOCK_THREADS),
+                                           ek_gpu_power(planner, GPU_BLOCK_MAX_THREADS))};
+}
+
+static void arrange_map(const ek_gpu_planner *planner, const ek_problem *problem,
+                        ek_gpu_pass *pass) {
+    const ek_block_size size = plain_block(planner);
+    pass->variant.family = EK_GPU_MAP;
+    pass->variant.threads = size.threads_per_block;
+    pass->variant.turns = ek_gpu_power(planner, GPU_MAP_ELEMENTS);
+    walk_outputs(planner, problem, larger_input(problem), &pass->arguments);
+    ek_gpu_walk *const walk = &pass->arguments.walks[EK_WALK_ROWS];
+    const ek_thread_count threads = {ek_divide_up(walk->length, pass->variant.turns)};
+    walk->pieces = ek_blocks_for(threads, size).blocks;
+}
+
+/* Deals the dimensions out to the rows, in A's order, and the columns, in C's: each to whichever
+ * has fewer so far. Returns false, having set nothing, if a transposition would not pay. */
+static bool arrange_transposition(const ek_gpu_planner *planner, const ek_problem *problem,
+                                  ek_gpu_pass *pass) {
+    static const int operands[] = {[EK_WALK_ROWS] = EK_A, [EK_WALK_COLUMNS] = EK_C};
+    ek_dimension_set left = ek_dimensions_of(problem, EK_BATCH, EK_BATCH), taken[2] = {0, 0};
+    if (problem->inputs != 1 || ek_innermost_of(problem, left, EK_A) <= 0)
+        return false;
+    int64_t lengths[2] = {1, 1};
+    while (left) {
+        const int shorter = lengths[EK_WALK_COLUMNS] <= lengths[EK_WALK_ROWS];
+        int d = ek_innermost_of(problem, left, operands[shorter]);
+        d = d < 0 ? __builtin_ctzll(left) : d;
+        taken[shorter] |= ek_dimension_bit(d);
+        lengths[shorter] *= problem->dimensions[d].extent;
+        left &= ~ek_dimension_bit(d);
+    }
+    if (!ek_gpu_reaches(planner, GPU_TRANSPOSE_MIN_SIDE, ek_min(lengths[0], lengths[1])))
+        return false;
+
+    int32_t side = ek_gpu_power(planner, GPU_TRANSPOSE_SIDE);
+    while (side * ((side + 1) * ek_size_of(problem->accumulator) + 4 * (int64_t)sizeof(long)) >
+           ek_gpu_size(planner, GPU_SHARED_BYTES))
+        side /= 2;
+    pass->variant.family = EK_GPU_TRANSPOSE;
+    pass->variant.tile_m = side;
+    pass->variant.threads = (int32_t)ek_min(plain_block(planner).threads_per_block, side * side);
+    for (int walk = EK_WALK_ROWS; walk <= EK_WALK_COLUMNS; walk++) {
+        ek_add_walk(&pass->arguments, walk, problem,
+                    (ek_walk_order){taken[walk], operands[walk], operands[walk], 0});
+        pass->arguments.walks[walk].pieces = ek_divide_up(lengths[walk], side);
+    }
+    return true;
+}
+
+void ek_gpu_split_sum(const ek_gpu_planner *planner, const ek_problem *problem,
+                      ek_block_count blocks, int64_t terms, int64_t granule,
+                      ek_gpu_arguments *arguments) {
+    ek_gpu_walk *const walk = &arguments->walks[EK_WALK_SUM];
+    const int64_t bytes =
+        ek_saturating_multiply(count_outputs(problem), ek_size_of(problem->accumulator));
+    int64_t parts = ek_divide_up(terms, ek_gpu_size(planner, GPU_SPLIT_MAX_DEPTH));
+    const int64_t to_fill = ek_gpu_size(planner, GPU_GRID_MIN_BLOCKS) / blocks.blocks;
+    if (to_fill > 1 && ek_gpu_reaches(planner, GPU_SPLIT_MIN_DEPTH, terms))
+        parts =
+            ek_max(parts, ek_min(to_fill, 2 * (terms / ek_gpu_size(planner, GPU_SPLIT_MIN_DEPTH))));
+    parts = ek_max(ek_min(parts, planner->scratch_bytes / bytes), 1);
+    arguments->part_depth = ek_round_up(ek_divide_up(walk->length, parts), granule);
+    arguments->part_stride = count_outputs(problem);
+    walk->pieces = ek_divide_up(walk->length, arguments->part_depth);
+}
+
+/* How many threads share each sum: enough to read whole runs of an input that is contiguous along
+ * it, and more while the outputs alone would leave the device idle. */
+static int32_t count_lanes(const ek_gpu_planner *planner, const ek_problem *problem,
+                           ek_block_size size, bool adjoin) {
+    const int64_t lockstep = ek_gpu_power(planner, GPU_LOCKSTEP_THREADS);
+    const int64_t k = problem->extent[EK_K], outputs = count_outputs(problem);
+    if (lockstep == 1 || !ek_gpu_reaches(planner, GPU_LANES_MIN_DEPTH, k))
+        return 1;
+    const ek_block_count busy = {ek_gpu_size(planner, GPU_GRID_MIN_BLOCKS)};
+    const int64_t wanted =
+        ek_max(adjoin ? lockstep : 1, ek_threads_in(busy, size).threads / outputs);
+    const int64_t side_by_side = adjoin ? 1 : ek_min(lockstep, ek_power_above(outputs));
+    const int64_t most = ek_min(size.threads_per_block / side_by_side, ek_power_below(k));
+    return (int32_t)ek_max(ek_min(ek_power_below(wanted), most), 1);
+}
+
+static void arrange_sum(const ek_gpu_planner *planner, const ek_problem *problem,
+                        ek_gpu_pass *pass) {
+    ek_gpu_arguments *const arguments = &pass->arguments;
+    const int input = larger_input(problem);
+    const ek_dimension_set sums = ek_dimensions_of(problem, EK_K, EK_K);
+    const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / ek_size_of(problem->accumulator);
+    const ek_block_size size = {
+        (int32_t)ek_min(plain_block(planner).threads_per_block, ek_power_below(room))};
+    const bool adjoin = ek_is_contiguous_along(problem, sums, input);
+    const int32_t lanes = count_lanes(planner, problem, size, adjoin);
+
+    walk_outputs(planner, problem, input, arguments);
+    ek_add_runs(arguments, problem, input, lanes * ek_gpu_size(planner, GPU_SUM_RUN));
+    arguments->lanes = lanes;
+    arguments->run_lanes = (int)ek_min(lanes, ek_power_below(arguments->run.extent));
+    arguments->lanes_adjoin = adjoin;
+    ek_gpu_walk *const outputs = &arguments->walks[EK_WALK_ROWS];
+    const ek_block_count blocks = {ek_divide_up(outputs->length, size.threads_per_block / lanes)};
+    outputs->pieces = blocks.blocks;
+    ek_gpu_split_sum(planner, problem, blocks, problem->extent[EK_K] / lanes,
+                     lanes / arguments->run_lanes, arguments);
+    pass->variant.family = EK_GPU_SUM;
+    pass->variant.threads = size.threads_per_block;
+    pass->variant.cooperates = lanes > 1;
+}
+
+/* A tile of one product reads only a part of each run of a contiguous batch. */
+static bool suits_tiles(const ek_gpu_planner *planner, const ek_problem *problem) {
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
+    const int input = larger_input(problem);
+    const int64_t run = ek_gpu_size(planner, GPU_RUN_BYTES) / ek_size_of(problem->dtype[input]);
+    const bool wastes_runs =
+        ek_is_contiguous_along(problem, ek_dimensions_of(problem, EK_BATCH, EK_BATCH), input);
+    return problem->inputs == 2 && ek_gpu_reaches(planner, GPU_TILED_MIN_SIDE, ek_min(m, n)) &&
+           ek_gpu_reaches(planner, GPU_TILED_MIN_OUTPUTS,
+                          m * n / (wastes_runs ? ek_max(run, 1) : 1));
+}
+
+/* Numbers the blocks, with the shorter of the rows and the columns fastest, so that blocks that run
+ * together share the longer one's input. A contiguous batch comes before both. */
+static ek_block_count number_blocks(const ek_problem *problem, ek_gpu_walk walks[EK_WALKS]) {
+    const bool rows_first = walks[EK_WALK_ROWS].pieces < walks[EK_WALK_COLUMNS].pieces;
+    const bool batch_first = ek_is_contiguous_along(
+        problem, ek_dimensions_of(problem, EK_BATCH, EK_BATCH), larger_input(problem));
+    int order[EK_WALKS] = {[EK_WALK_SUM] = EK_WALK_SUM};
+    order[batch_first ? 0 : 2] = EK_WALK_BATCH;
+    order[batch_first] = rows_first ? EK_WALK_ROWS : EK_WALK_COLUMNS;
+    order[batch_first + 1] = rows_first ? EK_WALK_COLUMNS : EK_WALK_ROWS;
+    ek_block_count count = {1};
+    for (int i = 0; i < EK_WALKS; i++) {
+        walks[order[i]].step = count.blocks;
+        count.blocks *= walks[order[i]].pieces;
+    }
+    return count;
+}
+
+/* The most that any position or offset can be, holes and the parts of a split sum included. */
+static int64_t largest_index(const ek_gpu_pass *pass) {
+    const ek_gpu_arguments *const arguments = &pass->arguments;
+    int64_t largest = pass->blocks.blocks;
+    for (int walk = 0; walk < EK_WALKS; walk++)
+        largest =
+            ek_max(largest, ek_max(arguments->walks[walk].length, arguments->walks[walk].limit));
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        int64_t reach = ek_abs(arguments->run.stride[operand]) * arguments->run.extent +
+                        arguments->part_stride * (arguments->walks[EK_WALK_SUM].pieces - 1);
+        for (const ek_gpu_axis *axis = arguments->axes; axis < arguments->axes + arguments->rank;
+             axis++)
+            reach += ek_abs(axis->stride[operand]) * (axis->extent - 1);
+        largest = ek_max(largest, reach);
+    }
+    return largest;
+}
+
+void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass) {
+    ek_gpu_variant *const variant = &pass->variant;
+    const ek_dtype unused = problem->accumulator;
+    *variant =
+        (ek_gpu_variant){.inputs = problem->inputs,
+                         .a_type = (int32_t)(problem->inputs > 0 ? problem->dtype[EK_A] : unused),
+                         .b_type = (int32_t)(problem->inputs > 1 ? problem->dtype[EK_B] : unused),
+                         .c_type = problem->dtype[EK_C],
+                         .sum_type = problem->accumulator,
+                         .lockstep = ek_gpu_size(planner, GPU_LOCKSTEP_THREADS) > 1,
+                         .resident_blocks = 1,
+                         .pack = 1};
+    pass->arguments =
+        (ek_gpu_arguments){.conjugates = {problem->conjugate[EK_A], problem->conjugate[EK_B]}};
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        pass->arguments.offset[operand] =
+            problem->offset[operand] * ek_size_of(problem->dtype[operand]);
+    for (int walk = 0; walk < EK_WALKS; walk++)
+        pass->arguments.walks[walk] = (ek_gpu_walk){.length = 1, .limit = 1, .pieces = 1};
+
+    if (problem->extent[EK_K] > 1 && suits_tiles(planner, problem))
+        ek_gpu_arrange_tiles(planner, problem, pass);
+    else if (problem->extent[EK_K] > 1)
+        arrange_sum(planner, problem, pass);
+    else if (!arrange_transposition(planner, problem, pass))
+        arrange_map(planner, problem, pass);
+    pass->blocks = number_blocks(problem, pass->arguments.walks);
+    variant->wide_index = largest_index(pass) >= ek_gpu_size(planner, GPU_NARROW_INDEX_LIMIT);
+}

@@ -1,0 +1,52 @@
+/* What the files of the CUDA driver share. */
+#ifndef EK_BACKEND_GPU_CUDA_CUDA_H
+#define EK_BACKEND_GPU_CUDA_CUDA_H
+
+#include "backend/gpu/cuda/api.h"
+#include "backend/gpu/driver.h"
+
+/* Set once ek_cuda_count_devices() has succeeded. */
+extern ek_cuda_api ek_cu;
+
+typedef struct {
+    ek_gpu gpu;
+    CUdevice device;
+    CUcontext context; /* the primary one, which the CUDA runtime and so PyTorch use too */
+    CUmemoryPool pool; /* NULL on a device without pools */
+    char architecture[32];
+    pthread_mutex_t cublas_mutex; /* a handle has one stream at a time */
+    cublasHandle_t cublas;        /* made when it is first needed */
+} ek_cuda_device;
+
+/* The status for what the function called `name` returned. */
+ek_status ek_cuda_status(const char *name, CUresult code);
+#define EK_CU(function, ...) ek_cuda_status(#function, ek_cu.function(__VA_ARGS__))
+
+/* Whatever context the caller's thread has is current again afterwards. */
+ek_status ek_cuda_enter(const void *device);
+ek_status ek_cuda_leave(ek_status status);
+
+/* The status of an expression, evaluated with a device's context current. */
+#define EK_IN_CONTEXT(device, expression)                                                          \
+    (ek_cuda_enter(device) == EK_OK ? ek_cuda_leave(expression) : EK_ERROR_BACKEND)
+
+/* Loads libNAME.so of the newest toolkit that the driver can run: by the loader's own search, or
+ * from $CUDA_HOME, $CUDA_PATH or /usr/local/cuda. */
+void ek_cuda_load_from_toolkit(ek_library *library, const char *name, const char *names,
+                               void *pointers);
+
+/* Loads NVRTC, and sets the device's architecture and compiler. */
+ek_status ek_nvrtc_prepare(ek_cuda_device *opened, const ek_device_info *info);
+
+void ek_cublas_close(ek_cuda_device *opened);
+
+/* The slots of ek_gpu_driver. */
+ek_status ek_cuda_count_devices(int *count);
+ek_status ek_cuda_describe(int index, ek_device_info *info);
+ek_status ek_cuda_open(const ek_device_info *info, void *queue, ek_gpu **gpu);
+ek_status ek_nvrtc_compile(ek_gpu *gpu, const char *source, ek_binary *binary);
+bool ek_cublas_takes(ek_gpu *gpu, const ek_problem *problem);
+ek_status ek_cublas_run(ek_gpu *gpu, const ek_problem *problem, const ek_call *call,
+                        bool allows_tf32);
+
+#endif

@@ -1,0 +1,89 @@
+/* Compiling with NVRTC: to the device's own code, or for one that is newer than NVRTC to PTX. */
+#include "backend/gpu/cuda/cuda.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static ek_nvrtc_api nvrtc;
+static ek_library library;
+
+static void load_nvrtc(void) {
+    ek_cuda_load_from_toolkit(&library, "nvrtc", EK_NVRTC_FUNCTIONS(EK_FUNCTION_NAME), &nvrtc);
+}
+
+static ek_status status_of(const char *name, nvrtcResult code) {
+    return code == NVRTC_SUCCESS ? EK_OK
+                                 : EK_FAIL(EK_ERROR_BACKEND, "%s failed with %s", name,
+                                           nvrtc.nvrtcGetErrorString(code));
+}
+#define NVRTC(function, ...) status_of(#function, nvrtc.function(__VA_ARGS__))
+
+ek_status ek_nvrtc_prepare(ek_cuda_device *opened, const ek_device_info *info) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_nvrtc);
+    EK_TRY(ek_library_check(&library, "NVRTC",
+                            "install the CUDA toolkit, 12 or 13 and no newer than the driver, and "
+                            "set CUDA_HOME or LD_LIBRARY_PATH"));
+    int major, minor, count, supported[256];
+    EK_TRY(NVRTC(nvrtcVersion, &major, &minor));
+    EK_TRY(NVRTC(nvrtcGetNumSupportedArchs, &count));
+    if (count > EK_COUNT_OF(supported))
+        return EK_FAIL(EK_ERROR_BACKEND, "NVRTC lists %d architectures, which is too many", count);
+    EK_TRY(NVRTC(nvrtcGetSupportedArchs, supported));
+
+    const int own = (int)strtol(info->isa + strlen("sm_"), NULL, 10);
+    int best = 0;
+    for (int i = 0; i < count; i++)
+        if (supported[i] <= own && supported[i] > best)
+            best = supported[i];
+    if (best == 0)
+        return EK_FAIL(EK_ERROR_BACKEND, "NVRTC %d.%d no longer compiles for %s; use an older one",
+                       major, minor, info->isa);
+    snprintf(opened->architecture, sizeof opened->architecture, "-arch=%s_%d%s",
+             best == own ? "sm" : "compute", best, own == 90 && best == own ? "a" : "");
+    snprintf(opened->gpu.compiler, sizeof opened->gpu.compiler, "NVRTC %d.%d %s", major, minor,
+             opened->architecture);
+    return EK_OK;
+}
+
+/* The log has the errors, or a warning that a tile is too large for the registers. */
+static ek_status report_log(nvrtcProgram program, ek_status status) {
+    size_t size = 0;
+    nvrtc.nvrtcGetProgramLogSize(program, &size);
+    char *const log = size > 1 ? malloc(size) : NULL;
+    if (log && nvrtc.nvrtcGetProgramLog(program, log) == NVRTC_SUCCESS) {
+        if (status == EK_OK)
+            ek_warn("NVRTC: %s", log);
+        else
+            ek_set_error("%s:\n%s", ek_last_error(), log);
+    }
+    free(log);
+    return status;
+}
+
+static ek_status compile(const ek_cuda_device *opened, nvrtcProgram program, ek_binary *binary) {
+    const bool is_ptx = strstr(opened->architecture, "compute");
+    const char *const options[] = {
+        opened->architecture, "--diag-suppress=177",
+        /* functions that a variant does not use */ "--ptxas-options=--warn-on-spills",
+        "--ptxas-options=--warn-on-local-memory-usage"};
+    EK_TRY(report_log(program, NVRTC(nvrtcCompileProgram, program, EK_COUNT_OF(options), options)));
+    EK_TRY(is_ptx ? NVRTC(nvrtcGetPTXSize, program, &binary->size)
+                  : NVRTC(nvrtcGetCUBINSize, program, &binary->size));
+    binary->bytes = malloc(binary->size);
+    EK_REQUIRE_MEMORY(binary->bytes, "a kernel");
+    const ek_status status = is_ptx ? NVRTC(nvrtcGetPTX, program, binary->bytes)
+                                    : NVRTC(nvrtcGetCUBIN, program, binary->bytes);
+    if (status != EK_OK)
+        free(binary->bytes);
+    return status;
+}
+
+ek_status ek_nvrtc_compile(ek_gpu *gpu, const char *source, ek_binary *binary) {
+    nvrtcProgram program;
+    EK_TRY(NVRTC(nvrtcCreateProgram, &program, source, "einkern.cu", 0, NULL, NULL));
+    const ek_status status = compile((ek_cuda_device *)gpu, program, binary);
+    nvrtc.nvrtcDestroyProgram(&program);
+    return status;
+}

@@ -1,0 +1,63 @@
+/* What the kernels' text needs to be CUDA C. opencl/prelude.cl has the same names. */
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+
+#define DEVICE static __device__ __forceinline__
+#define OUT_OF_LINE static __device__ __noinline__
+#define GLOBAL
+#define CONSTANT const
+#define SHARED
+#define SHARED_ARRAY __shared__ __align__(16)
+
+#define THREAD threadIdx.x
+#define BLOCK blockIdx.x
+#define BARRIER() __syncthreads()
+
+/* Without this, each thread would copy the arguments in order to point at them. */
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__
+#else
+#define IN_PLACE
+#endif
+
+#define KERNEL                                                                                     \
+    extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)                         \
+        einkern(const void *__restrict__ a, const void *__restrict__ b, void *__restrict__ c,      \
+                const IN_PLACE ek_gpu_arguments given)
+#define ARGUMENTS (&given)
+
+/* PACK reals, which can be multiplied by a real and added to. */
+struct __align__(sizeof(REAL) * PACK < 16 ? sizeof(REAL) * PACK : 16) pack {
+    REAL lanes[PACK];
+};
+
+DEVICE pack operator*(REAL factor, pack x) {
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        x.lanes[i] *= factor;
+    return x;
+}
+
+DEVICE pack operator+(pack x, pack y) {
+#pragma unroll
+    for (int i = 0; i < PACK; i++)
+        x.lanes[i] += y.lanes[i];
+    return x;
+}
+
+DEVICE float load_f16(const void *data, long i) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(((const ushort *)data)[i]));
+    return value;
+}
+
+DEVICE void store_f16(void *data, long i, float value) {
+    ushort bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    ((ushort *)data)[i] = bits;
+}
+
+#define float_from_bits __uint_as_float
+#define bits_from_float __float_as_uint

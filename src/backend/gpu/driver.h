@@ -1,0 +1,93 @@
+/* What a GPU's driver provides, and what it gets for that: the rest of a back end. A driver's
+ * device is a space that can also compile and launch. */
+#ifndef EK_BACKEND_GPU_DRIVER_H
+#define EK_BACKEND_GPU_DRIVER_H
+
+#include "backend/backend.h"
+#include "backend/gpu/geometry.h"
+#include "backend/gpu/kernels/arguments.h"
+#include "backend/gpu/sizes.h"
+
+#include <pthread.h>
+
+_Static_assert(sizeof(long) == sizeof(int64_t), "the host and the kernels agree on the arguments");
+
+typedef struct ek_gpu_driver ek_gpu_driver;
+
+/* The first member of each driver's device. */
+typedef struct {
+    ek_space space;
+    const ek_gpu_driver *driver;
+    char compiler[128]; /* whatever its kernels depend on that the space's info does not say */
+    pthread_mutex_t kernels_mutex;
+    struct ek_gpu_kernel *kernels; /* those that are loaded */
+} ek_gpu;
+
+typedef struct {
+    void *bytes; /* from malloc() */
+    size_t size;
+} ek_binary;
+
+typedef struct {
+    void *kernel;
+    ek_block_count blocks; /* within the device's limit */
+    ek_block_size block_size;
+    void *buffers[EK_OPERANDS];
+    const ek_gpu_arguments *arguments;
+} ek_launch;
+
+struct ek_gpu_driver {
+    ek_backend backend; /* begin with EK_GPU_BACKEND() */
+    const char *prelude;
+
+    /* Loads the driver. If it has no device, it fails and says why. */
+    ek_status (*count_devices)(int *count);
+    ek_status (*describe)(int index, ek_device_info *info);
+
+    /* Optional: the device that a queue of the caller's is on. */
+    ek_status (*device_of_queue)(void *queue, int *index);
+
+    /* Gives a device with its space's operations and queue set, and all else of an ek_gpu zero.
+     * `queue` is the caller's, or NULL. */
+    ek_status (*open)(const ek_device_info *info, void *queue, ek_gpu **gpu);
+
+    /* The source has one kernel, called einkern. */
+    ek_status (*compile)(ek_gpu *gpu, const char *source, ek_binary *binary);
+    ek_status (*load)(ek_gpu *gpu, ek_binary binary, void **kernel);
+    void (*unload)(ek_gpu *gpu, void *kernel);
+    ek_status (*launch)(ek_gpu *gpu, void *queue, const ek_launch *launch);
+
+    /* Optional: the maker's own matrix products. `vendor_run` may still answer
+     * EK_ERROR_UNSUPPORTED for a call, and has then done nothing. */
+    const char *vendor_strategy;
+    bool (*vendor_takes)(ek_gpu *gpu, const ek_problem *problem);
+    ek_status (*vendor_run)(ek_gpu *gpu, const ek_problem *problem, const ek_call *call,
+                            bool allows_tf32);
+};
+
+/* Of the options, the shared part reads "device", and "tf32" if it is listed. */
+#define EK_GPU_BACKEND(its_name, its_options)                                                      \
+    {                                                                                              \
+        .name = (its_name), .options = (its_options), .sizes = {ek_gpu_sizes, GPU_SIZES},          \
+        .list = ek_gpu_list, .open = ek_gpu_open, .plan = ek_gpu_make_plan, .run = ek_gpu_run,     \
+        .destroy_plan = ek_gpu_destroy_plan, .measure = ek_gpu_measure                             \
+    }
+
+ek_status ek_gpu_list(const ek_backend *backend, ek_device_info *devices, int capacity, int *count);
+ek_status ek_gpu_open(const char *options, void *queue, ek_device *device);
+ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
+                           ek_backend_plan **plan);
+ek_status ek_gpu_run(const ek_backend_plan *plan, const ek_call *call);
+void ek_gpu_destroy_plan(ek_backend_plan *plan);
+ek_status ek_gpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
+                         ek_roofline *roofline);
+
+/* For a driver's close(), once the device is idle. */
+void ek_gpu_unload_kernels(ek_gpu *gpu);
+
+/* A context's own settings, which are its device's `state`. */
+typedef struct {
+    bool allows_tf32;
+} ek_gpu_settings;
+
+#endif

@@ -1,0 +1,49 @@
+/* All that a kernel is told at run time. The host includes this file, and every kernel's text
+ * begins with it. A long has 64 bits on both sides. */
+#ifndef EK_BACKEND_GPU_KERNELS_ARGUMENTS_H
+#define EK_BACKEND_GPU_KERNELS_ARGUMENTS_H
+
+/* A problem's dimensions, and one more for each walk that splits one. */
+#define EK_GPU_AXES 68
+
+/* Every kernel divides its work along some of these. */
+enum { EK_WALK_ROWS, EK_WALK_COLUMNS, EK_WALK_BATCH, EK_WALK_SUM, EK_WALKS };
+
+typedef struct {
+    long extent;
+    long stride[3]; /* in A, B and C */
+    long weight;    /* how far a step goes along the dimension that the walk splits, else 0 */
+} ek_gpu_axis;
+
+/* A walk numbers the points of some axes, the first axis fastest. A dimension may be split in two
+ * axes, so that another can come between them. If they overshoot it, the positions whose weights
+ * add up to `limit` or more are holes. */
+typedef struct {
+    long length; /* its positions, holes too */
+    long limit;
+    int first, rank; /* in the list of axes */
+    /* Block number b takes piece b / step % pieces of it. */
+    long pieces, step;
+} ek_gpu_walk;
+
+typedef struct {
+    long first_block; /* a launch may be one of several */
+    long offset[3];   /* in bytes; strides are in elements */
+    long alpha[2], beta[2];
+    int conjugates[2], reads_output;
+
+    /* A split sum: each piece covers so many positions, and has an output of its own. */
+    long part_depth, part_stride;
+
+    /* For sum.cl: at each position of the sum's walk, a run of terms along one more axis. */
+    ek_gpu_axis run;
+    int lanes;        /* the threads that share one output */
+    int run_lanes;    /* those of them that share one run */
+    int lanes_adjoin; /* whether neighbouring threads share an output, or take neighbouring ones */
+
+    ek_gpu_walk walks[EK_WALKS];
+    int rank;
+    ek_gpu_axis axes[EK_GPU_AXES];
+} ek_gpu_arguments;
+
+#endif

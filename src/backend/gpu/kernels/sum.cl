@@ -1,0 +1,52 @@
+/* Sums whose terms are too seldom reused to be worth tiles: reductions, dot products, matrix-vector
+ * products and batches of tiny products. Each element of the output has one thread, or with
+ * COOPERATES several lanes, whose sums then meet in shared memory. */
+
+/* Each run is added up by itself, which keeps the rounding of a long sum small. */
+DEVICE value sum_run(arguments args, GLOBAL const void *a, GLOBAL const void *b, place start,
+                     index_t lane, index_t lanes) {
+    const index_t a_stride = args->run.stride[0], b_stride = args->run.stride[1];
+    const index_t length = min(start.room, (index_t)args->run.extent);
+    value sum = value_of(0, 0);
+    PARTLY_UNROLLED_FOR (index_t i = lane; i < length; i += lanes) {
+        const value left = load_a(args, a, start.a + i * a_stride);
+        sum = INPUTS == 2 ? multiply_add(left, load_b(args, b, start.b + i * b_stride), sum)
+                          : add(left, sum);
+    }
+    return sum;
+}
+
+KERNEL {
+    const arguments args = ARGUMENTS;
+    const unsigned_index_t block = this_block(args);
+    const unsigned lanes = COOPERATES ? args->lanes : 1, outputs = THREADS / lanes;
+    const unsigned run_lanes = COOPERATES ? args->run_lanes : 1;
+    const unsigned lane = args->lanes_adjoin ? THREAD % lanes : THREAD / outputs;
+    const unsigned mine = args->lanes_adjoin ? THREAD / lanes : THREAD % outputs;
+    const place output =
+        locate(args, EK_WALK_ROWS, piece_of(args, block, EK_WALK_ROWS) * outputs + mine);
+
+    const index_t part = piece_of(args, block, EK_WALK_SUM), depth = args->part_depth;
+    const index_t end = output.room ? (part + 1) * depth : 0;
+    value sum = value_of(0, 0);
+    for (index_t run = part * depth + lane / run_lanes; run < end; run += lanes / run_lanes) {
+        place start = locate(args, EK_WALK_SUM, run);
+        start.a += output.a;
+        start.b += output.b;
+        sum = add(sum, sum_run(args, a, b, start, lane % run_lanes, run_lanes));
+    }
+
+#if COOPERATES
+    SHARED_ARRAY value sums[THREADS];
+    const unsigned next_lane = args->lanes_adjoin ? 1 : outputs;
+    UNROLLED_FOR (unsigned others = THREADS / 2; others > 0; others /= 2) {
+        if (lane >= others && lane < 2 * others)
+            sums[THREAD] = sum;
+        BARRIER();
+        if (lane < others && others < lanes)
+            sum = add(sum, sums[THREAD + others * next_lane]);
+    }
+#endif
+    if (lane == 0 && output.room)
+        store_sum(args, c, output.c + part * (index_t)args->part_stride, sum);
+}

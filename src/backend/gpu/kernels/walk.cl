@@ -1,0 +1,90 @@
+/* From blocks and threads to elements: pieces of walks, positions in them, and the operands there.
+ */
+typedef CONSTANT ek_gpu_arguments *arguments;
+
+/* Counts positions and elements. It is narrow unless a problem is huge: division is dear. */
+#if WIDE_INDEX
+typedef long index_t;
+typedef ulong unsigned_index_t;
+#else
+typedef int index_t;
+typedef uint unsigned_index_t;
+#endif
+
+/* No offset has this value. */
+#define ABSENT ((index_t)((unsigned_index_t)1 << (8 * sizeof(index_t) - 1)))
+
+#define UNROLLED_FOR _Pragma("unroll") for
+#define PARTLY_UNROLLED_FOR _Pragma("unroll 4") for
+#define ROLLED_FOR _Pragma("unroll 1") for
+
+/* Threads in lockstep take few turns, and need constant indices to keep arrays in registers. */
+#if LOCKSTEP
+#define LOCKSTEP_FOR UNROLLED_FOR
+#else
+#define LOCKSTEP_FOR ROLLED_FOR
+#endif
+
+/* Deals out threads * turns items. Threads in lockstep take neighbouring ones, so that their
+ * accesses coalesce; one that runs by itself takes its own in a row. */
+DEVICE unsigned dealt(unsigned thread, unsigned turn, unsigned threads, unsigned turns) {
+    return LOCKSTEP ? turn * threads + thread : thread * turns + turn;
+}
+
+DEVICE unsigned_index_t this_block(arguments args) {
+    return (unsigned_index_t)(args->first_block + BLOCK);
+}
+
+/* Which piece of a walk a block takes. */
+DEVICE index_t piece_of(arguments args, unsigned_index_t block, int walk) {
+    return block / (unsigned_index_t)args->walks[walk].step %
+           (unsigned_index_t)args->walks[walk].pieces;
+}
+
+typedef struct {
+    index_t a, b, c; /* offsets, in elements */
+    index_t room;    /* what is left of the split dimension; 0 in a hole or past the end */
+} place;
+
+/* Where there is no room the offsets are 0, so the inputs can be read there all the same. */
+DEVICE place locate(arguments args, int which, index_t position) {
+    CONSTANT ek_gpu_walk *const walk = &args->walks[which];
+    place found = {0, 0, 0, position < (index_t)walk->length ? (index_t)walk->limit : 0};
+    unsigned_index_t rest = found.room ? position : 0;
+    ROLLED_FOR (int d = walk->first, last = d + walk->rank - 1; d <= last; d++) {
+        CONSTANT ek_gpu_axis *const axis = &args->axes[d];
+        index_t steps = rest;
+        if (d < last) {
+            rest /= (unsigned_index_t)axis->extent;
+            steps -= rest * (index_t)axis->extent;
+        }
+        found.a += steps * (index_t)axis->stride[0];
+        found.b += steps * (index_t)axis->stride[1];
+        found.c += steps * (index_t)axis->stride[2];
+        found.room -= steps * (index_t)axis->weight;
+    }
+    const place nowhere = {0, 0, 0, 0};
+    return found.room > 0 ? found : nowhere;
+}
+
+DEVICE value load_a(arguments args, GLOBAL const void *a, long offset) {
+    return conjugate_if(load((GLOBAL const char *)a + args->offset[0], offset, A_TYPE),
+                        args->conjugates[0]);
+}
+
+DEVICE value load_b(arguments args, GLOBAL const void *b, long offset) {
+    return conjugate_if(load((GLOBAL const char *)b + args->offset[1], offset, B_TYPE),
+                        args->conjugates[1]);
+}
+
+/* The epilogue: C = x + beta * C, where x has been scaled by alpha. */
+DEVICE void store_scaled(arguments args, GLOBAL void *c, index_t offset, value x) {
+    GLOBAL char *const output = (GLOBAL char *)c + args->offset[2];
+    if (args->reads_output)
+        x = add(x, scale(scalar_at(args->beta), load(output, offset, C_TYPE)));
+    store(output, offset, C_TYPE, x);
+}
+
+DEVICE void store_sum(arguments args, GLOBAL void *c, index_t offset, value sum) {
+    store_scaled(args, c, offset, scale(scalar_at(args->alpha), sum));
+}

@@ -1,0 +1,172 @@
+/* Making a plan: from a problem to its passes. */
+#include "backend/gpu/plan.h"
+
+#include "base/error.h"
+#include "problem/derived.h"
+
+#include <einkern/units.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    ek_gpu_planner planner;
+    ek_gpu_plan *plan;
+    ek_gpu_pass **next; /* where the next pass is linked */
+} plan_builder;
+
+static ek_gpu_source reserve(plan_builder *builder, int64_t bytes) {
+    enum { ALIGNMENT = 256 };
+    const ek_gpu_source source = {true, builder->plan->scratch_bytes};
+    builder->plan->scratch_bytes += ek_round_up(bytes, ALIGNMENT);
+    builder->planner.scratch_bytes -= bytes;
+    return source;
+}
+
+static ek_status add_pass(plan_builder *builder, const ek_gpu_planner *planner,
+                          const ek_problem *problem, const ek_gpu_source sources[EK_OPERANDS],
+                          ek_gpu_pass **added) {
+    ek_gpu_pass *const pass = *added = calloc(1, sizeof *pass);
+    EK_REQUIRE_MEMORY(pass, "a plan");
+    *builder->next = pass;
+    builder->next = &pass->next;
+    memcpy(pass->sources, sources, sizeof pass->sources);
+    ek_gpu_arrange(planner, problem, pass);
+    return EK_OK;
+}
+
+static int64_t count_parts(const ek_gpu_pass *pass) {
+    return pass->arguments.walks[EK_WALK_SUM].pieces;
+}
+
+/* Adds the passes of a problem: one, or for a split sum a second that adds up the parts. */
+static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
+                            const ek_gpu_source sources[EK_OPERANDS], ek_gpu_pass **first) {
+    EK_TRY(add_pass(builder, &builder->planner, problem, sources, first));
+    ek_gpu_pass *const pass = *first;
+    if (count_parts(pass) == 1)
+        return EK_OK;
+
+    /* The parts go to the scratch buffer, whose layout is not the output's. */
+    ek_gpu_planner quiet = builder->planner;
+    quiet.trace = NULL;
+    ek_problem partial, total;
+    const int64_t bytes = ek_derive_partial(problem, &partial) * ek_size_of(problem->accumulator);
+    memcpy(pass->sources, sources, sizeof pass->sources);
+    ek_gpu_arrange(&quiet, &partial, pass);
+    const ek_gpu_source parts = pass->sources[EK_C] = reserve(builder, count_parts(pass) * bytes);
+    EK_TRY(ek_derive_total(problem, &partial, count_parts(pass), &total));
+    quiet.scratch_bytes = 0;
+    return add_pass(builder, &quiet, &total, (ek_gpu_source[]){parts, parts, sources[EK_C]},
+                    &(ek_gpu_pass *){NULL});
+}
+
+/* If an early sum is worth it and fits, adds the passes for it, and has `problem` read their result
+ * in place of the input. */
+static ek_status sum_input_first(plan_builder *builder, ek_problem *problem, int input,
+                                 ek_gpu_source *source) {
+    ek_gpu_planner *const planner = &builder->planner;
+    ek_early_sum early;
+    EK_TRY(ek_derive_early_sum(problem, input, &early));
+    const int64_t size = ek_size_of(problem->accumulator);
+    if (early.elements == 0 || early.elements > planner->scratch_bytes / size ||
+        !ek_gpu_reaches(planner, GPU_PRESUM_MIN_REUSE, early.reuse))
+        return EK_OK;
+    const ek_gpu_source original = *source;
+    *source = reserve(builder, early.elements * size);
+    *problem = early.rest;
+    ek_trace *const trace = planner->trace;
+    planner->trace = NULL;
+    EK_TRY(add_passes(builder, &early.sum, (ek_gpu_source[]){original, original, *source},
+                      &(ek_gpu_pass *){NULL}));
+    planner->trace = trace;
+    return EK_OK;
+}
+
+static const char *strategy_of(const ek_gpu_pass *pass) {
+    const ek_gpu_variant *const variant = &pass->variant;
+    if (variant->inputs < 2)
+        return variant->family == EK_GPU_TRANSPOSE ? "transpose" : "map-reduce";
+    return count_parts(pass) > 1             ? "split-k"
+           : variant->family == EK_GPU_TILED ? "tiled"
+           : variant->cooperates             ? "dot"
+                                             : "batched";
+}
+
+static void describe(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
+    const ek_gpu_variant *const variant = &pass->variant;
+    char *const text = plan->base.details;
+    const size_t capacity = sizeof plan->base.details;
+    plan->base.strategy =
+        plan->tries_vendor ? plan->gpu->driver->vendor_strategy : strategy_of(pass);
+    plan->base.threads = 1;
+    if (plan->tries_vendor)
+        ek_append(text, capacity, "%selse %s, ",
+                  plan->settings->allows_tf32 ? "TF32 allowed, " : "", strategy_of(pass));
+    ek_append(text, capacity, "%" PRId64 " blocks of %d threads", pass->blocks.blocks,
+              variant->threads);
+    if (variant->family == EK_GPU_TILED)
+        ek_append(text, capacity, ", tile %dx%dx%d, %dx%d in registers, reads %s along k",
+                  variant->tile_m, variant->tile_n, variant->tile_k, variant->register_m,
+                  variant->register_n,
+                  variant->a_along_k && variant->b_along_k   ? "both inputs"
+                  : variant->a_along_k || variant->b_along_k ? "one input"
+                                                             : "neither input");
+    if (variant->cooperates)
+        ek_append(text, capacity, ", %d to a sum", pass->arguments.lanes);
+    if (variant->wide_index)
+        ek_append(text, capacity, ", 64-bit indices");
+    if (pass != plan->passes)
+        ek_append(text, capacity, ", after summing an input");
+    if (count_parts(pass) > 1)
+        ek_append(text, capacity, ", %" PRId64 " parts", count_parts(pass));
+    if (plan->scratch_bytes > 0)
+        ek_append(text, capacity, ", %s of scratch", ek_format_bytes(plan->scratch_bytes).text);
+}
+
+static ek_status build(plan_builder *builder) {
+    ek_gpu_plan *const plan = builder->plan;
+    const ek_gpu_driver *const driver = plan->gpu->driver;
+    ek_problem problem = plan->problem;
+    plan->tries_vendor = driver->vendor_takes && problem.inputs == 2 &&
+                         ek_gpu_reaches(&builder->planner, GPU_VENDOR_MIN_FLOPS,
+                                        ek_problem_flops(&problem) / problem.extent[EK_BATCH]) &&
+                         driver->vendor_takes(plan->gpu, &problem);
+
+    ek_gpu_source sources[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
+    for (int input = EK_A; input <= EK_B && problem.inputs == 2; input++)
+        EK_TRY(sum_input_first(builder, &problem, input, &sources[input]));
+    ek_gpu_pass *main_pass;
+    EK_TRY(add_passes(builder, &problem, sources, &main_pass));
+    describe(plan, main_pass);
+    return EK_OK;
+}
+
+ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
+                           ek_backend_plan **plan) {
+    ek_gpu_plan *const made = calloc(1, sizeof *made);
+    EK_REQUIRE_MEMORY(made, "a plan");
+    made->gpu = (ek_gpu *)device->space;
+    made->settings = device->state;
+    made->most_blocks = (ek_block_count){ek_size_value(&device->sizes, GPU_GRID_MAX_BLOCKS)};
+    memcpy(&made->problem, problem, ek_problem_size(problem));
+    plan_builder builder = {
+        {&device->sizes, &made->base.trace, ek_size_value(&device->sizes, GPU_SCRATCH_BYTES)},
+        made,
+        &made->passes};
+    const ek_status status = build(&builder);
+    if (status == EK_OK)
+        *plan = &made->base;
+    else
+        ek_gpu_destroy_plan(&made->base);
+    return status;
+}
+
+void ek_gpu_destroy_plan(ek_backend_plan *plan) {
+    for (ek_gpu_pass *pass = ((ek_gpu_plan *)plan)->passes, *next; pass; pass = next) {
+        next = pass->next;
+        free(pass);
+    }
+    free(plan);
+}

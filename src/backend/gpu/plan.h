@@ -1,0 +1,71 @@
+/* A GPU's plan: a few passes, each one kernel over one problem. */
+#ifndef EK_BACKEND_GPU_PLAN_H
+#define EK_BACKEND_GPU_PLAN_H
+
+#include "backend/gpu/variant.h"
+
+/* Where a pass finds an operand. */
+typedef struct {
+    bool in_scratch;
+    int64_t index; /* the bytes into the scratch buffer, or else which of the call's operands */
+} ek_gpu_source;
+
+typedef struct ek_gpu_pass {
+    ek_gpu_variant variant;
+    ek_block_count blocks;
+    ek_gpu_source sources[EK_OPERANDS];
+    void *_Atomic kernel; /* found at the first run, so that a plan can be explained without it */
+    struct ek_gpu_pass *next;
+    ek_gpu_arguments arguments; /* but for the scalars, and with offsets from each source */
+} ek_gpu_pass;
+
+typedef struct {
+    ek_backend_plan base;
+    ek_gpu *gpu;
+    const ek_gpu_settings *settings;
+    bool tries_vendor; /* the passes then serve the calls that it declines */
+    int64_t scratch_bytes;
+    ek_block_count most_blocks; /* in one launch */
+    ek_gpu_pass *passes;        /* only the last has the call's alpha and beta */
+    ek_problem problem;
+} ek_gpu_plan;
+
+/* What the choices for one plan are made with. */
+typedef struct {
+    const ek_sizes *sizes;
+    ek_trace *trace;       /* may be NULL */
+    int64_t scratch_bytes; /* that a pass may take for the parts of a split sum */
+} ek_gpu_planner;
+
+static inline int64_t ek_gpu_size(const ek_gpu_planner *planner, int size) {
+    return ek_size_value(planner->sizes, size);
+}
+
+/* For the sizes that shape a kernel. */
+static inline int32_t ek_gpu_power(const ek_gpu_planner *planner, int size) {
+    return (int32_t)ek_power_below(ek_gpu_size(planner, size));
+}
+
+static inline bool ek_gpu_reaches(const ek_gpu_planner *planner, int size, int64_t quantity) {
+    return ek_reaches(planner->sizes, size, quantity, planner->trace);
+}
+
+/* Gives a pass its kernel, walks and blocks, and may exchange its inputs' sources. If the sum's
+ * walk ends up in several pieces, each writes to the output that is `part_stride` further on. */
+void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass);
+
+/* The part of that which is particular to the tiled kernel. */
+void ek_gpu_arrange_tiles(const ek_gpu_planner *planner, const ek_problem *problem,
+                          ek_gpu_pass *pass);
+
+/* Cuts the sum's walk into pieces, each a multiple of `granule` positions, if `blocks` are too few
+ * or the `terms` that each thread would add up too many. */
+void ek_gpu_split_sum(const ek_gpu_planner *planner, const ek_problem *problem,
+                      ek_block_count blocks, int64_t terms, int64_t granule,
+                      ek_gpu_arguments *arguments);
+
+/* Queues a pass, in as many launches as its blocks need. `arguments` are its own, completed. */
+ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_arguments *arguments,
+                        ek_block_count most_blocks);
+
+#endif

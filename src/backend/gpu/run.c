@@ -1,0 +1,72 @@
+/* Queueing a plan's passes. */
+#include "backend/gpu/plan.h"
+#include "base/error.h"
+
+#include <string.h>
+
+ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_arguments *arguments,
+                        ek_block_count most_blocks) {
+    const int64_t blocks = launch.blocks.blocks;
+    launch.arguments = arguments;
+    for (int64_t first = 0; first < blocks; first += most_blocks.blocks) {
+        arguments->first_block = first;
+        launch.blocks = (ek_block_count){ek_min(blocks - first, most_blocks.blocks)};
+        EK_TRY(gpu->driver->launch(gpu, queue, &launch));
+        gpu->space.counters[EK_LAUNCHES]++;
+    }
+    return EK_OK;
+}
+
+static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, const ek_call *call,
+                          void *scratch) {
+    const ek_gpu_variant *const variant = &pass->variant;
+
+    ek_gpu_arguments arguments = pass->arguments;
+    ek_launch launch = {pass->kernel, pass->blocks, {variant->threads}, {NULL}, NULL};
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        const ek_gpu_source source = pass->sources[operand];
+        if (operand != EK_C && operand >= variant->inputs)
+            continue;
+        launch.buffers[operand] = source.in_scratch ? scratch : call->data[source.index];
+        arguments.offset[operand] += source.in_scratch ? source.index : call->offset[source.index];
+    }
+
+    const bool is_last = !pass->next;
+    const ek_value zero = {{0, 0}}, one = ek_one(variant->sum_type);
+    memcpy(arguments.alpha,
+           plan->problem.empty_sum ? &zero
+           : is_last               ? &call->alpha
+                                   : &one,
+           sizeof arguments.alpha);
+    memcpy(arguments.beta, &call->beta, sizeof arguments.beta);
+    arguments.reads_output = is_last && call->beta_class != EK_BETA_ZERO;
+    return ek_gpu_launch(plan->gpu, call->queue, launch, &arguments, plan->most_blocks);
+}
+
+/* All that can be refused comes before the first launch, so that the output stays as it was. */
+ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
+    const ek_gpu_plan *const plan = (const ek_gpu_plan *)base;
+    ek_gpu *const gpu = plan->gpu;
+    EK_TRY(ek_space_check(&gpu->space));
+    if (plan->tries_vendor) {
+        const ek_status status =
+            gpu->driver->vendor_run(gpu, &plan->problem, call, plan->settings->allows_tf32);
+        gpu->space.counters[EK_LAUNCHES] += status == EK_OK;
+        if (status != EK_ERROR_UNSUPPORTED)
+            return status;
+    }
+    for (ek_gpu_pass *pass = plan->passes; pass; pass = pass->next) {
+        void *kernel = pass->kernel;
+        if (!kernel)
+            EK_TRY(ek_gpu_find_kernel(gpu, &pass->variant, &kernel));
+        pass->kernel = kernel;
+    }
+    void *scratch = NULL;
+    if (plan->scratch_bytes > 0)
+        EK_TRY(ek_space_allocate(&gpu->space, call->queue, plan->scratch_bytes, NULL, &scratch));
+    ek_status status = EK_OK;
+    for (const ek_gpu_pass *pass = plan->passes; pass && status == EK_OK; pass = pass->next)
+        status = run_pass(plan, pass, call, scratch);
+    ek_space_free(&gpu->space, call->queue, scratch);
+    return status;
+}

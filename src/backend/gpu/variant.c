@@ -1,0 +1,109 @@
+/* From a variant to its source, and to a loaded kernel. */
+#include "backend/gpu/variant.h"
+
+#include "backend/gpu/disk_cache.h"
+#include "base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct ek_gpu_kernel {
+    ek_gpu_variant variant;
+    void *loaded;
+    struct ek_gpu_kernel *next;
+} ek_gpu_kernel;
+
+static void write_macros(FILE *text, const ek_gpu_variant *variant) {
+#define DEFINE(field, macro) fprintf(text, "#define " #macro " %d\n", variant->field);
+    EK_GPU_MACROS(DEFINE)
+    for (ek_dtype dtype = EK_BOOL; dtype < EK_DTYPES; dtype++)
+        fprintf(text, "#define TYPE_%s %d\n", ek_dtype_name(dtype), (int)dtype);
+    const unsigned dtypes = 1u << variant->a_type | 1u << variant->b_type | 1u << variant->c_type |
+                            1u << variant->sum_type;
+    fprintf(text, "#define USES_F64 %d\n", (dtypes & EK_DOUBLE_DTYPES) != 0);
+    static const char *const reals[2][2] = {{"float", "double"}, {"uint", "ulong"}};
+    fprintf(text, "#define REAL %s\n",
+            reals[ek_kind_of(variant->sum_type) == EK_KIND_INTEGER]
+                 [ek_alignment_of(variant->sum_type) == 8]);
+}
+
+/* The source begins by naming the device and its driver, so it is all that a binary depends on. */
+static ek_status write_source(const ek_gpu *gpu, const ek_gpu_variant *variant, char **source) {
+    static const char *const families[] = {[EK_GPU_MAP] = ek_text_map,
+                                           [EK_GPU_TRANSPOSE] = ek_text_transpose,
+                                           [EK_GPU_SUM] = ek_text_sum,
+                                           [EK_GPU_TILED] = ek_text_tile,
+                                           [EK_GPU_PEAK] = ek_text_peak};
+    const ek_device_info *const info = &gpu->space.info;
+    size_t length;
+    *source = NULL;
+    FILE *const text = open_memstream(source, &length);
+    EK_REQUIRE_MEMORY(text, "a kernel's source");
+    fprintf(text, "// %s, %s, %s, %s.\n", info->name, info->isa, info->driver, gpu->compiler);
+    write_macros(text, variant);
+    fprintf(text, "%s%s%s%s%s", ek_text_arguments, gpu->driver->prelude, ek_text_values,
+            ek_text_walk, families[variant->family]);
+    if (variant->family == EK_GPU_TILED)
+        fputs(variant->lockstep ? ek_text_lockstep : ek_text_alone, text);
+    const bool is_whole = !ferror(text);
+    if (fclose(text) == 0 && is_whole && *source)
+        return EK_OK;
+    free(*source);
+    return EK_OUT_OF_MEMORY("a kernel's source");
+}
+
+static ek_status build(ek_gpu *gpu, const char *source, void **kernel) {
+    ek_binary binary;
+    if (ek_disk_cache_read(source, &binary)) {
+        const ek_status status = gpu->driver->load(gpu, binary, kernel);
+        free(binary.bytes);
+        if (status == EK_OK) {
+            gpu->space.counters[EK_KERNELS_FROM_DISK]++;
+            return EK_OK;
+        }
+    }
+    EK_TRY(gpu->driver->compile(gpu, source, &binary));
+    gpu->space.counters[EK_KERNELS_COMPILED]++;
+    const ek_status status = gpu->driver->load(gpu, binary, kernel);
+    if (status == EK_OK)
+        ek_disk_cache_write(source, binary);
+    free(binary.bytes);
+    return status;
+}
+
+static ek_status find_or_add(ek_gpu *gpu, const ek_gpu_variant *variant, void **loaded) {
+    for (const ek_gpu_kernel *kernel = gpu->kernels; kernel; kernel = kernel->next)
+        if (memcmp(&kernel->variant, variant, sizeof *variant) == 0) {
+            *loaded = kernel->loaded;
+            return EK_OK;
+        }
+    char *source;
+    EK_TRY(write_source(gpu, variant, &source));
+    ek_gpu_kernel *const kernel = malloc(sizeof *kernel);
+    const ek_status status = kernel ? build(gpu, source, loaded) : EK_OUT_OF_MEMORY("a kernel");
+    free(source);
+    if (status != EK_OK) {
+        free(kernel);
+        return status;
+    }
+    *kernel = (ek_gpu_kernel){*variant, *loaded, gpu->kernels};
+    gpu->kernels = kernel;
+    return EK_OK;
+}
+
+ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **kernel) {
+    pthread_mutex_lock(&gpu->kernels_mutex);
+    const ek_status status = find_or_add(gpu, variant, kernel);
+    pthread_mutex_unlock(&gpu->kernels_mutex);
+    return status;
+}
+
+void ek_gpu_unload_kernels(ek_gpu *gpu) {
+    while (gpu->kernels) {
+        ek_gpu_kernel *const kernel = gpu->kernels;
+        gpu->kernels = kernel->next;
+        gpu->driver->unload(gpu, kernel->loaded);
+        free(kernel);
+    }
+}

@@ -1,0 +1,49 @@
+/* A variant is a kernel's text with the macros that specialise it: on types, tiles and layout, but
+ * never on an extent or a stride. */
+#ifndef EK_BACKEND_GPU_VARIANT_H
+#define EK_BACKEND_GPU_VARIANT_H
+
+#include "backend/gpu/driver.h"
+
+/* Each is a file in kernels/, but that the tiled one is tile.cl with lockstep.cl or alone.cl. */
+typedef enum { EK_GPU_MAP, EK_GPU_TRANSPOSE, EK_GPU_SUM, EK_GPU_TILED, EK_GPU_PEAK } ek_gpu_family;
+
+/* What a family does not use is 0, but for the pack. */
+#define EK_GPU_MACROS(EACH)                                                                        \
+    EACH(inputs, INPUTS)                                                                           \
+    EACH(a_type, A_TYPE)                                                                           \
+    EACH(b_type, B_TYPE)                                                                           \
+    EACH(c_type, C_TYPE)                                                                           \
+    EACH(sum_type, SUM_TYPE)                                                                       \
+    EACH(wide_index, WIDE_INDEX)                                                                   \
+    EACH(lockstep, LOCKSTEP)                                                                       \
+    EACH(threads, THREADS)                                                                         \
+    EACH(resident_blocks, RESIDENT_BLOCKS)                                                         \
+    EACH(turns, TURNS)                                                                             \
+    EACH(cooperates, COOPERATES)                                                                   \
+    EACH(tile_m, TILE_M)                                                                           \
+    EACH(tile_n, TILE_N)                                                                           \
+    EACH(tile_k, TILE_K)                                                                           \
+    EACH(register_m, REGISTER_M)                                                                   \
+    EACH(register_n, REGISTER_N)                                                                   \
+    EACH(group, GROUP)                                                                             \
+    EACH(pack, PACK)                                                                               \
+    EACH(a_along_k, A_ALONG_K)                                                                     \
+    EACH(b_along_k, B_ALONG_K)
+
+#define EK_GPU_FIELD(field, macro) int32_t field;
+typedef struct {
+    int32_t family; /* ek_gpu_family */
+    EK_GPU_MACROS(EK_GPU_FIELD)
+} ek_gpu_variant;
+
+/* Gives the driver's kernel: from memory, else from the disk, else from the compiler. It lasts as
+ * long as the device. */
+ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **kernel);
+
+/* The files of kernels/ and the drivers' preludes, which the build embeds. */
+extern const char ek_text_arguments[], ek_text_values[], ek_text_walk[], ek_text_map[],
+    ek_text_transpose[], ek_text_sum[], ek_text_tile[], ek_text_lockstep[], ek_text_alone[],
+    ek_text_peak[], ek_text_opencl_prelude[], ek_text_cuda_prelude[];
+
+#endif

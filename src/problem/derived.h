@@ -1,0 +1,30 @@
+/* Problems that are steps of another: moving an operand, summing an input early, adding up the
+ * parts of a split sum. What they are derived from is canonical, but for the strides of an operand
+ * that ek_problem_make_dense() has laid out anew. */
+#ifndef EK_PROBLEM_DERIVED_H
+#define EK_PROBLEM_DERIVED_H
+
+#include "problem/problem.h"
+
+/* Copies an operand from its layout in `from` to that in `to`, which has the same dimensions. */
+ek_status ek_derive_copy(const ek_problem *from, const ek_problem *to, int operand,
+                         ek_problem *copy);
+
+/* The same sums, into a dense array of the accumulator's type. Returns its elements. */
+int64_t ek_derive_partial(const ek_problem *problem, ek_problem *partial);
+
+/* Adds up `parts` such arrays, which follow each other in memory, into the problem's output. */
+ek_status ek_derive_total(const ek_problem *problem, const ek_problem *partial, int64_t parts,
+                          ek_problem *total);
+
+/* In "ij,jk->k", summing over i first turns i * j * k steps into i * j + j * k. */
+typedef struct {
+    ek_problem sum;   /* from the input to a dense array of the accumulator's type */
+    ek_problem rest;  /* with that array in the input's place */
+    int64_t elements; /* of the array; 0 if the input has no axis that it alone sums over */
+    int64_t reuse;    /* how often the problem as it was would use each element of the input */
+} ek_early_sum;
+
+ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum *early);
+
+#endif

@@ -1,0 +1,52 @@
+/* Jobs: problems whose operands may be anywhere, and which may run on either of a context's
+ * engines. A problem on plain host memory, in a context without an accelerator, needs none. */
+#ifndef EK_RUNTIME_JOB_H
+#define EK_RUNTIME_JOB_H
+
+#include "runtime/context.h"
+
+/* What an operand's `data` is. */
+typedef enum {
+    EK_HOST_MEMORY,
+    EK_DEVICE_MEMORY, /* of whichever engine runs the job */
+    EK_MANAGED_TENSOR,
+    EK_CONSTANT /* an ek_value: the only input, and the same for every element */
+} ek_residence;
+
+typedef struct {
+    uint8_t residence[EK_OPERANDS]; /* ek_residence */
+    int64_t offset[EK_OPERANDS];    /* in bytes */
+    int name[EK_OPERANDS];          /* for ek_operand_name() */
+} ek_whereabouts;
+
+/* views[EK_B] is NULL with one input. */
+ek_whereabouts ek_whereabouts_of(const ek_view *const views[EK_OPERANDS]);
+
+static inline bool ek_needs_job(const ek_context *context, const ek_view *const views[EK_OPERANDS],
+                                const ek_options *options) {
+    uint64_t unusual = context->has_accelerator | (uintptr_t)options->queue;
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (views[operand])
+            unusual |= (views[operand]->flags & ~(uint64_t)EK_CONJUGATE) |
+                       (uint64_t)views[operand]->offset;
+    return unusual != 0;
+}
+
+typedef struct {
+    ek_context *context;
+    const ek_problem *problem; /* canonical, and its output has elements */
+    const ek_call *call;       /* with the caller's data; in a plan that is yet to run, NULL ones */
+    const ek_whereabouts *where;
+    void *queue;                   /* the caller's, or NULL */
+    const ek_cache_entry *planned; /* optional: a plan to use, if it turns out to fit */
+} ek_job;
+
+static inline bool ek_has_operand(const ek_problem *problem, int operand) {
+    return operand == EK_C || operand < problem->inputs;
+}
+
+/* Brings the operands to an engine, or for NULL to the one that ek_choose_engine() gives, runs the
+ * job there and puts the result where it belongs. */
+ek_status ek_run_job(const ek_job *job, ek_engine *engine);
+
+#endif

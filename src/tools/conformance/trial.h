@@ -1,0 +1,29 @@
+/* A trial is one einsum on random whole numbers, whose result must be exactly the naive loop's. */
+#ifndef EK_TOOLS_CONFORMANCE_TRIAL_H
+#define EK_TOOLS_CONFORMANCE_TRIAL_H
+
+#include "tools/conformance/suite.h"
+
+enum { EK_TRIAL_OPERANDS = 5, EK_TRIAL_LABELS = 26 };
+
+/* A text with a letter for each operand, the output last, repeats its last letter. */
+typedef struct {
+    const char *name;
+    const char *spec;                 /* of small letters, with "->" */
+    int64_t extents[EK_TRIAL_LABELS]; /* in alphabetical order */
+    ek_dtype dtypes[3];               /* of input 0, the other inputs and the output; 0 as before */
+    /* r: row-major (the default). c: column-major. g: with gaps. b: with gaps, and backwards.
+     * A capital conjugates. */
+    const char *layouts;
+    /* m: managed (the default). h: in host memory. d: on the device. */
+    const char *residences;
+    int alpha[2], beta[2]; /* real and imaginary; an alpha of 0 is not given */
+    ek_dtype accumulator;
+} ek_trial;
+
+/* About how many the library needs for it. */
+double ek_trial_operations(const ek_trial *trial);
+
+ek_status ek_run_trial(ek_suite *suite, const ek_trial *trial);
+
+#endif

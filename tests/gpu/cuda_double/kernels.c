@@ -1,0 +1,247 @@
+/* The double's NVRTC, modules and launches. A block's threads are coroutines that take turns from
+ * one barrier to the next. */
+#include "double.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* The double's own "cubin": a shared object for the host follows it. */
+typedef struct {
+    char magic[8];
+    size_t size;
+} image;
+
+static const char magic[] = "on host";
+
+struct _nvrtcProgram {
+    char *source;
+    image *compiled;
+};
+
+nvrtcResult nvrtcVersion(int *major, int *minor) {
+    *major = 13;
+    *minor = 99;
+    return NVRTC_SUCCESS;
+}
+
+const char *nvrtcGetErrorString(nvrtcResult code) {
+    (void)code;
+    return "NVRTC_ERROR_COMPILATION";
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+    *count = 2;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
+    architectures[0] = 80;
+    architectures[1] = 90;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name,
+                               int count, const char *const *headers, const char *const *names) {
+    (void)name, (void)count, (void)headers, (void)names;
+    *program = calloc(1, sizeof **program);
+    (*program)->source = strdup(source);
+    cuda_double.live++;
+    return NVRTC_SUCCESS;
+}
+
+/* The two lines of PTX become C++, and the kernel gets an entry that takes a launch's parameters.
+ */
+static void write_for_host(FILE *file, char *source) {
+    for (char *line; (line = strsep(&source, "\n"));)
+        fprintf(file, "%s\n",
+                strstr(line, "cvt.f32.f16")      ? "value = ((const half *)data)[i];"
+                : strstr(line, "cvt.rn.f16.f32") ? "bits = __builtin_bit_cast(ushort, (half)value);"
+                                                 : line);
+    fputs(
+        "extern \"C\" { unsigned launch_bound = THREADS; void enter(void **p) {\n"
+        "einkern(*(void **)p[0], *(void **)p[1], *(void **)p[2], *(ek_gpu_arguments *)p[3]); }}\n",
+        file);
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
+    (void)count, (void)options;
+    if (double_fails(false))
+        return 1;
+    char path[] = "/tmp/einkern-double-XXXXXX", command[1024];
+    close(mkstemp(path));
+    snprintf(command, sizeof command,
+             "c++ -O0 -w -shared -fPIC -nostdlib -fno-gnu-unique -include '%s' -xc++ - -o %s -lgcc",
+             HOST_PRELUDE, path);
+    FILE *const compiler = popen(command, "w"); /* NOLINT(cert-env33-c) */
+    write_for_host(compiler, program->source);
+    FILE *const file = pclose(compiler) == 0 ? fopen(path, "rb") : NULL;
+    unlink(path);
+    if (!file)
+        return double_misuse("the kernel does not compile");
+    fseek(file, 0, SEEK_END);
+    const size_t size = (size_t)ftell(file);
+    rewind(file);
+    program->compiled = malloc(sizeof(image) + size);
+    memcpy(program->compiled->magic, magic, sizeof magic);
+    program->compiled->size = fread(program->compiled + 1, 1, size, file);
+    return fclose(file);
+}
+
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *size) {
+    *size = program->compiled ? 1 : sizeof "as asked";
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *log) {
+    sprintf(log, "%s", program->compiled ? "" : "as asked");
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size) {
+    *size = sizeof(image) + program->compiled->size;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *cubin) {
+    memcpy(cubin, program->compiled, sizeof(image) + program->compiled->size);
+    return double_fails(false);
+}
+
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t *size) {
+    return nvrtcGetCUBINSize(program, size);
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *ptx) {
+    return nvrtcGetCUBIN(program, ptx);
+}
+
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
+    free((*program)->source);
+    free((*program)->compiled);
+    free(*program);
+    cuda_double.live--;
+    return NVRTC_SUCCESS;
+}
+
+struct CUmod_st {
+    void *library; /* NULL for a real NVRTC's code */
+};
+
+static void *open_image(const image *compiled) {
+    char path[] = "/tmp/einkern-double-XXXXXX";
+    const int descriptor = mkstemp(path);
+    const bool written = write(descriptor, compiled + 1, compiled->size) == (ssize_t)compiled->size;
+    close(descriptor);
+    void *const library = written ? dlopen(path, RTLD_NOW) : NULL;
+    unlink(path);
+    return library;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *code) {
+    const bool is_ours = memcmp(code, magic, sizeof magic) == 0;
+    const bool is_cubin = !is_ours && ((const Elf64_Ehdr *)code)->e_machine == EM_CUDA;
+    const bool is_ptx = !is_ours && !is_cubin && strstr(code, ".entry einkern");
+    if (double_enqueue(NULL) || double_fails(false))
+        return LAUNCH_FAILED;
+    void *const library = is_ours ? open_image(code) : NULL;
+    if (!library && !is_cubin && !is_ptx)
+        return double_misuse("that is no module");
+    cuda_double.ptx_modules += is_ptx;
+    cuda_double.live++;
+    *module = malloc(sizeof **module);
+    (*module)->library = library;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    *function = (CUfunction)module;
+    return strcmp(name, "einkern") != 0 ? double_misuse("there is no such kernel")
+           : double_fails(false)        ? LAUNCH_FAILED
+                                        : CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+    if (module->library)
+        dlclose(module->library);
+    free(module);
+    cuda_double.live--;
+    return double_enqueue(NULL);
+}
+
+enum { MOST_THREADS = 1024, STACK_BYTES = 32 << 10 };
+
+static struct {
+    void (*enter)(void **parameters);
+    void **parameters;
+    unsigned *thread, finished;
+    ucontext_t scheduler, threads[MOST_THREADS];
+    _Alignas(16) char stacks[MOST_THREADS][STACK_BYTES];
+} block;
+
+static void run_thread(void) {
+    block.enter(block.parameters);
+    block.finished++;
+}
+
+static void wait_at_barrier(void) {
+    swapcontext(&block.threads[*block.thread], &block.scheduler);
+}
+
+static void begin_thread(ucontext_t *thread, char *stack) {
+    getcontext(thread);
+    thread->uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
+    thread->uc_link = &block.scheduler;
+    makecontext(thread, run_thread, 0);
+}
+
+static CUresult run_block(unsigned threads) {
+    for (unsigned i = 0; i < threads; i++)
+        begin_thread(&block.threads[i], block.stacks[i]);
+    for (block.finished = 0; block.finished == 0;)
+        for (*block.thread = 0; *block.thread < threads; ++*block.thread)
+            swapcontext(&block.scheduler, &block.threads[*block.thread]);
+    return block.finished == threads ? CUDA_SUCCESS
+                                     : double_misuse("a barrier is not reached by every thread");
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **parameters, void **extra) {
+    CUcontext context;
+    int most_blocks, most_threads;
+    if (double_enqueue(stream) || cuStreamGetCtx(stream, &context) || double_fails(false))
+        return LAUNCH_FAILED;
+    const CUdevice device = (CUdevice)(context - cuda_double.contexts);
+    cuDeviceGetAttribute(&most_blocks, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, device);
+    cuDeviceGetAttribute(&most_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device);
+    if (grid_x < 1 || grid_x > (unsigned)most_blocks || block_x < 1 ||
+        block_x > (unsigned)most_threads || grid_y * grid_z * block_y * block_z != 1 ||
+        shared_bytes || extra)
+        return double_misuse("the launch is beyond the device's limits");
+    cuda_double.largest_grid =
+        grid_x > cuda_double.largest_grid ? grid_x : cuda_double.largest_grid;
+    void *const library = ((CUmodule)function)->library;
+    if (!library)
+        return CUDA_SUCCESS;
+    for (int i = 0; i < 3; i++)
+        if (*(void **)parameters[i] && !double_is_device_memory(*(void **)parameters[i], 1))
+            return double_misuse("a kernel is given what is not device memory");
+    if (block_x != *(unsigned *)dlsym(library, "launch_bound"))
+        return double_misuse("the block is not the one that the kernel was compiled for");
+
+    *(void (**)(void))dlsym(library, "barrier") = wait_at_barrier;
+    *(void **)&block.enter = dlsym(library, "enter");
+    block.thread = dlsym(library, "threadIdx");
+    block.parameters = parameters;
+    CUresult code = CUDA_SUCCESS;
+    for (unsigned *const number = dlsym(library, "blockIdx"), i = 0; i < grid_x && !code; i++) {
+        *number = i;
+        code = run_block(block_x);
+    }
+    return code;
+}

@@ -1,0 +1,144 @@
+/* Contexts, matrices, conformance and faults, for the tests of GPU back ends. */
+#include "device_support.h"
+
+#include <string.h>
+
+ek_context *open_context(const char *backend, const char *params) {
+    ek_context *context = NULL;
+    assert_ok(
+        ek_context_create(&(ek_context_options){.backend = backend, .params = params}, &context));
+    return context;
+}
+
+ek_counters counters_of(ek_context *context) {
+    ek_counters counters;
+    assert_ok(ek_context_get_counters(context, &counters));
+    return counters;
+}
+
+ek_tensor *matrix_of(int64_t rows, int64_t columns, float value) {
+    ek_tensor *matrix = NULL;
+    ek_view host = {0};
+    assert_ok(ek_tensor_create(EK_F32, 2, EXTENTS(rows, columns), &matrix));
+    assert_ok(ek_tensor_access(matrix, EK_WRITE_ONLY, &host));
+    for (int64_t i = 0; host.data && i < rows * columns; i++)
+        ((float *)host.data)[i] = value;
+    return matrix;
+}
+
+ek_status multiply(const ek_options *options, ek_tensor *a, ek_tensor *b, ek_tensor *c) {
+    const ek_view left = ek_tensor_view(a), right = ek_tensor_view(b), output = ek_tensor_view(c);
+    return ek_matmul(&left, &right, &output, options);
+}
+
+void assert_all(ek_tensor *matrix, float value) {
+    ek_view host = {0};
+    assert_ok(ek_tensor_access(matrix, EK_READ, &host));
+    for (int64_t i = 0; host.data && i < host.shape[0] * host.shape[1]; i++)
+        if (((const float *)host.data)[i] != value)
+            fail_msg("element %lld is %g, not %g", (long long)i, ((float *)host.data)[i], value);
+}
+
+static bool print_failure(void *unused, const ek_check_result *result) {
+    (void)unused;
+    if (result->verdict == EK_FAILED)
+        print_error("%s: %s\n", result->name, result->message);
+    return true;
+}
+
+void assert_conforms(ek_context *context, const char *only) {
+    const ek_check_options options = {context, only, .small = true, .report = print_failure};
+    ek_check_totals totals = {0};
+    assert_ok(ek_check(&options, &totals));
+    assert_int_equal(totals.failed, 0);
+    assert_true(totals.passed > 0);
+}
+
+enum { SIDE = 40, DEPTH = 20000, STEPS = 7 };
+
+typedef struct {
+    ek_context *context;
+    ek_tensor *a, *b, *c, *row, *column, *fresh, *part;
+    float host[SIDE][2 * SIDE];
+} scene;
+
+/* Between them: uploads, staging with gaps, a network's intermediates, an overlap's copy, a split
+ * sum's scratch and a first write of a part. */
+static ek_status take_step(scene *s, int step) {
+    const ek_options options = {.context = s->context};
+    const ek_view a = ek_tensor_view(s->a), b = ek_tensor_view(s->b), c = ek_tensor_view(s->c);
+    const ek_view host = ek_strided(s->host, EK_F32, 2, a.shape, EXTENTS(2 * SIDE, 2));
+    const ek_view part = ek_tensor_view(s->part);
+    switch (step) {
+    case 0: return multiply(&options, s->a, s->b, s->c);
+    case 1: return ek_matmul(&host, &c, &host, &options);
+    case 2: return ek_einsum("ij,jk,kl", 3, (ek_view[]){a, b, c}, &c, &options);
+    case 3: return ek_fill(&part, ek_real(3), &options);
+    case 4: return multiply(&options, s->row, s->column, s->part);
+    case 5: return ek_tensor_access(s->c, EK_READ, &(ek_view){0});
+    default: return ek_tensor_access(s->fresh, EK_READ, &(ek_view){0});
+    }
+}
+
+static void assert_expected(const faults *driver, ek_status status) {
+    assert_true(driver->disarm());
+    if (driver->expected != EK_OK)
+        assert_int_equal(status, driver->expected);
+    assert_true(strstr(ek_last_error(), "failed with"));
+}
+
+/* Returns whether the fault was reached. */
+static bool survive(const faults *driver, int nth) {
+    scene s = {.a = matrix_of(SIDE, SIDE, 1),
+               .b = matrix_of(SIDE, SIDE, 2),
+               .c = matrix_of(SIDE, SIDE, 5),
+               .row = matrix_of(1, DEPTH, 1),
+               .column = matrix_of(DEPTH, 1, 2)};
+    ek_tensor *top = NULL;
+    assert_ok(ek_tensor_create(EK_F32, 2, EXTENTS(2, 1), &s.fresh));
+    assert_ok(ek_tensor_slice(s.fresh, 0, 0, 1, 1, &s.part));
+    assert_ok(ek_tensor_slice(s.fresh, 0, 1, 1, 1, &top));
+    for (int i = 0; i < SIDE * 2 * SIDE; i++)
+        s.host[i / (2 * SIDE)][i % (2 * SIDE)] = 1;
+
+    bool reached = false;
+    driver->arm(nth);
+    ek_status status =
+        ek_context_create(&(ek_context_options){.backend = driver->backend}, &s.context);
+    if (status != EK_OK) {
+        reached = true;
+        assert_expected(driver, status);
+        s.context = open_context(driver->backend, NULL);
+    }
+    for (int step = 0; step < STEPS; step++) {
+        status = take_step(&s, step);
+        if (status == EK_OK)
+            continue;
+        reached = true;
+        assert_expected(driver, status);
+        /* Steps 1 and 2 read their own output, so a change to it would show in the results. */
+        if (step == 0)
+            assert_all(s.c, 5);
+        assert_ok(take_step(&s, step));
+    }
+    reached |= driver->disarm(); /* a kernel that does not load from the disk is compiled */
+    assert_all(s.c, SIDE * SIDE * 2 * 80);
+    assert_all(s.part, 2 * DEPTH);
+    assert_all(top, 0);
+    assert_true(s.host[SIDE - 1][0] == SIDE * 80 && s.host[SIDE - 1][1] == 1);
+
+    ek_tensor *const all[] = {s.a, s.b, s.c, s.row, s.column, s.fresh, s.part, top};
+    for (int i = 0; i < COUNT_OF(all); i++)
+        ek_tensor_destroy(all[i]);
+    const ek_counters counters = counters_of(s.context);
+    assert_int_equal(counters.allocations, counters.frees);
+    ek_context_destroy(s.context);
+    return reached;
+}
+
+int assert_survives_each_fault(const faults *driver) {
+    int calls = 0;
+    while (survive(driver, calls + 1))
+        calls++;
+    return calls;
+}

@@ -1,0 +1,246 @@
+/* The CUDA back end's host code and kernel text, against the double of the driver. */
+#include "cuda_double/double.h"
+#include "device_support.h"
+
+#include <string.h>
+
+#define OWN_KERNELS "gpu.vendor.min_flops=9000000000000000000"
+
+static int nothing_is_left_behind(void **state) {
+    (void)state;
+    const bool is_clean = !cuda_double.live && !cuda_double.misuses && !double_context_depth();
+    if (!is_clean)
+        print_error("%d live, %d misuses\n", cuda_double.live, cuda_double.misuses);
+    cuda_double = (double_state){0};
+    return !is_clean;
+}
+
+static void devices_are_listed_with_their_limits(void **state) {
+    (void)state;
+    ek_device_info devices[16];
+    int32_t count = 0;
+    assert_ok(ek_list_devices(devices, COUNT_OF(devices), &count));
+    assert_true(count > DEVICES);
+    assert_string_equal(devices[1].backend, "cuda");
+    assert_string_equal(devices[1].isa, "sm_90");
+    assert_string_equal(devices[2].name, "Double 1");
+    assert_true(devices[2].index == 1 && devices[2].grid_blocks == 3 &&
+                devices[2].block_threads == 64);
+
+    ek_context *context;
+    assert_fails(ek_context_create(&(ek_context_options){.backend = "cuda:device=3"}, &context),
+                 EK_ERROR_BACKEND, "from 0 to 2");
+    assert_fails(ek_context_create(&(ek_context_options){.backend = "cuda:fast=1"}, &context),
+                 EK_ERROR_ARGUMENT, "device,tf32");
+    context = open_context("auto", NULL);
+    assert_ok(ek_context_get_device(context, devices));
+    assert_string_equal(devices[0].name, "Double 0");
+    ek_context_destroy(context);
+}
+
+static void our_kernels_conform_as_cuda(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda", OWN_KERNELS);
+    assert_conforms(context, "layout/,shape/,tensor/,value/,memory/,complex/,type/f16,type/u64/p");
+    assert_int_equal(cuda_double.gemms, 0);
+    ek_context_destroy(context);
+}
+
+static void launches_stay_within_a_small_devices_limits(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda:device=1", OWN_KERNELS);
+    assert_conforms(context, "layout/gaps,with-gaps,shape/tiny-batch,shape/row-sums");
+    assert_int_equal(cuda_double.largest_grid, 3);
+
+    ek_tensor *huge = NULL;
+    assert_ok(ek_tensor_create(EK_F32, 1, EXTENTS(1 << 25), &huge));
+    assert_fails(ek_tensor_access_on(context, huge, EK_WRITE_ONLY, &(ek_view){0}), EK_ERROR_MEMORY,
+                 "the largest on Double 1 is 64");
+    ek_tensor_destroy(huge);
+    ek_context_destroy(context);
+}
+
+static const char *strategy_of(const contraction *c) {
+    return contraction_info(c).strategy;
+}
+
+/* Bits 0 to 2 transpose an operand, and bits 3 and 4 conjugate an input. */
+static void cublas_gets_every_layout_that_it_can_take(void **state) {
+    (void)state;
+    static const ek_dtype dtypes[] = {EK_F32, EK_F64, EK_C64, EK_C128};
+    ek_context *const context = open_context("cuda", "gpu.vendor.min_flops=1");
+    for (int i = 0; i < 64; i++) {
+        const ek_dtype dtype = i % 32 < 8 ? dtypes[(i + i / 32) % 4] : EK_C64;
+        contraction c = contraction_of("bij,bjk->bik", dtype, EXTENTS(1 + i / 32 * 2, 5, 7, 9));
+        for (int operand = 0; operand < OPERANDS; operand++) {
+            tensor *const t = &c.operands[operand];
+            t->flags = operand != OUTPUT && i >> (3 + operand) & 1 ? EK_CONJUGATE : 0;
+            t->strides[1] = i >> operand & 1 ? 1 : t->shape[2];
+            t->strides[2] = i >> operand & 1 ? t->shape[1] : 1;
+        }
+        c.options = (ek_options){context, .alpha = ek_real(0.5), .beta = ek_integer(i % 3)};
+        /* It conjugates only what it transposes, which is what is not laid out as the output is. */
+        const bool takes = (!(i & 8) || (i ^ i >> 2) & 1) && (!(i & 16) || (i >> 1 ^ i >> 2) & 1);
+        const int gemms = cuda_double.gemms;
+        assert_int_equal(strcmp(strategy_of(&c), "cublas") == 0, takes);
+        assert_contracts_rightly(&c);
+        assert_int_equal(cuda_double.gemms - gemms, takes);
+    }
+    ek_context_destroy(context);
+}
+
+static void what_cublas_would_get_wrong_or_declines_goes_to_our_kernels(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda", NULL);
+    assert_conforms(context, "mixed/i8");
+    assert_int_equal(cuda_double.gemms, 1);
+    assert_conforms(context, "zero-times-infinity"); /* with alpha = 1, and then with 0 */
+    assert_int_equal(cuda_double.gemms, 2);
+    cuda_double.cublas_declines = true;
+    assert_conforms(context, "type/f32/product,type/f16/product");
+    assert_int_equal(cuda_double.gemms, 2);
+    ek_context_destroy(context);
+}
+
+static void tf32_is_used_only_when_asked_for(void **state) {
+    (void)state;
+    ek_context *const exact = open_context("cuda", NULL), *const fast =
+                                                              open_context("cuda:tf32=1", NULL);
+    ek_tensor *const a = matrix_of(64, 64, 1024.5f), *const b = matrix_of(64, 64, 1);
+    ek_tensor *const c = matrix_of(64, 64, 0);
+    assert_ok(multiply(&(ek_options){.context = fast}, a, b, c));
+    assert_all(c, 64 * 1024);
+    assert_ok(multiply(&(ek_options){.context = exact}, a, b, c));
+    assert_all(c, 64 * 1024.5f);
+    assert_int_equal(counters_of(exact).uploads, 2); /* the two contexts share the device */
+    ek_context_destroy(exact);
+    ek_context_destroy(fast);
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(b);
+    ek_tensor_destroy(c);
+}
+
+static void plain_operations_stay_on_the_callers_stream_and_never_wait(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda", NULL);
+    struct CUstream_st stream = {.context = &cuda_double.contexts[HOPPER]};
+    struct CUstream_st foreign = {.context = &cuda_double.contexts[FUTURE]};
+    ek_tensor *const a = matrix_of(64, 64, 1), *const c = matrix_of(64, 64, 0);
+    ek_view input, output;
+    assert_ok(ek_tensor_access_on(context, a, EK_READ, &input));
+    assert_ok(ek_tensor_access_on(context, c, EK_WRITE_ONLY, &output));
+    assert_ok(ek_context_join_queue(context, &stream));
+    assert_int_equal(stream.waits, 1);
+    const ek_view inputs[] = {input, input, input};
+    const ek_options options = {.context = context, .queue = &stream};
+    assert_ok(ek_einsum("ij,jk,ki->ik", 3, inputs, &output, &options)); /* compiles and loads */
+
+    const double_state before = cuda_double;
+    stream.commands = 0;
+    assert_ok(ek_einsum("ij,jk,ki->ik", 3, inputs, &output, &options));
+    assert_int_equal(stream.commands, 4); /* an allocation, two steps and a free */
+    assert_int_equal(cuda_double.default_stream.commands, before.default_stream.commands);
+    assert_int_equal(cuda_double.syncs, before.syncs);
+    assert_all(c, 64);
+
+    assert_fails(
+        ek_matmul(&input, &input, &output, &(ek_options){.context = context, .queue = &foreign}),
+        EK_ERROR_ARGUMENT, "primary context");
+    assert_fails(multiply(&options, a, a, c), EK_ERROR_ARGUMENT, "input 0 is managed");
+    input.data = &stream;
+    assert_fails(ek_matmul(&output, &input, &output, &options), EK_ERROR_ARGUMENT,
+                 "input 1: it is not memory that CUDA knows");
+    ek_context *const other = open_context("cuda:device=1", NULL);
+    assert_fails(ek_matmul(&output, &output, &output, &(ek_options){.context = other}),
+                 EK_ERROR_ARGUMENT, "on device 0, not 1");
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(c);
+    ek_context_destroy(other);
+    ek_context_destroy(context);
+}
+
+static void beta_adds_to_what_another_device_wrote(void **state) {
+    (void)state;
+    ek_context *const first = open_context("cuda", NULL), *const second =
+                                                              open_context("cuda:device=1", NULL);
+    ek_tensor *const a = matrix_of(40, 40, 1), *const c = matrix_of(40, 40, 1);
+    for (int turn = 0; turn < 4; turn++)
+        assert_ok(
+            multiply(&(ek_options){turn % 2 ? second : first, .beta = ek_integer(1)}, a, a, c));
+    ek_context_destroy(first);
+    ek_context_destroy(second);
+    assert_all(c, 161);
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(c);
+}
+
+static void a_fault_in_queued_work_surfaces_at_the_next_wait(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda", NULL);
+    ek_tensor *const a = matrix_of(40, 40, 1), *const c = matrix_of(40, 40, 7);
+    ek_view host = {0};
+    assert_ok(ek_tensor_access(c, EK_READ, &host));
+    assert_ok(multiply(&(ek_options){.context = context}, a, a, c));
+    cuda_double.sticky = LAUNCH_FAILED;
+    assert_fails(ek_context_wait(context), EK_ERROR_BACKEND, "CUDA_ERROR_LAUNCH_FAILED");
+    assert_fails(ek_tensor_access(c, EK_READ, &host), EK_ERROR_BACKEND, "CUDA_ERROR_LAUNCH_FAILED");
+    assert_true(host.data && *(float *)host.data == 7);
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(c);
+    ek_context_destroy(context);
+}
+
+static void arm(int nth) {
+    cuda_double.countdown = nth;
+}
+
+static bool disarm(void) {
+    const bool has_fired = cuda_double.countdown == 0;
+    cuda_double.countdown = -1;
+    return has_fired;
+}
+
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    cuda_double.only_allocations = true;
+    assert_true(assert_survives_each_fault(&(faults){"cuda", arm, disarm, EK_ERROR_MEMORY}) >= 10);
+}
+
+static void any_call_of_the_drivers_may_fail(void **state) {
+    (void)state;
+    assert_true(assert_survives_each_fault(&(faults){"cuda", arm, disarm, EK_OK}) >= 40);
+}
+
+static void a_failure_to_compile_is_reported_with_the_log(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda", "gpu.block.threads=2");
+    ek_tensor *const a = matrix_of(3, 3, 1);
+    assert_ok(ek_tensor_access_on(context, a, EK_READ_WRITE, &(ek_view){0}));
+    const ek_view view = ek_tensor_view(a);
+    arm(1);
+    assert_fails(ek_fill(&view, ek_real(2), &(ek_options){.context = context}), EK_ERROR_BACKEND,
+                 "NVRTC_ERROR_COMPILATION:\nas asked");
+    assert_all(a, 1);
+    ek_tensor_destroy(a);
+    ek_context_destroy(context);
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, nothing_is_left_behind)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(devices_are_listed_with_their_limits),
+        TEST(our_kernels_conform_as_cuda),
+        TEST(launches_stay_within_a_small_devices_limits),
+        TEST(cublas_gets_every_layout_that_it_can_take),
+        TEST(what_cublas_would_get_wrong_or_declines_goes_to_our_kernels),
+        TEST(tf32_is_used_only_when_asked_for),
+        TEST(plain_operations_stay_on_the_callers_stream_and_never_wait),
+        TEST(beta_adds_to_what_another_device_wrote),
+        TEST(a_fault_in_queued_work_surfaces_at_the_next_wait),
+        TEST(any_allocation_may_fail),
+        TEST(any_call_of_the_drivers_may_fail),
+        TEST(a_failure_to_compile_is_reported_with_the_log),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,287 @@
+/* The OpenCL back end: the caller's own objects, missing features, faults, threads and fork. */
+#include "opencl_support.h"
+
+#include <locale.h>
+#include <string.h>
+
+enum { SIDE = 40 };
+
+/* A caller with a cl_context and a queue of their own. */
+typedef struct {
+    cl_device_id device;
+    cl_context context;
+    cl_command_queue queue;
+} caller;
+
+static caller begin_caller(void) {
+    ek_context *const ours = open_context("opencl", NULL);
+    void *queue = NULL;
+    caller c;
+    assert_ok(ek_context_get_queue(ours, &queue));
+    assert_int_equal(
+        clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &c.device, NULL), 0);
+    c.context = clCreateContext(NULL, 1, &c.device, NULL, NULL, NULL);
+    c.queue = clCreateCommandQueue(c.context, c.device, 0, NULL);
+    ek_context_destroy(ours);
+    return c;
+}
+
+static ek_view on_device(cl_mem buffer, const int64_t *shape, int64_t offset) {
+    ek_view view = ek_dense(buffer, EK_F32, 2, shape);
+    view.flags = EK_ON_DEVICE;
+    view.offset = offset;
+    return view;
+}
+
+static void plain_operations_run_on_the_callers_buffers_and_queues(void **state) {
+    (void)state;
+    const caller c = begin_caller();
+    const int64_t *const shape = EXTENTS(2, 2);
+    enum { APART = 1024 }; /* as aligned as any device wants a sub-buffer */
+    float host[APART + 4] = {[APART] = 1, 2, 3, 4};
+    cl_mem whole = clCreateBuffer(c.context, CL_MEM_COPY_HOST_PTR, sizeof host, host, NULL);
+    const cl_buffer_region end = {APART * sizeof(float), 4 * sizeof(float)};
+    cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &end, NULL);
+    cl_command_queue second = clCreateCommandQueue(c.context, c.device, 0, NULL);
+    ek_context *context = NULL, *const stranger = open_context("opencl", NULL);
+    assert_ok(ek_context_create(&(ek_context_options){"opencl", .queue = c.queue}, &context));
+
+    const ek_view a = on_device(whole, shape, APART), same = on_device(part, shape, 0);
+    const ek_view first = on_device(whole, shape, 1), outside = on_device(part, shape, 1);
+    assert_ok(ek_matmul(&a, &a, &first, &(ek_options){.context = context}));
+    assert_int_equal(counters_of(context).allocations, 0);
+    assert_ok(ek_context_join_queue(context, second));
+    assert_ok(ek_matmul(&a, &first, &same, &(ek_options){.context = context, .queue = second}));
+    assert_int_equal(counters_of(context).allocations, 1); /* for the overlap */
+    assert_int_equal(
+        clEnqueueReadBuffer(second, whole, CL_TRUE, 0, sizeof host, host, 0, NULL, NULL), 0);
+    assert_memory_equal(host, ((float[]){0, 7, 10, 15, 22, 0}), 6 * sizeof(float));
+    assert_memory_equal(host + APART, ((float[]){37, 54, 81, 118}), 4 * sizeof(float));
+    assert_int_equal(counters_of(context).uploads + counters_of(context).downloads, 0);
+
+    assert_fails(ek_matmul(&a, &outside, &first, &(ek_options){.context = context}), EK_ERROR_SHAPE,
+                 "input 1 reaches from byte 4 to 20 of a buffer of 16");
+    assert_fails(ek_matmul(&a, &a, &first, &(ek_options){.context = stranger}), EK_ERROR_ARGUMENT,
+                 "another cl_context");
+    assert_fails(ek_context_join_queue(stranger, second), EK_ERROR_ARGUMENT, "another cl_context");
+    ek_context_destroy(stranger);
+    ek_context_destroy(context);
+
+    clReleaseMemObject(part);
+    clReleaseMemObject(whole);
+    clReleaseCommandQueue(second);
+    assert_int_equal(clFinish(c.queue), 0); /* it is still the caller's */
+    clReleaseCommandQueue(c.queue);
+    clReleaseContext(c.context);
+}
+
+static cl_int report_failed_command(cl_uint count, const cl_event *events) {
+    clWaitForEvents(count, events);
+    return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+}
+
+/* A user event holds the queue up, so a call that waited would never return. */
+static void operations_are_queued_and_a_devices_failure_is_a_status(void **state) {
+    (void)state;
+    const caller c = begin_caller();
+    ek_options options = {0};
+    assert_ok(
+        ek_context_create(&(ek_context_options){"opencl", .queue = c.queue}, &options.context));
+    ek_tensor *const a = matrix_of(SIDE, SIDE, 1), *const product = matrix_of(SIDE, SIDE, 0);
+    cl_event gate = clCreateUserEvent(c.context, NULL);
+    assert_int_equal(clEnqueueBarrierWithWaitList(c.queue, 1, &gate, NULL), 0);
+    assert_ok(multiply(&options, a, a, product));
+    assert_ok(multiply(&options, product, a, product));
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    assert_all(product, SIDE * SIDE);
+
+    assert_ok(multiply(&options, a, a, product));
+    __typeof__(clWaitForEvents) *const wait = ek_cl.clWaitForEvents;
+    ek_cl.clWaitForEvents = report_failed_command;
+    assert_fails(ek_tensor_access(product, EK_READ, &(ek_view){0}), EK_ERROR_BACKEND,
+                 "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST");
+    ek_cl.clWaitForEvents = wait;
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(product);
+    ek_context_destroy(options.context);
+    clReleaseEvent(gate);
+    clReleaseCommandQueue(c.queue);
+    clReleaseContext(c.context);
+}
+
+/* With no context or tensor left on it the device closes, so the second round opens it anew. */
+static void a_product_is_the_same_in_a_new_context_and_any_locale(void **state) {
+    (void)state;
+    static const char *const locales[] = {"fr_FR.UTF-8", "C"};
+    for (int round = 0; round < COUNT_OF(locales); round++) {
+        assert_non_null(setlocale(LC_NUMERIC, locales[round]));
+        ek_tensor *const a = matrix_of(SIDE, SIDE, 3), *const c = matrix_of(SIDE, SIDE, 0);
+        const ek_options options = {open_context("opencl", NULL), .alpha = ek_real(0.5)};
+        assert_ok(multiply(&options, a, a, c));
+        const ek_counters counters = counters_of(options.context);
+        assert_int_equal(counters.launches, 1);
+        assert_true(round == 0 || (counters.kernels_from_disk == 1 && !counters.kernels_compiled));
+        ek_context_destroy(options.context);
+        assert_all(c, 4.5f * SIDE);
+        ek_tensor_destroy(a);
+        ek_tensor_destroy(c);
+    }
+}
+
+static cl_int hide_doubles(cl_device_id device, cl_uint name, size_t size, void *value,
+                           size_t *used) {
+    return name == CL_DEVICE_DOUBLE_FP_CONFIG ? CL_INVALID_VALUE
+                                              : clGetDeviceInfo(device, name, size, value, used);
+}
+
+static void a_device_without_f64_says_so_and_auto_does_without_it(void **state) {
+    (void)state;
+    ek_cl.clGetDeviceInfo = hide_doubles;
+    ek_context *const named = open_context("opencl", NULL);
+    ek_context *const automatic =
+        open_context("auto:backend=opencl", "auto.device.min_flops=1,auto.device.min_intensity=1");
+    ek_cl.clGetDeviceInfo = clGetDeviceInfo;
+    contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(70, 70, 70));
+    c.options.context = named;
+    contraction_fill(&c);
+    assert_fails(contraction_run(&c), EK_ERROR_UNSUPPORTED, "does not support f64");
+    assert_memory_equal(c.old_output, c.operands[OUTPUT].pages, c.operands[OUTPUT].bytes);
+    c.options.context = automatic;
+    assert_contracts_rightly(&c);
+    assert_int_equal(counters_of(named).launches, 0);
+    ek_context_destroy(named);
+    ek_context_destroy(automatic);
+}
+
+static int countdown, live_buffers;
+
+static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                            cl_int *code) {
+    if (countdown > 0 && --countdown == 0) {
+        *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        return NULL;
+    }
+    live_buffers++;
+    return clCreateBuffer(context, flags, size, host, code);
+}
+
+static cl_int release_buffer(cl_mem buffer) {
+    live_buffers--;
+    return clReleaseMemObject(buffer);
+}
+
+static void arm(int nth) {
+    countdown = nth;
+}
+
+static bool disarm(void) {
+    const bool has_fired = countdown == 0;
+    countdown = -1;
+    return has_fired;
+}
+
+static void any_allocation_may_fail(void **state) {
+    (void)state;
+    ek_context *const keeps_kernels = open_context("opencl", NULL);
+    ek_cl.clCreateBuffer = create_buffer;
+    ek_cl.clReleaseMemObject = release_buffer;
+    assert_true(assert_survives_each_fault(&(faults){"opencl", arm, disarm, EK_ERROR_MEMORY}) >=
+                18);
+    assert_int_equal(live_buffers, 0);
+    ek_cl.clCreateBuffer = clCreateBuffer;
+    ek_cl.clReleaseMemObject = clReleaseMemObject;
+    ek_context_destroy(keeps_kernels);
+}
+
+typedef struct {
+    ek_options options;
+    ek_tensor *shared, *own;
+    bool failed;
+} worker;
+
+static void *add_products(void *argument) {
+    worker *const w = argument;
+    for (int i = 0; i < 50; i++)
+        w->failed |=
+            multiply(&w->options, w->shared, w->shared, w->own) != EK_OK ||
+            (i % 7 == 0 && ek_tensor_access(w->own, EK_READ_WRITE, &(ek_view){0}) != EK_OK);
+    return NULL;
+}
+
+static void threads_share_a_device_and_an_input(void **state) {
+    (void)state;
+    ek_context *const context = open_context("opencl", NULL);
+    ek_tensor *const shared = matrix_of(SIDE, SIDE, 1);
+    worker workers[6];
+    pthread_t threads[COUNT_OF(workers)];
+    for (int i = 0; i < COUNT_OF(workers); i++) {
+        workers[i] = (worker){{context, .alpha = ek_integer(i + 1), .beta = ek_integer(1)},
+                              shared,
+                              matrix_of(SIDE, SIDE, 0),
+                              false};
+        assert_int_equal(pthread_create(&threads[i], NULL, add_products, &workers[i]), 0);
+    }
+    for (int i = 0; i < COUNT_OF(workers); i++) {
+        pthread_join(threads[i], NULL);
+        assert_false(workers[i].failed);
+        assert_all(workers[i].own, (float)(50 * SIDE * (i + 1)));
+        ek_tensor_destroy(workers[i].own);
+    }
+    ek_tensor_destroy(shared);
+    ek_context_destroy(context);
+}
+
+static bool is_told_of_the_fork(void *argument) {
+    const worker *const w = argument;
+    ek_context *context;
+    const bool is_told =
+        multiply(&w->options, w->own, w->own, w->own) == EK_ERROR_BACKEND &&
+        strstr(ek_last_error(), "forked") &&
+        ek_context_create(&(ek_context_options){.backend = "opencl"}, &context) == EK_ERROR_BACKEND;
+    ek_tensor_destroy(w->own);
+    ek_context_destroy(w->options.context);
+    return is_told;
+}
+
+static void a_forked_child_gets_an_error_and_no_hang(void **state) {
+    (void)state;
+    worker w = {{.context = open_context("opencl", NULL)}, .own = matrix_of(SIDE, SIDE, 1)};
+    assert_ok(multiply(&w.options, w.own, w.own, w.own));
+    assert_true(succeeds_in_child(is_told_of_the_fork, &w));
+    assert_all(w.own, SIDE);
+    ek_tensor_destroy(w.own);
+    ek_context_destroy(w.options.context);
+}
+
+static cl_int launch_nothing(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                             const size_t *offset, const size_t *threads, const size_t *block,
+                             cl_uint count, const cl_event *events, cl_event *event) {
+    (void)kernel, (void)rank, (void)offset, (void)threads, (void)block;
+    return clEnqueueMarkerWithWaitList(queue, count, events, event);
+}
+
+static void the_suite_fails_on_a_device_that_computes_nothing(void **state) {
+    (void)state;
+    const ek_check_options options = {open_context("opencl", NULL),
+                                      .only = "layout/gaps,value/overlap"};
+    ek_check_totals totals = {0};
+    ek_cl.clEnqueueNDRangeKernel = launch_nothing;
+    assert_ok(ek_check(&options, &totals));
+    ek_cl.clEnqueueNDRangeKernel = clEnqueueNDRangeKernel;
+    assert_true(totals.failed == 2 && totals.passed == 0);
+    ek_context_destroy(options.context);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(plain_operations_run_on_the_callers_buffers_and_queues),
+        cmocka_unit_test(operations_are_queued_and_a_devices_failure_is_a_status),
+        cmocka_unit_test(a_product_is_the_same_in_a_new_context_and_any_locale),
+        cmocka_unit_test(a_device_without_f64_says_so_and_auto_does_without_it),
+        cmocka_unit_test(any_allocation_may_fail),
+        cmocka_unit_test(threads_share_a_device_and_an_input),
+        cmocka_unit_test(a_forked_child_gets_an_error_and_no_hang),
+        cmocka_unit_test(the_suite_fails_on_a_device_that_computes_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
