@@ -1,6 +1,8 @@
 /* Einsum of three or more inputs: its values, orders, memory and progress, worked out by hand. */
 #include "literals.h"
 
+#include <pthread.h>
+
 enum { MOST_STEPS = 8 };
 
 typedef struct {
@@ -254,6 +256,31 @@ static void progress_runs_across_the_steps_and_can_cancel(void **state) {
     assert_true(c[0] == 0 && seen.calls >= 3 && seen.latest > 0.7);
 }
 
+static void *trace_shifts(void *failures) {
+    double shift[4] = {0, 1, 1, 0}, trace = 0;
+    const ek_view view = TENSOR(shift, 2, 2), output = ek_dense(&trace, EK_F64, 0, NULL);
+    for (int round = 0; round < 300; round++) {
+        /* More kinds of call than the cache holds, so that it evicts while others run. */
+        const ek_options options = {.alpha = ek_integer(round), .memory_limit = 4096 + round % 80};
+        *(int *)failures +=
+            ek_einsum("ab,bc,cd,da", INPUTS(view, view, view, view), &output, &options) != EK_OK ||
+            trace != 2 * round || (round % 100 == 0 && ek_context_set_threads(NULL, 0) != EK_OK);
+    }
+    return NULL;
+}
+
+static void threads_share_the_cache_of_networks(void **state) {
+    (void)state;
+    pthread_t threads[6];
+    int failures[COUNT_OF(threads)] = {0};
+    for (int i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, trace_shifts, &failures[i]), 0);
+    for (int i = 0; i < COUNT_OF(threads); i++) {
+        pthread_join(threads[i], NULL);
+        assert_int_equal(failures[i], 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(three_matrices_multiply_with_an_implied_output),
@@ -272,6 +299,7 @@ int main(void) {
         cmocka_unit_test(a_memory_limit_changes_the_order),
         cmocka_unit_test(equal_calls_share_their_steps_until_the_context_changes),
         cmocka_unit_test(progress_runs_across_the_steps_and_can_cancel),
+        cmocka_unit_test(threads_share_the_cache_of_networks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,7 +59,7 @@ def shrunk(case: Case) -> Case:
 
 
 def time_first_calls(backend: str) -> list[Verdict]:
-    """In new processes, with every cache empty at first. It includes the product and its transfers."""
+    """In new processes, with every cache empty at first. The product and its transfers count."""
     verdicts = []
     with tempfile.TemporaryDirectory() as folder:
         environment = {**os.environ, "EINKERN_CACHE": folder, "POCL_CACHE_DIR": folder}

@@ -114,7 +114,7 @@ class Tensor:
         return self._view(lambda whole: whole.transpose(*axes))
 
     @property
-    def T(self) -> "Tensor":  # noqa: N802
+    def T(self) -> "Tensor":
         return self.transpose()
 
     def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> "Tensor":

@@ -80,7 +80,11 @@ static ek_status open_auto(ek_context *context, const char *options, void *queue
             ek_append(selector, sizeof selector, "%s=%s,", option.name, option.value);
     }
     context->is_auto = true;
-    return open_device(context, selector, queue);
+    const ek_status status = open_device(context, selector, queue);
+    if (status == EK_OK || is_named || context->has_accelerator || strcmp(selector, "cpu:") == 0)
+        return status;
+    ek_warn("auto will use the CPU alone: %s", ek_last_error());
+    return open_device(context, "cpu", queue);
 }
 
 static ek_status open_engines(ek_context *context, const char *selector, void *queue) {

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const commands[] = {"einsum", "matmul", "explain", "bench", "devices", "params"};
+static const char *const commands[] = {"einsum",  "matmul", "explain", "bench",
+                                       "devices", "check",  "params"};
 
 static void every_command_is_listed_and_has_help_with_examples(void **state) {
     (void)state;
@@ -44,6 +45,10 @@ static void a_wrong_command_line_exits_with_2_and_names_the_cause(void **state) 
         {"einkern devices --dtype f33", "unknown type 'f33'"},
         {"einkern devices --param no_such_size=1", "no_such_size"},
         {"einkern devices -o c.npy", "takes no -o"},
+        {"einkern devices --small", "takes no --small"},
+        {"einkern check nothing", "no check has 'nothing'"},
+        {"einkern devices --backend opencl:gpu=1", "no option 'gpu'; it has: device"},
+        {"einkern devices --backend auto:device=1", "it has: backend"},
         {"einkern einsum ij", "too few arguments"},
         {"einkern einsum ij a.npy -o --json", "-o needs a value"},
         {"einkern einsum ij a.npy --sizes i=2", "takes no --sizes"},
@@ -55,6 +60,29 @@ static void a_wrong_command_line_exits_with_2_and_names_the_cause(void **state) 
 static void an_unknown_back_end_is_an_error(void **state) {
     (void)state;
     expect_error("einkern matmul a.npy a.npy --backend abacus", 1, "abacus");
+}
+
+static void a_back_end_without_a_device_is_an_error_and_says_why(void **state) {
+    (void)state;
+    const char *const bare = "OCL_ICD_VENDORS=. CUDA_VISIBLE_DEVICES= einkern";
+    static const char *const backends[] = {"opencl", "cuda"};
+    for (int i = 0; i < 2; i++) {
+        const transcript *const ran = run("%s matmul a.npy a.npy --backend %s", bare, backends[i]);
+        assert_true(ran->status == 1 && !*ran->out);
+        expect_contains(ran->err, i == 0 ? "OpenCL" : "CUDA");
+    }
+    expect_contains(run("%s devices", bare)->out, "\nopencl: no device: ");
+    expect_contains(run("%s matmul a.npy a.npy --backend auto", bare)->out, "22.0");
+}
+
+static void check_reports_each_verdict_and_the_totals(void **state) {
+    (void)state;
+    expect_contains(run("einkern check type/f32/,large/product --small")->out,
+                    "skipped  large/product-f64: it is not small\npassed   type/f32/product\n");
+    const transcript *const ran = run("einkern check value/ --json");
+    assert_int_equal(ran->status, 0);
+    expect_contains(ran->out, "{\"name\": \"value/overlap\", \"verdict\": \"passed\"");
+    assert_int_equal(json_number(strstr(ran->out, "\"device\""), "passed"), 9);
 }
 
 static void sizes_must_name_each_label_exactly_once(void **state) {
@@ -213,6 +241,8 @@ int main(void) {
         CLI_TEST(einsum_and_bench_take_many_operands),
         CLI_TEST(explain_lists_the_steps_within_the_memory_limit),
         CLI_TEST(devices_shows_what_the_flags_select),
+        CLI_TEST(a_back_end_without_a_device_is_an_error_and_says_why),
+        CLI_TEST(check_reports_each_verdict_and_the_totals),
         CLI_TEST(params_shows_the_last_setting_and_warns_of_clamping),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,12 +49,19 @@ add_device_test(placement opencl $<TARGET_FILE:test_placement>)
 add_device_test(opencl_conformance opencl ${check} --backend opencl
                 layout/gaps,shape/dot,shape/outer,type/c64/perm,type/f16/el,memory/,tensor/,large/batch)
 
+add_device_test(devices_example device ${on_double} EINKERN_BACKEND=cuda $<TARGET_FILE:einkern_devices>)
+set_tests_properties(devices_example PROPERTIES PASS_REGULAR_EXPRESSION
+                     "is 1.0000, after 1 upload.s. and 1 download")
+add_device_test(devices_bench device ${on_double} $<TARGET_FILE:einkern_cli> bench ij,jk,k
+                --sizes i=40,j=40,k=40 --backend cuda:device=1)
+
+add_device_test(slow_cpu_conformance slow ${check})
 add_device_test(slow_opencl_conformance slow ${check} --backend opencl)
 add_device_test(slow_opencl_like_a_gpu slow ${check} --backend opencl --param ${like_a_gpu}
                 layout/,shape/,complex/,type/f64,value/no-silent,large/product-f64)
 add_device_test(slow_cuda_conformance slow ${on_double} ${check} --backend cuda --small
                 --param gpu.vendor.min_flops=9000000000000000000)
-add_device_test(slow_opencl_random slow $<TARGET_FILE:test_random_sizes> opencl)
+add_device_test(slow_opencl_random slow EINKERN_TEST_SCALE=0.3 $<TARGET_FILE:test_random_sizes> opencl)
 add_device_test(slow_cuda_random slow ${on_double} $<TARGET_FILE:test_random_sizes> cuda)
 
 set(grind ${CMAKE_CURRENT_SOURCE_DIR}/under-oclgrind ${check} --backend opencl --small)

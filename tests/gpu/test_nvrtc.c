@@ -1,5 +1,6 @@
 /* Every kernel family through the real NVRTC, as the double's first device, whose architecture is
- * in CUDA_DOUBLE_MAJOR. The library warns if a kernel spills, or uses local memory at all. */
+ * in CUDA_DOUBLE_MAJOR. The library warns if a kernel spills, or uses local memory at all.
+ * With EINKERN_TEST_SCALE=2, every kind of kernel is compiled in every type. */
 #include "cuda_double/double.h"
 #include "device_support.h"
 

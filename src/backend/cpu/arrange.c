@@ -196,16 +196,20 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
 static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const bool is_outer = schedule->form == EK_FORM_OUTER;
-    /* Short sums over operands in place go through memory in order, and the hardware keeps up. */
+    /* Short sums over inputs in place go through memory in order, and the hardware keeps up with
+     * those. It does not with C, of which a tile writes a little to each of several rows. */
     const bool can_look_ahead =
-        is_outer && (schedule->packed[EK_A] || schedule->packed[EK_B] ||
-                     problem->extent[EK_K] >= ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) /
-                                                  ek_size_of(problem->accumulator));
+        schedule->packed[EK_A] || schedule->packed[EK_B] ||
+        problem->extent[EK_K] >=
+            ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) / ek_size_of(problem->accumulator);
+    const bool is_large =
+        is_outer && ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem));
     schedule->lookahead_runs =
-        can_look_ahead &&
-                ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem))
-            ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS)
-            : 0;
+        is_large && can_look_ahead ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS) : 0;
+    schedule->c_ahead = is_large && !can_look_ahead && ek_largest_operand(problem) == EK_C
+                            ? schedule->kernels->tile_rows[schedule->tile_vectors] *
+                                  first_of(problem, EK_M).stride[EK_C]
+                            : 0;
     schedule->bypasses_cache =
         can_bypass_cache(planner, schedule) &&
         ek_planner_reaches(planner, CPU_BYPASS_MIN_BYTES, bytes_of(problem, EK_C));
@@ -221,6 +225,25 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
         problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
         bytes_of(problem, streamed) > ek_planner_size(planner, CPU_L2_BYTES) &&
         first_of(problem, ek_vector_role(schedule)).extent >= long_row;
+}
+
+/* A batch of small matrix-vector products is too little for a call of the kernel each, and one
+ * whose matrices' rows are interleaved would be read out of order. With their rows in the batch,
+ * they are one list of dot products, in memory order. */
+static void list_small_products(const ek_planner *planner, ek_problem *problem) {
+    if (problem->extent[EK_N] > 1 || problem->extent[EK_M] == 1 || problem->extent[EK_BATCH] == 1)
+        return;
+    int64_t together = ek_size_of(problem->accumulator);
+    uint8_t order[EK_MAX_DIMENSIONS];
+    const int rank = ek_problem_memory_order(problem, EK_A, order);
+    for (int i = 0; i < rank && ek_role_at(problem, order[i]) != EK_BATCH; i++)
+        together = ek_saturating_multiply(together, problem->dimensions[order[i]].extent);
+    if (!ek_same_bits(problem->dtype[EK_B], problem->accumulator) ||
+        ek_planner_reaches(planner, CPU_UNLISTED_MIN_BYTES, together))
+        return;
+    problem->role_end[EK_BATCH] = problem->role_end[EK_M];
+    problem->extent[EK_BATCH] *= problem->extent[EK_M];
+    problem->extent[EK_M] = 1;
 }
 
 void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
@@ -241,6 +264,8 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     else
         memcpy(arranged, problem, ek_problem_size(problem));
 
+    if (form == EK_FORM_DOT)
+        list_small_products(planner, arranged);
     order_role(arranged, EK_M, larger_of(arranged, EK_C, EK_A));
     const int larger_input = larger_of(arranged, EK_A, EK_B);
     order_role(arranged, EK_K, larger_input);

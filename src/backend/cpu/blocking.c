@@ -40,6 +40,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
         limits.elements[EK_C] = problem->extent[EK_K] > limits.depth
                                     ? ek_planner_size(planner, CPU_SUMS_BYTES) / size
                                     : l2;
+    if (schedule->form == EK_FORM_DOT && !schedule->packed[EK_A]) /* it only passes through */
+        limits.elements[EK_A] = l3;
     return limits;
 }
 

@@ -87,6 +87,7 @@ typedef struct {
     int64_t offsets[EK_OPERANDS];
     int64_t rows, depth;
     bool starts_sum;
+    const ek_dimension *batch; /* to go along in one call of `tiny`, or NULL */
 } piece_of_product;
 
 static void multiply(const ek_direct *direct, const ek_call *call, const piece_of_product *piece) {
@@ -120,7 +121,13 @@ static void multiply(const ek_direct *direct, const ek_call *call, const piece_o
         ek_first_epilogue(call, (bool[]){problem->conjugate[a], problem->conjugate[b]});
     if (!piece->starts_sum)
         ek_continue_sum(&block.epilogue, problem->accumulator);
-    if (direct->n->stride[b] == 1)
+    if (piece->batch) {
+        block.items = piece->batch->extent;
+        block.item_steps[EK_A] = piece->batch->stride[a];
+        block.item_steps[EK_B] = piece->batch->stride[b];
+        block.item_steps[EK_C] = piece->batch->stride[EK_C];
+        direct->isa->kernels[problem->accumulator]->tiny(&block);
+    } else if (direct->n->stride[b] == 1)
         direct->isa->kernels[problem->accumulator]->outer(&block);
     else
         multiply_copying_b(direct->isa, problem->accumulator, &block, direct->n->stride[b]);
@@ -129,12 +136,16 @@ static void multiply(const ek_direct *direct, const ek_call *call, const piece_o
 __attribute__((noinline)) static void multiply_in_pieces(ek_direct direct, const ek_call *call) {
     const ek_dimension *const batch = only_dimension(direct.problem, EK_BATCH), *const m = direct.m,
                               *const k = direct.k;
-    for (int64_t item = 0; item < batch->extent; item++)
+    const bool is_tiny =
+        m->extent <= EK_MAX_TINY_ROWS && direct.n->stride[direct.b] == 1 &&
+        direct.n->extent <= direct.isa->kernels[direct.problem->accumulator]->lane_count;
+    for (int64_t item = 0; item < (is_tiny ? 1 : batch->extent); item++)
         for (int64_t row = 0; row < m->extent; row += MAX_ROWS)
             for (int64_t t = 0; t < k->extent; t += direct.depth) {
                 piece_of_product piece = {.rows = ek_min(MAX_ROWS, m->extent - row),
                                           .depth = ek_min(direct.depth, k->extent - t),
-                                          .starts_sum = t == 0};
+                                          .starts_sum = t == 0,
+                                          .batch = is_tiny ? batch : NULL};
                 for (int operand = 0; operand < EK_OPERANDS; operand++)
                     piece.offsets[operand] = direct.problem->offset[operand] +
                                              item * batch->stride[operand] +
@@ -153,7 +164,8 @@ __attribute__((hot, flatten)) void ek_run_direct(const ek_direct *direct, const 
                  &(piece_of_product){{offset[EK_A], offset[EK_B], offset[EK_C]},
                                      direct->m->extent,
                                      direct->k->extent,
-                                     true});
+                                     true,
+                                     NULL});
 }
 
 __attribute__((hot, flatten)) bool ek_try_direct(const ek_device *device, const ek_problem *problem,

@@ -44,19 +44,24 @@ typedef struct {
     int64_t b_strip, c_strip, strips;
     int vectors;
     bool prefetches_c;
+    int64_t c_ahead; /* how far beyond each tile, since a short sum gives it no time to arrive */
     bool bypasses_cache; /* c is not read and its rows are aligned: whole lines go straight to
                             memory */
     ek_lookahead *ahead; /* may be NULL */
+    /* For `tiny`: the products, and how far each operand moves from one to the next. */
+    int64_t items, item_steps[EK_OPERANDS];
     ek_epilogue epilogue;
 } ek_block;
 
 typedef void (*ek_kernel)(const ek_block *block);
 
-enum { EK_MAX_TILE_VECTORS = 4 };
+enum { EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
 
 /* Within one kernel, an element's bits do not depend on which tile it falls in. */
 typedef struct {
     ek_kernel outer, dot, lanes;
+    /* `outer` for a batch of products of a few rows by one vector. */
+    ek_kernel tiny;
     /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
     ek_kernel dot_list, lanes_list;
     /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */

@@ -60,10 +60,10 @@ static void describe_for_outer(ek_worker *worker, ek_block *block) {
         block->b_strip = worker->strides[EK_B][ek_role_begin(&schedule->problem, EK_N)];
     block->bypasses_cache = schedule->bypasses_cache && !block->epilogue.reads_c &&
                             (uintptr_t)block->c % EK_CACHE_LINE == 0;
-    if (schedule->lookahead_runs) {
-        block->ahead = &worker->ahead;
-        block->prefetches_c = !schedule->packed[EK_C] && !block->bypasses_cache;
-    }
+    block->ahead = schedule->lookahead_runs ? &worker->ahead : NULL;
+    block->c_ahead = schedule->c_ahead;
+    block->prefetches_c =
+        (block->ahead || block->c_ahead) && !schedule->packed[EK_C] && !block->bypasses_cache;
 }
 
 void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue) {
@@ -95,6 +95,15 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
     }
     if (schedule->form == EK_FORM_OUTER)
         describe_for_outer(worker, &block);
+    if (schedule->form == EK_FORM_OUTER && ek_role_rank(problem, EK_BATCH) == 1 &&
+        block.m <= EK_MAX_TINY_ROWS && block.n <= kernels->lane_count &&
+        worker->table_lengths[EK_N] == 1) {
+        block.items = worker->extents[0];
+        for (int operand = 0; operand < EK_OPERANDS; operand++)
+            block.item_steps[operand] = worker->strides[operand][0];
+        kernels->tiny(&block);
+        return;
+    }
     const int64_t size = ek_size_of(problem->accumulator);
     for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++) {
         block.a = data[EK_A] + ek_table_of(worker, EK_BATCH, EK_A)[item] * size;

@@ -26,6 +26,7 @@ typedef struct {
     bool streams;        /* a large operand is read in place, once, in long rows */
     bool bypasses_cache; /* C is too large for it, and is written once, in whole lines */
     int tile_vectors;
+    int64_t c_ahead; /* if not 0, the sum is short and C is prefetched this many elements ahead */
     int64_t lookahead_runs; /* how many may be listed; 0 if the operands stay in cache anyway */
 
     /* How it is cut: see blocking.c and tasks.c. */

@@ -26,6 +26,10 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                            EK_COMPARED("bytes along k per column"), EK_DEFAULT(2, EK_VECTOR_BYTES),
                            EK_AFTER(ek_cpu_sizes[CPU_OUTER_MIN_SIDE], false)},
 
+    [CPU_UNLISTED_MIN_BYTES] =
+        {"cpu.unlisted.min_bytes",
+         "Take a batch's matrix-vector products one by one, not as one list of dot products",
+         EK_COMPARED("bytes of each matrix that lie together"), EK_DEFAULT(32, EK_VECTOR_BYTES)},
     [CPU_SKINNY_ASPECT] = {"cpu.outer.skinny_aspect",
                            "How many times its narrow side an output's long one must be for the "
                            "input along it to stream",

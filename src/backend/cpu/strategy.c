@@ -37,28 +37,49 @@ bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
     return m_is_inner != transposes_c;
 }
 
+/* Whether it is separate dot products, or a batch of matrix-vector products that are as good. */
+static bool is_list_of_dots(const ek_problem *problem, int64_t lanes) {
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
+    return m * n == 1 ||
+           (ek_min(m, n) == 1 && problem->extent[EK_BATCH] > 1 && problem->extent[EK_K] >= lanes &&
+            runs_along(problem, m > n ? EK_A : EK_B, EK_K));
+}
+
+/* Whether it is a batch of tiles that the outer form can take where they are, in one call. */
+static bool is_tiny_batch(const ek_isa *isa, const ek_problem *problem) {
+    const bool along_m = ek_prefers_m(isa, problem);
+    const ek_role role = along_m ? EK_M : EK_N;
+    const int64_t rows = problem->extent[along_m ? EK_N : EK_M];
+    return ek_role_rank(problem, EK_BATCH) == 1 && ek_role_rank(problem, role) == 1 && rows > 1 &&
+           rows <= EK_MAX_TINY_ROWS &&
+           problem->extent[role] <= isa->kernels[problem->accumulator]->lane_count &&
+           runs_along(problem, along_m ? EK_A : EK_B, role) && runs_along(problem, EK_C, role);
+}
+
 /* What vectorising across the batch must transpose for each product, less what the other forms
  * would have to. */
-static int64_t elements_to_transpose(const ek_problem *problem) {
+static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t k = problem->extent[EK_K];
     const int64_t elements[EK_OPERANDS] = {m * k, problem->inputs == 2 ? k * n : 0, m * n};
     int64_t balance = 0;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         balance += runs_along(problem, operand, EK_BATCH) ? -elements[operand] : elements[operand];
-    /* Separate dot products have next to no overhead, so transposing must win by more. */
-    return m * n == 1 ? ek_saturating_multiply(ek_max(balance, 0), 4) : ek_max(balance, 0);
+    /* A list of dot products has next to no overhead, so transposing must win by more. */
+    return ek_saturating_multiply(ek_max(balance, 0), is_list_of_dots(problem, lanes) ? 4 : 1);
 }
 
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t k = problem->extent[EK_K], batch = problem->extent[EK_BATCH];
     const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
-    if (m * n * k == 1 ||
-        (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&
-         !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS, elements_to_transpose(problem))))
+    if (is_tiny_batch(planner->isa, problem))
+        return EK_FORM_OUTER;
+    if (m * n * k == 1 || (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&
+                           !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS,
+                                               elements_to_transpose(problem, lanes))))
         return EK_FORM_LANES;
-    if (m * n == 1)
+    if (is_list_of_dots(problem, lanes))
         return EK_FORM_DOT;
 
     /* Outer products read the larger input in place unless vectors run along it, and then even a

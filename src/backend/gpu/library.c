@@ -16,8 +16,9 @@ bool ek_library_load(ek_library *library, const char *file, const char *names, v
     for (char *pointer = pointers; *names; names += strlen(names) + 1, pointer += sizeof handle) {
         void *const function = dlsym(handle, names);
         if (!function) {
-            snprintf(library->problem, sizeof library->problem, "%s is too old to have %s", file,
-                     names);
+            if (file)
+                snprintf(library->problem, sizeof library->problem, "%s is too old to have %s",
+                         file, names);
             return false;
         }
         memcpy(pointer, &function, sizeof function);

@@ -20,7 +20,8 @@ typedef struct {
     char problem[EK_ERROR_CAPACITY / 2];
 } ek_library;
 
-/* Sets a struct of pointers to the named functions of `file`, or else says in `problem` why not. */
+/* Sets a struct of pointers to the named functions of `file`, or else says in `problem` why not.
+ * A file of NULL is the process itself. */
 bool ek_library_load(ek_library *library, const char *file, const char *names, void *pointers);
 
 /* Fails if it was not loaded, or was loaded before this process was forked. `what` is its name for

@@ -1,6 +1,7 @@
 /* The table of kernels for one instruction set and one compute type. */
 #include "backend/cpu/kernels/lanewise.h"
 #include "backend/cpu/kernels/outer.h"
+#include "backend/cpu/kernels/tiny.h"
 
 static int64_t peak(int64_t rounds) {
     enum { CHAINS = VECTOR_BYTES == 16 ? 14 : 12 }; /* at least latency times throughput */
@@ -27,6 +28,7 @@ const ek_kernels FOR_ISA(ek_kernels_, COMPUTE_SUFFIX) = {
     .outer = outer,
     .dot = dot,
     .lanes = across_lanes,
+    .tiny = tiny,
     .dot_list = dot_list,
     .lanes_list = lanes_list,
     .peak = peak,

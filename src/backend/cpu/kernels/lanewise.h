@@ -48,22 +48,50 @@ INLINE void step_grid(grid *tile, grid_shape shape, int64_t a_at, int64_t b_at, 
     }
 }
 
-/* Adds up the lanes, and finishes one element with them. */
-INLINE void finish_element(element *c, vector sum, const ek_epilogue *epilogue) {
+/* The elements in 16 bytes: so many sums have their lanes added up at once. */
+enum { FOLDED = 16 / sizeof(element) };
+
+/* Element i becomes the total of sums[i]'s lanes. Zipping two vectors and adding the halves leaves
+ * one with half as many lanes for each. Every total takes the same steps, whatever its place. */
+INLINE vector add_lanes(const vector *sums, int count) {
+    vector level[FOLDED];
+    UNROLLED_FOR (int i = 0; i < FOLDED; i++)
+        level[i] = sums[i < count ? i : 0];
+    UNROLLED_FOR (int round = 0; round < __builtin_ctz(FOLDED); round++)
+        UNROLLED_FOR (int i = 0; i < FOLDED >> (round + 1); i++) {
+            const raw_vector x = (raw_vector)level[2 * i], y = (raw_vector)level[2 * i + 1];
+            const int size = (int)sizeof(element) << round;
+            level[i] = (vector)zip(x, y, size, false) + (vector)zip(x, y, size, true);
+        }
     typedef part piece __attribute__((vector_size(16)));
-    enum { PIECES = VECTOR_BYTES / 16, PARTS_PER_PIECE = 16 / sizeof(part) };
     union {
         vector whole;
-        piece pieces[PIECES];
-    } value = {sum};
-    piece folded = value.pieces[0];
-    UNROLLED_FOR (int p = 1; p < PIECES; p++)
-        folded += value.pieces[p];
-    UNROLLED_FOR (int half = PARTS_PER_PIECE / 2; half >= PARTS; half /= 2)
-        UNROLLED_FOR (int i = 0; i < half; i++)
-            folded[i] += folded[half + i];
-    const vector total = {folded[0], IS_COMPLEX ? folded[1] : 0};
-    finish(c, total, epilogue, epilogue->reads_c, LANES > 1 ? first_lanes(1) : whole());
+        piece pieces[VECTOR_BYTES / 16];
+    } all = {level[0]};
+    piece total = all.pieces[0];
+    UNROLLED_FOR (int p = 1; p < VECTOR_BYTES / 16; p++)
+        total += all.pieces[p];
+    vector padded = {0};
+    UNROLLED_FOR (size_t i = 0; i < 16 / sizeof(part); i++)
+        padded[i] = total[i];
+    return padded;
+}
+
+/* Finishes c[places[i]] with the lanes of sums[i], for each i below a constant count. */
+INLINE void finish_sums(element *c, const int64_t *places, const vector *sums, int count,
+                        const ek_epilogue *epilogue) {
+    UNROLLED_FOR (int first = 0; first < count; first += FOLDED) {
+        const int group = count - first < FOLDED ? count - first : FOLDED;
+        vector result = scale(&epilogue->alpha, add_lanes(sums + first, group), NULL);
+        if (epilogue->reads_c) {
+            vector old = {0};
+            UNROLLED_FOR (int i = 0; i < group * PARTS; i++)
+                old[i] = c[places[first + i / PARTS]].parts[i % PARTS];
+            result = scale(&epilogue->beta, old, &result);
+        }
+        UNROLLED_FOR (int i = 0; i < group * PARTS; i++)
+            c[places[first + i / PARTS]].parts[i % PARTS] = result[i];
+    }
 }
 
 INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const int64_t *c_rows,
@@ -76,10 +104,12 @@ INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const 
     if (LANES > 1 && at < k)
         step_grid(tile, shape, at, at, first_lanes(k - at));
     const ek_epilogue epilogue = block->epilogue;
-    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
-        UNROLLED_FOR (int j = 0; j < shape.columns; j++)
-            finish_element((element *)block->c + c_rows[i] + c_columns[j],
-                           join(tile->sums[i][j], &epilogue), &epilogue);
+    UNROLLED_FOR (int j = 0; j < shape.columns; j++) {
+        vector sums[GRID];
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+            sums[i] = join(tile->sums[i][j], &epilogue);
+        finish_sums((element *)block->c + c_columns[j], c_rows, sums, shape.rows, &epilogue);
+    }
 }
 
 /* Only the whole vectors. */
@@ -182,9 +212,40 @@ INLINE vector run_sum(const run_of_vectors *run, int v, const ek_epilogue *epilo
                       : conjugate_if(epilogue->conjugate_a, run->sums[v].real);
 }
 
+/* Short sums are mostly the adding up of their lanes, so `count` of them go side by side. */
+INLINE void dot_side_by_side(const ek_block *block, int64_t first, int count, bool has_b,
+                             const ek_epilogue *epilogue) {
+    const int64_t k = block->k;
+    run_of_vectors runs[RUN];
+    UNROLLED_FOR (int i = 0; i < count; i++)
+        runs[i] = start_run(block, (corner){first + i, first + i}, has_b);
+    int64_t at = 0;
+    for (; at + LANES <= k; at += LANES)
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            step_run(&runs[i], at, at, 1, whole());
+    if (LANES > 1 && at < k)
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            step_run(&runs[i], at, at, 1, first_lanes(k - at));
+    vector sums[RUN];
+    UNROLLED_FOR (int i = 0; i < count; i++)
+        sums[i] = run_sum(&runs[i], 0, epilogue);
+    finish_sums(block->c, block->c_rows + first, sums, count, epilogue);
+}
+
 INLINE void dot_runs(const ek_block *block, bool has_b) {
     const ek_epilogue epilogue = block->epilogue;
     const int64_t k = block->k;
+    if (k <= 2 * RUN * LANES) {
+        int64_t i = 0;
+        for (; i + RUN <= block->m; i += RUN) {
+            prefetch_stream((const element *)block->a + block->a_rows[i],
+                            RUN * k * (int64_t)sizeof(element));
+            dot_side_by_side(block, i, RUN, has_b, &epilogue);
+        }
+        for (; i < block->m; i++)
+            dot_side_by_side(block, i, 1, has_b, &epilogue);
+        return;
+    }
     for (int64_t i = 0; i < block->m; i++) {
         run_of_vectors run = start_run(block, (corner){i, i}, has_b);
         int64_t at = 0;
@@ -196,7 +257,7 @@ INLINE void dot_runs(const ek_block *block, bool has_b) {
             step_run(&run, at, at, 1, first_lanes(k - at));
         const vector sum = (run_sum(&run, 0, &epilogue) + run_sum(&run, 1, &epilogue)) +
                            (run_sum(&run, 2, &epilogue) + run_sum(&run, 3, &epilogue));
-        finish_element((element *)block->c + block->c_rows[i], sum, &epilogue);
+        finish_sums(block->c, block->c_rows + i, &sum, 1, &epilogue);
     }
 }
 

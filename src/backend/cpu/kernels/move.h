@@ -69,7 +69,15 @@ INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int si
 INLINE void transpose_columns(char *to, const char *from, ek_plane plane, int size, int pieces,
                               int spans) {
     const int64_t height = 16 / size, width = pieces * height, last = plane.rows - height;
+    const bool reads_stream =
+        plane.from_column == plane.rows * size && plane.from_column < STREAM_BYTES / 8;
+    const bool writes_stream =
+        plane.to_row == plane.columns * size && plane.to_row < STREAM_BYTES / 8;
+    if (reads_stream)
+        prefetch_stream(from, spans * width * plane.from_column);
     for (int64_t row = 0;; row = ek_min(row + height, last)) {
+        if (writes_stream)
+            prefetch_stream(to + row * plane.to_row, height * plane.to_row);
         UNROLLED_FOR (int span = 0; span < spans; span++)
             transpose_squares(to + row * plane.to_row + span * width * size,
                               from + span * width * plane.from_column + row * size, plane, size,

@@ -114,7 +114,8 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
     if (block->prefetches_c)
         UNROLLED_FOR (int i = 0; i < shape.rows; i++)
             UNROLLED_FOR (int at = 0; at < shape.vectors * VECTOR_BYTES; at += EK_CACHE_LINE)
-                __builtin_prefetch((char *)(c + c_rows[i] + shape.vectors * LANES) - 1 - at);
+                __builtin_prefetch(
+                    (char *)(c + c_rows[i] + block->c_ahead + shape.vectors * LANES) - 1 - at);
 
     /* Large problems spend their time in large tiles, so only those are given the longer loops. */
     const bool is_large = shape.vectors > 1 && 3 * shape.rows >= 2 * tile_rows(shape.vectors);
@@ -228,10 +229,42 @@ __attribute__((noinline)) static void cut_into_strips(const ek_block *block) {
     }
 }
 
+/* With one step of k there is nothing to keep in registers, and starting a tile would take longer
+ * than its stores. So c is written row by row. */
+INLINE void multiply_row_by_row(const ek_block *block, bool reads_c) {
+    const ek_epilogue epilogue = block->epilogue;
+    const element *const b = block->b;
+    const int64_t n = block->n;
+    for (int64_t i = 0; i < block->m; i++) {
+        const split a = broadcast_element((const element *)block->a + block->a_rows[i]);
+        element *const row = (element *)block->c + block->c_rows[i];
+        int64_t j = 0;
+        _Pragma("GCC unroll 2") for (; j + LANES <= n; j += LANES) {
+            split sum = {0};
+            add_product(&sum, a, load(b + j, whole()));
+            prefetch_stream(row + j, 1);
+            finish(row + j, join(sum, &epilogue), &epilogue, reads_c, whole());
+        }
+        if (LANES > 1 && j < n) {
+            split sum = {0};
+            add_product(&sum, a, load(b + j, first_lanes(n - j)));
+            finish(row + j, join(sum, &epilogue), &epilogue, reads_c, first_lanes(n - j));
+        }
+    }
+}
+
+__attribute__((noinline)) static void take_one_step(const ek_block *block) {
+    if (block->epilogue.reads_c)
+        multiply_row_by_row(block, true);
+    else
+        multiply_row_by_row(block, false);
+}
+
 static void outer(const ek_block *block) {
     const int64_t vectors = vectors_in(block->n);
     if (vectors > block->vectors) {
-        cut_into_strips(block);
+        (block->k == 1 && !block->b_strip && !block->bypasses_cache ? take_one_step
+                                                                    : cut_into_strips)(block);
         return;
     }
     const strips run = {block->b,       block->c,       block->c_strip ? block->strips : 1,

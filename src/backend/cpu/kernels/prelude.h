@@ -34,4 +34,13 @@ INLINE raw_vector load_raw(const void *from) {
     return value;
 }
 
+/* A loop that does little with each cache line outruns the hardware's prefetching, even in a single
+ * stream. As it comes to some bytes, this asks for as many that are STREAM_BYTES further on. */
+enum { STREAM_BYTES = 2048 };
+
+INLINE void prefetch_stream(const void *at, int64_t bytes) {
+    for (int64_t line = 0; line < bytes; line += EK_CACHE_LINE)
+        __builtin_prefetch((const char *)at + STREAM_BYTES + line);
+}
+
 #endif

@@ -39,8 +39,11 @@ static bool is_new_enough(cl_device_id device) {
 static void find_devices(void) {
     cl_platform_id platforms[16];
     cl_uint platform_count = 0;
-    if (!ek_library_load(&found.library, "libOpenCL.so.1", EK_OPENCL_FUNCTIONS(EK_FUNCTION_NAME),
-                         &ek_cl) ||
+    /* An OpenCL that the process already has comes first: the caller's objects are its, and a tool
+     * such as Oclgrind is preloaded. */
+    static const char names[] = EK_OPENCL_FUNCTIONS(EK_FUNCTION_NAME);
+    if ((!ek_library_load(&found.library, NULL, names, &ek_cl) &&
+         !ek_library_load(&found.library, "libOpenCL.so.1", names, &ek_cl)) ||
         ek_cl.clGetPlatformIDs(EK_COUNT_OF(platforms), platforms, &platform_count) != CL_SUCCESS)
         return;
     for (int p = 0; p < (int)platform_count && p < EK_COUNT_OF(platforms); p++) {
