@@ -37,7 +37,9 @@ def check(what: str, *command: str) -> Verdict:
     except subprocess.TimeoutExpired:
         return Verdict(what, f"not done in {CHECK_SECONDS} s", False)
     found = re.search(r'^\{"checks".*\}$', done.stdout, re.MULTILINE)
-    report = json.loads(found[0]) if found else {"checks": [], "passed": 0, "failed": 0}
+    report: dict[str, Any] = (
+        json.loads(found[0]) if found else {"checks": [], "passed": 0, "failed": 0}
+    )
     if done.returncode:
         failures = [each for each in report["checks"] if each["verdict"] == "failed"]
         others = done.stdout.replace(found[0], "") if found else done.stdout

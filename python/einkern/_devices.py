@@ -78,7 +78,7 @@ def asarray(x: Any, dtype: DTypeLike | None = None, *, backend: str | None = Non
     if isinstance(source, Tensor):
         tensor = Tensor(source._handle, backend or source.backend, source._writeable)
         _einkern.device(tensor.backend)
-        return tensor.astype(dtype) if converts else tensor
+        return tensor.astype(np.dtype(dtype)) if converts else tensor
     array = source.astype(dtype) if converts else source
     handle = _einkern.wrap_array(array) if _einkern.device(backend)["backend"] == "cpu" else None
     return copy_of(array, backend) if handle is None else Tensor(handle, backend)

@@ -99,7 +99,7 @@ class Tensor:
     def __setitem__(self, index: Any, value: Any) -> None:
         target = self[index]
         if not isinstance(value, Tensor) or kind_rank(value.dtype) > kind_rank(self.dtype):
-            value = np.require(value, self.dtype, "AC")
+            value = np.require(value, self.dtype, ["A", "C"])
         if value.ndim == 0 and not isinstance(value, Tensor):
             target.fill(value)
             return

@@ -49,7 +49,7 @@ add_device_test(placement opencl $<TARGET_FILE:test_placement>)
 add_device_test(opencl_conformance opencl ${check} --backend opencl
                 layout/gaps,shape/dot,shape/outer,type/c64/perm,type/f16/el,memory/,tensor/,large/batch)
 
-add_device_test(devices_example device ${on_double} EINKERN_BACKEND=cuda $<TARGET_FILE:einkern_devices>)
+add_device_test(devices_example opencl EINKERN_BACKEND=opencl $<TARGET_FILE:einkern_devices>)
 set_tests_properties(devices_example PROPERTIES PASS_REGULAR_EXPRESSION
                      "is 1.0000, after 1 upload.s. and 1 download")
 add_device_test(devices_bench device ${on_double} $<TARGET_FILE:einkern_cli> bench ij,jk,k

@@ -48,3 +48,13 @@ def test_a_tensor_that_requires_a_gradient_is_refused():
             einkern.einsum("ii", tensor)
     with pytest.raises(RuntimeError):
         einkern.einsum("ii", list(weights))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex64, torch.bool])
+def test_managed_tensors_share_memory_with_torch_in_both_directions(dtype):
+    theirs = random_tensor(5, 7, dtype=dtype)[1:, ::2]
+    ours = einkern.asarray(theirs, backend="cpu")
+    back = torch.from_dlpack(ours[1:].T)
+    assert back.data_ptr() == theirs[1:].data_ptr()
+    assert torch.equal(back, theirs[1:].T)
+    assert torch.equal(torch.from_dlpack(einkern.asarray(theirs, backend="opencl")), theirs)

@@ -2,10 +2,10 @@
  * in the same order, without starting afresh for each product. */
 #include "backend/cpu/kernels/vector.h"
 
-INLINE void multiply_tiny(const ek_block *block, int rows, int64_t begin, int64_t end,
+INLINE void multiply_tiny(const ek_block *block, int rows, int64_t begin, int64_t end, edge loaded,
                           edge stored) {
     const ek_epilogue epilogue = block->epilogue;
-    const edge columns = first_lanes(block->n);
+
     const int64_t k = block->k, a_step = block->a_step, b_step = block->b_step;
     const int64_t a_item = block->item_steps[EK_A], b_item = block->item_steps[EK_B];
     const int64_t c_item = block->item_steps[EK_C];
@@ -23,7 +23,7 @@ INLINE void multiply_tiny(const ek_block *block, int rows, int64_t begin, int64_
         prefetch_stream(c, 1);
         split sums[EK_MAX_TINY_ROWS] = {0};
         _Pragma("GCC unroll 1") for (int64_t t = 0; t < k; t++) {
-            const vector row = load(b + t * b_step, columns);
+            const vector row = load(b + t * b_step, loaded);
             UNROLLED_FOR (int i = 0; i < rows; i++)
                 add_product(&sums[i], broadcast_element(a + t * a_step + a_rows[i]), row);
         }
@@ -35,15 +35,18 @@ INLINE void multiply_tiny(const ek_block *block, int rows, int64_t begin, int64_
 /* A masked store can take as long as all the rest. So where c is dense and is not read, a row is
  * stored as a whole vector, over rows that are yet to be written. */
 INLINE void multiply_tiny_batch(const ek_block *block, int rows) {
+    if (LANES == 1 || block->n == LANES) {
+        multiply_tiny(block, rows, 0, block->items, whole(), whole());
+        return;
+    }
     bool may_overrun = !block->epilogue.reads_c && block->item_steps[EK_C] == rows * block->n;
     UNROLLED_FOR (int i = 0; i < rows; i++)
         may_overrun &= block->c_rows[i] == i * block->n;
-    const int64_t unmasked = block->n == LANES ? block->items
-                             : may_overrun
-                                 ? ek_max(block->items - ek_divide_up(LANES, rows * block->n), 0)
-                                 : 0;
-    multiply_tiny(block, rows, 0, unmasked, whole());
-    multiply_tiny(block, rows, unmasked, block->items, first_lanes(block->n));
+    const int64_t unmasked =
+        may_overrun ? ek_max(block->items - ek_divide_up(LANES, rows * block->n), 0) : 0;
+    const edge columns = first_lanes(block->n);
+    multiply_tiny(block, rows, 0, unmasked, columns, whole());
+    multiply_tiny(block, rows, unmasked, block->items, columns, columns);
 }
 
 static void tiny(const ek_block *block) {
