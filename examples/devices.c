@@ -41,7 +41,7 @@ int main(void) {
     check(ek_fill(&shares[0], ek_real(1.0 / STATES), NULL));
     for (int step = 0; step < STEPS; step++) /* each call only queues its work */
         check(ek_matmul(&transitions, &shares[step % 2], &shares[(step + 1) % 2], NULL));
-    float total;
+    float total = 0;
     const ek_view on_host = ek_dense(&total, EK_F32, 0, NULL);
     check(ek_einsum("i->", 1, &shares[STEPS % 2], &on_host, NULL));
 

@@ -45,7 +45,7 @@ static void link_copy(ek_storage *storage, ek_copy *copy, ek_space *space, ek_re
 
 static void unlink_copy(ek_storage *storage, ek_copy *copy) {
     ek_copy **link = &storage->copies;
-    while (*link != copy)
+    while (*link && *link != copy)
         link = &(*link)->next;
     *link = copy->next;
     if (copy->is_borrowed && copy->space && ek_space_wait(copy->space, copy->space->queue) != EK_OK)

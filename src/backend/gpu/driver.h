@@ -77,7 +77,7 @@ ek_status ek_gpu_list(const ek_backend *backend, ek_device_info *devices, int ca
 ek_status ek_gpu_open(const char *options, void *queue, ek_device *device);
 ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
                            ek_backend_plan **plan);
-ek_status ek_gpu_run(const ek_backend_plan *plan, const ek_call *call);
+ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call);
 void ek_gpu_destroy_plan(ek_backend_plan *plan);
 ek_status ek_gpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);

@@ -10,10 +10,11 @@ static ek_status make_matrix(ek_suite *suite, float value, ek_tensor **matrix) {
     ek_tensor **const slot = ek_suite_slot(suite);
     EK_TRY(ek_tensor_create(EK_F32, 2, (int64_t[]){SIDE, SIDE}, slot));
     *matrix = *slot;
+    if (value == 0)
+        return EK_OK;
     ek_view host;
-    if (value != 0)
-        EK_TRY(ek_tensor_access(*matrix, EK_WRITE_ONLY, &host));
-    for (int i = 0; value != 0 && i < ELEMENTS; i++)
+    EK_TRY(ek_tensor_access(*matrix, EK_WRITE_ONLY, &host));
+    for (int i = 0; i < ELEMENTS; i++)
         ((float *)host.data)[i] = value;
     return EK_OK;
 }

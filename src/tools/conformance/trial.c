@@ -78,8 +78,9 @@ static whole value_at(const operand *o, int64_t place) {
                    ek_is_complex(dtype) ? (bits >> 32) % 7 - 3 : 0};
 }
 
-static char letter_for(const char *letters, int index, char fallback) {
-    return letters ? letters[ek_min(index, (int64_t)strlen(letters) - 1)] : fallback;
+static char letter_for(const char *letters, int index, const char *fallback) {
+    letters = letters ? letters : fallback;
+    return letters[ek_min(index, (int64_t)strlen(letters) - 1)];
 }
 
 static void lay_out(operand *o, const int64_t *extents, ek_dtype dtype, char layout) {
@@ -159,7 +160,7 @@ static void analyse(const ek_trial *trial, einsum *e) {
     for (int i = 0; i <= e->inputs; i++) {
         operand *const o = &e->operands[i];
         lay_out(o, trial->extents, dtypes[i == e->inputs ? 2 : i > 0],
-                letter_for(trial->layouts, i, 'r'));
+                letter_for(trial->layouts, i, "r"));
         o->seed = (uint64_t)(i + 1) << 40;
         o->is_any_integer = all_integers;
     }
@@ -178,7 +179,7 @@ static bool reads_output(const ek_trial *trial) {
 /* Fills an operand's storage, and gives the view of it that its residence calls for. */
 static ek_status make_view(ek_suite *suite, einsum *e, int index, ek_view *view) {
     operand *const o = &e->operands[index];
-    const char residence = letter_for(e->trial->residences, index, 'm');
+    const char residence = letter_for(e->trial->residences, index, "m");
     ek_tensor **const slot = ek_suite_slot(suite);
     ek_view all;
     EK_TRY(ek_tensor_create(o->view.dtype, 1, &o->stored, slot));

@@ -81,7 +81,7 @@ typedef struct {
     EACH(CUDA_R_16BF, 14)
 
 #ifndef EK_CHECK_DECLARATIONS
-#define EK_AS_INT(name) typedef int name;
+#define EK_AS_INT(name) typedef int name; /* NOLINT */
 EK_CUDA_ENUMS(EK_AS_INT)
 typedef ek_cuda_pool_properties CUmemPoolProps;
 enum { EK_CUDA_CONSTANTS(EK_CONSTANT) };
