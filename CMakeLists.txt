@@ -21,6 +21,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
 find_package(Threads REQUIRED)
 
 include(cmake/library.cmake)
+add_subdirectory(blas)
 add_subdirectory(cli)
 add_subdirectory(examples)
 include(cmake/install.cmake)

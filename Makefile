@@ -168,7 +168,7 @@ test-avx512-emulated:
 
 # Linters
 
-C_FILES = $(shell find include src cli examples python tests bench -name '*.[ch]' -o -name '*.c[lu]' \
+C_FILES = $(shell find include src blas cli examples python tests bench -name '*.[ch]' -o -name '*.c[lu]' \
                        -o -name '*.hpp')
 SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts python tests bench)
 LINTERS = build/linters/bin

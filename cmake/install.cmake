@@ -19,3 +19,13 @@ file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR}
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/einkern.pc.in einkern.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/einkern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The drop-in has folders of its own, where neither the loader nor a compiler looks unless it is told.
+install(TARGETS blas blas64 DESTINATION ${CMAKE_INSTALL_LIBDIR}/einkern)
+install(FILES blas/cblas.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/einkern/blas)
+foreach(library blas blas64)
+  get_property(library_flags TARGET ${library} PROPERTY INTERFACE_COMPILE_OPTIONS)
+  configure_file(cmake/einkern-blas.pc.in einkern-${library}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/einkern-${library}.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()

@@ -10,6 +10,7 @@
 #ifndef EINKERN_EINKERN_H
 #define EINKERN_EINKERN_H
 
+#include <einkern/blas.h>
 #include <einkern/check.h>
 #include <einkern/context.h>
 #include <einkern/contract.h>

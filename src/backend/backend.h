@@ -3,6 +3,7 @@
 #ifndef EK_BACKEND_BACKEND_H
 #define EK_BACKEND_BACKEND_H
 
+#include "backend/loops.h"
 #include "backend/space.h"
 #include "base/dtype.h"
 #include "problem/problem.h"
@@ -20,7 +21,19 @@ typedef struct {
     _Atomic int32_t threads;
     ek_parallel_for_fn parallel_for; /* NULL for the library's own pool */
     void *parallel_for_data;
+    /* If it computes in host memory: for f32, f64, c64 and c128. Long vectors are for run_loop().
+     */
+    const ek_loops *loops[EK_DTYPES];
 } ek_device;
+
+enum { EK_ALPHA, EK_BETA, EK_FACTORS };
+
+/* A number in a device's memory. */
+typedef struct {
+    void *buffer;   /* NULL for none */
+    int64_t offset; /* in bytes */
+    bool is_real;   /* it has the type of the accumulator's parts, rather than the accumulator's */
+} ek_device_factor;
 
 /* All that changes from one run of a problem to the next. */
 typedef struct {
@@ -31,9 +44,12 @@ typedef struct {
     void *workspace; /* as many bytes as the plan asks for, at any alignment */
     ek_progress_fn progress;
     void *progress_data;
-    /* These two are for a device with a space. */
+    /* The rest are for a device with a space. */
     int64_t offset[EK_OPERANDS]; /* in bytes, from the start of each buffer */
     void *queue;
+    /* What alpha and beta are still to be multiplied by. If that makes alpha 0, the inputs do not
+     * count, and if it makes beta 0, C is not read. */
+    ek_device_factor factors[EK_FACTORS];
 } ek_call;
 
 /* A call with alpha = 1 and beta = 0, and no pointers yet. */
@@ -54,6 +70,7 @@ struct ek_backend {
     const char *name;
     const char *options; /* the keys that open() takes, separated by commas */
     ek_size_table sizes;
+    int triangle_rows; /* which of them is the most rows of a triangle that it is given */
 
     /* Sets *count to the number of devices and describes the first `capacity`. If there are none,
      * it fails and says why. */
@@ -64,7 +81,8 @@ struct ek_backend {
     ek_status (*open)(const char *options, void *queue, ek_device *device);
 
     /* Optional. Runs a problem that is too small to be worth a plan, with no allocation, lock or
-     * thread and the bits that its plan would give. Returns false if it is not one. */
+     * thread and the bits that its plan would give, or a routine that needs no plan at any size.
+     * Returns false if it is neither. */
     bool (*run_small)(const ek_device *device, const ek_problem *problem, const ek_call *call);
 
     /* May answer EK_ERROR_UNSUPPORTED. The device outlives the plan. */
@@ -77,6 +95,15 @@ struct ek_backend {
 
     ek_status (*measure)(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);
+
+    /* These three are for a back end that computes in host memory. The first runs any problem on
+     * the stack, however slowly. The others run its loops at any length, on its threads. */
+    void (*run_without_memory)(const ek_device *device, const ek_problem *problem,
+                               const ek_call *call);
+    ek_outcome (*run_loop)(const ek_device *device, ek_dtype dtype, ek_loop loop,
+                           const ek_vector_task *task);
+    void (*run_columns)(const ek_device *device, ek_dtype dtype, ek_column_loop loop,
+                        const ek_column_task *task);
 };
 
 /* Opens "name[:key=value,...]". The error for an unknown name or key lists the known ones. */

@@ -19,6 +19,10 @@ typedef struct {
     int64_t offset, bytes;
 } ek_region;
 
+static inline bool ek_regions_meet(ek_region a, ek_region b) {
+    return a.buffer == b.buffer && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes;
+}
+
 /* What a driver provides. The functions further down check, count and call these. */
 typedef struct {
     /* `contents` may be NULL. Host memory is never in use after a call has returned. */

@@ -88,4 +88,32 @@ static inline ek_value ek_one(ek_dtype widened) {
     return ones[widened];
 }
 
+/* The rest are for f32, f64, c64 and c128. */
+
+static inline ek_dtype ek_real_type_of(ek_dtype dtype) {
+    return dtype == EK_C64 ? EK_F32 : dtype == EK_C128 ? EK_F64 : dtype;
+}
+
+static inline ek_value ek_value_of(ek_dtype dtype, double real, double imaginary) {
+    return ek_real_type_of(dtype) == EK_F32 ? (ek_value){.f32 = {(float)real, (float)imaginary}}
+                                            : (ek_value){.f64 = {real, imaginary}};
+}
+
+static inline ek_value ek_minus_one(ek_dtype dtype) {
+    return ek_value_of(dtype, -1, 0);
+}
+
+/* The real part is part 0, and the imaginary one part 1. */
+static inline double ek_part_of(const ek_value *value, ek_dtype dtype, int part) {
+    return ek_real_type_of(dtype) == EK_F32 ? value->f32[part] : value->f64[part];
+}
+
+static inline bool ek_is_zero(const ek_value *value, ek_dtype dtype) {
+    return ek_part_of(value, dtype, 0) == 0 && ek_part_of(value, dtype, 1) == 0;
+}
+
+static inline bool ek_is_one(const ek_value *value, ek_dtype dtype) {
+    return ek_part_of(value, dtype, 0) == 1 && ek_part_of(value, dtype, 1) == 0;
+}
+
 #endif

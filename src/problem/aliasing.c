@@ -43,8 +43,9 @@ bool ek_problem_output_collides(const ek_problem *problem) {
     knapsack sack;
     sack.count = 0;
     for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
-        add_term(&sack, problem->dimensions[d].stride[EK_C],
-                 2 * (problem->dimensions[d].extent - 1));
+        if (problem->dimensions[d].extent > 1)
+            add_term(&sack, ek_abs(problem->dimensions[d].stride[EK_C]),
+                     2 * (problem->dimensions[d].extent - 1));
     int64_t reach = 0;
     bool is_nested = true;
     for (int i = 0; i < sack.count; i++) {

@@ -80,7 +80,7 @@ static void fold(ek_problem *problem) {
     problem->rank = (uint8_t)rank;
 }
 
-ek_status ek_problem_canonicalize(ek_problem *problem) {
+static ek_status canonicalize_dimensions(ek_problem *problem) {
     if (problem->empty_output || problem->empty_sum)
         drop_inputs(problem);
     int64_t volume = 1;
@@ -92,6 +92,14 @@ ek_status ek_problem_canonicalize(ek_problem *problem) {
         return EK_FAIL(EK_ERROR_OVERFLOW, "the extents multiply to more than 2^61");
     sort(problem);
     fold(problem);
+    return EK_OK;
+}
+
+ek_status ek_problem_canonicalize(ek_problem *problem) {
+    if (!ek_is_routine(problem))
+        EK_TRY(canonicalize_dimensions(problem));
+    else if (ek_problem_flops(problem) > 2 * MAX_VOLUME)
+        return EK_FAIL(EK_ERROR_OVERFLOW, "the extents multiply to more than 2^61");
     if (ek_problem_output_collides(problem))
         return EK_FAIL(EK_ERROR_SHAPE, "the output's strides put two of its elements at one "
                                        "address, so they would overwrite each other");

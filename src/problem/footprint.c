@@ -13,10 +13,12 @@ int64_t ek_problem_elements(const ek_problem *problem, int operand) {
 }
 
 int64_t ek_problem_flops(const ek_problem *problem) {
+    if (problem->structure.kind == EK_BANDED)
+        return ek_saturating_multiply(ek_problem_elements(problem, EK_A), 2);
     int64_t flops = problem->inputs;
     for (int d = 0; d < problem->rank; d++)
-        flops *= problem->dimensions[d].extent;
-    return flops;
+        flops = ek_saturating_multiply(flops, problem->dimensions[d].extent);
+    return ek_has_structure(problem, EK_C) && flops < INT64_MAX ? flops / 2 : flops;
 }
 
 int64_t ek_problem_bytes(const ek_problem *problem) {

@@ -13,8 +13,8 @@
 
 ek_text ek_operand_name(int operand) {
     ek_text name = {"the output"};
-    if (operand == EK_TENSOR)
-        return (ek_text){"the tensor"};
+    if (operand < 0)
+        return operand == EK_TENSOR ? (ek_text){"the tensor"} : (ek_text){"the factor"};
     if (operand != EK_C)
         snprintf(name.text, sizeof name.text, "input %d", operand - (operand > EK_C));
     return name;

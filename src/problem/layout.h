@@ -12,8 +12,8 @@ static inline int ek_input(int input) {
     return input + (input >= EK_C);
 }
 
-/* A managed tensor, outside any operation. */
-enum { EK_TENSOR = -1 };
+/* A managed tensor outside any operation, and one that multiplies alpha or beta. */
+enum { EK_TENSOR = -1, EK_FACTOR = -2 };
 
 /* How messages name an operand: "input 0", "input 1", "the output" or "the tensor". */
 __attribute__((cold)) ek_text ek_operand_name(int operand);

@@ -7,13 +7,9 @@
 #define EK_PROBLEM_MATRICES_H
 
 #include "base/dtype.h"
-#include "problem/problem.h"
+#include "problem/routine.h"
 
 #include <einkern/view.h>
-
-typedef struct {
-    int64_t rows, columns, row_stride, column_stride;
-} ek_matrix;
 
 /* Whether a view is a valid matrix in host memory, with extents from 2 and strides from 1, all too
  * small to overflow anything. */
@@ -46,17 +42,7 @@ static inline bool ek_lower_matrices(const ek_view *const views[EK_OPERANDS], ek
                     (c.row_stride < c.columns * c.column_stride &&
                      c.column_stride < c.rows * c.row_stride)))
         return false;
-    ek_problem_begin(problem, 2);
-    problem->dimensions[0] = (ek_dimension){c.rows, {a.row_stride, 0, c.row_stride}};
-    problem->dimensions[1] = (ek_dimension){c.columns, {0, b.column_stride, c.column_stride}};
-    problem->dimensions[2] = (ek_dimension){b.rows, {a.column_stride, b.row_stride, 0}};
-    problem->rank = 3;
-    for (int role = 0; role < EK_ROLES; role++)
-        problem->role_end[role] = (uint8_t)role;
-    problem->extent[EK_BATCH] = 1;
-    problem->extent[EK_M] = c.rows;
-    problem->extent[EK_N] = c.columns;
-    problem->extent[EK_K] = b.rows;
+    ek_problem_of_product(problem, views[EK_C]->dtype, a, b, c);
     return true;
 }
 

@@ -29,7 +29,36 @@ typedef enum { EK_BATCH, EK_M, EK_N, EK_K, EK_ROLES } ek_role;
 
 typedef enum { EK_BETA_ZERO, EK_BETA_ONE, EK_BETA_OTHER } ek_beta_class;
 
+/* What is computed. For all but the first, see routine.h. */
+typedef enum {
+    EK_CONTRACT,
+    EK_SOLVE,        /* C = alpha inverse(A) C, for a triangular A */
+    EK_APPLY,        /* C = alpha A C, likewise */
+    EK_SCALE,        /* C = alpha C, even if alpha is 0 */
+    EK_SWAP,         /* of A and C */
+    EK_ABSOLUTE_SUM, /* C = the sum of |re| + |im| over A */
+    EK_NORM,         /* C = the 2-norm of A */
+    EK_LARGEST       /* C = the first index of A's largest |re| + |im| */
+} ek_work;
+
+/* Only one triangle of a symmetric or Hermitian operand is stored, and a Hermitian one's diagonal
+ * is real. A triangular input's other triangle is 0. That of an output stays as it is. */
+typedef enum { EK_GENERAL, EK_SYMMETRIC, EK_HERMITIAN, EK_TRIANGULAR, EK_BANDED } ek_structure_kind;
+
+/* At most one operand has a structure. The rows and columns of A are M and K, those of B are K and
+ * N, and those of C are M and N. */
 typedef struct {
+    uint8_t kind; /* ek_structure_kind */
+    uint8_t operand;
+    bool is_upper, has_unit_diagonal;
+    bool is_transposed; /* a band's rows are K */
+    uint8_t padding[3]; /* 0, since problems are compared byte by byte */
+    int64_t above;      /* the diagonals of a band that are above its main one */
+} ek_structure;
+
+typedef struct {
+    ek_structure structure;
+    uint8_t work; /* ek_work */
     uint8_t inputs;
     uint8_t dtype[EK_OPERANDS]; /* ek_dtype */
     uint8_t accumulator;        /* ek_dtype */
@@ -73,6 +102,15 @@ static inline void ek_problem_add_sum(ek_problem *problem, int64_t extent, int64
         ek_problem_add(problem, extent, a_stride, b_stride, 0);
 }
 
+/* Whether it is one of routine.h's, whose dimensions are known by their places. */
+static inline bool ek_is_routine(const ek_problem *problem) {
+    return problem->work != EK_CONTRACT || problem->structure.kind != EK_GENERAL;
+}
+
+static inline bool ek_has_structure(const ek_problem *problem, int operand) {
+    return problem->structure.kind != EK_GENERAL && problem->structure.operand == operand;
+}
+
 /* Puts a problem in the form that all equivalent problems share:
  *
  * - an empty sum has no inputs and no K, and an empty output has no dimensions;
@@ -80,7 +118,8 @@ static inline void ek_problem_add_sum(ek_problem *problem, int64_t extent, int64
  * - dimensions are sorted by role, then by leading stride;
  * - no two neighbours could be folded into one.
  *
- * Fails if its extents multiply to more than 2^61, or if two elements of C share an address. */
+ * A routine's dimensions stay as they are. Fails if its extents multiply to more than 2^61, or if
+ * two elements of C share an address. */
 ek_status ek_problem_canonicalize(ek_problem *problem);
 
 /* The rest are for canonical problems. */

@@ -144,6 +144,31 @@ static ek_status initialise(ek_context *context, const ek_context_options *optio
     return status;
 }
 
+/* Carries on without a setting that is wrong. */
+static bool excuse(const char *what, ek_status status) {
+    if (status != EK_OK)
+        ek_warn("ignoring %s: %s", what, ek_last_error());
+    return status != EK_OK;
+}
+
+void ek_open_host_context(ek_context *context, const char *options) {
+    char selector[256];
+    snprintf(selector, sizeof selector, "auto:backend=cpu,%s", options);
+    if (excuse("a setting", open_engines(context, selector, NULL))) {
+        open_engines(context, "cpu:isa=portable", NULL); /* to learn which is the best */
+        const char *const isas = context->host.device.info.available_isas;
+        snprintf(selector, sizeof selector, "auto:backend=cpu,isa=%.*s", (int)strcspn(isas, ","),
+                 isas);
+        open_engines(context, selector, NULL);
+    }
+    const char *const params = ek_environment("EINKERN_PARAMS");
+    excuse("EINKERN_PARAMS",
+           params ? ek_sizes_set_all(context->sizes, params, is_any_size) : EK_OK);
+    excuse("a setting", read_default_threads(context));
+    context->host.device.threads = context->default_threads;
+    context->holders = 1;
+}
+
 ek_status ek_context_create(const ek_context_options *options, ek_context **context) {
     EK_REQUIRE(context);
     ek_context *const created = calloc(1, sizeof *created);
@@ -163,14 +188,14 @@ static void forget_plans(ek_context *context) {
     ek_sequence_cache_clear(&context->sequences);
 }
 
-static void drop_memory(ek_context *context) {
+void ek_context_drop_memory(ek_context *context) {
     forget_plans(context);
     ek_workspaces_clear(&context->host.workspaces);
 }
 
 void ek_context_destroy(ek_context *context) {
     if (context && --context->holders == 0) {
-        drop_memory(context);
+        ek_context_drop_memory(context);
         ek_space_release(context->accelerator.device.space);
         free(context);
     }
@@ -203,7 +228,7 @@ ek_status ek_make_default_context(ek_context **context) {
 /* For dlclose(). At exit other threads may still be computing, and what they use is not idle. A
  * driver may have shut down by now, so its device stays open. */
 __attribute__((destructor)) static void drop_default_memory(void) {
-    drop_memory(&by_default.context);
+    ek_context_drop_memory(&by_default.context);
 }
 
 ek_status ek_context_set_threads(ek_context *context, int32_t threads) {

@@ -36,6 +36,14 @@ extern ek_context *_Atomic ek_default_context;
 
 ek_status ek_make_default_context(ek_context **context);
 
+/* For a caller that cannot fail: makes an "auto" context that has no device, in static memory. It
+ * allocates nothing, and passes over a wrong setting in the environment with a warning. `options`
+ * are the CPU's. */
+void ek_open_host_context(ek_context *context, const char *options);
+
+/* Frees the plans and workspaces that are idle. */
+void ek_context_drop_memory(ek_context *context);
+
 /* Replaces NULL with the default context. */
 static inline ek_status ek_resolve_context(ek_context **context) {
     if (!*context)

@@ -3,6 +3,7 @@
 #include "runtime/job.h"
 
 #include "problem/layout.h"
+#include "runtime/factors.h"
 #include "runtime/placement.h"
 #include "runtime/run.h"
 #include "runtime/tensor.h"
@@ -33,6 +34,7 @@ typedef struct {
     ek_call call;                 /* on the engine's memory */
     ek_region found[EK_OPERANDS]; /* each one's span, in the outermost buffer that has it */
     void *staged[EK_OPERANDS];    /* buffers that stand in for host memory */
+    void *factor_copies[EK_FACTORS];
 } binding;
 
 /* The operand's span in the memory that its `data` names, once `origin` bytes are skipped. */
@@ -49,7 +51,8 @@ static void point_at(binding *bound, int operand, ek_region region) {
 }
 
 static bool reads(const binding *bound, int operand) {
-    return operand != EK_C || bound->call.beta_class != EK_BETA_ZERO;
+    return operand != EK_C || bound->call.beta_class != EK_BETA_ZERO ||
+           ek_keeps_output(&bound->problem);
 }
 
 static ek_status bind_managed(binding *bound, int operand) {
@@ -72,8 +75,13 @@ static ek_status bind_managed(binding *bound, int operand) {
 
     const ek_footprint footprint = {bound->spans[operand],
                                     ek_problem_is_gapless(job->problem, operand)};
-    const ek_need need =
-        reads(bound, operand) ? EK_NEEDS_VALUES : ek_need_to_write(tensor->storage, footprint);
+    const bool may_only_keep =
+        operand == EK_C &&
+        (bound->call.factors[EK_BETA].buffer ||
+         (ek_has_structure(job->problem, EK_C) && bound->call.beta_class == EK_BETA_ZERO));
+    const ek_need need = may_only_keep           ? EK_KEEPS_VALUES
+                         : reads(bound, operand) ? EK_NEEDS_VALUES
+                                                 : ek_need_to_write(tensor->storage, footprint);
     ek_region copy;
     const ek_status status = ek_storage_acquire(tensor->storage, bound->space, need, &copy);
     if (status != EK_OK)
@@ -120,19 +128,19 @@ static ek_status stage(binding *bound, int operand, ek_region host) {
     return status;
 }
 
-static ek_status unstage_output(const binding *bound) {
+static ek_status unstage(const binding *bound, int operand) {
     const ek_job *const job = bound->job;
-    if (ek_problem_is_gapless(job->problem, EK_C)) {
-        const ek_region host = span_in(bound, EK_C, job->call->data[EK_C], 0);
+    if (ek_problem_is_gapless(job->problem, operand)) {
+        const ek_region host = span_in(bound, operand, job->call->data[operand], 0);
         return ek_space_download(bound->space, bound->call.queue,
-                                 ek_advance(host.buffer, host.offset), bound->found[EK_C]);
+                                 ek_advance(host.buffer, host.offset), bound->found[operand]);
     }
     void *dense;
-    EK_TRY(ek_allocate((size_t)bound->found[EK_C].bytes, &dense));
+    EK_TRY(ek_allocate((size_t)bound->found[operand].bytes, &dense));
     ek_status status =
-        ek_space_download(bound->space, bound->call.queue, dense, bound->found[EK_C]);
+        ek_space_download(bound->space, bound->call.queue, dense, bound->found[operand]);
     if (status == EK_OK)
-        status = move_on_host(bound, EK_C, dense, false);
+        status = move_on_host(bound, operand, dense, false);
     ek_free(dense);
     return status;
 }
@@ -160,14 +168,19 @@ static ek_status bind(binding *bound, int operand) {
 
 static bool output_overlaps(const binding *bound, int input) {
     const ek_region a = bound->found[input], c = bound->found[EK_C];
-    return a.buffer == c.buffer && a.offset < c.offset + c.bytes && c.offset < a.offset + a.bytes &&
+    return ek_regions_meet(a, c) &&
            ek_problem_overlaps(&bound->problem, input, a.offset + a.bytes - 1 - c.offset);
 }
 
-static ek_status run_bound(const binding *bound) {
+static ek_status run_bound(binding *bound) {
     bool overlaps = false;
     for (int input = 0; input < bound->problem.inputs; input++)
         overlaps |= output_overlaps(bound, input);
+    if (overlaps && bound->problem.work == EK_SWAP)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the two vectors overlap");
+    for (int which = 0; which < EK_FACTORS; which++)
+        EK_TRY(ek_protect_factor(bound->engine, bound->problem.accumulator, bound->found[EK_C],
+                                 which, &bound->call, &bound->factor_copies[which]));
     ek_problem problem = bound->problem;
     EK_TRY(ek_problem_canonicalize(&problem));
     if (overlaps)
@@ -176,23 +189,55 @@ static ek_status run_bound(const binding *bound) {
     if (planned && planned->backend == bound->engine->device.backend &&
         memcmp(&planned->problem, &problem, ek_problem_size(&problem)) == 0)
         return ek_run_plan(bound->engine, planned->plan, &bound->call, &ek_default_options);
-    return ek_run_problem(bound->engine, &problem, &bound->call, &ek_default_options);
+    return ek_run_work(bound->engine, &problem, &bound->call);
 }
 
-static ek_status bind_and_run(binding *bound) {
-    const ek_job *const job = bound->job;
-    for (int operand = 0; operand < EK_OPERANDS; operand++)
-        if (ek_has_operand(job->problem, operand))
-            EK_TRY(bind(bound, operand));
-    const ek_status status = run_bound(bound);
-    if (job->where->residence[EK_C] == EK_MANAGED_TENSOR) {
+/* Puts what a run has written where it belongs. */
+static ek_status settle(const binding *bound, int operand, ek_status status) {
+    if (bound->job->where->residence[operand] == EK_MANAGED_TENSOR) {
         /* A cancelled run has changed some of the copy, which matters if that was current. */
-        ek_storage *const storage = ((const ek_tensor *)job->call->data[EK_C])->storage;
+        ek_storage *const storage = ((const ek_tensor *)bound->job->call->data[operand])->storage;
         if (status == EK_OK ||
             (status == EK_CANCELLED && ek_storage_state(storage, bound->space) == EK_CURRENT))
             EK_TRY(ek_storage_commit(storage, bound->space));
     }
-    return status == EK_OK && bound->staged[EK_C] ? unstage_output(bound) : status;
+    return status == EK_OK && bound->staged[operand] ? unstage(bound, operand) : status;
+}
+
+static ek_status bind_and_run(binding *bound) {
+    const ek_problem *const problem = bound->job->problem;
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (ek_has_operand(problem, operand))
+            EK_TRY(bind(bound, operand));
+    ek_status status = run_bound(bound);
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (ek_is_written(problem, operand))
+            status = settle(bound, operand, status);
+    return status;
+}
+
+static void begin_binding(binding *bound, const ek_job *job, ek_engine *engine) {
+    ek_space *const space = engine->device.space;
+    *bound = (binding){.job = job, .engine = engine, .space = space, .call = *job->call};
+    memcpy(&bound->problem, job->problem, ek_problem_size(job->problem));
+    bound->call.queue = job->queue ? job->queue : ek_own_queue(space);
+    ek_problem_spans(job->problem, bound->spans);
+}
+
+ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *view,
+                          ek_region *element) {
+    ek_problem problem;
+    ek_problem_begin_element(&problem, view->dtype);
+    ek_whereabouts where = ek_whereabouts_of((const ek_view *[]){view, NULL, NULL});
+    where.name[EK_A] = EK_FACTOR;
+    const ek_call call = {.data = {view->data}};
+    const ek_job own = {
+        job->context, &problem, &call, &where, engine->device.space ? job->queue : NULL, NULL};
+    binding bound;
+    begin_binding(&bound, &own, engine);
+    EK_TRY(bind(&bound, EK_A));
+    *element = (ek_region){bound.call.data[EK_A], bound.call.offset[EK_A], ek_size_of(view->dtype)};
+    return EK_OK;
 }
 
 ek_status ek_run_job(const ek_job *job, ek_engine *engine) {
@@ -206,12 +251,12 @@ ek_status ek_run_job(const ek_job *job, ek_engine *engine) {
         EK_TRY(ek_space_check_queue(space, job->queue));
     EK_TRY(ek_check_dtypes(&engine->device, job->problem));
 
-    binding bound = {.job = job, .engine = engine, .space = space, .call = *job->call};
-    memcpy(&bound.problem, job->problem, ek_problem_size(job->problem));
-    bound.call.queue = job->queue ? job->queue : ek_own_queue(space);
-    ek_problem_spans(job->problem, bound.spans);
+    binding bound;
+    begin_binding(&bound, job, engine);
     const ek_status status = bind_and_run(&bound);
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         ek_space_free(space, bound.call.queue, bound.staged[operand]);
+    for (int which = 0; which < EK_FACTORS; which++)
+        ek_space_free(space, bound.call.queue, bound.factor_copies[which]);
     return status;
 }

@@ -45,8 +45,16 @@ static inline bool ek_has_operand(const ek_problem *problem, int operand) {
     return operand == EK_C || operand < problem->inputs;
 }
 
+static inline bool ek_is_written(const ek_problem *problem, int operand) {
+    return operand == EK_C || (operand == EK_A && problem->work == EK_SWAP);
+}
+
 /* Brings the operands to an engine, or for NULL to the one that ek_choose_engine() gives, runs the
  * job there and puts the result where it belongs. */
 ek_status ek_run_job(const ek_job *job, ek_engine *engine);
+
+/* Brings a view's one element to an engine, for that job. On the host, the buffer points at it. */
+ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *view,
+                          ek_region *element);
 
 #endif

@@ -66,8 +66,7 @@ static ek_status to_integer(ek_scalar scalar, const char *name, uint64_t *intege
     return EK_OK;
 }
 
-/* Leaves *value alone if the scalar was not given. */
-static ek_status convert(ek_scalar scalar, const char *name, ek_dtype accumulator,
+ek_status ek_read_scalar(ek_scalar scalar, const char *name, ek_dtype accumulator,
                          ek_value *value) {
     if (scalar.dtype == EK_DTYPE_AUTO)
         return EK_OK;
@@ -104,6 +103,6 @@ ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPE
     call->beta_class = beta_class;
     call->progress = options->progress;
     call->progress_data = options->progress_data;
-    EK_TRY(convert(options->alpha, "alpha", chosen, &call->alpha));
-    return convert(options->beta, "beta", chosen, &call->beta);
+    EK_TRY(ek_read_scalar(options->alpha, "alpha", chosen, &call->alpha));
+    return ek_read_scalar(options->beta, "beta", chosen, &call->beta);
 }

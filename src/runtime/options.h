@@ -9,4 +9,7 @@
 ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPERANDS],
                           uint8_t *accumulator, ek_call *call);
 
+/* Converts an alpha or a beta. Leaves *value alone if the scalar was not given. */
+ek_status ek_read_scalar(ek_scalar scalar, const char *name, ek_dtype accumulator, ek_value *value);
+
 #endif

@@ -1,18 +1,19 @@
 /* An output that overlaps an input: compute it elsewhere, then copy it into place. */
 #include "base/memory.h"
+#include "problem/routine.h"
 #include "runtime/run.h"
 
 static ek_status run_aside(ek_engine *engine, const ek_problem *problem, const ek_call *call,
                            ek_placed aside) {
     const ek_placed output = {problem, call->data[EK_C], call->offset[EK_C]};
-    if (call->beta_class != EK_BETA_ZERO)
+    if (call->beta_class != EK_BETA_ZERO || ek_keeps_output(problem))
         EK_TRY(ek_run_copy(engine, EK_C, output, aside, call->queue));
     ek_problem folded = *aside.problem;
     EK_TRY(ek_problem_canonicalize(&folded));
     ek_call diverted = *call;
     diverted.data[EK_C] = aside.data;
     diverted.offset[EK_C] = aside.offset;
-    EK_TRY(ek_run_problem(engine, &folded, &diverted, &ek_default_options));
+    EK_TRY(ek_run_work(engine, &folded, &diverted));
     return ek_run_copy(engine, EK_C, aside, output, call->queue);
 }
 

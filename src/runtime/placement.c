@@ -3,6 +3,7 @@
 #include "runtime/placement.h"
 
 #include "base/error.h"
+#include "problem/routine.h"
 #include "runtime/tensor.h"
 
 enum { RESIDENT_MIN_BYTES, DEVICE_MIN_FLOPS, DEVICE_MIN_INTENSITY, SIZES };
@@ -51,7 +52,8 @@ static void add_bytes(int64_t *total, int64_t bytes) {
 
 static void weigh_operand(const ek_job *job, int operand, ek_demand *demand) {
     const ek_device *const device = &job->context->accelerator.device;
-    const bool is_read = operand != EK_C || job->call->beta_class != EK_BETA_ZERO;
+    const bool is_read =
+        operand != EK_C || job->call->beta_class != EK_BETA_ZERO || ek_keeps_output(job->problem);
     const ek_residence residence = job->where->residence[operand];
     const ek_tensor *const tensor =
         residence == EK_MANAGED_TENSOR ? job->call->data[operand] : NULL;
@@ -65,7 +67,7 @@ static void weigh_operand(const ek_job *job, int operand, ek_demand *demand) {
         return;
     if (!tensor) {
         add_bytes(&demand->bytes_if_on_device, is_read ? bytes : 0);
-        add_bytes(&demand->bytes_if_on_device, operand == EK_C ? bytes : 0);
+        add_bytes(&demand->bytes_if_on_device, ek_is_written(job->problem, operand) ? bytes : 0);
     } else if (is_read || ek_problem_elements(job->problem, EK_C) <
                               bytes / ek_size_of(job->problem->dtype[EK_C])) {
         if (ek_storage_state(tensor->storage, NULL) != EK_CURRENT)

@@ -78,6 +78,14 @@ ek_status ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_
     return run_cached(engine, problem, call, options);
 }
 
+ek_status ek_finish_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call) {
+    const ek_status status = ek_run_problem(engine, problem, call, &ek_default_options);
+    if (status != EK_ERROR_MEMORY || engine->device.space)
+        return status;
+    engine->device.backend->run_without_memory(&engine->device, problem, call);
+    return EK_OK;
+}
+
 ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from, ek_placed to, void *queue) {
     ek_problem copy;
     EK_TRY(ek_derive_copy(from.problem, to.problem, operand, &copy));

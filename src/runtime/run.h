@@ -99,6 +99,30 @@ ek_status ek_run_plan(ek_engine *engine, const ek_backend_plan *plan, const ek_c
 ek_status ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call,
                          const ek_options *options);
 
+/* The same, but on the host it cannot fail: if there is no memory, it does without. */
+ek_status ek_finish_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call);
+
+/* The same for EK_SOLVE and EK_APPLY, of any size. */
+ek_status ek_run_triangle(ek_engine *engine, const ek_problem *problem, const ek_call *call);
+
+/* Whichever of those a problem needs. */
+static inline ek_status ek_run_work(ek_engine *engine, const ek_problem *problem,
+                                    const ek_call *call) {
+    return problem->work == EK_SOLVE || problem->work == EK_APPLY
+               ? ek_run_triangle(engine, problem, call)
+               : ek_run_problem(engine, problem, call, &ek_default_options);
+}
+
+/* Moves a call's operand on by some elements. */
+static inline void ek_shift_operand(const ek_engine *engine, ek_call *call,
+                                    const ek_problem *problem, int operand, int64_t elements) {
+    const int64_t bytes = elements * ek_size_of(problem->dtype[operand]);
+    if (engine->device.space)
+        call->offset[operand] += bytes;
+    else
+        call->data[operand] = ek_advance(call->data[operand], bytes);
+}
+
 /* Runs a problem whose output overlaps an input, by way of a copy of the output. */
 ek_status ek_run_overlapping(ek_engine *engine, const ek_problem *problem, const ek_call *call);
 

@@ -28,13 +28,18 @@ static void copy_swapping_inputs(const ek_problem *problem, ek_problem *swapped)
         swapped->conjugate[input] = problem->conjugate[!input];
         swapped->offset[input] = problem->offset[!input];
     }
+    if (problem->structure.kind != EK_GENERAL) {
+        const int operand = problem->structure.operand;
+        swapped->structure.operand = operand == EK_C ? EK_C : !operand;
+        swapped->structure.is_upper = !problem->structure.is_upper;
+    }
     swapped->rank = 0;
     for (ek_role role = 0; role < EK_ROLES; role++) {
         const ek_role source = role == EK_M ? EK_N : role == EK_N ? EK_M : role;
         for (int d = ek_role_begin(problem, source); d < problem->role_end[source]; d++) {
             const int64_t *const stride = problem->dimensions[d].stride;
-            ek_problem_add(swapped, problem->dimensions[d].extent, stride[EK_B], stride[EK_A],
-                           stride[EK_C]);
+            swapped->dimensions[swapped->rank++] = (ek_dimension){
+                problem->dimensions[d].extent, {stride[EK_B], stride[EK_A], stride[EK_C]}};
         }
         swapped->role_end[role] = swapped->rank;
         swapped->extent[role] = problem->extent[source];
@@ -152,11 +157,6 @@ static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, in
            (role == EK_BATCH && problem->extent[EK_M] * problem->extent[EK_N] == 1);
 }
 
-/* Rows this far apart fall in only one of every so many sets of L1. */
-static int64_t crowding(int64_t step_bytes) {
-    return ek_max(ek_min(step_bytes & -step_bytes, EK_PAGE) / EK_CACHE_LINE / 4, 1);
-}
-
 /* Packing costs a pass over the operand. It pays when each element is used often enough, and the
  * sooner the more cache lines and pages a tile would touch in place. */
 static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
@@ -172,7 +172,7 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
     if (input == EK_B)
         return ek_planner_reaches(
             planner, CPU_PACK_B_MIN_REUSE,
-            fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, crowding(step * size)));
+            fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, ek_crowding(step * size)));
     return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
                               fits_l1 ? 0 : ek_saturating_multiply(n, ek_min(step, 16)));
 }
@@ -182,7 +182,7 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
     if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] ||
-        problem->beta_class != EK_BETA_ZERO ||
+        ek_has_structure(problem, EK_C) || problem->beta_class != EK_BETA_ZERO ||
         problem->extent[EK_K] > ek_planner_size(planner, CPU_BYPASS_DEPTH_BYTES) / size)
         return false;
     for (int d = 0; d < problem->rank; d++)
@@ -281,6 +281,8 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
                                     (!is_usable(planner, schedule, operand) ||
                                      (form == EK_FORM_OUTER && operand != EK_C &&
                                       repays_packing(planner, schedule, operand)));
+    if (arranged->structure.kind != EK_GENERAL) /* see structure.h */
+        schedule->packed[arranged->structure.operand] = arranged->structure.operand != EK_C;
 
     plan_for_memory(planner, schedule);
 }

@@ -2,6 +2,7 @@
 #include "backend/cpu/block.h"
 
 #include "backend/cpu/lookahead.h"
+#include "backend/cpu/structure.h"
 
 #include <string.h>
 
@@ -105,13 +106,18 @@ void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) 
         return;
     }
 
+    if (ek_is_outside_triangle(problem, box))
+        return;
+
     lay_out(worker, box->extents);
+    worker->diagonal = box->diagonal;
     for (int input = EK_A; input <= EK_B; input++) {
         if (!schedule->packed[input])
             continue;
         char *const buffer = worker->scratch + worker->map.packed[input];
         if (worker->packed_from[input] != data[input])
-            ek_pack(worker, input, buffer, data[input]);
+            (ek_has_structure(problem, input) ? ek_pack_mirroring : ek_pack)(worker, input, buffer,
+                                                                             data[input]);
         worker->packed_from[input] = data[input];
         data[input] = buffer;
     }

@@ -19,6 +19,7 @@ typedef struct {
     bool is_laid_out;
     int64_t strides[EK_OPERANDS][EK_MAX_DIMENSIONS];
     int64_t table_lengths[EK_K];
+    int64_t diagonal; /* the box's */
 
     /* Which block each input's buffer holds, or NULL. */
     const char *packed_from[2];

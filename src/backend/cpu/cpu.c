@@ -1,5 +1,6 @@
 /* Opening the CPU back end. */
 #include "backend/cpu/hardware.h"
+#include "backend/cpu/loops.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/sizes.h"
 #include "base/error.h"
@@ -42,7 +43,8 @@ static ek_status open_cpu(const char *options, void *queue, ek_device *device) {
         return EK_FAIL(EK_ERROR_BACKEND, "EINKERN_ISA: %s", ek_last_error());
     device->state = isa;
     device->info = describe_with(isa);
-
+    for (ek_dtype dtype = EK_F32; dtype <= EK_C128; dtype++)
+        device->loops[dtype] = &isa->algebra[dtype]->loops;
     return EK_OK;
 }
 
@@ -54,6 +56,7 @@ static const ek_backend backend = {
     .name = "cpu",
     .options = "isa",
     .sizes = {ek_cpu_sizes, CPU_SIZES},
+    .triangle_rows = CPU_TRIANGLE_ROWS,
     .list = list,
     .open = open_cpu,
     .run_small = ek_cpu_run_small,
@@ -61,6 +64,9 @@ static const ek_backend backend = {
     .run = ek_cpu_run,
     .destroy_plan = destroy_plan,
     .measure = ek_cpu_measure,
+    .run_without_memory = ek_cpu_run_without_memory,
+    .run_loop = ek_cpu_run_loop,
+    .run_columns = ek_cpu_run_columns,
 };
 
 const ek_backend *const ek_cpu_backend = &backend;

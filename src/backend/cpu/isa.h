@@ -55,7 +55,7 @@ typedef struct {
 
 typedef void (*ek_kernel)(const ek_block *block);
 
-enum { EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
+enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
 
 /* Within one kernel, an element's bits do not depend on which tile it falls in. */
 typedef struct {
@@ -71,6 +71,33 @@ typedef struct {
     int tile_rows[EK_MAX_TILE_VECTORS + 1]; /* for each width */
 } ek_kernels;
 
+/* A tile on the diagonal of a lower triangle t, and the contiguous rows of x that it applies to. An
+ * upper triangle is a lower one backwards. It has at most the rows of a register tile. */
+typedef struct {
+    const void *t;
+    void *x;
+    int64_t t_row, t_column, x_row, columns;
+    int rows;
+    bool has_unit_diagonal, conjugates;
+} ek_corner;
+
+/* c = sums + beta * c, in the part of a rectangle that lies on one side of a diagonal. */
+typedef struct {
+    const void *sums; /* with contiguous rows, or NULL for zeros */
+    void *c;
+    int64_t sums_row, c_row, c_column, rows, columns;
+    int64_t diagonal; /* its column in row 0 */
+    bool is_upper, has_real_diagonal, reads_c;
+    ek_value beta;
+} ek_trapezoid;
+
+typedef struct {
+    ek_loops loops;
+    void (*solve_corner)(const ek_corner *tile);    /* x = inverse(t) x */
+    void (*multiply_corner)(const ek_corner *tile); /* x = t x */
+    void (*merge_trapezoid)(const ek_trapezoid *shape);
+} ek_algebra;
+
 /* A rectangle of elements in two places, with strides in elements. */
 typedef struct {
     int64_t rows, columns;
@@ -81,6 +108,7 @@ typedef struct {
     const char *name;
     int vector_bytes;
     const ek_kernels *kernels[EK_DTYPES]; /* for each widened type */
+    const ek_algebra *algebra[EK_DTYPES]; /* for f32, f64, c64 and c128 */
     /* Copies elements of `size` bytes. Fast if both have unit columns, or it is a transpose. */
     void (*move)(void *to, const void *from, const ek_plane *plane, int64_t size);
     /* Both must have unit columns. The types differ, and at least one is a widened type. */

@@ -1,6 +1,7 @@
 /* Handing a block to the kernels. */
 #include "backend/cpu/block.h"
 #include "backend/cpu/lookahead.h"
+#include "backend/cpu/structure.h"
 #include "base/memory.h"
 
 /* The extent that vectors run along, in one line of the block. */
@@ -41,6 +42,10 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
         sweep.c_rows = whole->c_rows + row;
         if (schedule->looks_at_rows)
             look_at_rows(worker, whole, row + sweep.m);
+        if (ek_has_structure(&schedule->problem, EK_C)) {
+            ek_multiply_trapezoid(worker, &sweep, row);
+            continue;
+        }
         for (int64_t line = 0; line < lines; line += sweep.strips)
             for (int64_t column = 0; column < whole->n; column += schedule->sweep_columns) {
                 sweep.n = ek_min(schedule->sweep_columns, whole->n - column);

@@ -68,8 +68,10 @@ static _Atomic int64_t *next_task_of(const shared_run *run, int64_t thread) {
     return (void *)scratch_of(run, thread);
 }
 
+/* A triangle's tasks come longest first, so all threads draw on one range. */
 static int64_t range_begin(const ek_schedule *schedule, int64_t thread) {
-    return ek_share_begin(schedule->tasks * schedule->parts, schedule->threads, thread);
+    const int64_t ranges = ek_has_structure(&schedule->problem, EK_C) ? 1 : schedule->threads;
+    return ek_share_begin(schedule->tasks * schedule->parts, ranges, ek_min(thread, ranges));
 }
 
 /* A thread that has finished its own range helps with the others. */

@@ -40,11 +40,9 @@ static ek_pass *begin_pass(plan_builder *builder, const ek_problem *problem, ek_
 
 static void end_pass(plan_builder *builder, ek_pass *pass) {
     const ek_planner *const planner = &builder->planner;
-    int64_t threads = 1;
-    if (!builder->is_small && ek_planner_reaches(planner, CPU_THREADS_MIN_WORK, pass->work))
-        threads = ek_min(builder->threads,
-                         1 + pass->work / ek_planner_size(planner, CPU_THREADS_MIN_WORK));
-    ek_choose_tasks(planner, &pass->schedule, (int32_t)threads, builder->workspace_bytes / 2);
+    const int32_t threads =
+        builder->is_small ? 1 : ek_count_threads(planner, pass->work, builder->threads);
+    ek_choose_tasks(planner, &pass->schedule, threads, builder->workspace_bytes / 2);
 }
 
 /* Into how many parts to split the sum. It depends on the shape alone, never on the threads. */
@@ -80,6 +78,8 @@ static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
     pass->schedule.parts = ek_min(wanted_parts, pass->schedule.depth_blocks);
     pass->schedule.part_stride = elements;
     end_pass(builder, pass);
+    if (ek_has_structure(problem, EK_C))
+        return EK_OK; /* the run merges the parts */
 
     EK_TRY(ek_derive_total(problem, &partial, pass->schedule.parts, &total));
     ek_trace *const trace = builder->planner.trace;
@@ -116,6 +116,13 @@ static ek_status build(plan_builder *builder) {
     const ek_planner *const planner = &builder->planner;
     builder->is_small = !ek_planner_reaches(planner, CPU_PLANNED_MIN_WORK,
                                             ek_estimate_work(planner->isa, &plan->problem));
+    if (plan->problem.work != EK_CONTRACT) {
+        plan->panels = ek_plan_panels(planner, &plan->problem, builder->threads, false);
+        plan->base.strategy = "triangle";
+        plan->base.threads = plan->panels.threads;
+        plan->base.workspace_bytes = (size_t)(EK_CACHE_LINE + plan->panels.bytes);
+        return EK_OK;
+    }
     const int comparisons = plan->base.trace.count;
     if (builder->is_small && ek_plan_direct(planner, &plan->problem, &plan->direct)) {
         ek_describe_plan(plan, NULL);
@@ -126,7 +133,9 @@ static ek_status build(plan_builder *builder) {
 
     ek_problem problem = plan->problem;
     ek_place places[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
-    for (int input = EK_A; input <= EK_B && problem.inputs == 2 && !builder->is_small; input++)
+    const bool may_sum_first =
+        problem.inputs == 2 && !builder->is_small && !ek_is_routine(&problem);
+    for (int input = EK_A; input <= EK_B && may_sum_first; input++)
         EK_TRY(sum_input_first(builder, &problem, input, &places[input]));
     const ek_pass *const main_pass = &plan->passes[plan->pass_count];
     EK_TRY(add_passes(builder, &problem, places));

@@ -1,9 +1,11 @@
-/* The CPU's plans: the direct strategy, or a few schedules that run one after another. */
+/* The CPU's plans: the direct strategy, a small triangle, or a few schedules that run one after
+ * another. */
 #ifndef EK_BACKEND_CPU_PLAN_H
 #define EK_BACKEND_CPU_PLAN_H
 
 #include "backend/cpu/direct.h"
 #include "backend/cpu/schedule.h"
+#include "backend/cpu/triangle.h"
 
 /* Where one of a pass's operands is: in one of the call's own, or in the workspace. */
 typedef struct {
@@ -24,7 +26,8 @@ typedef struct {
     ek_backend_plan base;
     const ek_device *device;
     ek_problem problem;
-    ek_direct direct;           /* if there are no passes */
+    ek_direct direct;           /* a contraction with no passes */
+    ek_panels panels;           /* a triangle */
     int64_t intermediate_bytes; /* the start of the workspace; the threads' scratch follows */
     int pass_count;
     ek_pass passes[];
@@ -32,6 +35,8 @@ typedef struct {
 
 /* The slots of ek_backend with the same names. */
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call);
+void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *problem,
+                               const ek_call *call);
 ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
                            ek_backend_plan **plan);
 ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call);

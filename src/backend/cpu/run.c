@@ -1,6 +1,8 @@
 /* Running a plan's passes, and running a small problem without a plan. */
+#include "backend/cpu/loops.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/sizes.h"
+#include "backend/cpu/structure.h"
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -24,29 +26,72 @@ run_on_stack(const ek_device *device, const ek_schedule *schedule, const ek_call
     ek_run_schedule(schedule, &equipped, &(ek_run_setting){.device = device});
 }
 
-/* Searching for blocks would take longer than a lookup in the cache, so it must be a single one. */
+/* Searching for blocks takes longer than a lookup in the cache, so unless it `must` run, the
+ * problem has to be a single one. */
 __attribute__((noinline)) static bool
-run_one_block(const ek_device *device, const ek_problem *problem, const ek_call *call) {
+run_unplanned(const ek_device *device, const ek_problem *problem, const ek_call *call, bool must) {
     const ek_planner *const planner = &(ek_planner){&device->sizes, ek_isa_of(device), NULL};
     ek_schedule schedule;
     ek_arrange(planner, problem, ek_choose_form(planner, problem), &schedule);
-    if (!ek_try_one_block(planner, &schedule, EK_STACK_BYTES))
+    schedule.lookahead_runs = 0;
+    if (must)
+        ek_choose_blocks(planner, &schedule, EK_STACK_BYTES, false);
+    else if (!ek_try_one_block(planner, &schedule, EK_STACK_BYTES))
         return false;
     ek_choose_tasks(planner, &schedule, 1, EK_STACK_BYTES);
     run_on_stack(device, &schedule, call);
     return true;
 }
 
-bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call) {
-    if (ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
-                   ek_estimate_work(ek_isa_of(device), problem), NULL))
+__attribute__((noinline)) static void
+run_triangle_on_stack(const ek_device *device, const ek_problem *problem, const ek_call *call) {
+    _Alignas(EK_CACHE_LINE) char scratch[EK_STACK_BYTES];
+    const ek_panels panels =
+        ek_plan_panels(&(ek_planner){&device->sizes, ek_isa_of(device), NULL}, problem, 1, true);
+    ek_run_panels(device, problem, &panels, call, scratch);
+}
+
+static bool is_small(const ek_device *device, const ek_problem *problem) {
+    return !ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
+                       ek_estimate_work(ek_isa_of(device), problem), NULL);
+}
+
+__attribute__((noinline)) static bool run_routine(const ek_device *device,
+                                                  const ek_problem *problem, const ek_call *call) {
+    if (ek_try_loops(device, problem, call))
+        return true;
+    if (problem->inputs == 0)
+        ek_merge_triangles(ek_isa_of(device), problem, call, NULL, 0);
+    else if (!is_small(device, problem))
         return false;
-    return ek_try_direct(device, problem, call) || run_one_block(device, problem, call);
+    else if (problem->work == EK_CONTRACT)
+        return run_unplanned(device, problem, call, false);
+    else
+        run_triangle_on_stack(device, problem, call);
+    return true;
+}
+
+bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call) {
+    if (EK_UNLIKELY(ek_is_routine(problem)))
+        return run_routine(device, problem, call);
+    return is_small(device, problem) &&
+           (ek_try_direct(device, problem, call) || run_unplanned(device, problem, call, false));
+}
+
+void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *problem,
+                               const ek_call *call) {
+    if (problem->work == EK_CONTRACT)
+        run_unplanned(device, problem, call, true);
+    else
+        run_triangle_on_stack(device, problem, call);
+}
+
+static char *aligned_workspace(const ek_call *call) {
+    return (char *)call->workspace + (-(uintptr_t)call->workspace & (EK_CACHE_LINE - 1));
 }
 
 static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
-    char *const workspace =
-        (char *)call->workspace + (-(uintptr_t)call->workspace & (EK_CACHE_LINE - 1));
+    char *const workspace = aligned_workspace(call);
     const ek_call whole = supply_zero(&plan->problem, call);
     const ek_pass *const end = plan->passes + plan->pass_count;
     double all_work = 0;
@@ -55,8 +100,10 @@ static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
 
     ek_run_setting setting = {.device = plan->device};
     for (const ek_pass *pass = plan->passes; pass < end; pass++) {
-        /* Only the last pass, which writes the caller's output, scales anything. */
+        /* Only the last pass scales anything, and only the caller's output is added to. */
         ek_call step = pass + 1 == end ? whole : ek_plain_call(plan->problem.accumulator);
+        if (pass->places[EK_C].in_workspace)
+            step.beta_class = EK_BETA_ZERO;
         for (int operand = 0; operand < EK_OPERANDS; operand++) {
             const ek_place place = pass->places[operand];
             step.data[operand] =
@@ -71,14 +118,21 @@ static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
         if (!ek_run_schedule(&pass->schedule, &step, &setting))
             return EK_FAIL(EK_CANCELLED, "cancelled by the progress callback");
     }
+    const ek_pass *const last = end - 1;
+    if (last->places[EK_C].in_workspace)
+        ek_merge_triangles(ek_isa_of(plan->device), &plan->problem, call,
+                           workspace + last->places[EK_C].index, last->schedule.parts);
     return EK_OK;
 }
 
 ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call) {
     const ek_cpu_plan *const cpu_plan = (const ek_cpu_plan *)plan;
-    if (plan->workspace_bytes > 0)
+    if (EK_UNLIKELY(cpu_plan->problem.work != EK_CONTRACT))
+        ek_run_panels(cpu_plan->device, &cpu_plan->problem, &cpu_plan->panels, call,
+                      aligned_workspace(call));
+    else if (plan->workspace_bytes > 0)
         return run_passes(cpu_plan, call);
-    if (cpu_plan->pass_count == 0)
+    else if (cpu_plan->pass_count == 0)
         ek_run_direct(&cpu_plan->direct, call);
     else
         run_on_stack(cpu_plan->device, &cpu_plan->passes[0].schedule, call);

@@ -135,6 +135,17 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                         "The size of a packed block of C that stays through several blocks of k",
                         EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(2, EK_L2_BYTES)},
 
+    /* The most is what lets a panel of one cache line fit on the stack. */
+    [CPU_TRIANGLE_ROWS] = {"cpu.triangle.rows",
+                           "A triangle is halved until it has at most this many rows",
+                           EK_RANGE(EK_TILE, 1, 256), EK_DEFAULT(192, EK_ONE)},
+    [CPU_PANEL_BYTES] = {"cpu.triangle.panel_bytes",
+                         "The size of the columns that go through such a triangle together",
+                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(3.0 / 4, EK_L1_BYTES)},
+    [CPU_CHUNK_BYTES] = {"cpu.loop.chunk_bytes",
+                         "The most of a vector that one loop takes before it starts afresh",
+                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(1.0 / 4, EK_L2_BYTES)},
+
     /* Tasks. */
     [CPU_TASK_ASPECT] =
         {"cpu.task.aspect",

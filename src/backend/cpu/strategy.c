@@ -1,7 +1,18 @@
-/* Choosing which index runs along the vectors. */
+/* The first choices about a problem. */
 #include "backend/cpu/strategy.h"
 
 #include "backend/cpu/sizes.h"
+#include "base/memory.h"
+
+int32_t ek_count_threads(const ek_planner *planner, int64_t work, int32_t most) {
+    if (!ek_planner_reaches(planner, CPU_THREADS_MIN_WORK, work))
+        return 1;
+    return (int32_t)ek_min(most, 1 + work / ek_planner_size(planner, CPU_THREADS_MIN_WORK));
+}
+
+int64_t ek_crowding(int64_t step_bytes) {
+    return ek_max(ek_min(step_bytes & -step_bytes, EK_PAGE) / EK_CACHE_LINE / 4, 1);
+}
 
 int ek_innermost(const ek_problem *problem, int operand) {
     int innermost = -1;
@@ -73,7 +84,7 @@ ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t k = problem->extent[EK_K], batch = problem->extent[EK_BATCH];
     const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
-    if (is_tiny_batch(planner->isa, problem))
+    if (ek_is_routine(problem) || is_tiny_batch(planner->isa, problem))
         return EK_FORM_OUTER;
     if (m * n * k == 1 || (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&
                            !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS,

@@ -23,7 +23,9 @@ static inline bool ek_planner_reaches(const ek_planner *planner, int threshold, 
     return ek_reaches(planner->sizes, threshold, quantity, planner->trace);
 }
 
-/* The cycles that one core needs, at two vector multiply-adds a cycle and then 16 bytes a cycle. */
+enum { EK_BYTES_PER_CYCLE = 16 };
+
+/* The cycles that one core needs, at two vector multiply-adds a cycle and then so many bytes. */
 static inline int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *problem) {
     const int64_t batch = problem->extent[EK_BATCH], m = problem->extent[EK_M];
     const int64_t n = problem->extent[EK_N], k = problem->extent[EK_K];
@@ -32,8 +34,15 @@ static inline int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *prob
         ek_saturating_multiply(batch * m * n * k, size << ek_is_complex(problem->accumulator));
     const int64_t moved =
         ek_saturating_multiply(batch * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n), size);
-    return 1 + (computed >> __builtin_ctz(2 * (unsigned)isa->vector_bytes)) + (moved >> 4);
+    return 1 + (computed >> __builtin_ctz(2 * (unsigned)isa->vector_bytes)) +
+           (int64_t)((uint64_t)moved / EK_BYTES_PER_CYCLE);
 }
+
+/* How many of `most` threads so much work deserves. */
+int32_t ek_count_threads(const ek_planner *planner, int64_t work, int32_t most);
+
+/* Rows this far apart fall in only one of every so many sets of L1. */
+int64_t ek_crowding(int64_t step_bytes);
 
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem);
 

@@ -1,6 +1,7 @@
 /* Grouping blocks into tasks, and ordering both the tasks and the tiles within a block. */
 #include "backend/cpu/buffers.h"
 #include "backend/cpu/sizes.h"
+#include "problem/routine.h"
 
 /* The blocks of a task, each of which keeps its own packed C while the task goes through K. */
 static int64_t blocks_per_task(const ek_schedule *schedule) {
@@ -69,16 +70,27 @@ static bool is_balanced(const ek_schedule *schedule, int64_t divisor) {
     return schedule->threads == 1 || turns >= divisor || most <= 1 + 1 / (double)divisor;
 }
 
+/* A triangle's rows differ in length. Cut into twice as many stretches as there are threads and
+ * taken longest first, they pair off evenly. */
+static bool pairs_off(const ek_schedule *schedule, int64_t divisor) {
+    const int64_t stretches = ek_divide_up(schedule->problem.extent[EK_M], schedule->task[EK_AT_M]);
+    return schedule->threads == 1 || schedule->parts % schedule->threads == 0 ||
+           stretches % (2 * schedule->threads) == 0 ||
+           schedule->tasks * schedule->parts >= divisor * schedule->threads;
+}
+
 /* Cutting the batch is free. Cutting M or N makes two threads read the same B or A, so the longer
  * of them is cut. */
 static void balance(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     for (;;) {
         schedule->tasks = count_tasks(schedule);
-        if (is_balanced(schedule, ek_planner_size(planner, CPU_IDLE_DIVISOR)))
+        const bool is_triangle = ek_has_structure(problem, EK_C);
+        if ((is_triangle ? pairs_off : is_balanced)(schedule,
+                                                    ek_planner_size(planner, CPU_IDLE_DIVISOR)))
             break;
-        const bool m_is_longer = ek_role_product(problem, schedule->task, EK_M) >=
-                                 ek_role_product(problem, schedule->task, EK_N);
+        const bool m_is_longer = is_triangle || ek_role_product(problem, schedule->task, EK_M) >=
+                                                    ek_role_product(problem, schedule->task, EK_N);
         if (!cut_role(schedule, EK_BATCH) && !cut_role(schedule, m_is_longer ? EK_M : EK_N) &&
             !cut_role(schedule, m_is_longer ? EK_N : EK_M))
             break;
@@ -94,6 +106,11 @@ static void balance(const ek_planner *planner, ek_schedule *schedule) {
 static void order_tasks(ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int largest = ek_largest_operand(problem), output_rank = ek_role_begin(problem, EK_K);
+    if (ek_has_structure(problem, EK_C)) {
+        schedule->task_order[0] = EK_AT_N;
+        schedule->task_order[1] = EK_AT_M;
+        return;
+    }
     int count = 0;
     for (int d = 0; d < output_rank; d++)
         if (problem->dimensions[d].stride[largest] == 0)
@@ -125,7 +142,8 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
     schedule->sweep_columns = by_strips  ? ek_strip_width(schedule)
                               : by_lines ? schedule->block[next_line - 1]
                                          : n;
-    schedule->sweep_rows = by_strips || by_lines || m * row_bytes <= l1
+    schedule->sweep_rows = ek_has_structure(problem, EK_C) ? tile_rows
+                           : by_strips || by_lines || m * row_bytes <= l1
                                ? m
                                : ek_max(l1 / 2 / row_bytes / tile_rows, 1) * tile_rows;
 }

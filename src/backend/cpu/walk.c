@@ -1,6 +1,8 @@
 /* Walking through a schedule's blocks, task by task. */
 #include "backend/cpu/walk.h"
 
+#include "problem/routine.h"
+
 /* Takes the next digit off a number, and goes to that piece of a dimension. */
 static int64_t enter(ek_walk *walk, int d, int64_t number) {
     const ek_schedule *const schedule = walk->schedule;
@@ -31,6 +33,11 @@ static void locate(const ek_walk *walk, ek_box *box) {
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         box->offsets[operand] = problem->offset[operand];
     box->offsets[EK_C] += walk->part * schedule->part_stride;
+    const int structured = problem->structure.operand;
+    box->diagonal = problem->structure.kind == EK_GENERAL
+                        ? 0
+                        : walk->block_begin[structured == EK_B ? EK_AT_N : EK_AT_M] -
+                              walk->block_begin[structured == EK_C ? EK_AT_N : EK_AT_K];
     for (int d = 0; d < problem->rank; d++) {
         box->extents[d] = ek_min(schedule->block[d], task_end(walk, d) - walk->block_begin[d]);
         for (int operand = 0; operand < EK_OPERANDS; operand++)
@@ -39,8 +46,11 @@ static void locate(const ek_walk *walk, ek_box *box) {
 }
 
 void ek_start_task(ek_walk *walk, const ek_schedule *schedule, int64_t task, ek_box *box) {
+    const ek_problem *const problem = &schedule->problem;
     walk->schedule = schedule;
-    for (int i = 0; i < ek_role_begin(&schedule->problem, EK_K); i++)
+    if (ek_has_structure(problem, EK_C) && !problem->structure.is_upper) /* long rows first */
+        task = schedule->tasks * schedule->parts - 1 - task;
+    for (int i = 0; i < ek_role_begin(problem, EK_K); i++)
         task = enter(walk, schedule->task_order[i], task);
     walk->part = task;
     walk->first_depth = ek_share_begin(schedule->depth_blocks, schedule->parts, walk->part);

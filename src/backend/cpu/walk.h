@@ -10,6 +10,9 @@ typedef struct {
     int64_t offsets[EK_OPERANDS]; /* of its first element */
     int64_t slot;                 /* which of its task's blocks of the output this is */
     bool starts_sum, ends_sum;
+    /* Where a structure's diagonal crosses its first line: that of C at which column, and that of
+     * an input at which term. */
+    int64_t diagonal;
 } ek_box;
 
 typedef struct {

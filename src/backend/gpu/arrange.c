@@ -25,14 +25,14 @@ static void walk_outputs(const ek_gpu_planner *planner, const ek_problem *proble
     ek_add_walk(arguments, EK_WALK_ROWS, problem, order);
 }
 
-static ek_block_size plain_block(const ek_gpu_planner *planner) {
+ek_block_size ek_gpu_plain_block(const ek_gpu_planner *planner) {
     return (ek_block_size){(int32_t)ek_min(ek_gpu_power(planner, GPU_BLOCK_THREADS),
                                            ek_gpu_power(planner, GPU_BLOCK_MAX_THREADS))};
 }
 
 static void arrange_map(const ek_gpu_planner *planner, const ek_problem *problem,
                         ek_gpu_pass *pass) {
-    const ek_block_size size = plain_block(planner);
+    const ek_block_size size = ek_gpu_plain_block(planner);
     pass->variant.family = EK_GPU_MAP;
     pass->variant.threads = size.threads_per_block;
     pass->variant.turns = ek_gpu_power(planner, GPU_MAP_ELEMENTS);
@@ -68,7 +68,8 @@ static bool arrange_transposition(const ek_gpu_planner *planner, const ek_proble
         side /= 2;
     pass->variant.family = EK_GPU_TRANSPOSE;
     pass->variant.tile_m = side;
-    pass->variant.threads = (int32_t)ek_min(plain_block(planner).threads_per_block, side * side);
+    pass->variant.threads =
+        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, side * side);
     for (int walk = EK_WALK_ROWS; walk <= EK_WALK_COLUMNS; walk++) {
         ek_add_walk(&pass->arguments, walk, problem,
                     (ek_walk_order){taken[walk], operands[walk], operands[walk], 0});
@@ -117,7 +118,7 @@ static void arrange_sum(const ek_gpu_planner *planner, const ek_problem *problem
     const ek_dimension_set sums = ek_dimensions_of(problem, EK_K, EK_K);
     const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / ek_size_of(problem->accumulator);
     const ek_block_size size = {
-        (int32_t)ek_min(plain_block(planner).threads_per_block, ek_power_below(room))};
+        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room))};
     const bool adjoin = ek_is_contiguous_along(problem, sums, input);
     const int32_t lanes = count_lanes(planner, problem, size, adjoin);
 
@@ -184,7 +185,8 @@ static int64_t largest_index(const ek_gpu_pass *pass) {
     return largest;
 }
 
-void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass) {
+void ek_gpu_begin_pass(const ek_gpu_planner *planner, const ek_problem *problem,
+                       ek_gpu_pass *pass) {
     ek_gpu_variant *const variant = &pass->variant;
     const ek_dtype unused = problem->accumulator;
     *variant =
@@ -203,7 +205,10 @@ void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek
             problem->offset[operand] * ek_size_of(problem->dtype[operand]);
     for (int walk = 0; walk < EK_WALKS; walk++)
         pass->arguments.walks[walk] = (ek_gpu_walk){.length = 1, .limit = 1, .pieces = 1};
+}
 
+void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass) {
+    ek_gpu_begin_pass(planner, problem, pass);
     if (problem->extent[EK_K] > 1 && suits_tiles(planner, problem))
         ek_gpu_arrange_tiles(planner, problem, pass);
     else if (problem->extent[EK_K] > 1)
@@ -211,5 +216,5 @@ void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek
     else if (!arrange_transposition(planner, problem, pass))
         arrange_map(planner, problem, pass);
     pass->blocks = number_blocks(problem, pass->arguments.walks);
-    variant->wide_index = largest_index(pass) >= ek_gpu_size(planner, GPU_NARROW_INDEX_LIMIT);
+    pass->variant.wide_index = largest_index(pass) >= ek_gpu_size(planner, GPU_NARROW_INDEX_LIMIT);
 }

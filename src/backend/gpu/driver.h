@@ -32,7 +32,7 @@ typedef struct {
     void *kernel;
     ek_block_count blocks; /* within the device's limit */
     ek_block_size block_size;
-    void *buffers[EK_OPERANDS];
+    void *buffers[EK_OPERANDS + EK_FACTORS];
     const ek_gpu_arguments *arguments;
 } ek_launch;
 
@@ -69,8 +69,9 @@ struct ek_gpu_driver {
 #define EK_GPU_BACKEND(its_name, its_options)                                                      \
     {                                                                                              \
         .name = (its_name), .options = (its_options), .sizes = {ek_gpu_sizes, GPU_SIZES},          \
-        .list = ek_gpu_list, .open = ek_gpu_open, .plan = ek_gpu_make_plan, .run = ek_gpu_run,     \
-        .destroy_plan = ek_gpu_destroy_plan, .measure = ek_gpu_measure                             \
+        .triangle_rows = GPU_TRIANGLE_ROWS, .list = ek_gpu_list, .open = ek_gpu_open,              \
+        .plan = ek_gpu_make_plan, .run = ek_gpu_run, .destroy_plan = ek_gpu_destroy_plan,          \
+        .measure = ek_gpu_measure                                                                  \
     }
 
 ek_status ek_gpu_list(const ek_backend *backend, ek_device_info *devices, int capacity, int *count);

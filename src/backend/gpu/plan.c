@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "problem/derived.h"
+#include "problem/routine.h"
 
 #include <einkern/units.h>
 
@@ -24,15 +25,13 @@ static ek_gpu_source reserve(plan_builder *builder, int64_t bytes) {
     return source;
 }
 
-static ek_status add_pass(plan_builder *builder, const ek_gpu_planner *planner,
-                          const ek_problem *problem, const ek_gpu_source sources[EK_OPERANDS],
-                          ek_gpu_pass **added) {
+static ek_status append_pass(plan_builder *builder, const ek_gpu_source sources[EK_OPERANDS],
+                             ek_gpu_pass **added) {
     ek_gpu_pass *const pass = *added = calloc(1, sizeof *pass);
     EK_REQUIRE_MEMORY(pass, "a plan");
     *builder->next = pass;
     builder->next = &pass->next;
     memcpy(pass->sources, sources, sizeof pass->sources);
-    ek_gpu_arrange(planner, problem, pass);
     return EK_OK;
 }
 
@@ -43,8 +42,9 @@ static int64_t count_parts(const ek_gpu_pass *pass) {
 /* Adds the passes of a problem: one, or for a split sum a second that adds up the parts. */
 static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
                             const ek_gpu_source sources[EK_OPERANDS], ek_gpu_pass **first) {
-    EK_TRY(add_pass(builder, &builder->planner, problem, sources, first));
-    ek_gpu_pass *const pass = *first;
+    EK_TRY(append_pass(builder, sources, first));
+    ek_gpu_pass *pass = *first;
+    ek_gpu_arrange(&builder->planner, problem, pass);
     if (count_parts(pass) == 1)
         return EK_OK;
 
@@ -58,8 +58,9 @@ static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
     const ek_gpu_source parts = pass->sources[EK_C] = reserve(builder, count_parts(pass) * bytes);
     EK_TRY(ek_derive_total(problem, &partial, count_parts(pass), &total));
     quiet.scratch_bytes = 0;
-    return add_pass(builder, &quiet, &total, (ek_gpu_source[]){parts, parts, sources[EK_C]},
-                    &(ek_gpu_pass *){NULL});
+    EK_TRY(append_pass(builder, (ek_gpu_source[]){parts, parts, sources[EK_C]}, &pass));
+    ek_gpu_arrange(&quiet, &total, pass);
+    return EK_OK;
 }
 
 /* If an early sum is worth it and fits, adds the passes for it, and has `problem` read their result
@@ -81,6 +82,68 @@ static ek_status sum_input_first(plan_builder *builder, ek_problem *problem, int
     EK_TRY(add_passes(builder, &early.sum, (ek_gpu_source[]){original, original, *source},
                       &(ek_gpu_pass *){NULL}));
     planner->trace = trace;
+    return EK_OK;
+}
+
+static const ek_gpu_source callers[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
+
+static ek_status add_reduction(plan_builder *builder, const ek_problem *problem) {
+    ek_gpu_pass *first, *second;
+    EK_TRY(append_pass(builder, callers, &first));
+    ek_gpu_arrange_reduction(&builder->planner, problem, 0, first);
+    const int64_t count = first->blocks.blocks;
+    if (count == 1)
+        return EK_OK;
+    const ek_gpu_source tallies = first->sources[EK_C] =
+        reserve(builder, count * EK_GPU_TALLY_BYTES);
+    EK_TRY(append_pass(builder, (ek_gpu_source[]){tallies, tallies, callers[EK_C]}, &second));
+    ek_gpu_arrange_reduction(&builder->planner, problem, count, second);
+    return EK_OK;
+}
+
+/* An operand with a structure has a general stand-in in the scratch buffer. That is a pass over its
+ * n^2 elements, beside a product of n^3 that then needs no kernel of its own. */
+static ek_status add_structured_product(plan_builder *builder, const ek_problem *problem) {
+    const int operand = problem->structure.operand;
+    ek_problem general = *problem;
+    general.structure = (ek_structure){0};
+    const int64_t bytes =
+        ek_problem_make_dense(&general, operand) * ek_size_of(problem->accumulator);
+    const ek_gpu_source stand_in = reserve(builder, problem->inputs ? bytes : 0);
+    ek_gpu_pass *pass;
+    if (operand != EK_C) {
+        EK_TRY(
+            append_pass(builder, (ek_gpu_source[]){callers[operand], stand_in, stand_in}, &pass));
+        ek_gpu_arrange_structure(&builder->planner, problem, &general, pass);
+    }
+    if (problem->inputs > 0) {
+        ek_problem product = general;
+        ek_gpu_source sources[EK_OPERANDS] = {callers[EK_A], callers[EK_B], callers[EK_C]};
+        sources[operand] = stand_in;
+        EK_TRY(ek_problem_settle(&product));
+        EK_TRY(add_passes(builder, &product, sources, &pass));
+        const bool is_turned = pass->sources[EK_A].index == EK_B;
+        pass->arguments.skips_tiles = operand == EK_C &&
+                                      product.extent[EK_M] == problem->extent[EK_M] &&
+                                      product.extent[EK_N] == problem->extent[EK_N];
+        pass->arguments.is_upper = problem->structure.is_upper != is_turned;
+    }
+    if (operand == EK_C) {
+        EK_TRY(append_pass(builder, (ek_gpu_source[]){stand_in, stand_in, callers[EK_C]}, &pass));
+        ek_gpu_arrange_structure(&builder->planner, problem, &general, pass);
+    }
+    return EK_OK;
+}
+
+static ek_status add_routine(plan_builder *builder, const ek_problem *problem) {
+    builder->plan->base.strategy = "routine";
+    if (problem->work >= EK_ABSOLUTE_SUM)
+        return add_reduction(builder, problem);
+    if (problem->work == EK_CONTRACT && problem->structure.kind != EK_BANDED)
+        return add_structured_product(builder, problem);
+    ek_gpu_pass *pass;
+    EK_TRY(append_pass(builder, callers, &pass));
+    ek_gpu_arrange_routine(&builder->planner, problem, pass);
     return EK_OK;
 }
 
@@ -128,6 +191,8 @@ static void describe(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
 static ek_status build(plan_builder *builder) {
     ek_gpu_plan *const plan = builder->plan;
     const ek_gpu_driver *const driver = plan->gpu->driver;
+    if (ek_is_routine(&plan->problem))
+        return add_routine(builder, &plan->problem);
     ek_problem problem = plan->problem;
     plan->tries_vendor = driver->vendor_takes && problem.inputs == 2 &&
                          ek_gpu_reaches(&builder->planner, GPU_VENDOR_MIN_FLOPS,

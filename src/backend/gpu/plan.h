@@ -50,6 +50,12 @@ static inline bool ek_gpu_reaches(const ek_gpu_planner *planner, int size, int64
     return ek_reaches(planner->sizes, size, quantity, planner->trace);
 }
 
+/* The size of a block, in kernels without tiles. */
+ek_block_size ek_gpu_plain_block(const ek_gpu_planner *planner);
+
+/* Sets what every kernel needs: types, offsets and conjugation. */
+void ek_gpu_begin_pass(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass);
+
 /* Gives a pass its kernel, walks and blocks, and may exchange its inputs' sources. If the sum's
  * walk ends up in several pieces, each writes to the output that is `part_stride` further on. */
 void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass);
@@ -57,6 +63,18 @@ void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek
 /* The part of that which is particular to the tiled kernel. */
 void ek_gpu_arrange_tiles(const ek_gpu_planner *planner, const ek_problem *problem,
                           ek_gpu_pass *pass);
+
+/* The same for a routine that is one pass: on vectors, a band or a small triangle. */
+void ek_gpu_arrange_routine(const ek_gpu_planner *planner, const ek_problem *problem,
+                            ek_gpu_pass *pass);
+
+/* A reduction's first pass, or if there are `tallies` from its blocks, the second. */
+void ek_gpu_arrange_reduction(const ek_gpu_planner *planner, const ek_problem *problem,
+                              int64_t tallies, ek_gpu_pass *pass);
+
+/* The pass between a problem's operand that has a structure and the same one of `general`. */
+void ek_gpu_arrange_structure(const ek_gpu_planner *planner, const ek_problem *problem,
+                              const ek_problem *general, ek_gpu_pass *pass);
 
 /* Cuts the sum's walk into pieces, each a multiple of `granule` positions, if `blocks` are too few
  * or the `terms` that each thread would add up too many. */

@@ -20,12 +20,11 @@ ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_argum
 static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, const ek_call *call,
                           void *scratch) {
     const ek_gpu_variant *const variant = &pass->variant;
-
     ek_gpu_arguments arguments = pass->arguments;
     ek_launch launch = {pass->kernel, pass->blocks, {variant->threads}, {NULL}, NULL};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const ek_gpu_source source = pass->sources[operand];
-        if (operand != EK_C && operand >= variant->inputs)
+        if (operand != EK_C && operand >= variant->inputs && !(source.in_scratch && scratch))
             continue;
         launch.buffers[operand] = source.in_scratch ? scratch : call->data[source.index];
         arguments.offset[operand] += source.in_scratch ? source.index : call->offset[source.index];
@@ -40,6 +39,12 @@ static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, cons
            sizeof arguments.alpha);
     memcpy(arguments.beta, &call->beta, sizeof arguments.beta);
     arguments.reads_output = is_last && call->beta_class != EK_BETA_ZERO;
+    for (int which = 0; which < EK_FACTORS && is_last; which++) {
+        const ek_device_factor factor = call->factors[which];
+        launch.buffers[EK_OPERANDS + which] = factor.buffer;
+        arguments.factor_offset[which] = factor.offset;
+        arguments.factor_parts[which] = !factor.buffer ? 0 : factor.is_real ? 1 : 2;
+    }
     return ek_gpu_launch(plan->gpu, call->queue, launch, &arguments, plan->most_blocks);
 }
 
@@ -48,7 +53,7 @@ ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
     const ek_gpu_plan *const plan = (const ek_gpu_plan *)base;
     ek_gpu *const gpu = plan->gpu;
     EK_TRY(ek_space_check(&gpu->space));
-    if (plan->tries_vendor) {
+    if (plan->tries_vendor && !call->factors[EK_ALPHA].buffer && !call->factors[EK_BETA].buffer) {
         const ek_status status =
             gpu->driver->vendor_run(gpu, &plan->problem, call, plan->settings->allows_tf32);
         gpu->space.counters[EK_LAUNCHES] += status == EK_OK;

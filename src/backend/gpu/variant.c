@@ -22,6 +22,7 @@ static void write_macros(FILE *text, const ek_gpu_variant *variant) {
     const unsigned dtypes = 1u << variant->a_type | 1u << variant->b_type | 1u << variant->c_type |
                             1u << variant->sum_type;
     fprintf(text, "#define USES_F64 %d\n", (dtypes & EK_DOUBLE_DTYPES) != 0);
+    fprintf(text, "#define A_ACCESS %s\n", variant->family == EK_GPU_VECTORS ? "" : "const");
     static const char *const reals[2][2] = {{"float", "double"}, {"uint", "ulong"}};
     fprintf(text, "#define REAL %s\n",
             reals[ek_kind_of(variant->sum_type) == EK_KIND_INTEGER]
@@ -30,11 +31,12 @@ static void write_macros(FILE *text, const ek_gpu_variant *variant) {
 
 /* The source begins by naming the device and its driver, so it is all that a binary depends on. */
 static ek_status write_source(const ek_gpu *gpu, const ek_gpu_variant *variant, char **source) {
-    static const char *const families[] = {[EK_GPU_MAP] = ek_text_map,
-                                           [EK_GPU_TRANSPOSE] = ek_text_transpose,
-                                           [EK_GPU_SUM] = ek_text_sum,
-                                           [EK_GPU_TILED] = ek_text_tile,
-                                           [EK_GPU_PEAK] = ek_text_peak};
+    static const char *const families[] = {
+        [EK_GPU_MAP] = ek_text_map,           [EK_GPU_TRANSPOSE] = ek_text_transpose,
+        [EK_GPU_SUM] = ek_text_sum,           [EK_GPU_TILED] = ek_text_tile,
+        [EK_GPU_PEAK] = ek_text_peak,         [EK_GPU_VECTORS] = ek_text_vectors,
+        [EK_GPU_REDUCE] = ek_text_reduce,     [EK_GPU_BAND] = ek_text_band,
+        [EK_GPU_TRIANGLE] = ek_text_triangle, [EK_GPU_STRUCTURE] = ek_text_structure};
     const ek_device_info *const info = &gpu->space.info;
     size_t length;
     *source = NULL;

@@ -6,7 +6,18 @@
 #include "backend/gpu/driver.h"
 
 /* Each is a file in kernels/, but that the tiled one is tile.cl with lockstep.cl or alone.cl. */
-typedef enum { EK_GPU_MAP, EK_GPU_TRANSPOSE, EK_GPU_SUM, EK_GPU_TILED, EK_GPU_PEAK } ek_gpu_family;
+typedef enum {
+    EK_GPU_MAP,
+    EK_GPU_TRANSPOSE,
+    EK_GPU_SUM,
+    EK_GPU_TILED,
+    EK_GPU_PEAK,
+    EK_GPU_VECTORS,
+    EK_GPU_REDUCE,
+    EK_GPU_BAND,
+    EK_GPU_TRIANGLE,
+    EK_GPU_STRUCTURE
+} ek_gpu_family;
 
 /* What a family does not use is 0, but for the pack. */
 #define EK_GPU_MACROS(EACH)                                                                        \
@@ -21,6 +32,7 @@ typedef enum { EK_GPU_MAP, EK_GPU_TRANSPOSE, EK_GPU_SUM, EK_GPU_TILED, EK_GPU_PE
     EACH(resident_blocks, RESIDENT_BLOCKS)                                                         \
     EACH(turns, TURNS)                                                                             \
     EACH(cooperates, COOPERATES)                                                                   \
+    EACH(reduction, REDUCTION)                                                                     \
     EACH(tile_m, TILE_M)                                                                           \
     EACH(tile_n, TILE_N)                                                                           \
     EACH(tile_k, TILE_K)                                                                           \
@@ -44,6 +56,7 @@ ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **
 /* The files of kernels/ and the drivers' preludes, which the build embeds. */
 extern const char ek_text_arguments[], ek_text_values[], ek_text_walk[], ek_text_map[],
     ek_text_transpose[], ek_text_sum[], ek_text_tile[], ek_text_lockstep[], ek_text_alone[],
-    ek_text_peak[], ek_text_opencl_prelude[], ek_text_cuda_prelude[];
+    ek_text_peak[], ek_text_vectors[], ek_text_reduce[], ek_text_band[], ek_text_triangle[],
+    ek_text_structure[], ek_text_opencl_prelude[], ek_text_cuda_prelude[];
 
 #endif

@@ -9,6 +9,8 @@
 #define __syncthreads() barrier()
 #define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, (float)(value))
+#define sqrt(x) ((decltype(+(x)))__builtin_sqrt(x))
+#define fabs(x) ((decltype(+(x)))__builtin_fabs(x))
 #define min(a, b) ((a) < (b) ? (a) : (b))
 
 #ifdef __aarch64__

@@ -62,10 +62,10 @@ static void write_for_host(FILE *file, char *source) {
                 strstr(line, "cvt.f32.f16")      ? "value = ((const half *)data)[i];"
                 : strstr(line, "cvt.rn.f16.f32") ? "bits = __builtin_bit_cast(ushort, (half)value);"
                                                  : line);
-    fputs(
-        "extern \"C\" { unsigned launch_bound = THREADS; void enter(void **p) {\n"
-        "einkern(*(void **)p[0], *(void **)p[1], *(void **)p[2], *(ek_gpu_arguments *)p[3]); }}\n",
-        file);
+    fputs("extern \"C\" { unsigned launch_bound = THREADS; void enter(void **p) {\n"
+          "void ***at = (void ***)p;\n"
+          "einkern(*at[0], *at[1], *at[2], *at[3], *at[4], *(ek_gpu_arguments *)p[5]); }}\n",
+          file);
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
@@ -228,7 +228,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     void *const library = ((CUmodule)function)->library;
     if (!library)
         return CUDA_SUCCESS;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 5; i++)
         if (*(void **)parameters[i] && !double_is_device_memory(*(void **)parameters[i], 1))
             return double_misuse("a kernel is given what is not device memory");
     if (block_x != *(unsigned *)dlsym(library, "launch_bound"))

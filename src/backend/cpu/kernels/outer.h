@@ -2,7 +2,7 @@
  * column of a and a row of b, for each step of k. */
 #include "backend/cpu/kernels/vector.h"
 
-enum { MAX_ROWS = 8, STEPS = 4 };
+enum { MAX_ROWS = EK_MAX_TILE_ROWS, STEPS = 4 };
 
 /* A complex row takes the registers of two real ones. */
 INLINE int tile_rows(int vectors) {

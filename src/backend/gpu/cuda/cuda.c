@@ -42,8 +42,10 @@ static void unload(ek_gpu *gpu, void *kernel) {
 
 /* The grid has one dimension, since its other two end at 65535. */
 static ek_status launch_kernel(ek_gpu *gpu, void *queue, const ek_launch *launch) {
-    void *parameters[] = {(void *)&launch->buffers[EK_A], (void *)&launch->buffers[EK_B],
-                          (void *)&launch->buffers[EK_C], (void *)launch->arguments};
+    enum { BUFFERS = EK_COUNT_OF(launch->buffers) };
+    void *parameters[BUFFERS + 1] = {[BUFFERS] = (void *)launch->arguments};
+    for (int i = 0; i < BUFFERS; i++)
+        parameters[i] = (void *)&launch->buffers[i];
     return EK_IN_CONTEXT(gpu, EK_CU(cuLaunchKernel, ((cuda_kernel *)launch->kernel)->function,
                                     (unsigned)launch->blocks.blocks, 1, 1,
                                     (unsigned)launch->block_size.threads_per_block, 1, 1, 0, queue,

@@ -59,7 +59,7 @@ typedef struct {
 
 /* PoCL compiles a kernel's own body six times over, and what it calls only twice. */
 OUT_OF_LINE void multiply_block(arguments args, GLOBAL const void *a, GLOBAL const void *b,
-                                GLOBAL void *c, SHARED room *own, unsigned_index_t block) {
+                                const output *out, SHARED room *own, unsigned_index_t block) {
     const side left = left_side(a, own->a_tile, own->in_input);
     const side right = right_side(b, own->b_tile, own->in_input);
     const index_t begin = first_term(args, block), end = end_of_terms(args, block);
@@ -84,12 +84,14 @@ OUT_OF_LINE void multiply_block(arguments args, GLOBAL const void *a, GLOBAL con
                 if (first + TILE_K < end)
                     own->sums[which] = sums;
                 else
-                    store_tile(args, c, sums, which, own->in_c);
+                    store_tile(*out, sums, which, own->in_c);
             }
     }
 }
 
 KERNEL {
     SHARED_ARRAY room own[1];
-    multiply_block(ARGUMENTS, a, b, c, own, this_block(ARGUMENTS));
+    const output out = OUTPUT;
+    if (!is_skipped(ARGUMENTS, this_block(ARGUMENTS)))
+        multiply_block(ARGUMENTS, a, b, &out, own, this_block(ARGUMENTS));
 }

@@ -9,6 +9,9 @@
 /* Every kernel divides its work along some of these. */
 enum { EK_WALK_ROWS, EK_WALK_COLUMNS, EK_WALK_BATCH, EK_WALK_SUM, EK_WALKS };
 
+/* What reduce.cl makes, and the most bytes of a tally. */
+enum { EK_GPU_ABSOLUTE_SUM = 1, EK_GPU_NORM, EK_GPU_LARGEST, EK_GPU_TALLY_BYTES = 32 };
+
 typedef struct {
     long extent;
     long stride[3]; /* in A, B and C */
@@ -31,6 +34,14 @@ typedef struct {
     long offset[3];   /* in bytes; strides are in elements */
     long alpha[2], beta[2];
     int conjugates[2], reads_output;
+    /* Numbers in the device's memory that multiply alpha and beta: their parts, or 0 for none. */
+    int factor_parts[2];
+    long factor_offset[2];
+
+    /* For routines, whose dimensions are the first axes. */
+    long above;
+    int is_upper, is_hermitian, is_transposed, has_unit_diagonal, solves, mirrors;
+    int skips_tiles; /* on the far side of the diagonal, in a tiled product */
 
     /* A split sum: each piece covers so many positions, and has an output of its own. */
     long part_depth, part_stride;

@@ -42,6 +42,8 @@ KERNEL {
     SHARED_ARRAY index_t depths[2][2 * TILE_K]; /* of this step and the next, by turns */
     const side left = left_side(a, a_tile, in_input), right = right_side(b, b_tile, in_input);
     const index_t begin = first_term(args, block), end = end_of_terms(args, block);
+    if (is_skipped(args, block))
+        return;
     list_lines(args, block, in_input, in_c);
     list_depths(args, depths[0], begin);
     BARRIER();
@@ -60,5 +62,5 @@ KERNEL {
         multiply_tiles(&sums, THREAD, a_tile, b_tile, TILE_K);
         BARRIER();
     }
-    store_tile(args, c, sums, THREAD, in_c);
+    store_tile(OUTPUT, sums, THREAD, in_c);
 }

@@ -4,13 +4,14 @@ KERNEL {
     const arguments args = ARGUMENTS;
     const unsigned_index_t block = this_block(args);
     const index_t first = piece_of(args, block, EK_WALK_ROWS) * (THREADS * TURNS);
+    const output out = OUTPUT;
     place places[TURNS];
     value terms[TURNS];
     UNROLLED_FOR (int turn = 0; turn < TURNS; turn++) {
         places[turn] = locate(args, EK_WALK_ROWS, first + dealt(THREAD, turn, THREADS, TURNS));
     }
     UNROLLED_FOR (int turn = 0; turn < TURNS; turn++) {
-        terms[turn] = scalar_at(args->alpha); /* the product of no inputs is 1 */
+        terms[turn] = out.alpha; /* the product of no inputs is 1 */
         if (INPUTS == 1)
             terms[turn] = scale(terms[turn], load_a(args, a, places[turn].a));
         if (INPUTS == 2)
@@ -19,6 +20,6 @@ KERNEL {
     }
     UNROLLED_FOR (int turn = 0; turn < TURNS; turn++) {
         if (places[turn].room)
-            store_scaled(args, c, places[turn].c, terms[turn]);
+            store_scaled(out, places[turn].c, terms[turn]);
     }
 }

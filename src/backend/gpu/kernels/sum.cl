@@ -23,16 +23,16 @@ KERNEL {
     const unsigned run_lanes = COOPERATES ? args->run_lanes : 1;
     const unsigned lane = args->lanes_adjoin ? THREAD % lanes : THREAD / outputs;
     const unsigned mine = args->lanes_adjoin ? THREAD / lanes : THREAD % outputs;
-    const place output =
+    const place target =
         locate(args, EK_WALK_ROWS, piece_of(args, block, EK_WALK_ROWS) * outputs + mine);
 
     const index_t part = piece_of(args, block, EK_WALK_SUM), depth = args->part_depth;
-    const index_t end = output.room ? (part + 1) * depth : 0;
+    const index_t end = target.room ? (part + 1) * depth : 0;
     value sum = value_of(0, 0);
     for (index_t run = part * depth + lane / run_lanes; run < end; run += lanes / run_lanes) {
         place start = locate(args, EK_WALK_SUM, run);
-        start.a += output.a;
-        start.b += output.b;
+        start.a += target.a;
+        start.b += target.b;
         sum = add(sum, sum_run(args, a, b, start, lane % run_lanes, run_lanes));
     }
 
@@ -47,6 +47,6 @@ KERNEL {
             sum = add(sum, sums[THREAD + others * next_lane]);
     }
 #endif
-    if (lane == 0 && output.room)
-        store_sum(args, c, output.c + part * (index_t)args->part_stride, sum);
+    if (lane == 0 && target.room)
+        store_sum(OUTPUT, target.c + part * (index_t)args->part_stride, sum);
 }

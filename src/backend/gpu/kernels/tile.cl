@@ -22,6 +22,15 @@ DEVICE unsigned column_of(unsigned line) {
     return LOCKSTEP ? line - within + within % PACK * TILES_N + within / PACK : line;
 }
 
+/* Whether none of a block's elements will be used, since they lie beyond a triangle's diagonal. */
+DEVICE bool is_skipped(arguments args, unsigned_index_t block) {
+    if (!args->skips_tiles)
+        return false;
+    const index_t row = piece_of(args, block, EK_WALK_ROWS) * TILE_M;
+    const index_t column = piece_of(args, block, EK_WALK_COLUMNS) * TILE_N;
+    return args->is_upper ? column + TILE_N <= row : row + TILE_M <= column;
+}
+
 /* Lists the offsets of the block's rows and then its columns, in their input and in C. */
 DEVICE void list_lines(arguments args, unsigned_index_t block, SHARED index_t *in_input,
                        SHARED index_t *in_c) {
@@ -127,8 +136,7 @@ DEVICE void multiply_tiles(register_tile *sums, unsigned which, SHARED const rea
         add_outer_product(sums, rows + k * GROUP, columns + k);
 }
 
-DEVICE void store_tile(arguments args, GLOBAL void *c, register_tile sums, unsigned which,
-                       SHARED const index_t *in_c) {
+DEVICE void store_tile(output out, register_tile sums, unsigned which, SHARED const index_t *in_c) {
     union {
         register_tile packs;
         real lanes[REGISTER_M][PACKS][PARTS][PACK];
@@ -139,7 +147,7 @@ DEVICE void store_tile(arguments args, GLOBAL void *c, register_tile sums, unsig
         LOCKSTEP_FOR (unsigned j = 0; j < REGISTER_N; j++) {
             const index_t column = in_c[TILE_M + pack_of(which, j / PACK) * PACK + j % PACK];
             if (row != ABSENT && column != ABSENT)
-                store_sum(args, c, row + column,
+                store_sum(out, row + column,
                           value_of(open.lanes[i][j / PACK][0][j % PACK],
                                    open.lanes[i][j / PACK][PARTS - 1][j % PACK]));
         }

@@ -22,10 +22,11 @@ KERNEL {
         tile[column][row] = load_a(args, a, in_a[0][row] + in_a[1][column]);
     }
     BARRIER();
+    const output out = OUTPUT;
     LOCKSTEP_FOR (unsigned turn = 0; turn < TURNS_IN_TILE; turn++) {
         const unsigned element = dealt(THREAD, turn, THREADS, TURNS_IN_TILE);
         const unsigned row = element / SIDE, column = element % SIDE;
         if (in_c[0][row] != ABSENT && in_c[1][column] != ABSENT)
-            store_sum(args, c, in_c[0][row] + in_c[1][column], tile[column][row]);
+            store_sum(out, in_c[0][row] + in_c[1][column], tile[column][row]);
     }
 }

@@ -35,6 +35,10 @@ DEVICE unsigned_index_t this_block(arguments args) {
     return (unsigned_index_t)(args->first_block + BLOCK);
 }
 
+DEVICE index_t this_thread(arguments args) {
+    return this_block(args) * THREADS + THREAD;
+}
+
 /* Which piece of a walk a block takes. */
 DEVICE index_t piece_of(arguments args, unsigned_index_t block, int walk) {
     return block / (unsigned_index_t)args->walks[walk].step %
@@ -77,14 +81,47 @@ DEVICE value load_b(arguments args, GLOBAL const void *b, long offset) {
                         args->conjugates[1]);
 }
 
-/* The epilogue: C = x + beta * C, where x has been scaled by alpha. */
-DEVICE void store_scaled(arguments args, GLOBAL void *c, index_t offset, value x) {
-    GLOBAL char *const output = (GLOBAL char *)c + args->offset[2];
-    if (args->reads_output)
-        x = add(x, scale(scalar_at(args->beta), load(output, offset, C_TYPE)));
-    store(output, offset, C_TYPE, x);
+/* C, and the scalars of its epilogue. */
+typedef struct {
+    GLOBAL char *data;
+    value alpha, beta;
+    bool is_read, ignores_inputs;
+} output;
+
+DEVICE value with_factor(arguments args, int which, GLOBAL const void *buffer) {
+    const value number = scalar_at(which ? args->beta : args->alpha);
+    if (args->factor_parts[which] == 0)
+        return number;
+    GLOBAL const real *const parts =
+        (GLOBAL const real *)((GLOBAL const char *)buffer + args->factor_offset[which]);
+    return scale(number, value_of(parts[0], args->factor_parts[which] == 2 ? parts[1] : 0));
 }
 
-DEVICE void store_sum(arguments args, GLOBAL void *c, index_t offset, value sum) {
-    store_scaled(args, c, offset, scale(scalar_at(args->alpha), sum));
+DEVICE bool is_zero(value x) {
+    return x.part[0] == 0 && imaginary(x) == 0;
+}
+
+DEVICE output output_of(arguments args, GLOBAL void *c, GLOBAL const void *alpha,
+                        GLOBAL const void *beta) {
+    output out = {(GLOBAL char *)c + args->offset[2], with_factor(args, 0, alpha),
+                  with_factor(args, 1, beta), false, false};
+    out.is_read = args->reads_output && !(args->factor_parts[1] && is_zero(out.beta));
+    out.ignores_inputs = args->factor_parts[0] && is_zero(out.alpha);
+    return out;
+}
+
+#define OUTPUT output_of(ARGUMENTS, c, alpha_factor, beta_factor)
+
+/* The epilogue: x + beta * C, where x has been scaled by alpha. */
+DEVICE value updated(output out, index_t offset, value x) {
+    x = out.ignores_inputs ? value_of(0, 0) : x;
+    return out.is_read ? add(x, scale(out.beta, load(out.data, offset, C_TYPE))) : x;
+}
+
+DEVICE void store_scaled(output out, index_t offset, value x) {
+    store(out.data, offset, C_TYPE, updated(out, offset, x));
+}
+
+DEVICE void store_sum(output out, index_t offset, value sum) {
+    store_scaled(out, offset, scale(out.alpha, sum));
 }

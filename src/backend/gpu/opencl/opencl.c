@@ -79,10 +79,10 @@ static void unload(ek_gpu *gpu, void *kernel) {
 }
 
 static ek_status enqueue(void *queue, const ek_launch *launch, cl_mem arguments) {
-    const cl_mem buffers[] = {launch->buffers[EK_A], launch->buffers[EK_B], launch->buffers[EK_C],
-                              arguments};
-    for (int i = 0; i < EK_COUNT_OF(buffers); i++)
-        EK_TRY(EK_CL(clSetKernelArg, launch->kernel, (cl_uint)i, sizeof(cl_mem), &buffers[i]));
+    for (int i = 0; i <= EK_COUNT_OF(launch->buffers); i++) {
+        cl_mem buffer = i < EK_COUNT_OF(launch->buffers) ? launch->buffers[i] : arguments;
+        EK_TRY(EK_CL(clSetKernelArg, launch->kernel, (cl_uint)i, sizeof(cl_mem), &buffer));
+    }
     const size_t threads = (size_t)ek_threads_in(launch->blocks, launch->block_size).threads;
     const size_t in_block = (size_t)launch->block_size.threads_per_block;
     return EK_CL(clEnqueueNDRangeKernel, queue, launch->kernel, 1, NULL, &threads, &in_block, 0,

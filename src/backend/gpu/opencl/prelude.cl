@@ -19,8 +19,9 @@
 /* A device may allow a kernel only 1024 bytes of arguments, so they come in a buffer. */
 #define KERNEL                                                                                     \
     __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void einkern(                    \
-        __global const void *restrict a, __global const void *restrict b,                          \
-        __global void *restrict c, __constant ek_gpu_arguments *given)
+        __global A_ACCESS void *restrict a, __global const void *restrict b,                       \
+        __global void *restrict c, __global const void *alpha_factor,                              \
+        __global const void *beta_factor, __constant ek_gpu_arguments *given)
 #define ARGUMENTS given
 
 /* PACK reals, which can be multiplied by a real and added to. */

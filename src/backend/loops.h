@@ -1,0 +1,108 @@
+/* Levels 1 and 2 of the BLAS on host memory, in f32, f64, c64 and c128.
+ *
+ * Such a call takes nanoseconds or is bound by memory, and a solver changes its shape every time.
+ * So these loops need no descriptor and no plan, and cannot fail. */
+#ifndef EK_BACKEND_LOOPS_H
+#define EK_BACKEND_LOOPS_H
+
+#include "base/dtype.h"
+
+#include <math.h>
+
+/* Element i is at data + i * step, in elements. */
+typedef struct {
+    void *data;
+    int64_t step;
+} ek_vector;
+
+/* Where a step is 0, elements are taken one after another, so an update sees the one before it. */
+typedef enum {
+    /* These give an outcome and write nothing. */
+    EK_LOOP_DOT,           /* the sum of x * y: real and imaginary */
+    EK_LOOP_DOT_CONJUGATE, /* of conj(x) * y */
+    EK_LOOP_ABSOLUTE_SUM,  /* of |re| + |im| of x */
+    EK_LOOP_SQUARES, /* of |x / unit|^2, and that unit: a power of two that keeps it in range */
+    EK_LOOP_LARGEST, /* the largest |re| + |im| that is no NaN, or -1, and its first index */
+    /* These take scalars: alpha, beta, or the four of h. */
+    EK_LOOP_SCALE, /* y = alpha y */
+    EK_LOOP_AXPY,  /* y = alpha x + y */
+    EK_LOOP_AXPBY, /* y = alpha x + beta y */
+    EK_LOOP_AX,    /* y = alpha x */
+    EK_LOOP_COPY,  /* y = x */
+    EK_LOOP_SWAP,
+    EK_LOOP_ROTATE, /* x, y = h0 x + h1 y, h2 x + h3 y, where h is real */
+    EK_LOOPS
+} ek_loop;
+
+typedef struct {
+    double first, second;
+} ek_outcome;
+
+/* A loop with one vector is given it as both x and y. */
+typedef ek_outcome (*ek_loop_fn)(int64_t n, ek_vector x, ek_vector y, const ek_value *scalars);
+
+typedef struct {
+    int64_t n;
+    ek_vector x, y;
+    const ek_value *scalars;
+} ek_vector_task;
+
+static inline double ek_norm_from(ek_outcome squares) {
+    return sqrt(squares.first) * squares.second;
+}
+
+/* As in the reference BLAS, a NaN is the largest only in first place. */
+static inline int64_t ek_index_from(ek_outcome largest, ek_dtype dtype, const void *x) {
+    const bool is_complex = ek_is_complex(dtype);
+    const float *const narrow = x;
+    const double *const wide = x;
+    const bool starts_with_nan = ek_alignment_of(dtype) == sizeof(float)
+                                     ? isunordered(narrow[0], narrow[is_complex])
+                                     : isunordered(wide[0], wide[is_complex]);
+    return starts_with_nan ? 0 : (int64_t)largest.second;
+}
+
+/* A matrix that is stored column by column: in full, as a band or packed. Element (i, j) exists if
+ * -above <= i - j <= below, and is then at data + i * down + j * across + growth * j * (j - 1) / 2.
+ */
+typedef struct {
+    void *data;
+    int64_t rows, columns, below, above;
+    int64_t down, across, growth;
+} ek_columns;
+
+static inline bool ek_is_full(const ek_columns *a) {
+    return a->below >= a->rows - 1 && a->above >= a->columns - 1;
+}
+
+/* But for the general ones, the matrix is square, and nothing exists on one side of its diagonal.
+ */
+typedef enum {
+    EK_GENERAL_PRODUCT,    /* y = alpha op(A) x + beta y; a beta of 0 does not read y */
+    EK_SYMMETRIC_PRODUCT,  /* the same; Hermitian if complex */
+    EK_TRIANGULAR_PRODUCT, /* y = op(A) y */
+    EK_TRIANGULAR_SOLVE,   /* y = inverse(op(A)) y */
+    EK_GENERAL_UPDATE,     /* A += alpha x y' */
+    EK_SYMMETRIC_UPDATE,   /* the same; the diagonal becomes real */
+    EK_SYMMETRIC_UPDATE_2, /* and A += conj(alpha) y x' */
+    EK_COLUMN_LOOPS
+} ek_column_loop;
+
+typedef struct {
+    ek_columns a;
+    ek_vector x, y;
+    ek_value alpha, beta;
+    bool transposes, has_unit_diagonal;
+    /* Of A. In an update: of the vector that runs down a column, and of the one that runs across.
+     */
+    bool conjugates, conjugates_across;
+    bool conjugates_x; /* in a general product */
+} ek_column_task;
+
+/* One type's loops, on the calling thread. */
+typedef struct {
+    ek_loop_fn vectors[EK_LOOPS];
+    void (*columns[EK_COLUMN_LOOPS])(const ek_column_task *task);
+} ek_loops;
+
+#endif
