@@ -8,11 +8,12 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all python demo install bench bench-opencl gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
-        test-cross test-frameworks test-packaging test-examples test-avx512-emulated
+        test-cross test-frameworks test-packaging test-examples test-avx512-emulated \
+        test-lapack test-pblas test-scipy
 
 BUILD_PACKAGES = gcc libc6-dev cmake
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
-                ocl-icd-opencl-dev
+                ocl-icd-opencl-dev libblas-test libblas64-test
 PYTHON_PACKAGES = python3-dev python3-venv
 LINT_PACKAGES = $(TEST_PACKAGES) $(PYTHON_PACKAGES) clang-format clang-tidy shellcheck
 
@@ -76,7 +77,7 @@ test: $(VENV)/installed
 	$(CTEST) build -LE 'slow|toolkit|oclgrind'
 
 test-full: test test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
-           test-cross test-frameworks test-packaging test-examples
+           test-cross test-frameworks test-packaging test-examples test-lapack test-pblas
 
 test-slow: test
 	$(CTEST) build -L slow
@@ -99,6 +100,19 @@ test-oclgrind:
 	@scripts/need-packages $(TEST_PACKAGES) oclgrind
 	@$(call build,build,-DEINKERN_TESTS=ON)
 	$(CTEST) build -L oclgrind
+
+# Programs from Debian's packages, on the drop-in library.
+test-lapack: all
+	@scripts/need-packages liblapack-test
+	tests/blas/lapack-testers build/blas $(JOBS)
+
+test-pblas: all
+	@scripts/need-packages scalapack-mpi-test openmpi-bin
+	tests/blas/pblas-testers build/blas
+
+test-scipy: all
+	@scripts/need-packages python3-numpy python3-scipy python3-pytest python3-hypothesis
+	tests/blas/scipy-tests build/blas
 
 build/frameworks/bin/installed: python/tests/frameworks/requirements.txt
 	$(environment)
@@ -183,7 +197,7 @@ lint: $(LINTERS)/installed $(VENV)/installed
 	$(LINTERS)/ruff format --check --quiet
 	$(LINTERS)/ruff check --quiet
 	$(LINTERS)/mypy
-	shellcheck $(SHELL_FILES)
+	shellcheck --external-sources $(SHELL_FILES)
 	scripts/check_layers.py
 	scripts/check-exports build/libeinkern.so
 	scripts/run-clang-tidy build $(JOBS)

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["gemm", "einsum"]
+Kind = Literal["gemm", "cblas", "lapack", "einsum"]
 
 TABLES = Path(__file__).resolve().parent
 DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16}
 GEMM_DTYPES = {"sgemm": "f32", "dgemm": "f64", "cgemm": "c64", "zgemm": "c128"}
-GEMM_GROUPS = ("large", "medium", "small", "skinny")
+BLAS_GROUPS = ("large", "medium", "small", "skinny", "vector", "triangular", "lapack")
 EINSUM_TABLES = {"tccg_f64": ["f64"], "tccg_f32": ["f32"], "everyday": ["f32", "f64", "c64"]}
-SET_NAMES = (*GEMM_GROUPS, *EINSUM_TABLES)
+SET_NAMES = (*BLAS_GROUPS, *EINSUM_TABLES)
 MAX_OPERANDS = 8  # counting a case's operations tries every order
 MIN_WEIGHED_BYTES = 128 << 20  # every TCCG case is larger, and a copy of an operand stands out
 
@@ -65,11 +65,35 @@ class CaseSet:
     cases: list[Case]
 
 
-def gemm_case(row: dict[str, str]) -> Case:
+def kind_of(routine: str) -> Kind:
+    return "gemm" if routine in GEMM_DTYPES else "lapack" if routine.endswith("trf") else "cblas"
+
+
+def routine_case(routine: str, m: int, n: int, k: int, transposes: str) -> Case:
+    """A routine other than gemm. Each has its operations, its elements and the sizes in its name."""
+    costs = {
+        **dict.fromkeys(("dot", "axpy"), (2 * m, 2 * m, f"{m}")),
+        **dict.fromkeys(("nrm2", "asum"), (2 * m, m, f"{m}")),
+        "gemv": (2 * m * n, m * n, f"{m}x{n}-{transposes[0]}"),
+        "syrk": (m * (m + 1) * k, m * k + m * m, f"{m}x{k}-{transposes[0]}"),
+        "trsm": (m * m * n, m * m + m * n, f"{m}x{n}-{transposes[0]}"),
+        "getrf": (2 * m**3 // 3, m * m, f"{m}"),
+        "potrf": (m**3 // 3, m * m, f"{m}"),
+    }
+    if routine[1:] not in costs or routine[0] not in ("d" if routine.endswith("trf") else "sd"):
+        raise ValueError(f"'{routine}' is neither a gemm nor a real {', '.join(costs)}")
+    flops, elements, sizes = costs[routine[1:]]
+    dtype = GEMM_DTYPES[routine[0] + "gemm"]
+    return Case(f"{routine}-{sizes}", dtype, flops, elements, f"{routine} {m} {n} {k} {transposes}")
+
+
+def blas_case(row: dict[str, str]) -> Case:
     m, n, k = (int(row[size]) for size in "mnk")
     transposes = row["transa"] + row["transb"]
     if min(m, n, k) < 1 or max(m, n, k) >= 2**31 or not re.fullmatch("[NT]{2}", transposes):
         raise ValueError(f"{m}x{n}x{k} {transposes}: sizes are 1 to 2^31 - 1, transposes N or T")
+    if row["routine"] not in GEMM_DTYPES:
+        return routine_case(row["routine"], m, n, k, transposes)
     dtype = GEMM_DTYPES[row["routine"]]
     flops = (8 if dtype.startswith("c") else 2) * m * n * k
     name = f"{row['routine']}-{m}x{n}x{k}-{transposes}"
@@ -117,13 +141,15 @@ def warm_up_case(kind: Kind, dtype: str) -> Case:
     """Just large enough that a library loads its kernels and starts its threads."""
     if kind == "einsum":
         return einsum_case({"name": "", "spec": "ij,jk->ik", "sizes": "i=400,j=400,k=400"}, dtype)
+    if kind == "lapack":
+        return routine_case("dgetrf", 400, 400, 1, "NN")
     routine = next(name for name, its_dtype in GEMM_DTYPES.items() if its_dtype == dtype)
     sizes = dict.fromkeys("mnk", "400")
-    return gemm_case({"routine": routine, "transa": "N", "transb": "N", **sizes})
+    return blas_case({"routine": routine, "transa": "N", "transb": "N", **sizes})
 
 
 def read_table(path: Path, dtypes: Sequence[str] = ()) -> list[CaseSet]:
-    """A set for each group of GEMM rows, or one set of every contraction in each of `dtypes`."""
+    """A set for each group of BLAS rows, or one set of every contraction in each of `dtypes`."""
     with path.open() as file:
         table = csv.DictReader(file, delimiter="\t", restval="")
         rows = list(table)
@@ -132,17 +158,16 @@ def read_table(path: Path, dtypes: Sequence[str] = ()) -> list[CaseSet]:
         cases = [einsum_case(row, dtype) for dtype in dtypes for row in rows]
         return [CaseSet(path.stem, "einsum", cases)]
     if columns == "group routine m n k transa transb":
-        groups: dict[str, list[Case]] = {}
+        groups: dict[tuple[str, Kind], list[Case]] = {}
         for row in rows:
-            if row["routine"] in GEMM_DTYPES:
-                groups.setdefault(row["group"], []).append(gemm_case(row))
-        return [CaseSet(name, "gemm", cases) for name, cases in groups.items()]
+            groups.setdefault((row["group"], kind_of(row["routine"])), []).append(blas_case(row))
+        return [CaseSet(name, kind, cases) for (name, kind), cases in groups.items()]
     raise ValueError(f"{path}: the tab-separated header is neither blas.tsv's nor everyday.tsv's")
 
 
 def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
     """The named set, or those in the file of that name, whose contractions run in `dtypes`."""
-    if name in GEMM_GROUPS:
+    if name in BLAS_GROUPS:
         return [group for group in read_table(TABLES / "blas.tsv") if group.name == name]
     if name in EINSUM_TABLES:
         return read_table(TABLES / f"{name}.tsv", EINSUM_TABLES[name])
@@ -152,8 +177,8 @@ def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
 
 
 def sample_sets() -> list[CaseSet]:
-    """Every GEMM group whole, and a few rows of each contraction table."""
-    sets = [group for name in GEMM_GROUPS for group in find_sets(name, ())]
+    """Every BLAS group whole, and a few rows of each contraction table."""
+    sets = [group for name in BLAS_GROUPS for group in find_sets(name, ())]
     for name, rows in SAMPLE.items():
         cases = [case for case in find_sets(name, ())[0].cases if case.name in rows[case.dtype]]
         sets.append(CaseSet(f"{name}-sample", "einsum", cases))

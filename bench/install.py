@@ -61,6 +61,9 @@ RECIPES = {
     "mkl": [pypi("mkl")],
     "openblas": [pypi("scipy-openblas32")],
     "blis": [conda_forge("blis=*=openmp*"), debian("libblis4-openmp")],
+    # The reference LAPACK, and an OpenBLAS that has the usual names to go under it.
+    "lapack": [debian("liblapack3")],
+    "openblas-as-blas": [conda_forge("libblas=*=*openblas"), debian("libopenblas0-pthread")],
     "numpy": [pypi("numpy", "threadpoolctl")],
     "torch": [conda_forge("pytorch-cpu>=2.14", "numpy"), pypi("torch", "numpy")],
     "jax": [pypi("jax")],

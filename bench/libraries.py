@@ -14,12 +14,16 @@ OURS = "einkern"
 PLAN = "plan"  # einkern's prepared plan: shown beside the race, never part of a ratio
 LIBRARIES: dict[Kind, list[str]] = {
     "gemm": [OURS, PLAN, "mkl", "openblas", "blis"],
+    "cblas": [OURS, "mkl", "openblas", "blis"],
+    "lapack": [OURS, "openblas"],
     "einsum": [OURS, "numpy", "torch", "jax", "pytblis"],
 }
 SHARED_OBJECTS = {
     "mkl": "libmkl_rt.so*",
     "openblas": "libscipy_openblas*.so",
     "blis": "libblis.so*",
+    "lapack": "liblapack.so.3",
+    "openblas-as-blas": "libblas.so.3",
 }
 THREAD_VARIABLES = [
     *(f"{name}_NUM_THREADS" for name in ("EINKERN", "OMP", "MKL", "OPENBLAS", "BLIS", "TBLIS")),
@@ -42,9 +46,9 @@ def default_libraries(cases: CaseSet) -> list[str]:
 
 
 @functools.cache
-def gemm_worker() -> Path:
+def blas_worker() -> Path:
     """Compiles the C worker if it is older than its sources."""
-    program = BUILD / "bench" / "gemm-worker"
+    program = BUILD / "bench" / "blas-worker"
     include = BUILD.parent / "include"
     newest = max(path.stat().st_mtime for path in (*WORKERS.glob("*.[ch]"), *include.rglob("*.h")))
     if not program.exists() or program.stat().st_mtime < newest:
@@ -79,6 +83,7 @@ def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Laun
         environment["BLIS_THREAD_IMPL"] = "single"  # or each call opens a parallel region
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         environment.pop(name, None)
+    drop_in = einkern.parent / "blas" / "libblas.so.3"
     command: list[str | Path]
     if kind == "einsum":
         # NumPy asks for huge pages. This gives them to the other libraries' results too.
@@ -87,10 +92,16 @@ def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Laun
         package = einkern.parent / "python"  # CMake lays it out beside the library
         environment["PYTHONPATH"] = os.pathsep.join(map(str, (WORKERS.parent, package)))
         command = [python, "-m", "workers.einsum_worker", library]
+    elif kind == "lapack":
+        blas = drop_in if library == OURS else shared_object("openblas-as-blas")
+        environment["LD_LIBRARY_PATH"] = str(blas.parent)
+        command = [blas_worker(), "lapack", shared_object("lapack")]
+    elif kind == "cblas" and library == OURS:
+        command = [blas_worker(), "drop-in", drop_in]
     elif library in (OURS, PLAN):
-        command = [gemm_worker(), library, einkern]
+        command = [blas_worker(), library, einkern]
     else:
         path = shared_object(library)
         environment["LD_LIBRARY_PATH"] = str(path.parent)  # MKL opens its parts by name
-        command = [gemm_worker(), library, path]
+        command = [blas_worker(), library, path]
     return [Launch(library, threads, command, environment | k) for k in kernel_choices(library)]

@@ -7,9 +7,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from cases import einsum_case, gemm_case
+from cases import einsum_case, blas_case
 from install import BUILD
-from libraries import Launch, gemm_worker
+from libraries import Launch, blas_worker
 from race import Result, race
 from worker import Worker, WorkerError
 from workers.einsum_problem import Problem
@@ -18,14 +18,14 @@ from workers.peak_memory import PeakMemory
 
 def race_faulty_blas(fault: str) -> Result:
     library = BUILD / "bench" / "libfaulty_blas.so"
-    command: list[str | Path] = [gemm_worker(), "openblas", library]
+    command: list[str | Path] = [blas_worker(), "openblas", library]
     source = Path(__file__).with_name("faulty_blas.c")
     subprocess.run(
         [os.environ.get("CC", "cc"), "-shared", "-fPIC", source, "-o", library], check=True
     )
     row = {"routine": "sgemm", "m": "67", "n": "45", "k": "131", "transa": "N", "transb": "N"}
     worker = Worker(Launch("faulty", 1, command, {"FAULT": fault}))
-    result = race(gemm_case(row), [worker], rounds=1)
+    result = race(blas_case(row), [worker], rounds=1)
     worker.close()
     return result
 

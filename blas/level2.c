@@ -62,17 +62,19 @@ static inline void multiply(blas_call call, ek_column_loop loop, int op, ek_colu
         return;
     const bool is_general = loop == EK_GENERAL_PRODUCT;
     const bool transposes = is_general && (op != CblasNoTrans) != blas_is_row_major(call);
-    const int64_t terms = transposes ? a.rows : a.columns;
+    const int64_t terms = transposes ? a.rows : a.columns,
+                  outputs = transposes ? a.columns : a.rows;
     const ek_column_task task = {.a = a,
                                  .x = blas_vector(call.dtype, terms, x),
-                                 .y = blas_vector(call.dtype, transposes ? a.columns : a.rows, y),
+                                 .y = blas_vector(call.dtype, outputs, y),
                                  .alpha = scalars->alpha,
                                  .beta = scalars->beta,
                                  .transposes = transposes,
                                  .conjugates =
                                      is_general ? op == CblasConjTrans : blas_is_row_major(call)};
     if (EK_UNLIKELY(ek_is_zero(&scalars->alpha, call.dtype) ||
-                    (is_general && terms >= blas_started_host()->long_sum && ek_is_full(&a))))
+                    (is_general && terms >= blas_started_host()->long_sum && ek_is_full(&a) &&
+                     outputs * ek_size_of(call.dtype) > EK_SHORT_BYTES)))
         multiply_by_engine(call.dtype, &task);
     else
         blas_run_columns(call.dtype, loop, &task);

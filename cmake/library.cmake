@@ -28,6 +28,7 @@ function(add_instruction_set isa)
                                                       ISA_HEADER="backend/cpu/isa/${isa}.h")
   endforeach()
   set(library_objects ${library_objects} PARENT_SCOPE)
+  set(instruction_sets ${instruction_sets} ${isa} PARENT_SCOPE)
 endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)

@@ -20,6 +20,7 @@ LAYERS = [
     Path("src/runtime"),
     Path("src/ops"),
     Path("src/tools"),
+    Path("blas"),  # a client, but one whose calls take too few nanoseconds for the public API
 ]
 CLIENTS = [Path("cli"), Path("python"), Path("examples"), Path("bench")]
 SUFFIXES = (".c", ".h", ".inc")
@@ -39,7 +40,7 @@ def backend_of(path: Path) -> str | None:
 
 def resolve(name: str, includer: Path) -> Path | None:
     """The project's file that an #include names, or None for a system header."""
-    folders = (includer.parent, Path("include"), Path("src"))
+    folders = (includer.parent, Path("include"), Path("src"), Path())
     candidates = (Path(os.path.normpath(folder / name)) for folder in folders)
     return next((path for path in candidates if path.is_file()), None)
 
@@ -70,7 +71,7 @@ def violations(path: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    roots = [Path("include"), Path("src"), *CLIENTS]
+    roots = [Path("include"), Path("src"), Path("blas"), *CLIENTS]
     files = sorted(path for root in roots for path in root.rglob("*") if path.suffix in SUFFIXES)
     if not files:
         sys.exit("no C files here: run this from the project's root")

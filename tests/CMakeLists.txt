@@ -7,6 +7,7 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+list(FILTER support_sources EXCLUDE REGEX resources.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
@@ -45,10 +46,15 @@ endforeach()
 
 target_include_directories(test_cpu_count PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
-foreach(function malloc calloc realloc aligned_alloc posix_memalign free pthread_create
-                 pthread_mutex_lock)
-  target_link_options(test_resources PRIVATE LINKER:--wrap=${function})
-endforeach()
+function(wrap_resources program)
+  foreach(function malloc calloc realloc aligned_alloc posix_memalign free pthread_create
+                   pthread_mutex_lock)
+    target_link_options(${program} PRIVATE LINKER:--wrap=${function})
+  endforeach()
+  target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/resources.c)
+endfunction()
+
+wrap_resources(test_resources)
 
 target_compile_definitions(test_threads PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
 
@@ -56,6 +62,7 @@ add_dependencies(test_unload einkern)
 target_compile_definitions(test_unload PRIVATE SHARED_LIBRARY="$<TARGET_FILE:einkern>")
 target_link_libraries(test_unload PRIVATE ${CMAKE_DL_LIBS})
 
+add_subdirectory(blas)
 add_subdirectory(cli)
 add_subdirectory(install)
 if(NOT CMAKE_CROSSCOMPILING)

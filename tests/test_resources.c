@@ -1,84 +1,10 @@
-/* What calls take from the system, and what they do when it refuses. The linker's --wrap sends the
- * static library's allocations, locks and thread creations through the functions below. */
+/* What calls take from the system, and what they do when it refuses. */
 #include "support/contraction.h"
+#include "support/resources.h"
 
-#include <errno.h>
 #include <malloc.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-
-static _Atomic int64_t allocations, locks, threads_started, live_bytes;
-
-/* How many more requests are granted. */
-static _Atomic int64_t allocations_left = INT64_MAX, threads_left = INT64_MAX;
-
-static bool may_allocate(void) {
-    allocations++;
-    return allocations_left-- > 0;
-}
-
-static void *track(void *memory) {
-    live_bytes += memory ? (int64_t)malloc_usable_size(memory) : 0;
-    return memory;
-}
-
-__typeof__(malloc) __real_malloc, __wrap_malloc;
-__typeof__(calloc) __real_calloc, __wrap_calloc;
-__typeof__(realloc) __real_realloc, __wrap_realloc;
-__typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
-__typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
-__typeof__(free) __real_free, __wrap_free;
-__typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
-__typeof__(pthread_mutex_lock) __real_pthread_mutex_lock, __wrap_pthread_mutex_lock;
-
-void *__wrap_malloc(size_t bytes) {
-    return may_allocate() ? track(__real_malloc(bytes)) : NULL;
-}
-
-void *__wrap_calloc(size_t count, size_t size) {
-    return may_allocate() ? track(__real_calloc(count, size)) : NULL;
-}
-
-void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
-    return may_allocate() ? track(__real_aligned_alloc(alignment, bytes)) : NULL;
-}
-
-void *__wrap_realloc(void *memory, size_t bytes) {
-    if (!may_allocate())
-        return NULL;
-    live_bytes -= memory ? (int64_t)malloc_usable_size(memory) : 0;
-    return track(__real_realloc(memory, bytes));
-}
-
-int __wrap_posix_memalign(void **memory, size_t alignment, size_t bytes) {
-    const int error = may_allocate() ? __real_posix_memalign(memory, alignment, bytes) : ENOMEM;
-    track(error ? NULL : *memory);
-    return error;
-}
-
-void __wrap_free(void *memory) {
-    live_bytes -= memory ? (int64_t)malloc_usable_size(memory) : 0;
-    __real_free(memory);
-}
-
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*work)(void *), void *argument) {
-    if (threads_left-- <= 0)
-        return EAGAIN;
-    threads_started++;
-    return __real_pthread_create(thread, attributes, work, argument);
-}
-
-int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex) {
-    locks++;
-    return __real_pthread_mutex_lock(mutex);
-}
-
-static void reset_counts(void) {
-    allocations = locks = threads_started = 0;
-}
 
 /* This comes first, so that its first call is the process's, and no pool's thread takes a lock. */
 static void a_small_call_takes_no_memory_lock_or_thread(void **state) {

@@ -1,6 +1,7 @@
 /* Calls a peer's row-major cblas_?gemm, and asks the peer which kernels and threads it uses. */
 #include "gemm_library.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ static void *peer;
 static const char *symbol_prefix = "";
 static void *gemm;
 
-static void *symbol(const char *name) {
+void *cblas_symbol(const char *name) {
     char prefixed[64];
     snprintf(prefixed, sizeof prefixed, "%s%s", symbol_prefix, name);
     return gemm_symbol(peer, prefixed);
@@ -30,7 +31,7 @@ static const char *prepare(const gemm_problem *problem) {
                                         [EK_F64] = "cblas_dgemm",
                                         [EK_C64] = "cblas_cgemm",
                                         [EK_C128] = "cblas_zgemm"};
-    gemm = symbol(names[problem->dtype]);
+    gemm = cblas_symbol(names[problem->dtype]);
     return NULL;
 }
 
@@ -63,27 +64,43 @@ static void describe_mkl(gemm_library *library) {
         int major, minor, update, patch;
         const char *status, *build, *processor, *rest[8];
     } version = {0};
-    ((void (*)(void *))symbol("MKL_Get_Version"))(&version);
+    ((void (*)(void *))cblas_symbol("MKL_Get_Version"))(&version);
     snprintf(library->description, sizeof library->description, "MKL %d.%d, kernels for %s",
              version.major, version.update, version.processor);
-    library->threads = ((int_fn *)symbol("MKL_Get_Max_Threads"))();
+    library->threads = ((int_fn *)cblas_symbol("MKL_Get_Max_Threads"))();
 }
 
 static void describe_openblas(gemm_library *library) {
-    symbol_prefix = "scipy_";
+    symbol_prefix = dlsym(peer, "scipy_openblas_get_config") ? "scipy_" : "";
     snprintf(library->description, sizeof library->description, "%s",
-             ((text_fn *)symbol("openblas_get_config"))());
-    library->threads = ((int_fn *)symbol("openblas_get_num_threads"))();
+             ((text_fn *)cblas_symbol("openblas_get_config"))());
+    library->threads = ((int_fn *)cblas_symbol("openblas_get_num_threads"))();
 }
 
 static void describe_blis(gemm_library *library) {
-    ((void (*)(void))symbol("bli_init"))();
-    int arch = ((int_fn *)symbol("bli_arch_query_id"))();
+    ((void (*)(void))cblas_symbol("bli_init"))();
+    int arch = ((int_fn *)cblas_symbol("bli_arch_query_id"))();
     snprintf(library->description, sizeof library->description, "BLIS %s, %s kernels",
-             ((text_fn *)symbol("bli_info_get_version_str"))(),
-             ((const char *(*)(int))symbol("bli_arch_string"))(arch));
-    bool threaded = ((int_fn *)symbol("bli_info_get_enable_threading"))();
-    library->threads = threaded ? ((int_fn *)symbol("bli_thread_get_num_threads"))() : 1;
+             ((text_fn *)cblas_symbol("bli_info_get_version_str"))(),
+             ((const char *(*)(int))cblas_symbol("bli_arch_string"))(arch));
+    bool threaded = ((int_fn *)cblas_symbol("bli_info_get_enable_threading"))();
+    library->threads = threaded ? ((int_fn *)cblas_symbol("bli_thread_get_num_threads"))() : 1;
+}
+
+static void describe_drop_in(gemm_library *library) {
+    snprintf(library->description, sizeof library->description, "einkern's libblas.so.3");
+    library->threads = ((int_fn *)cblas_symbol("einkern_blas_get_num_threads"))();
+}
+
+static void describe_lapack(gemm_library *library) {
+    gemm_library blas;
+    (dlsym(peer, "einkern_blas_get_num_threads") ? describe_drop_in : describe_openblas)(&blas);
+    int version[3];
+    ((void (*)(int *, int *, int *))gemm_symbol(peer, "ilaver_"))(version, version + 1,
+                                                                  version + 2);
+    snprintf(library->description, sizeof library->description, "LAPACK %d.%d.%d on %.256s",
+             version[0], version[1], version[2], blas.description);
+    library->threads = blas.threads;
 }
 
 const char *gemm_open_cblas(void *handle, const char *name, gemm_library *library) {
@@ -95,6 +112,10 @@ const char *gemm_open_cblas(void *handle, const char *name, gemm_library *librar
         describe_openblas(library);
     else if (strcmp(name, "blis") == 0)
         describe_blis(library);
+    else if (strcmp(name, "drop-in") == 0)
+        describe_drop_in(library);
+    else if (strcmp(name, "lapack") == 0)
+        describe_lapack(library);
     else
         return "no such library";
     return NULL;

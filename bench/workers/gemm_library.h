@@ -13,9 +13,13 @@ typedef struct gemm_library {
     const char *(*run)(const gemm_problem *problem, int64_t calls);
 } gemm_library;
 
-/* Each takes a handle from dlopen(). `name` is "mkl", "openblas" or "blis". */
+/* Each takes a handle from dlopen(). `name` is "mkl", "openblas", "blis", "drop-in", or "lapack"
+ * for one that has loaded the drop-in or OpenBLAS as its BLAS. */
 const char *gemm_open_cblas(void *handle, const char *name, gemm_library *library);
 const char *gemm_open_einkern(void *handle, bool prepared_plan, gemm_library *library);
+
+/* A routine of the library that gemm_open_cblas() was given, under whatever prefix it has. */
+void *cblas_symbol(const char *name);
 
 /* A symbol of the library. Without it the worker says so and exits. */
 void *gemm_symbol(void *handle, const char *name);

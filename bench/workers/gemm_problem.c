@@ -28,22 +28,30 @@ static long double complex element(const gemm_problem *problem, const void *matr
     return part(problem, matrix, 2 * index) + part(problem, matrix, 2 * index + 1) * I;
 }
 
-/* Gives the operands' places in one block, each on its own cache lines. The block starts on a huge
- * page, so that every library gets the same alignment and the same cache conflicts. */
+bool allocate_operands(const size_t bytes[3], void *arrays[3]) {
+    size_t starts[4] = {0};
+    for (int i = 0; i < 3; i++)
+        starts[i + 1] = starts[i] + (bytes[i] + 63) / 64 * 64;
+    size_t all = (starts[3] + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+    char *block = aligned_alloc(HUGE_PAGE, all);
+    if (!block)
+        return false;
+    madvise(block, all, MADV_HUGEPAGE);
+    for (int i = 0; i < 3; i++)
+        arrays[i] = block + starts[i];
+    return true;
+}
+
 static bool allocate(gemm_problem *problem) {
     size_t size = (size_t)parts_per_element(problem) * (is_single(problem) ? 4 : 8);
     size_t m = (size_t)problem->m, n = (size_t)problem->n, k = (size_t)problem->k;
-    if (m * k + k * n + m * n > SIZE_MAX / 32)
+    void *arrays[3];
+    if (m * k + k * n + m * n > SIZE_MAX / 32 ||
+        !allocate_operands((size_t[]){m * k * size, k * n * size, m * n * size}, arrays))
         return false;
-    size_t a_bytes = (m * k * size + 63) / 64 * 64, b_bytes = (k * n * size + 63) / 64 * 64;
-    size_t bytes = (a_bytes + b_bytes + m * n * size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
-    char *block = aligned_alloc(HUGE_PAGE, bytes);
-    if (!block)
-        return false;
-    madvise(block, bytes, MADV_HUGEPAGE);
-    problem->a = block;
-    problem->b = block + a_bytes;
-    problem->c = block + a_bytes + b_bytes;
+    problem->a = arrays[0];
+    problem->b = arrays[1];
+    problem->c = arrays[2];
     memset(problem->c, 0xff, m * n * size); /* NaN, to show any entry that is never written */
     return true;
 }

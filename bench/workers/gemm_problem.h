@@ -26,6 +26,11 @@ typedef struct gemm_problem {
     gemm_sample samples[MAX_SAMPLES];
 } gemm_problem;
 
+/* Gives three arrays their places in one block, each on its own cache lines; free the first. The
+ * block starts on a huge page, so that every library gets the same alignment and the same cache
+ * conflicts. */
+bool allocate_operands(const size_t bytes[3], void *arrays[3]);
+
 /* Replaces a zeroed or earlier problem with one like "f32 3 4 5 NT" (type, m, n, k, transposes).
  * The same text gives the same data. Returns NULL, or why it failed. */
 const char *gemm_problem_load(gemm_problem *problem, const char *text);

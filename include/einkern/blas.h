@@ -22,18 +22,18 @@ typedef struct ek_factor {
     const ek_view *tensor;
 } ek_factor;
 
-static inline ek_factor ek_by_tensor(double number, const ek_view *tensor) {
-    ek_factor factor = {ek_real(number), tensor};
-    return factor;
-}
-
 static inline ek_factor ek_by_complex(double real, double imaginary) {
-    ek_factor factor = {ek_complex(real, imaginary), NULL};
-    return factor;
+    ek_factor made = {ek_complex(real, imaginary), NULL};
+    return made;
 }
 
-static inline ek_factor ek_by(double number) {
-    return ek_by_complex(number, 0);
+static inline ek_factor ek_by(double real) {
+    return ek_by_complex(real, 0);
+}
+
+static inline ek_factor ek_by_tensor(double real, const ek_view *view) {
+    ek_factor made = {ek_real(real), view};
+    return made;
 }
 
 /* What op(A) is. */

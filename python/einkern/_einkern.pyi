@@ -50,6 +50,17 @@ def result_shape(operation: Operation, inputs: tuple[Native | Layout, ...], /) -
 def run(
     operation: Operation, inputs: tuple[Native, ...], output: Native, options: Options, /
 ) -> None: ...
+def blas(
+    name: str,
+    choices: _Integers,
+    alpha: tuple[complex, int],  # a number, and the position of a tensor among the inputs, or -1
+    beta: tuple[complex, int],
+    inputs: tuple[Native, ...],
+    output: Native,
+    conjugate_second: bool,
+    backend: str | None,
+    /,
+) -> None: ...
 def empty(shape: Shape, dtype: DType, fortran_order: bool, /) -> Array: ...
 def from_dlpack(capsule: object, backend: str | None, /) -> Array | tuple[Handle, bool]: ...
 def wrap_array(array: Array, /) -> Handle | None: ...

@@ -1,5 +1,6 @@
 /* einkern._einkern: what the extension gives the package. _einkern.pyi has the signatures. */
 #define DEFINE_NUMPY_API
+#include "blas.h"
 #include "call.h"
 #include "contexts.h"
 #include "devices.h"
@@ -31,6 +32,7 @@ PyDoc_STRVAR(get_num_threads_doc,
              "get_num_threads($module, /)\n--\n\nThe most threads that one call uses.");
 
 static PyMethodDef functions[] = {
+    {"blas", py_blas, METH_VARARGS, NULL},
     {"counters", py_counters, METH_VARARGS, NULL},
     {"device", py_device, METH_VARARGS, NULL},
     {"empty", py_empty, METH_VARARGS, NULL},

@@ -99,6 +99,9 @@ typedef struct {
     bool conjugates_x; /* in a general product */
 } ek_column_task;
 
+/* A full matrix's product is shared out along y, unless y is as short as this: then the sum is. */
+enum { EK_SHORT_BYTES = 384 };
+
 /* One type's loops, on the calling thread. */
 typedef struct {
     ek_loop_fn vectors[EK_LOOPS];

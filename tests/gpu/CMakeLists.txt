@@ -21,13 +21,14 @@ foreach(name driver/libcuda.so.1 driver/libcublas.so.13 compiler/libnvrtc.so.13)
 endforeach()
 set(on_double LD_LIBRARY_PATH=${here}/driver:${here}/compiler CACHE INTERNAL "For the Python tests too")
 
-foreach(name cuda kernel_cache nvrtc opencl placement random_sizes)
+foreach(name cuda drop_in kernel_cache nvrtc opencl placement random_sizes)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE device_support)
 endforeach()
-foreach(name cuda kernel_cache nvrtc)
+foreach(name cuda drop_in kernel_cache nvrtc)
   target_link_libraries(test_${name} PRIVATE cuda_double)
 endforeach()
+target_link_libraries(test_drop_in PRIVATE blas)
 target_link_libraries(test_opencl PRIVATE OpenCL::OpenCL)
 
 # add_device_test(NAME LABEL [VARIABLE=VALUE...] COMMAND...)
@@ -43,29 +44,39 @@ string(APPEND like_a_gpu ,gpu.register_tile.pack_bytes=16,gpu.grid.min_blocks=16
 string(APPEND like_a_gpu ,gpu.split.min_depth=256,gpu.sum.run=64,gpu.transpose.side=32)
 
 add_device_test(cuda_double device ${on_double} $<TARGET_FILE:test_cuda>)
+add_device_test(drop_in_on_a_device device ${on_double} $<TARGET_FILE:test_drop_in>)
 add_device_test(kernel_cache device ${on_double} $<TARGET_FILE:test_kernel_cache>)
 add_device_test(opencl opencl LOCPATH=${here} $<TARGET_FILE:test_opencl>)
 add_device_test(placement opencl $<TARGET_FILE:test_placement>)
 add_device_test(opencl_conformance opencl ${check} --backend opencl
                 layout/gaps,shape/dot,shape/outer,type/c64/perm,type/f16/el,memory/,tensor/,large/batch)
+add_device_test(opencl_blas opencl ${check} --backend opencl --small blas/f32/nrm2,blas/f32/s,blas/c64/i)
 
 add_device_test(devices_example opencl EINKERN_BACKEND=opencl $<TARGET_FILE:einkern_devices>)
 set_tests_properties(devices_example PROPERTIES PASS_REGULAR_EXPRESSION
                      "is 1.0000, after 1 upload.s. and 1 download")
+add_device_test(solver_example library $<TARGET_FILE:conjugate_gradient>)
+add_device_test(solver_example_on_opencl opencl EINKERN_BACKEND=opencl $<TARGET_FILE:conjugate_gradient>)
+set_tests_properties(solver_example_on_opencl PROPERTIES PASS_REGULAR_EXPRESSION
+                     "e-0[5-9] after 40 steps, 2 upload.s. and 4 download")
 add_device_test(devices_bench device ${on_double} $<TARGET_FILE:einkern_cli> bench ij,jk,k
                 --sizes i=40,j=40,k=40 --backend cuda:device=1)
 
 add_device_test(slow_cpu_conformance slow ${check})
 add_device_test(slow_opencl_conformance slow ${check} --backend opencl)
 add_device_test(slow_opencl_like_a_gpu slow ${check} --backend opencl --param ${like_a_gpu}
-                layout/,shape/,complex/,type/f64,value/no-silent,large/product-f64)
+                layout/,shape/,complex/,type/f64,value/no-silent,large/product-f64,blas/f64)
 add_device_test(slow_cuda_conformance slow ${on_double} ${check} --backend cuda --small
                 --param gpu.vendor.min_flops=9000000000000000000)
+add_device_test(slow_testers_on_opencl slow EINKERN_BACKEND=opencl EINKERN_PARAMS=auto.device.min_flops=1000
+                ${PROJECT_SOURCE_DIR}/tests/blas/reference-testers $<TARGET_FILE_DIR:blas>
+                $<TARGET_FILE:einkern_cli> blas large)
 add_device_test(slow_opencl_random slow EINKERN_TEST_SCALE=0.3 $<TARGET_FILE:test_random_sizes> opencl)
 add_device_test(slow_cuda_random slow ${on_double} $<TARGET_FILE:test_random_sizes> cuda)
 
 set(grind ${CMAKE_CURRENT_SOURCE_DIR}/under-oclgrind ${check} --backend opencl --small)
 set(ground layout/gaps,layout/two-,permutation-with,shape/,type/c64,type/f16/m,type/u8/e,value/overlap)
+string(APPEND ground ,blas/c64)
 add_device_test(oclgrind_in_lockstep oclgrind ${grind} --param ${like_a_gpu} ${ground})
 add_device_test(oclgrind_like_a_cpu oclgrind ${grind} --param gpu.lockstep.threads=1 ${ground})
 

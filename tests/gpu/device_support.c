@@ -54,28 +54,40 @@ void assert_conforms(ek_context *context, const char *only) {
     assert_true(totals.passed > 0);
 }
 
-enum { SIDE = 40, DEPTH = 20000, STEPS = 7 };
+enum { SIDE = 40, DEPTH = 20000, STEPS = 10 };
 
 typedef struct {
     ek_context *context;
     ek_tensor *a, *b, *c, *row, *column, *fresh, *part;
-    float host[SIDE][2 * SIDE];
+    float host[SIDE][2 * SIDE], norm;
 } scene;
 
 /* Between them: uploads, staging with gaps, a network's intermediates, an overlap's copy, a split
- * sum's scratch and a first write of a part. */
+ * sum's scratch, a first write of a part, a triangle's stand-in, a factor inside its output, a
+ * reduction's tallies and two outputs. */
 static ek_status take_step(scene *s, int step) {
     const ek_options options = {.context = s->context};
     const ek_view a = ek_tensor_view(s->a), b = ek_tensor_view(s->b), c = ek_tensor_view(s->c);
     const ek_view host = ek_strided(s->host, EK_F32, 2, a.shape, EXTENTS(2 * SIDE, 2));
     const ek_view part = ek_tensor_view(s->part);
+    const ek_view host_row = ek_strided(s->host[0], EK_F32, 1, a.shape, EXTENTS(2));
+    const ek_view other_row = ek_strided(s->host[1], EK_F32, 1, a.shape, EXTENTS(2));
+    const ek_view result = ek_dense(&s->norm, EK_F32, 0, NULL);
+    ek_view corner = a, terms = ek_tensor_view(s->column);
+    corner.rank = 0;
+    terms.rank = 1;
     switch (step) {
     case 0: return multiply(&options, s->a, s->b, s->c);
     case 1: return ek_matmul(&host, &c, &host, &options);
     case 2: return ek_einsum("ij,jk,kl", 3, (ek_view[]){a, b, c}, &c, &options);
     case 3: return ek_fill(&part, ek_real(3), &options);
     case 4: return multiply(&options, s->row, s->column, s->part);
-    case 5: return ek_tensor_access(s->c, EK_READ, &(ek_view){0});
+    case 5:
+        return ek_blas_syrk(EK_LOWER, EK_NO_TRANSPOSE, ek_by_tensor(0.5, &corner), &b, ek_by(0), &a,
+                            &options);
+    case 6: return ek_blas_nrm2(&terms, &result, &options);
+    case 7: return ek_blas_swap(&host_row, &other_row, &options);
+    case 8: return ek_tensor_access(s->c, EK_READ, &(ek_view){0});
     default: return ek_tensor_access(s->fresh, EK_READ, &(ek_view){0});
     }
 }
@@ -125,6 +137,10 @@ static bool survive(const faults *driver, int nth) {
     assert_all(s.c, SIDE * SIDE * 2 * 80);
     assert_all(s.part, 2 * DEPTH);
     assert_all(top, 0);
+    ek_view updated = {0};
+    assert_ok(ek_tensor_access(s.a, EK_READ, &updated));
+    assert_true(((float *)updated.data)[SIDE] == 2 * SIDE && ((float *)updated.data)[1] == 1);
+    assert_float_equal(s.norm * s.norm, 4 * DEPTH, 0.1);
     assert_true(s.host[SIDE - 1][0] == SIDE * 80 && s.host[SIDE - 1][1] == 1);
 
     ek_tensor *const all[] = {s.a, s.b, s.c, s.row, s.column, s.fresh, s.part, top};

@@ -74,6 +74,43 @@ static void no_kernel_spills_at_the_default_sizes(void **state) {
     ek_context_destroy(context);
 }
 
+static void no_kernel_of_the_blas_spills(void **state) {
+    (void)state;
+    const warning_log *const warnings = capture_warnings();
+    ek_context *const context = open_without_cublas("cuda");
+    ek_tensor *const memory = matrix_of(1, 1, 0);
+    ek_view device = {0};
+    assert_ok(ek_tensor_access_on(context, memory, EK_READ, &device));
+    const ek_options options = {.context = context};
+    for (ek_dtype dtype = EK_F32; dtype <= EK_C128; dtype += scaled(1) > 1 ? 1 : 3) {
+        ek_view a = ek_dense(device.data, dtype, 2, EXTENTS(3, 3));
+        a.flags = EK_ON_DEVICE;
+        ek_view x = a, long_x = a, c = a;
+        x.rank = long_x.rank = 1;
+        long_x.shape = EXTENTS(1 << 20);
+        c.offset = INT64_C(1) << 40;
+        ek_view y = c, result = c;
+        y.rank = 1;
+        result.rank = 0;
+        result.dtype = is_complex(dtype) ? dtype - 2 : dtype;
+        assert_ok(ek_blas_asum(&long_x, &result, &options));
+        assert_ok(ek_blas_nrm2(&long_x, &result, &options));
+        result.dtype = EK_I64;
+        assert_ok(ek_blas_iamax(&long_x, &result, &options));
+        assert_ok(ek_blas_scal(ek_by(2), &x, &options));
+        assert_ok(ek_blas_swap(&x, &y, &options));
+        assert_ok(ek_blas_gbmv(EK_TRANSPOSE, 1, 1, ek_by(1), &a, &x, ek_by(0), &y, &options));
+        assert_ok(ek_blas_herk(EK_UPPER, EK_NO_TRANSPOSE, ek_by(1), &a, ek_by(0), &c, &options));
+        assert_ok(
+            ek_blas_trsm(EK_LEFT, EK_UPPER, EK_TRANSPOSE, EK_UNIT, ek_by(1), &a, &c, &options));
+        if (warnings->count > 0)
+            fail_msg("%s: %s", ek_dtype_name(dtype), warnings->latest);
+    }
+    assert_true(counters_of(context).kernels_compiled >= 20);
+    ek_tensor_destroy(memory);
+    ek_context_destroy(context);
+}
+
 static void a_spill_is_noticed(void **state) {
     (void)state;
     const warning_log *const warnings = capture_warnings();
@@ -97,6 +134,7 @@ static void a_device_that_is_newer_than_nvrtc_gets_ptx(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_kernel_spills_at_the_default_sizes),
+        cmocka_unit_test(no_kernel_of_the_blas_spills),
         cmocka_unit_test(a_spill_is_noticed),
         cmocka_unit_test(a_device_that_is_newer_than_nvrtc_gets_ptx),
     };

@@ -16,9 +16,9 @@ static int32_t count_threads(const ek_device *device, int64_t bytes, int64_t mos
                             (int32_t)ek_min(device->threads, most));
 }
 
-/* Where a share of n elements begins: a whole number of cache lines from the first. */
-static int64_t share_begin(int64_t n, int64_t shares, int64_t index) {
-    return ek_min(ek_share_begin(ek_divide_up(n, EK_CACHE_LINE), shares, index) * EK_CACHE_LINE, n);
+/* Where a share of n elements begins. Each is some granules, and the last has the rest too. */
+static int64_t share_begin(int64_t n, int64_t granule, int64_t shares, int64_t index) {
+    return index == shares ? n : ek_share_begin(n / granule, shares, index) * granule;
 }
 
 static ek_vector from_element(ek_vector v, int64_t i, int64_t size) {
@@ -62,8 +62,8 @@ static void run_parts(void *argument, int32_t thread) {
     vector_run *const run = argument;
     const int64_t n = run->task->n, end = ek_share_begin(run->parts, run->threads, thread + 1);
     for (int64_t part = ek_share_begin(run->parts, run->threads, thread); part < end; part++)
-        run->outcomes[part] = run_stretch(run, share_begin(n, run->parts, part),
-                                          share_begin(n, run->parts, part + 1));
+        run->outcomes[part] = run_stretch(run, share_begin(n, EK_CACHE_LINE, run->parts, part),
+                                          share_begin(n, EK_CACHE_LINE, run->parts, part + 1));
 }
 
 /* Whether a loop that writes might see its own results, if only by way of another thread. */
@@ -85,7 +85,8 @@ ek_outcome ek_cpu_run_loop(const ek_device *device, ek_dtype dtype, ek_loop loop
     run.task = task;
     run.size = ek_size_of(dtype);
     run.chunk = ek_max(ek_size_value(&device->sizes, CPU_CHUNK_BYTES) / run.size, 1);
-    run.parts = ek_min(ek_power_above(ek_divide_up(task->n, run.chunk)), MAX_PARTS);
+    run.parts =
+        ek_min(ek_power_above(ek_divide_up(task->n, ek_max(run.chunk, EK_CACHE_LINE))), MAX_PARTS);
     const int64_t vectors = task->x.data == task->y.data ? 1 : 2;
     run.threads = loop >= EK_LOOP_SCALE && needs_order(task, run.size)
                       ? 1
@@ -97,37 +98,79 @@ ek_outcome ek_cpu_run_loop(const ek_device *device, ek_dtype dtype, ek_loop loop
     return run.outcomes[0];
 }
 
-/* A full matrix is shared out along y, so that no two threads write the same element. */
+/* A full matrix, cut into parts along its rows or its columns. */
 typedef struct {
     void (*function)(const ek_column_task *task);
     const ek_column_task *task;
     bool cuts_rows;
-    int64_t size, length;
+    int64_t size, granule, parts;
     int32_t threads;
+    char *partial_sums; /* if it is the sum that is cut: EK_SHORT_BYTES for each part */
 } column_run;
 
-static void run_share(void *argument, int32_t thread) {
+static void run_column_parts(void *argument, int32_t thread) {
     const column_run *const run = argument;
-    const int64_t begin = share_begin(run->length, run->threads, thread);
-    ek_column_task share = *run->task;
-    *(run->cuts_rows ? &share.a.rows : &share.a.columns) =
-        share_begin(run->length, run->threads, thread + 1) - begin;
-    share.a.data =
-        (char *)share.a.data + begin * (run->cuts_rows ? share.a.down : share.a.across) * run->size;
-    share.y = from_element(share.y, begin, run->size);
-    run->function(&share);
+    const ek_columns *const a = &run->task->a;
+    const int64_t length = run->cuts_rows ? a->rows : a->columns;
+    const int64_t end = ek_share_begin(run->parts, run->threads, thread + 1);
+    for (int64_t part = ek_share_begin(run->parts, run->threads, thread); part < end; part++) {
+        const int64_t begin = share_begin(length, run->granule, run->parts, part);
+        ek_column_task task = *run->task;
+        *(run->cuts_rows ? &task.a.rows : &task.a.columns) =
+            share_begin(length, run->granule, run->parts, part + 1) - begin;
+        task.a.data = (char *)a->data + begin * (run->cuts_rows ? a->down : a->across) * run->size;
+        if (run->partial_sums) {
+            task.x = from_element(task.x, begin, run->size);
+            task.y = (ek_vector){run->partial_sums + part * EK_SHORT_BYTES, 1};
+            task.beta = (ek_value){{0, 0}};
+        } else {
+            task.y = from_element(task.y, begin, run->size);
+        }
+        run->function(&task);
+    }
+}
+
+/* The parts' sums are the columns of a matrix, which a vector of ones adds up. */
+__attribute__((noinline)) static void run_split_sum(const ek_device *device, ek_dtype dtype,
+                                                    column_run *run, int64_t outputs) {
+    _Alignas(EK_CACHE_LINE) char sums[MAX_PARTS / 2 * EK_SHORT_BYTES];
+    run->partial_sums = sums;
+    ek_parallel_for(device, run->threads, run_column_parts, run);
+    ek_value one = ek_one(dtype);
+    run->function(&(ek_column_task){
+        .a = {sums, outputs, run->parts, outputs, run->parts, 1, EK_SHORT_BYTES / run->size, 0},
+        .x = {&one, 0},
+        .y = run->task->y,
+        .alpha = one,
+        .beta = run->task->beta});
 }
 
 void ek_cpu_run_columns(const ek_device *device, ek_dtype dtype, ek_column_loop loop,
                         const ek_column_task *task) {
     const ek_columns *const a = &task->a;
-    const bool cuts_rows = loop == EK_GENERAL_PRODUCT && !task->transposes;
-    column_run run = {device->loops[dtype]->columns[loop], task, cuts_rows, ek_size_of(dtype),
-                      cuts_rows ? a->rows : a->columns,    1};
-    if ((loop == EK_GENERAL_PRODUCT || loop == EK_GENERAL_UPDATE) && ek_is_full(a))
-        run.threads = count_threads(device, a->rows * a->columns * run.size,
-                                    ek_divide_up(run.length, EK_CACHE_LINE));
-    ek_parallel_for(device, run.threads, run_share, &run);
+    column_run run = {device->loops[dtype]->columns[loop], task, .size = ek_size_of(dtype)};
+    const bool is_product = loop == EK_GENERAL_PRODUCT, y_is_down = is_product && !task->transposes;
+    const int64_t outputs = y_is_down ? a->rows : a->columns,
+                  bytes = a->rows * a->columns * run.size;
+    const bool cuts_sum = is_product && outputs * run.size <= EK_SHORT_BYTES;
+    run.cuts_rows = y_is_down != cuts_sum;
+    /* No part's rows may be so few as to count as short, which would change how they are rounded.
+     */
+    run.granule = (run.cuts_rows ? 2 * EK_SHORT_BYTES : EK_CACHE_LINE) / run.size;
+    const int64_t most = ek_max((run.cuts_rows ? a->rows : a->columns) / run.granule, 1);
+    const int64_t chunks = ek_divide_up(bytes, ek_size_value(&device->sizes, CPU_CHUNK_BYTES));
+    run.parts = cuts_sum ? ek_min(ek_min(ek_power_above(chunks), MAX_PARTS / 2), most) : most;
+    if (!(is_product || loop == EK_GENERAL_UPDATE) || !ek_is_full(a) || run.parts == 1) {
+        run.function(task);
+        return;
+    }
+    run.threads = count_threads(device, bytes, run.parts);
+    if (cuts_sum) {
+        run_split_sum(device, dtype, &run, outputs);
+        return;
+    }
+    run.parts = run.threads;
+    ek_parallel_for(device, run.threads, run_column_parts, &run);
 }
 
 static ek_vector vector_of(const ek_problem *problem, const ek_call *call, int operand, int along) {

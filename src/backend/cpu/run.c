@@ -65,7 +65,8 @@ __attribute__((noinline)) static bool run_routine(const ek_device *device,
     else if (!is_small(device, problem))
         return false;
     else if (problem->work == EK_CONTRACT)
-        return run_unplanned(device, problem, call, false);
+        return ek_try_whole_square(device, problem, call) ||
+               run_unplanned(device, problem, call, false);
     else
         run_triangle_on_stack(device, problem, call);
     return true;

@@ -49,6 +49,11 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
          "First sum the axes that only one input has, if its elements are used this often",
          EK_COMPARED("uses of each element"), EK_DEFAULT(2, EK_ONE),
          EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
+    [CPU_STRUCTURE_MIN_BYTES] =
+        {"cpu.structure.min_bytes",
+         "Keep to a triangle, rather than multiply the whole square directly",
+         .quantity = "bytes of the square", EK_RANGE(EK_THRESHOLD, 1, EK_SQUARE_BYTES),
+         EK_DEFAULT(7 * KIB, EK_ONE), EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], false)},
     [CPU_SPLIT_MIN_DEPTH] = {"cpu.split.min_depth", "Consider splitting a sum this long into parts",
                              EK_COMPARED("k"), EK_DEFAULT(8192, EK_ONE),
                              EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},

@@ -15,6 +15,7 @@ enum {
     CPU_PLANNED_MIN_WORK,
     CPU_THREADS_MIN_WORK,
     CPU_PRESUM_MIN_REUSE,
+    CPU_STRUCTURE_MIN_BYTES,
     CPU_SPLIT_MIN_DEPTH,
     CPU_UNSPLIT_MIN_BYTES,
     CPU_FLATTEN_MIN_WASTE,
@@ -50,6 +51,9 @@ enum {
     CPU_SPIN_MICROSECONDS,
     CPU_SIZES
 };
+
+/* The room on the stack for a whole square. */
+enum { EK_SQUARE_BYTES = 8 << 10 };
 
 extern const ek_size ek_cpu_sizes[CPU_SIZES];
 

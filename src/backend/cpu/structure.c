@@ -1,8 +1,9 @@
 /* Mirroring symmetric inputs, and keeping to the triangle of an output. */
 #include "backend/cpu/structure.h"
 
+#include "backend/cpu/direct.h"
+#include "backend/cpu/sizes.h"
 #include "base/memory.h"
-#include "problem/derived.h"
 
 #include <string.h>
 
@@ -70,23 +71,30 @@ static void copy_band(const band_of_lines *band, int64_t lines, int64_t terms) {
     }
 }
 
+static band_of_lines begin_band(const ek_isa *isa, const ek_problem *problem, int input,
+                                const char *from, char *to, int64_t to_line, int64_t to_term) {
+    return (band_of_lines){.isa = isa,
+                           .to = to,
+                           .from = from,
+                           .to_line = to_line,
+                           .to_term = to_term,
+                           .from_line =
+                               problem->dimensions[input == EK_A ? EK_AT_M : EK_AT_N].stride[input],
+                           .from_term = problem->dimensions[EK_AT_K].stride[input],
+                           .size = ek_size_of(problem->accumulator),
+                           .is_hermitian = problem->structure.kind == EK_HERMITIAN,
+                           .stores_later_terms = problem->structure.is_upper == (input == EK_A)};
+}
+
 void ek_pack_mirroring(const ek_worker *worker, int input, char *buffer, const char *from) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
     const int side = input == EK_A ? EK_AT_M : EK_AT_N;
     const int64_t *const strides = worker->strides[input], lines = worker->extents[side];
     const int64_t width = ek_strip_width(schedule), size = ek_size_of(problem->accumulator);
-    band_of_lines band = {.isa = schedule->isa,
-                          .to = buffer,
-                          .from = from,
-                          .to_line = input == EK_A ? strides[side] : 1,
-                          .to_term = strides[EK_AT_K],
-                          .from_line = problem->dimensions[side].stride[input],
-                          .from_term = problem->dimensions[EK_AT_K].stride[input],
-                          .diagonal = worker->diagonal,
-                          .size = size,
-                          .is_hermitian = problem->structure.kind == EK_HERMITIAN,
-                          .stores_later_terms = problem->structure.is_upper == (input == EK_A)};
+    band_of_lines band = begin_band(schedule->isa, problem, input, from, buffer,
+                                    input == EK_A ? strides[side] : 1, strides[EK_AT_K]);
+    band.diagonal = worker->diagonal;
     for (int64_t line = 0; line < lines; line += width) {
         copy_band(&band, ek_min(width, lines - line), worker->extents[EK_AT_K]);
         band.to += (input == EK_A ? width : 1) * strides[side] * size;
@@ -165,27 +173,66 @@ void ek_multiply_trapezoid(const ek_worker *worker, const ek_block *rows, int64_
         multiply_aside(worker, rows, diagonal, begin, end);
 }
 
+/* The dimension that is slower in C, and so in the dense squares that stand in for it. */
+static int rows_of_dense(const ek_problem *problem) {
+    const ek_dimension *const at = problem->dimensions;
+    return ek_abs(at[EK_AT_M].stride[EK_C]) < ek_abs(at[EK_AT_N].stride[EK_C]) ? EK_AT_N : EK_AT_M;
+}
+
 void ek_merge_triangles(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
                         const char *sums, int64_t parts) {
-    ek_problem dense;
-    const int64_t size = ek_size_of(problem->accumulator);
-    const int64_t part_bytes = ek_derive_partial(problem, &dense) * size;
-    const bool turns = dense.dimensions[EK_AT_M].stride[EK_C] == 1;
-    const int row = turns ? EK_AT_N : EK_AT_M, column = turns ? EK_AT_M : EK_AT_N;
+    const int64_t size = ek_size_of(problem->accumulator), n = problem->extent[EK_N];
+    const int row = rows_of_dense(problem), column = EK_AT_M + EK_AT_N - row;
     ek_trapezoid shape = {.c = (char *)call->data[EK_C] + problem->offset[EK_C] * size,
-                          .sums_row = dense.dimensions[row].stride[EK_C],
+                          .sums_row = n,
                           .c_row = problem->dimensions[row].stride[EK_C],
                           .c_column = problem->dimensions[column].stride[EK_C],
-                          .rows = problem->dimensions[row].extent,
-                          .columns = problem->dimensions[column].extent,
-                          .is_upper = problem->structure.is_upper != turns,
+                          .rows = n,
+                          .columns = n,
+                          .is_upper = problem->structure.is_upper == (row == EK_AT_M),
                           .has_real_diagonal = problem->structure.kind == EK_HERMITIAN,
                           .reads_c = call->beta_class != EK_BETA_ZERO,
                           .beta = call->beta};
     for (int64_t part = 0; part < ek_max(parts, 1); part++) {
-        shape.sums = parts ? sums + part * part_bytes : NULL;
+        shape.sums = parts ? sums + part * n * n * size : NULL;
         isa->algebra[problem->accumulator]->merge_trapezoid(&shape);
         shape.beta = ek_one(problem->accumulator);
         shape.reads_c = true;
     }
+}
+
+bool ek_try_whole_square(const ek_device *device, const ek_problem *problem, const ek_call *call) {
+    _Alignas(EK_CACHE_LINE) char square[EK_SQUARE_BYTES];
+    const int operand = problem->structure.operand;
+    const int64_t n = problem->extent[operand == EK_C ? EK_N : EK_K],
+                  size = ek_size_of(problem->accumulator);
+    if (ek_reaches(&device->sizes, CPU_STRUCTURE_MIN_BYTES, n * n * size, NULL))
+        return false;
+    /* An input is laid out for vectors along its lines, since the kernel takes scalars from
+     * anywhere. */
+    const int slow = operand == EK_C ? rows_of_dense(problem) : EK_AT_K;
+    const int fast = operand == EK_C   ? EK_AT_M + EK_AT_N - slow
+                     : operand == EK_A ? EK_AT_M
+                                       : EK_AT_N;
+    ek_problem general;
+    memcpy(&general, problem, ek_problem_size(problem));
+    general.structure.kind = EK_GENERAL;
+    general.offset[operand] = 0;
+    general.dimensions[slow].stride[operand] = n;
+    general.dimensions[fast].stride[operand] = 1;
+    ek_call direct = *call;
+    direct.data[operand] = square;
+    if (operand == EK_C) {
+        direct.beta_class = EK_BETA_ZERO;
+    } else {
+        const band_of_lines all = begin_band(
+            ek_isa_of(device), problem, operand,
+            (const char *)call->data[operand] + problem->offset[operand] * size, square, 1, n);
+        copy_band(&all, n, n);
+    }
+    if (!ek_try_direct(device, &general, &direct))
+        return false;
+    if (operand == EK_C)
+        ek_merge_triangles(ek_isa_of(device), problem, call, square, 1);
+    return true;
 }

@@ -56,7 +56,7 @@ typedef struct {
     char *c, *scratch;
     int64_t size, tile_rows;
     ek_value alpha;
-    _Atomic int64_t next_column;
+
 } shared_run;
 
 /* A tile's rows, and the `terms` other rows that it depends on. */
@@ -145,12 +145,15 @@ static void run_panel(const shared_run *run, char *x, int64_t x_row, int64_t col
 }
 
 static void run_thread(void *argument, int32_t index) {
-    shared_run *const run = argument;
+    const shared_run *const run = argument;
     const ek_panels *const panels = run->panels;
     const int64_t m = run->problem->extent[EK_M], n = run->problem->extent[EK_N];
     const int64_t c_row = run->problem->dimensions[EK_AT_M].stride[EK_C];
     const int64_t c_column = run->problem->dimensions[EK_AT_N].stride[EK_C], pitch = panels->pitch;
-    for (int64_t first; (first = atomic_fetch_add(&run->next_column, panels->panel_columns)) < n;) {
+    const int64_t count = ek_divide_up(n, panels->panel_columns);
+    const int64_t end = ek_share_begin(count, panels->threads, index + 1);
+    for (int64_t panel = ek_share_begin(count, panels->threads, index); panel < end; panel++) {
+        const int64_t first = panel * panels->panel_columns;
         const int64_t columns = ek_min(panels->panel_columns, n - first);
         char *const c = run->c + first * c_column * run->size;
         if (!pitch) {

@@ -25,11 +25,15 @@ bool ek_suite_wants(ek_suite *suite, const char *name, double operations) {
     return !suite->options.small || operations < 1e6;
 }
 
+void ek_suite_drop_tensors(ek_suite *suite) {
+    for (; suite->tensor_count > 0; suite->tensors[suite->tensor_count] = NULL)
+        ek_tensor_destroy(suite->tensors[--suite->tensor_count]);
+}
+
 void ek_suite_report(ek_suite *suite, const char *name, ek_status status) {
     char message[EK_ERROR_CAPACITY] = "";
     ek_append(message, sizeof message, "%s", status == EK_OK ? "" : ek_last_error());
-    for (; suite->tensor_count > 0; suite->tensors[suite->tensor_count] = NULL)
-        ek_tensor_destroy(suite->tensors[--suite->tensor_count]);
+    ek_suite_drop_tensors(suite);
 
     const ek_verdict verdict = status == EK_OK                  ? EK_PASSED
                                : status == EK_ERROR_UNSUPPORTED ? EK_SKIPPED
@@ -57,6 +61,7 @@ ek_status ek_check(const ek_check_options *options, ek_check_totals *totals) {
     ek_check_contractions(&suite);
     ek_check_values(&suite);
     ek_check_tensors(&suite);
+    ek_check_routines(&suite);
     if (suite.totals.passed + suite.totals.failed + suite.totals.skipped == 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "no check has '%.64s' in its name", suite.options.only);
     *totals = suite.totals;

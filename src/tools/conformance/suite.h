@@ -17,7 +17,7 @@ typedef struct {
     bool is_stopped;
     /* The tensors that the running check has made. They are destroyed when it ends. */
     int tensor_count;
-    ek_tensor *tensors[16];
+    ek_tensor *tensors[24];
 } ek_suite;
 
 #define EK_WRONG(...) EK_FAIL(EK_ERROR_BACKEND, __VA_ARGS__)
@@ -27,6 +27,15 @@ typedef struct {
 bool ek_suite_wants(ek_suite *suite, const char *name, double operations);
 
 void ek_suite_report(ek_suite *suite, const char *name, ek_status status);
+
+void ek_suite_drop_tensors(ek_suite *suite);
+
+/* Random bits from consecutive numbers: SplitMix64. */
+static inline uint64_t ek_scramble(uint64_t number) {
+    uint64_t bits = number * UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    return (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+}
 
 /* A place for a tensor of the running check's. */
 static inline ek_tensor **ek_suite_slot(ek_suite *suite) {
@@ -41,9 +50,10 @@ typedef struct {
 
 void ek_suite_run(ek_suite *suite, const ek_named_check *checks, int count);
 
-/* The three groups. */
+/* The groups. */
 void ek_check_contractions(ek_suite *suite);
 void ek_check_values(ek_suite *suite);
 void ek_check_tensors(ek_suite *suite);
+void ek_check_routines(ek_suite *suite);
 
 #endif

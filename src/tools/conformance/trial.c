@@ -62,11 +62,9 @@ typedef struct {
     ek_tensor *storage;
 } operand;
 
-/* The value at a place in an operand's storage: SplitMix64 of the two. */
+/* The value at a place in an operand's storage. */
 static whole value_at(const operand *o, int64_t place) {
-    uint64_t bits = (o->seed + (uint64_t)place) * UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    const uint64_t bits = ek_scramble(o->seed + (uint64_t)place);
     const ek_dtype dtype = o->view.dtype;
     const bool is_unsigned = ek_kind_of(dtype) == EK_KIND_INTEGER && !ek_is_signed_integer(dtype);
     const int spare = 64 - 8 * (int)ek_size_of(dtype);

@@ -18,6 +18,11 @@ INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
     return _mm256_fmadd_pd(a, b, c);
 }
 
+INLINE raw_vector larger(raw_vector so_far, raw_vector x, int size) {
+    return size == 4 ? _mm256_max_ps(x, so_far)
+                     : (raw_vector)_mm256_max_pd((f64_vector)x, (f64_vector)so_far);
+}
+
 typedef struct {
     __m256i lanes;
     int bytes;

@@ -19,6 +19,11 @@ INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
     return _mm512_fmadd_pd(a, b, c);
 }
 
+INLINE raw_vector larger(raw_vector so_far, raw_vector x, int size) {
+    return size == 4 ? _mm512_max_ps(x, so_far)
+                     : (raw_vector)_mm512_max_pd((f64_vector)x, (f64_vector)so_far);
+}
+
 typedef __mmask16 edge_mask;
 
 INLINE edge_mask mask_first(int bytes) {

@@ -18,6 +18,12 @@ INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
     return vfmaq_f64(c, a, b);
 }
 
+INLINE raw_vector larger(raw_vector so_far, raw_vector x, int size) {
+    const f64_vector wide = (f64_vector)x, wide_so_far = (f64_vector)so_far;
+    return size == 4 ? vbslq_f32(vcgtq_f32(x, so_far), x, so_far)
+                     : (raw_vector)vbslq_f64(vcgtq_f64(wide, wide_so_far), wide, wide_so_far);
+}
+
 typedef int edge_mask;
 
 INLINE edge_mask mask_first(int bytes) {

@@ -25,6 +25,13 @@ INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
     return a * b + c;
 }
 
+/* In each lane, x if it is greater than `so_far`, which is no NaN; otherwise that. */
+INLINE raw_vector larger(raw_vector so_far, raw_vector x, int size) {
+    typedef int64_t bits __attribute__((vector_size(VECTOR_BYTES)));
+    const bits wins = size == 4 ? (bits)(x > so_far) : (bits)((f64_vector)x > (f64_vector)so_far);
+    return (raw_vector)((wins & (bits)x) | (~wins & (bits)so_far));
+}
+
 /* Selects a vector's first bytes: a multiple of 4, and fewer than all. */
 typedef int edge_mask;
 

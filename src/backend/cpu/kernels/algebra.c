@@ -1,6 +1,6 @@
 /* The table of what only linear algebra needs, for one instruction set and one floating-point type.
  */
-#include "backend/cpu/kernels/columns.h"
+#include "backend/cpu/kernels/in_place.h"
 #include "backend/cpu/kernels/triangle.h"
 
 const ek_algebra FOR_ISA(ek_algebra_, COMPUTE_SUFFIX) = {

@@ -20,9 +20,13 @@ INLINE vector absolute(vector x) {
 }
 
 /* A NaN in x is passed over. */
-INLINE vector larger(vector so_far, vector x) {
-    const lane_bits wins = x > so_far;
-    return (vector)((wins & (lane_bits)x) | (~wins & (lane_bits)so_far));
+INLINE vector largest_of(vector so_far, vector x) {
+    return (vector)larger((raw_vector)so_far, (raw_vector)x, sizeof(part));
+}
+
+/* |re| + |im| in every part of each lane. */
+INLINE vector magnitudes(vector x) {
+    return IS_COMPLEX ? absolute(x) + swapped(absolute(x)) : absolute(x);
 }
 
 INLINE void step(walker *now, int slot, element *x, element *y, edge lanes) {
@@ -30,16 +34,13 @@ INLINE void step(walker *now, int slot, element *x, element *y, edge lanes) {
     vector a = load(x, lanes), b = load(y, lanes);
     switch (now->loop) {
     case EK_LOOP_DOT:
-    case EK_LOOP_DOT_CONJUGATE: add_product(sum, split_lanes(a), b); break;
+    case EK_LOOP_DOT_CONJUGATE: add_product(sum, (split){a, swapped(a)}, b); break;
     case EK_LOOP_ABSOLUTE_SUM: sum->real += absolute(a); break;
     case EK_LOOP_SQUARES:
         a = now->rescales ? a * now->h[0] : a;
         sum->real = multiply_add(a, a, sum->real);
         break;
-    case EK_LOOP_LARGEST:
-        a = absolute(a);
-        sum->real = larger(sum->real, IS_COMPLEX ? a + swapped(a) : a);
-        break;
+    case EK_LOOP_LARGEST: sum->real = largest_of(sum->real, magnitudes(a)); break;
     case EK_LOOP_AXPY: store(y, scale(&now->alpha, a, &b), lanes); break;
     case EK_LOOP_AXPBY:
         a = scale(&now->alpha, a, NULL);
@@ -64,8 +65,8 @@ INLINE void merge_slots(walker *now) {
         UNROLLED_FOR (int slot = 0; slot < half; slot++) {
             split *const to = &now->sums[slot];
             const split from = now->sums[slot + half];
-            to->real =
-                now->loop == EK_LOOP_LARGEST ? larger(to->real, from.real) : to->real + from.real;
+            to->real = now->loop == EK_LOOP_LARGEST ? largest_of(to->real, from.real)
+                                                    : to->real + from.real;
             to->imaginary += from.imaginary;
         }
 }
@@ -102,7 +103,13 @@ INLINE ek_outcome total_of(vector sum) {
 INLINE ek_outcome dot_product(int64_t n, ek_vector x, ek_vector y, bool conjugates) {
     walker now = {.loop = EK_LOOP_DOT};
     walk(&now, n, x, y);
-    return total_of(join(now.sums[0], &(ek_epilogue){.conjugate_a = conjugates}));
+    const ek_outcome straight = total_of(now.sums[0].real),
+                     crossed = total_of(now.sums[0].imaginary);
+    if (!IS_COMPLEX)
+        return straight;
+    return conjugates
+               ? (ek_outcome){straight.first + straight.second, crossed.second - crossed.first}
+               : (ek_outcome){straight.first - straight.second, crossed.second + crossed.first};
 }
 
 /* Of the real and the imaginary parts alike. */
@@ -160,14 +167,17 @@ LOOP(squares) {
     return (ek_outcome){sum, 1};
 }
 
-INLINE part magnitude_at(const element *x) {
-    const vector a = absolute(load(x, one_lane()));
-    return IS_COMPLEX ? a[0] + a[1] : a[0];
+INLINE bool is_anywhere(lane_bits condition) {
+    uint64_t words[VECTOR_BYTES / 8], any = 0;
+    memcpy(words, &condition, sizeof words);
+    UNROLLED_FOR (int i = 0; i < VECTOR_BYTES / 8; i++)
+        any |= words[i];
+    return any != 0;
 }
 
-/* Vectors find the first stretch that has the largest value, and only that one is searched. */
+/* The first stretch that has the largest value is found, and only that one is searched. */
 LOOP(largest) {
-    enum { STRETCH = 2 * SLOTS * LANES };
+    enum { STRETCH = 8 * SLOTS * LANES };
     element *const data = x.data;
     part best = 0;
     int64_t index = 0;
@@ -175,13 +185,17 @@ LOOP(largest) {
         const ek_vector stretch = {data + first * x.step, x.step};
         walker now = {.loop = EK_LOOP_LARGEST};
         walk(&now, ek_min(n - first, STRETCH), stretch, stretch);
-        part most = 0;
+        const vector most = now.sums[0].real;
+        if (!is_anywhere(most > broadcast(best)))
+            continue;
+        index = first;
         UNROLLED_FOR (int lane = 0; lane < LANES; lane++)
-            most = now.sums[0].real[lane * PARTS] > most ? now.sums[0].real[lane * PARTS] : most;
-        index = most > best ? first : index;
-        best = most > best ? most : best;
+            best = most[lane * PARTS] > best ? most[lane * PARTS] : best;
     }
-    while (index < n && magnitude_at(data + index * x.step) != best)
+    while (x.step == 1 && index + LANES < n &&
+           !is_anywhere(magnitudes(load(data + index, whole())) == broadcast(best)))
+        index += LANES;
+    while (index < n && magnitudes(load(data + index * x.step, one_lane()))[0] != best)
         index++;
     return index < n ? (ek_outcome){best, (double)index} : (ek_outcome){-1, 0};
 }

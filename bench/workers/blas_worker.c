@@ -1,4 +1,5 @@
-/* The GEMM race's worker: times one library for the driver, in the protocol of ../worker.py. */
+/* The BLAS races' worker: times one library for the driver, in the protocol of ../worker.py. */
+#include "contest.h"
 #include "gemm_library.h"
 
 #include <dlfcn.h>
@@ -17,15 +18,40 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
+static gemm_library library;
+static gemm_problem product;
+
+static const char *load_gemm(const char *text) {
+    const char *failure = gemm_problem_load(&product, text);
+    return failure ? failure : library.prepare(&product);
+}
+
+static const char *run_gemm(int64_t calls) {
+    return library.run(&product, calls);
+}
+
+static const char *check_gemm(void) {
+    return gemm_problem_check(&product);
+}
+
+/* A GEMM's case begins with a type, such as f32, and any other with its routine. */
+static const contest *contest_for(const char *text) {
+    static const contest gemm_contest = {load_gemm, NULL, run_gemm, check_gemm};
+    return text[1] >= '0' && text[1] <= '9' ? &gemm_contest
+           : strstr(text, "trf ")           ? &lapack_contest
+                                            : &routine_contest;
+}
+
 /* Runs batches for `seconds`, and at least one call. Sets *best to a call's time in the fastest. */
-static const char *take_turn(const gemm_library *library, const gemm_problem *problem,
-                             double seconds, double *best) {
+static const char *take_turn(const contest *loaded, double seconds, double *best) {
     double deadline = now() + seconds;
     int64_t calls = 1;
     *best = INFINITY;
     do {
+        if (loaded->restore)
+            loaded->restore();
         double start = now();
-        const char *failure = library->run(problem, calls);
+        const char *failure = loaded->run(calls);
         double elapsed = now() - start;
         if (failure)
             return failure;
@@ -34,7 +60,7 @@ static const char *take_turn(const gemm_library *library, const gemm_problem *pr
         else
             *best = fmin(*best, elapsed / (double)calls);
     } while (now() < deadline || isinf(*best));
-    return gemm_problem_check(problem);
+    return loaded->check();
 }
 
 /* A message may have several lines, and an answer has one. */
@@ -42,17 +68,18 @@ static void answer_error(const char *message) {
     printf("error %.*s\n", (int)strcspn(message, "\n"), message);
 }
 
-static void serve(const gemm_library *library) {
-    static gemm_problem problem;
+static void serve(void) {
+    const contest *loaded = NULL;
     char request[256];
     while (fgets(request, sizeof request, stdin)) {
         const char *failure = "unknown request";
         double best = 0;
         if (strncmp(request, "load ", 5) == 0) {
-            failure = gemm_problem_load(&problem, request + 5);
-            failure = failure ? failure : library->prepare(&problem);
-        } else if (strncmp(request, "time ", 5) == 0 && problem.c) {
-            failure = take_turn(library, &problem, strtod(request + 5, NULL), &best);
+            loaded = contest_for(request + 5);
+            failure = loaded->load(request + 5);
+            loaded = failure ? NULL : loaded;
+        } else if (strncmp(request, "time ", 5) == 0 && loaded) {
+            failure = take_turn(loaded, strtod(request + 5, NULL), &best);
         }
         if (failure)
             answer_error(failure);
@@ -70,26 +97,25 @@ void *gemm_symbol(void *handle, const char *name) {
     return symbol;
 }
 
-static const char *open_library(const char *name, const char *path, gemm_library *library) {
+static const char *open_library(const char *name, const char *path) {
     void *handle = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
     if (!handle)
         return dlerror();
     bool plan = strcmp(name, "plan") == 0;
     if (plan || strcmp(name, "einkern") == 0)
-        return gemm_open_einkern(handle, plan, library);
-    return gemm_open_cblas(handle, name, library);
+        return gemm_open_einkern(handle, plan, &library);
+    return gemm_open_cblas(handle, name, &library);
 }
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    gemm_library library = {0};
-    const char *failure = argc == 3 ? open_library(argv[1], argv[2], &library)
-                                    : "usage: gemm-worker einkern|plan|mkl|openblas|blis FILE.so";
+    const char *failure =
+        argc == 3 ? open_library(argv[1], argv[2]) : "usage: blas-worker LIBRARY FILE.so";
     if (failure) {
         answer_error(failure);
         return EXIT_FAILURE;
     }
     printf("ok %d %s\n", library.threads, library.description);
-    serve(&library);
+    serve();
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,23 @@
+/* One kind of call that the worker can time. */
+#ifndef BENCH_CONTEST_H
+#define BENCH_CONTEST_H
+
+#include <stdint.h>
+
+/* The functions return NULL, or why they failed. */
+typedef struct {
+    const char *(*load)(const char *text);
+    void (*restore)(
+        void); /* optional: off the clock, undoes what calls have done to their inputs */
+    const char *(*run)(int64_t calls);
+    const char *(*check)(void);
+} contest;
+
+/* A routine of CBLAS other than gemm, such as "dsyrk 64 1 2000 NN": its name, m, n, k, transposes.
+ */
+extern const contest routine_contest;
+
+/* "dgetrf 3000" or "dpotrf 3000", in a LAPACK. */
+extern const contest lapack_contest;
+
+#endif

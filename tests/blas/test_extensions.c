@@ -1,0 +1,177 @@
+/* What the reference's testers leave out: gemmt, axpby, batches and complex rotations. */
+#include "support/check.h"
+#include "support/random.h"
+
+#include <cblas.h>
+#include <complex.h>
+#include <math.h>
+#include <string.h>
+
+typedef double complex number;
+
+void zgemmtr_(const char *uplo, const char *op_a, const char *op_b, const int *n, const int *k,
+              const number *alpha, const number *a, const int *lda, const number *b, const int *ldb,
+              const number *beta, number *c, const int *ldc);
+void zgemm_batch_(const char *op_a, const char *op_b, const int *m, const int *n, const int *k,
+                  const number *alpha, const void **a, const int *lda, const void **b,
+                  const int *ldb, const number *beta, void **c, const int *ldc, const int *groups,
+                  const int *sizes);
+
+enum { LD = 61, SQUARE = LD * LD, COUNT = 5, ALL = COUNT * SQUARE };
+
+static number a[ALL], b[ALL], c[ALL], expected[ALL];
+static const number alpha = 2 - I, beta = -1 + 3 * I;
+static int refused;
+
+void cblas_xerbla(CBLAS_INT position, const char *routine, const char *format, ...) {
+    (void)routine, (void)format;
+    refused = position;
+}
+
+static void fill(void) {
+    static generator random;
+    number *const arrays[] = {a, b, c};
+    for (int i = 0; i < 3 * ALL; i++)
+        arrays[i / ALL][i % ALL] =
+            (double)random_between(&random, -3, 3) + (double)random_between(&random, -3, 3) * I;
+    memcpy(expected, c, sizeof c);
+}
+
+static number op_at(const number *matrix, CBLAS_TRANSPOSE op, int i, int j) {
+    return op == CblasNoTrans ? matrix[i + j * LD]
+           : op == CblasTrans ? matrix[j + i * LD]
+                              : conj(matrix[j + i * LD]);
+}
+
+/* In column-major order. `side` is 0 for all of C, and otherwise the sign of j - i in its triangle.
+ */
+static void expect(const CBLAS_TRANSPOSE ops[2], int m, int n, int k, const int items[3],
+                   int side) {
+    for (int i = 0; i < m; i++)
+        for (int j = 0; j < n; j++) {
+            number sum = 0, *const element = &expected[items[2] * SQUARE + i + j * LD];
+            for (int t = 0; t < k; t++)
+                sum += op_at(a + items[0] * SQUARE, ops[0], i, t) *
+                       op_at(b + items[1] * SQUARE, ops[1], t, j);
+            *element = (j - i) * side >= 0 ? alpha * sum + beta * *element : *element;
+        }
+}
+
+static void assert_as_expected(void) {
+    for (int i = 0; i < ALL; i++)
+        assert_true(c[i] == expected[i]);
+}
+
+static void gemmt_writes_one_triangle_of_a_product(void **state) {
+    (void)state;
+    for (int draw = 0; draw < 54; draw++) {
+        const CBLAS_TRANSPOSE ops[] = {CblasNoTrans + draw % 3, CblasNoTrans + draw / 3 % 3};
+        const int n = draw + 1, k = draw * 7 % LD, ld = LD, way = draw / 18;
+        const bool is_upper = draw / 9 % 2;
+        fill();
+        expect(ops, n, n, k, (int[3]){0}, is_upper ? 1 : -1);
+        if (way == 0)
+            cblas_zgemmt(CblasColMajor, is_upper ? CblasUpper : CblasLower, ops[0], ops[1], n, k,
+                         &alpha, a, LD, b, LD, &beta, c, LD);
+        else if (way == 1) /* the transpose of all that */
+            cblas_zgemmtr(CblasRowMajor, is_upper ? CblasLower : CblasUpper, ops[1], ops[0], n, k,
+                          &alpha, b, LD, a, LD, &beta, c, LD);
+        else
+            zgemmtr_(is_upper ? "u" : "L", &"NTC"[draw % 3], &"ntc"[draw / 3 % 3], &n, &k, &alpha,
+                     a, &ld, b, &ld, &beta, c, &ld);
+        assert_as_expected();
+    }
+}
+
+static void a_strided_batch_may_share_an_input_but_not_an_output(void **state) {
+    (void)state;
+    const CBLAS_TRANSPOSE ops[] = {CblasConjTrans, CblasNoTrans};
+    for (int size = 1; size < LD; size += 13) {
+        fill();
+        for (int i = 0; i < COUNT; i++)
+            expect(ops, size, size + 1, size / 2, (int[]){0, i, i}, 0);
+        cblas_zgemm_batch_strided(CblasColMajor, ops[0], ops[1], size, size + 1, size / 2, &alpha,
+                                  a, LD, 0, b, LD, SQUARE, &beta, c, LD, SQUARE, COUNT);
+        assert_as_expected();
+    }
+    cblas_zgemm_batch_strided(CblasColMajor, ops[0], ops[1], 3, 3, 3, &alpha, a, LD, 0, b, LD, 0,
+                              &beta, c, LD, 2, COUNT);
+    assert_int_equal(refused, 17);
+    assert_as_expected();
+}
+
+/* The first group is evenly spaced, and the second adds to one C twice. */
+static void groups_have_their_own_shapes_and_are_all_checked_first(void **state) {
+    (void)state;
+    const CBLAS_TRANSPOSE op_a[] = {CblasNoTrans, CblasTrans},
+                          op_b[] = {CblasConjTrans, CblasNoTrans};
+    const int m[] = {7, 33}, n[] = {19, 2}, k[] = {5, 41}, ld[] = {LD, LD}, sizes[] = {3, 2},
+              outputs[] = {2, 1, 0, 4, 4};
+    const number alphas[] = {alpha, alpha}, betas[] = {beta, beta};
+    const void *left[COUNT], *right[COUNT];
+    void *results[COUNT];
+    for (int way = 0; way < 2; way++) {
+        fill();
+        for (int i = 0; i < COUNT; i++) {
+            left[i] = a + i * SQUARE;
+            right[i] = b + i * SQUARE;
+            results[i] = c + outputs[i] * SQUARE;
+            expect((CBLAS_TRANSPOSE[]){op_a[i / 3], op_b[i / 3]}, m[i / 3], n[i / 3], k[i / 3],
+                   (int[]){i, i, outputs[i]}, 0);
+        }
+        if (way == 0)
+            cblas_zgemm_batch(CblasColMajor, op_a, op_b, m, n, k, alphas, left, ld, right, ld,
+                              betas, results, ld, 2, sizes);
+        else
+            zgemm_batch_("NT", "CN", m, n, k, alphas, left, ld, right, ld, betas, results, ld,
+                         &(int){2}, sizes);
+        assert_as_expected();
+    }
+    cblas_zgemm_batch(CblasColMajor, op_a, op_b, m, n, k, alphas, left, ld, right, (int[]){LD, 40},
+                      betas, results, ld, 2, sizes);
+    assert_int_equal(refused, 11);
+    assert_as_expected();
+}
+
+static void axpby_does_not_read_a_vector_whose_scalar_is_zero(void **state) {
+    (void)state;
+    for (int scalars = 0; scalars < 4; scalars++) {
+        const number by_x = scalars & 1 ? alpha : 0, by_y = scalars & 2 ? beta : 0;
+        fill();
+        for (int i = 0; i < ALL; i++) {
+            expected[i] = by_x * a[ALL - 1 - i] + by_y * c[i];
+            c[i] = by_y == 0 ? NAN : c[i];
+        }
+        cblas_zaxpby(ALL, &by_x, by_x == 0 ? NULL : a, by_x == 0 ? 1 : -1, &by_y, c, 1);
+        assert_as_expected();
+    }
+}
+
+static void a_complex_rotation_zeroes_the_second_at_any_scale(void **state) {
+    (void)state;
+    for (int exponent = -1000; exponent <= 1000; exponent += 500) {
+        const double unit = ldexp(1, exponent);
+        number first = 3 * I * unit, second = -4 * unit, sine;
+        double cosine;
+        cblas_zrotg(&first, &second, &cosine, &sine);
+        assert_true(first == 5 * I * unit && cosine == 0.6 && sine == -0.8 * I &&
+                    second == -4 * unit);
+    }
+    number first = 0, second = 2 * I, sine, x = 1 + 2 * I, y = 3 + 4 * I;
+    double cosine;
+    cblas_zrotg(&first, &second, &cosine, &sine);
+    assert_true(first == 2 && cosine == 0 && sine == -I);
+    cblas_zdrot(1, &x, 1, &y, 1, 2, 10);
+    assert_true(x == 32 + 44 * I && y == -4 - 12 * I);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gemmt_writes_one_triangle_of_a_product),
+        cmocka_unit_test(a_strided_batch_may_share_an_input_but_not_an_output),
+        cmocka_unit_test(groups_have_their_own_shapes_and_are_all_checked_first),
+        cmocka_unit_test(axpby_does_not_read_a_vector_whose_scalar_is_zero),
+        cmocka_unit_test(a_complex_rotation_zeroes_the_second_at_any_scale),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
