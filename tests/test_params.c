@@ -177,8 +177,24 @@ static void a_change_of_threads_replaces_the_cached_plan(void **state) {
 #define WITH_CONTEXT(test)                                                                         \
     cmocka_unit_test_setup_teardown(test, make_fresh_context, destroy_context)
 
+/* A packed row of 512 bytes is padded. In these, only the last block's rows are exactly that long.
+ */
+static void a_last_block_fits_where_a_whole_one_does(void **state) {
+    ek_context *const context = context_for_isa(state);
+    assert_ok(ek_context_set_params(context,
+                                    "cpu.planned.min_work=1,cpu.cache.l1_bytes=1,cpu.pack_a.min_"
+                                    "reuse=1,cpu.pack_b.min_reuse=1,cpu.block.depth_bytes=520"));
+    for (int64_t k = 120; k <= 136; k++) {
+        contraction c = contraction_of("ki,kj->ij", EK_F64, EXTENTS(k, 50, 40));
+        c.options.context = context;
+        assert_contracts_rightly(&c);
+    }
+    ek_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        FOR_EACH_ISA(a_last_block_fits_where_a_whole_one_does),
         WITH_CONTEXT(every_size_has_its_own_name_a_class_and_a_default_in_its_range),
         WITH_CONTEXT(a_size_is_set_in_one_context_and_restored_by_0),
         WITH_CONTEXT(a_value_out_of_range_is_clamped_with_a_warning),

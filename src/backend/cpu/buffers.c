@@ -14,12 +14,14 @@ static int64_t nest(const ek_problem *problem, int begin, ek_role role, const in
 }
 
 /* Rows start on a vector, and long ones never a multiple of 8 cache lines apart: they would compete
- * for the same few sets of L1. */
+ * for the same few sets of L1. A shorter row never takes more, so an edge block fits where a whole
+ * one does. */
 static int64_t pad_row(const ek_schedule *schedule, int64_t elements) {
     const int64_t lanes = schedule->kernels->lane_count;
     const int64_t line = EK_CACHE_LINE / ek_size_of(schedule->problem.accumulator);
     const int64_t padded = (elements + lanes - 1) & -lanes;
-    return elements == 1 ? 1 : padded & (8 * line - 1) ? padded : padded + line;
+    const int64_t eights = padded & -8 * line;
+    return elements == 1 ? 1 : eights ? ek_max(padded, eights + line) : padded;
 }
 
 static int64_t first_stride(const ek_problem *problem, int operand, ek_role role) {
