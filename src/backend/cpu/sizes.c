@@ -49,11 +49,6 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
          "First sum the axes that only one input has, if its elements are used this often",
          EK_COMPARED("uses of each element"), EK_DEFAULT(2, EK_ONE),
          EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
-    [CPU_STRUCTURE_MIN_BYTES] =
-        {"cpu.structure.min_bytes",
-         "Keep to a triangle, rather than multiply the whole square directly",
-         .quantity = "bytes of the square", EK_RANGE(EK_THRESHOLD, 1, EK_SQUARE_BYTES),
-         EK_DEFAULT(7 * KIB, EK_ONE), EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], false)},
     [CPU_SPLIT_MIN_DEPTH] = {"cpu.split.min_depth", "Consider splitting a sum this long into parts",
                              EK_COMPARED("k"), EK_DEFAULT(8192, EK_ONE),
                              EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
@@ -140,13 +135,17 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                         "The size of a packed block of C that stays through several blocks of k",
                         EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(2, EK_L2_BYTES)},
 
+    [CPU_SQUARE_BYTES] =
+        {"cpu.structure.square_bytes",
+         "The largest square that is multiplied whole, though only a triangle of it is stored",
+         EK_RANGE(EK_TILE, 1, EK_SQUARE_BYTES), EK_DEFAULT(7 * KIB, EK_ONE)},
     /* The most is what lets a panel of one cache line fit on the stack. */
     [CPU_TRIANGLE_ROWS] = {"cpu.triangle.rows",
                            "A triangle is halved until it has at most this many rows",
                            EK_RANGE(EK_TILE, 1, 256), EK_DEFAULT(192, EK_ONE)},
     [CPU_PANEL_BYTES] = {"cpu.triangle.panel_bytes",
                          "The size of the columns that go through such a triangle together",
-                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(3.0 / 4, EK_L1_BYTES)},
+                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(3.0 / 16, EK_L2_BYTES)},
     [CPU_CHUNK_BYTES] = {"cpu.loop.chunk_bytes",
                          "The most of a vector that one loop takes before it starts afresh",
                          EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(1.0 / 4, EK_L2_BYTES)},

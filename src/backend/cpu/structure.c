@@ -206,7 +206,7 @@ bool ek_try_whole_square(const ek_device *device, const ek_problem *problem, con
     const int operand = problem->structure.operand;
     const int64_t n = problem->extent[operand == EK_C ? EK_N : EK_K],
                   size = ek_size_of(problem->accumulator);
-    if (ek_reaches(&device->sizes, CPU_STRUCTURE_MIN_BYTES, n * n * size, NULL))
+    if (n * n * size > ek_size_value(&device->sizes, CPU_SQUARE_BYTES))
         return false;
     /* An input is laid out for vectors along its lines, since the kernel takes scalars from
      * anywhere. */

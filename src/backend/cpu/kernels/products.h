@@ -35,10 +35,7 @@ INLINE void multiply_columns(const ek_column_task *task, const ek_epilogue *epil
     vector sums[GROUP];
     UNROLLED_FOR (int c = 0; c < count; c++)
         sums[c] = join(now.sums[c], epilogue);
-    if (kind.dots && task->y.step == 1) /* as constants, they make one store */
-        finish_sums(element_of(task->y, first), (int64_t[GROUP]){0, 1, 2, 3}, sums, count,
-                    epilogue);
-    else if (kind.dots)
+    if (kind.dots)
         finish_sums(task->y.data, places, sums, count, epilogue);
 }
 
@@ -121,18 +118,56 @@ INLINE void multiply_into_registers(const ek_column_task *task, int vectors, edg
     }
 }
 
+/* Of several columns, y must be contiguous: their sums then make one store. */
+INLINE void dot_short_columns(const ek_column_task *task, const ek_epilogue *epilogue,
+                              const vector *x, int64_t first, int count, int vectors, edge last) {
+    vector sums[GROUP];
+    UNROLLED_FOR (int c = 0; c < count; c++) {
+        const element *const column = (const element *)task->a.data + (first + c) * task->a.across;
+        split sum = {0};
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            add_product(&sum,
+                        split_lanes(load(column + v * LANES, v == vectors - 1 ? last : whole())),
+                        x[v]);
+        sums[c] = join(sum, epilogue);
+    }
+    finish_sums(element_of(task->y, first), (int64_t[GROUP]){0, 1, 2, 3}, sums, count, epilogue);
+}
+
+/* Transposed, it is x that stays there. */
+INLINE void multiply_from_registers(const ek_column_task *given, int vectors, edge last) {
+    const ek_column_task task = *given;
+    const ek_epilogue epilogue = {task.alpha, task.beta, number_at(&task.beta) != 0,
+                                  task.conjugates, task.conjugates_x};
+    vector x[SHORT_VECTORS];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        x[v] = load(element_of(task.x, v * LANES), v == vectors - 1 ? last : whole());
+    int64_t j = 0;
+    for (; task.y.step == 1 && j + GROUP <= task.a.columns; j += GROUP)
+        dot_short_columns(&task, &epilogue, x, j, GROUP, vectors, last);
+    for (; j < task.a.columns; j++)
+        dot_short_columns(&task, &epilogue, x, j, 1, vectors, last);
+}
+
+INLINE void multiply_in_registers(const ek_column_task *task, int vectors, edge last) {
+    if (task->transposes)
+        multiply_from_registers(task, vectors, last);
+    else
+        multiply_into_registers(task, vectors, last);
+}
+
 INLINE void multiply_short_columns(const ek_column_task *task, edge last) {
     switch ((task->a.rows - 1) / LANES) {
-    case 0: multiply_into_registers(task, 1, last); break;
-    case 1: multiply_into_registers(task, 2, last); break;
-    case 2: multiply_into_registers(task, 3, last); break;
-    default: multiply_into_registers(task, SHORT_VECTORS, last); break;
+    case 0: multiply_in_registers(task, 1, last); break;
+    case 1: multiply_in_registers(task, 2, last); break;
+    case 2: multiply_in_registers(task, 3, last); break;
+    default: multiply_in_registers(task, SHORT_VECTORS, last); break;
     }
 }
 
 static void multiply_full(const ek_column_task *task) {
     const int64_t rows = task->a.rows;
-    if (task->transposes)
+    if (rows > SHORT_VECTORS * LANES && task->transposes)
         multiply_matrix(task, (product_kind){false, true, true, true});
     else if (rows > SHORT_VECTORS * LANES)
         multiply_matrix(task, (product_kind){true, false, true, true});
