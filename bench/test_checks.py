@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from cases import einsum_case, blas_case
+from cases import blas_case, einsum_case
 from install import BUILD
 from libraries import Launch, blas_worker
 from race import Result, race

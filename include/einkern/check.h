@@ -22,7 +22,8 @@ typedef struct ek_check_options {
     ek_context *context;
     /* Runs only the checks whose names contain one of these texts, separated by commas. */
     const char *only;
-    /* Leaves out the checks of a million operations or more, for a simulator or a sanitizer. */
+    /* Leaves out the checks of a million operations or more, for a simulator or a sanitizer, and
+     * gives those of the BLAS fewer and smaller rounds. */
     bool small;
     /* Optional. Told of each check as it ends. Returning false stops the suite. */
     bool (*report)(void *user_data, const ek_check_result *result);
