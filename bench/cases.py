@@ -70,7 +70,7 @@ def kind_of(routine: str) -> Kind:
 
 
 def routine_case(routine: str, m: int, n: int, k: int, transposes: str) -> Case:
-    """A routine other than gemm. Each has its operations, its elements and the sizes in its name."""
+    """A routine other than gemm, with its operations, its elements and the sizes in its name."""
     costs = {
         **dict.fromkeys(("dot", "axpy"), (2 * m, 2 * m, f"{m}")),
         **dict.fromkeys(("nrm2", "asum"), (2 * m, m, f"{m}")),
