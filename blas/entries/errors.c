@@ -40,6 +40,7 @@ void cblas_xerbla(CBLAS_INT position, const char *routine, const char *format, .
                 routine);
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it errs when a file is built twice */
     vfprintf(stderr, format, arguments);
     va_end(arguments);
 }

@@ -4,13 +4,12 @@
 
 #if IS_COMPLEX
 /* c a + s b = r, which replaces a, and c b - conj(s) a = 0. r has the phase of a. */
-void C(rotg)(void *first, void *second, real *c, void *sine) {
-    real *const a = first, *const s = sine;
-    const long double a_re = a[0], a_im = a[1], b_re = ((real *)second)[0],
-                      b_im = ((real *)second)[1];
+void C(rotg)(void *a, void *b, real *c, void *s) {
+    real *const r = a, *const sine = s;
+    const long double a_re = r[0], a_im = r[1], b_re = ((real *)b)[0], b_im = ((real *)b)[1];
     if (b_re == 0 && b_im == 0) {
         *c = 1;
-        s[0] = s[1] = 0;
+        sine[0] = sine[1] = 0;
         return;
     }
     const long double size = sqrtl(a_re * a_re + a_im * a_im);
@@ -18,10 +17,10 @@ void C(rotg)(void *first, void *second, real *c, void *sine) {
     const long double phase_re = size == 0 ? 1 : a_re / size,
                       phase_im = size == 0 ? 0 : a_im / size;
     *c = (real)(size / length);
-    s[0] = (real)((phase_re * b_re + phase_im * b_im) / length);
-    s[1] = (real)((phase_im * b_re - phase_re * b_im) / length);
-    a[0] = (real)(phase_re * length);
-    a[1] = (real)(phase_im * length);
+    sine[0] = (real)((phase_re * b_re + phase_im * b_im) / length);
+    sine[1] = (real)((phase_im * b_re - phase_re * b_im) / length);
+    r[0] = (real)(phase_re * length);
+    r[1] = (real)(phase_im * length);
 }
 #else
 /* c a + s b = r, which replaces a and has the sign of the larger. b becomes the one number from
@@ -41,14 +40,22 @@ void C(rotg)(real *a, real *b, real *c, real *s) {
     *b = first_is_larger ? *s : *c != 0 ? 1 / *c : 1;
 }
 
+static real magnitude(real x) {
+    return (real)fabs((double)x);
+}
+
 /* Brings a weight between 2^-24 and 2^24, and returns what its row must be multiplied by. */
 static real rescale(real *weight) {
     const real step = 4096;
     real factor = 1;
-    for (; *weight != 0 && fabs(*weight) <= 1 / (step * step); *weight *= step * step)
+    while (*weight != 0 && magnitude(*weight) <= 1 / (step * step)) {
+        *weight *= step * step;
         factor /= step;
-    for (; isfinite(*weight) && fabs(*weight) >= step * step; *weight /= step * step)
+    }
+    while (isfinite(*weight) && magnitude(*weight) >= step * step) {
+        *weight /= step * step;
         factor *= step;
+    }
     return factor;
 }
 
@@ -59,7 +66,7 @@ void C(rotmg)(real *d1, real *d2, real *x, real y, real *h) {
         h[0] = -2;
         return;
     }
-    const bool keeps_first = !(*d1 < 0) && fabs(p1 * *x) > fabs(p2 * y);
+    const bool keeps_first = !(*d1 < 0) && magnitude(p1 * *x) > magnitude(p2 * y);
     const real by_columns[2][4] = {
         {keeps_first || p2 == 0 ? 0 : p1 / p2, -1, 1, keeps_first || y == 0 ? 0 : *x / y},
         {1, keeps_first ? -y / *x : 0, keeps_first ? p2 / p1 : 0, 1}};

@@ -159,10 +159,11 @@ ek_status ek_routine_run(const ek_routine *routine, ek_problem *problem) {
     EK_TRY(read_factor(routine, problem, EK_ALPHA, &call.alpha));
     EK_TRY(read_factor(routine, problem, EK_BETA, &call.beta));
     call.beta_class = ek_is_zero(&call.beta, routine->dtype) ? EK_BETA_ZERO : EK_BETA_OTHER;
-    for (int operand = 0; operand < EK_OPERANDS; operand++)
-        call.data[operand] = routine->views[operand] ? routine->views[operand]->data : NULL;
-    for (int input = EK_A; input <= EK_B; input++)
+    for (int input = EK_A; input <= EK_B; input++) {
+        call.data[input] = routine->views[input] ? routine->views[input]->data : NULL;
         problem->conjugate[input] = routine->conjugates[input] && ek_is_complex(routine->dtype);
+    }
+    call.data[EK_C] = routine->views[EK_C]->data;
     problem->dtype[EK_C] = (uint8_t)routine->views[EK_C]->dtype;
 
     for (int axis = 0; axis < routine->views[EK_C]->rank; axis++)

@@ -140,7 +140,8 @@ ek_status ek_check_scal(ek_round *round) {
     if (round->number == 1)
         alpha = (ek_drawn_factor){.factor = ek_by(0)};
     if (round->number == 1)
-        AT(x, n - 1) = CMPLX(INFINITY, ek_is_complex(round->dtype) ? NAN : 0);
+        AT(x, n - 1) =
+            __builtin_complex((double)INFINITY, ek_is_complex(round->dtype) ? (double)NAN : 0);
     EK_TRY(ek_publish_sheet(round, &x));
     ek_view first = x.view;
     first.rank = 0;
@@ -148,6 +149,7 @@ ek_status ek_check_scal(ek_round *round) {
         alpha = (ek_drawn_factor){.factor = ek_by_tensor(1, &first), .value = AT(x, 0)};
     EK_TRY(ek_blas_scal(alpha.factor, &x.view, &round->options));
     for (int64_t i = 0; i < n; i++)
-        AT(x, i) = isinf(creal(AT(x, i))) ? CMPLX(NAN, NAN) : alpha.value * AT(x, i);
+        AT(x, i) = isinf(creal(AT(x, i))) ? __builtin_complex((double)NAN, (double)NAN)
+                                          : alpha.value * AT(x, i);
     return ek_compare_sheet(round, &x);
 }

@@ -59,9 +59,9 @@ typedef struct {
 
 /* With `conjugates`, it multiplies the vector's conjugate, at no cost. */
 INLINE factor factor_of(number x, bool conjugates) {
-    const part re = real_of(x), im = imaginary_of(x);
     if (!IS_COMPLEX)
-        return (factor){broadcast(re), {0}};
+        return (factor){broadcast(real_of(x)), {0}};
+    const part re = real_of(x), im = imaginary_of(x);
     return conjugates ? (factor){broadcast(re) * alternate(1, -1), broadcast(im)}
                       : (factor){broadcast(re), broadcast(im) * alternate(-1, 1)};
 }

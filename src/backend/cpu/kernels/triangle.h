@@ -46,8 +46,10 @@ INLINE bool has_plain_inverse(number pivot) {
 }
 
 INLINE number inverse_of(number pivot) {
+    if (!IS_COMPLEX)
+        return 1 / real_of(pivot);
     const part re = real_of(pivot), im = imaginary_of(pivot);
-    return IS_COMPLEX ? number_of(re, -im) * (1 / (re * re + im * im)) : 1 / re;
+    return number_of(re, -im) * (1 / (re * re + im * im));
 }
 
 /* For pivots whose inverse might overflow where the solution does not. */

@@ -103,10 +103,10 @@ INLINE ek_outcome total_of(vector sum) {
 INLINE ek_outcome dot_product(int64_t n, ek_vector x, ek_vector y, bool conjugates) {
     walker now = {.loop = EK_LOOP_DOT};
     walk(&now, n, x, y);
-    const ek_outcome straight = total_of(now.sums[0].real),
-                     crossed = total_of(now.sums[0].imaginary);
+    const ek_outcome straight = total_of(now.sums[0].real);
     if (!IS_COMPLEX)
         return straight;
+    const ek_outcome crossed = total_of(now.sums[0].imaginary);
     return conjugates
                ? (ek_outcome){straight.first + straight.second, crossed.second - crossed.first}
                : (ek_outcome){straight.first - straight.second, crossed.second + crossed.first};
