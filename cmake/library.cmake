@@ -10,20 +10,37 @@ function(add_objects name)
   set(library_objects ${library_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
-# Compiles the CPU's kernels for one instruction set, with the flags that follow its name.
+# Compiles the CPU's kernels for one instruction set, with the flags that follow its name. DOTS is the
+# name and the flag of its extension for dot products of bytes.
 function(add_instruction_set isa)
-  add_objects(einkern_${isa}_table src/backend/cpu/kernels/table.c)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" DOTS)
+  set(kernels src/backend/cpu/kernels)
+  set(parts table f32 f64 c64 c128 i32 i64)
+  add_objects(einkern_${isa}_table ${kernels}/table.c)
   foreach(dtype f32 f64 c64 c128 i32 i64)
-    add_objects(einkern_${isa}_${dtype} src/backend/cpu/kernels/kernels.c)
+    add_objects(einkern_${isa}_${dtype} ${kernels}/kernels.c ${kernels}/elementwise.c)
     if(NOT dtype MATCHES ^i)
-      target_sources(einkern_${isa}_${dtype} PRIVATE src/backend/cpu/kernels/algebra.c)
+      target_sources(einkern_${isa}_${dtype} PRIVATE ${kernels}/algebra.c)
     endif()
     target_compile_definitions(einkern_${isa}_${dtype} PRIVATE COMPUTE_${dtype}
                                                                COMPUTE_SUFFIX=_${dtype})
   endforeach()
-  foreach(part table f32 f64 c64 c128 i32 i64)
+  target_sources(einkern_${isa}_f32 PRIVATE ${kernels}/thin.c)
+  target_sources(einkern_${isa}_i32 PRIVATE ${kernels}/quads.c)
+  target_compile_definitions(einkern_${isa}_i32 PRIVATE QUADS_SUFFIX= QUADS_NAME="pairs")
+  if(_DOTS)
+    list(POP_FRONT _DOTS extension)
+    list(APPEND parts dots)
+    add_objects(einkern_${isa}_dots ${kernels}/quads.c)
+    target_compile_options(einkern_${isa}_dots PRIVATE ${_DOTS})
+    target_compile_definitions(einkern_${isa}_dots PRIVATE COMPUTE_i32 DOTS QUADS_SUFFIX=_dots
+                                                           QUADS_NAME="${extension}")
+    target_compile_definitions(einkern_${isa}_table PRIVATE HAS_DOTS)
+  endif()
+  foreach(part IN LISTS parts)
     # The loops' indices are as few as they can be: GCC's rewriting of them only adds instructions.
-    target_compile_options(einkern_${isa}_${part} PRIVATE ${ARGN} $<$<C_COMPILER_ID:GNU>:-fno-ivopts>)
+    target_compile_options(einkern_${isa}_${part} PRIVATE ${_UNPARSED_ARGUMENTS}
+                                                          $<$<C_COMPILER_ID:GNU>:-fno-ivopts>)
     target_compile_definitions(einkern_${isa}_${part} PRIVATE ISA=${isa} ISA_NAME="${isa}"
                                                       ISA_HEADER="backend/cpu/isa/${isa}.h")
   endforeach()
@@ -43,9 +60,10 @@ add_objects(einkern_objects ${library_sources} kernel_texts.c)
 add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   add_instruction_set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
-  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=skylake)
+  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=skylake
+                      DOTS vnni -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  add_instruction_set(neon)
+  add_instruction_set(neon DOTS dotprod -march=armv8.2-a+dotprod)
 endif()
 
 add_library(einkern SHARED ${library_objects})

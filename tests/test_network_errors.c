@@ -69,7 +69,7 @@ static void a_bad_path_is_refused(void **state) {
 static void bad_options_are_refused(void **state) {
     (void)state;
     char scratch[8];
-    assert_fails(cube_with((ek_options){.ordering = (ek_ordering)3}), EK_ERROR_ARGUMENT, "unknown");
+    assert_fails(cube_with((ek_options){.ordering = (ek_ordering)4}), EK_ERROR_ARGUMENT, "unknown");
     assert_fails(cube_with((ek_options){.memory_limit = -1}), EK_ERROR_ARGUMENT, "is negative");
     assert_fails(cube_with((ek_options){.alpha = ek_complex(0, 1)}), EK_ERROR_DTYPE, "alpha");
     assert_fails(cube_with((ek_options){.workspace = scratch, .workspace_bytes = sizeof scratch}),

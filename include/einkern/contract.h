@@ -24,7 +24,9 @@ typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 typedef enum ek_ordering {
     EK_ORDER_AUTO = 0,   /* optimal for up to 10 inputs; beyond, greedy and then a bounded search */
     EK_ORDER_GREEDY = 1, /* no search: the quickest to plan */
-    EK_ORDER_OPTIMAL = 2 /* the fewest FLOPs of all; more than 16 inputs are EK_ERROR_UNSUPPORTED */
+    EK_ORDER_OPTIMAL =
+        2,               /* the fewest FLOPs of all; more than 16 inputs are EK_ERROR_UNSUPPORTED */
+    EK_ORDER_WRITTEN = 3 /* from left to right, and an expression's products as they were built */
 } ek_ordering;
 
 /* One step of a path, as in numpy.einsum_path and opt_einsum. The operands at these positions leave

@@ -16,6 +16,8 @@
 #include <einkern/contract.h>
 #include <einkern/device.h>
 #include <einkern/dtype.h>
+#include <einkern/expr.h>
+#include <einkern/function.h>
 #include <einkern/params.h>
 #include <einkern/plan.h>
 #include <einkern/shape.h>

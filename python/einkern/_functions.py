@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from . import _einkern, _options
 from ._casting import Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
+from ._expr import Expr, any_lazy, lazy, product
 from ._operands import Operand, as_array, as_output
 from ._options import Optimize, Options, Order, integers, is_fortran_order
 from ._tensor import Tensor, broadcast_to
@@ -37,6 +38,16 @@ def all_fortran(arrays: Iterable[Operand]) -> bool:
 
 def scalar_or_array(result: Operand) -> Any:
     return result if result.ndim else result[()]
+
+
+def as_operands(*operands: Any) -> list[Any]:
+    """Arrays or tensors; or if any is an expression, expressions."""
+    return list(map(lazy if any_lazy(operands) else as_array, operands))
+
+
+def refuse_for_expressions(**is_given: bool) -> None:
+    if names := [name for name in is_given if is_given[name]]:
+        raise TypeError(f"a product of expressions takes no {names[0]}: use arithmetic and eval()")
 
 
 @with_shortcut
@@ -71,9 +82,15 @@ def einsum(
     Returns:
         `out`, or a new array, or a scalar in place of a new array of rank 0; or an einkern.Tensor,
         if an operand is one or is on CUDA. It is never a view of an operand, where NumPy gives one
-        for "ij->ji" or "ii->i".
+        for "ij->ji" or "ii->i". If an operand is an einkern.Expr, so is the result, here and in the
+        other products.
     """
     spec, inputs = _options.split_arguments(operands)
+    if any_lazy(inputs):
+        refuse_for_expressions(
+            out=out is not None, alpha=alpha != 1, beta=beta != 0, backend=backend is not None
+        )
+        return product(("einsum", spec), inputs, dtype)
     arrays = [as_array(operand) for operand in inputs]
     fortran_order = is_fortran_order(order, all_fortran(arrays))
     output = None if out is None else as_output(out)
@@ -116,6 +133,9 @@ def matmul(
     An operand of rank 1 is a vector, and the result has no axis for it. The keywords are einsum's,
     but that `out` has no say in the type that is computed in.
     """
+    if any_lazy([x1, x2]):
+        refuse_for_expressions(out=out is not None)
+        return product(("matmul", None), [x1, x2], dtype)
     left, right = as_array(x1), as_array(x2)
     fortran_order = is_fortran_order(order, all_fortran([left, right]))
     computed = compute_type([left.dtype, right.dtype], dtype, casting)
@@ -142,7 +162,7 @@ def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Any:
 
     `axes` is a's axes and b's, or a number n for the last n of a with the first n of b.
     """
-    left, right = as_array(a), as_array(b)
+    left, right = as_operands(a, b)
     if isinstance(axes, Iterable) and np.iterable(axes):
         left_axes, right_axes = map(listed, axes)
     else:
@@ -154,6 +174,8 @@ def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Any:
         if not all(-array.ndim <= axis < array.ndim for axis in summed):
             raise np.exceptions.AxisError(f"{name} has rank {array.ndim}, so no axes {summed}")
     numbers = (left_axes, right_axes), ((), ())
+    if isinstance(left, Expr):
+        return product(("dot_general", numbers), [left, right])
     dtype = promote([left.dtype, right.dtype])
     return contract(("dot_general", numbers), [left, right], dtype, Options())
 
@@ -163,7 +185,7 @@ def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None) -> Any:
 
     For a permuted copy, use einsum: `einsum("abc->cab", a)`.
     """
-    return as_array(a).transpose(axes)
+    return (a if isinstance(a, Expr) else as_array(a)).transpose(axes)
 
 
 @with_shortcut
@@ -180,10 +202,12 @@ def dot_general(
         preferred_element_type: The result's type, by default the operands' promoted. The sums are
             kept in a type that holds all three.
     """
-    left, right = as_array(a), as_array(b)
+    left, right = as_operands(a, b)
     (left_summed, right_summed), (left_batch, right_batch) = dimension_numbers
     contracting = integers(left_summed), integers(right_summed)
     batch = integers(left_batch), integers(right_batch)
+    if isinstance(left, Expr):
+        return product(("dot_general", (contracting, batch)), [left, right], preferred_element_type)
     if preferred_element_type is None:
         dtype = promote([left.dtype, right.dtype])
     else:

@@ -99,10 +99,8 @@ PyObject *py_run(PyObject *Py_UNUSED(module), PyObject *args) {
     call asked;
     if (!read_call(args, &asked))
         return NULL;
-    const bool ok = output_of(&asked.tensors)->flags & EK_MANAGED ||
-                            view_output_in_place(&asked.tensors, asked.output)
-                        ? run_operation(&asked.what, &asked.tensors, &asked.options)
-                        : RAISE(PyExc_ValueError, "the output is read-only");
+    const bool ok = check_writeable(&asked.tensors, asked.output) &&
+                    run_operation(&asked.what, &asked.tensors, &asked.options);
     release_call(&asked);
     return ok ? Py_NewRef(Py_None) : NULL;
 }

@@ -48,7 +48,7 @@ static bool is_tiny(const operands *tensors) {
 
 void leave_python(excursion *away, const operands *tensors, ek_options *options) {
     *away = (excursion){0};
-    if (is_tiny(tensors))
+    if (tensors && is_tiny(tensors))
         return;
     options->progress = poll_signals;
     options->progress_data = away;

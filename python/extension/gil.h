@@ -10,7 +10,7 @@ typedef struct excursion {
 } excursion;
 
 /* Releases the GIL unless the call is tiny, and then sets the progress callback in `options`. Touch
- * nothing of Python's until return_to_python(). */
+ * nothing of Python's until return_to_python(). `tensors` is NULL if they do not bound the work. */
 void leave_python(excursion *away, const operands *tensors, ek_options *options);
 
 /* Takes the GIL back, and raises the call's failure or what a signal handler raised. */

@@ -5,6 +5,8 @@
 #include "contexts.h"
 #include "devices.h"
 #include "dlpack.h"
+#include "function.h"
+#include "node.h"
 #include "plan.h"
 #include "result.h"
 #include "shortcut.h"
@@ -74,7 +76,9 @@ PyMODINIT_FUNC PyInit__einkern(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         (PyModule_AddType(module, &shortcut_type) < 0 || PyModule_AddType(module, &plan_type) < 0 ||
-         PyModule_AddType(module, &handle_type) < 0 ||
+         PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &node_type) < 0 ||
+         PyModule_AddType(module, &function_type) < 0 ||
+         PyModule_AddFunctions(module, node_functions) < 0 ||
          PyModule_AddStringConstant(module, "version", ek_version()) < 0))
         Py_CLEAR(module);
     return module;

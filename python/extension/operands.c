@@ -154,6 +154,11 @@ bool view_output_in_place(operands *tensors, PyObject *object) {
            PyArray_ISWRITEABLE((PyArrayObject *)object);
 }
 
+bool check_writeable(operands *tensors, PyObject *output) {
+    return output_of(tensors)->flags & EK_MANAGED || view_output_in_place(tensors, output) ||
+           RAISE(PyExc_ValueError, "the output is read-only");
+}
+
 static bool read_layout(operands *tensors, int32_t index, PyObject *layout) {
     PyArray_Descr *descr;
     PyArray_Dims shape = {0}, strides = {0};

@@ -64,6 +64,9 @@ bool read_operand(operands *tensors, int32_t index, PyObject *object);
  * succeeds, release_operands() must follow. */
 bool read_operands(operands *tensors, PyObject *inputs, PyObject *output);
 
+/* Fails unless the output, which has been read, may be written. */
+bool check_writeable(operands *tensors, PyObject *output);
+
 /* Whether two views differ in nothing but their data. */
 bool same_layout(const ek_view *a, const ek_view *b);
 

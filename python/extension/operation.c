@@ -101,7 +101,7 @@ void release_operation(operation *what) {
         PyMem_Free((void *)what->labels.inputs);
 }
 
-static ek_dot_axes dot_axes(const operation *what) {
+ek_dot_axes dot_axes(const operation *what) {
     const axis_pairs *const summed = &what->contracting, *const batch = &what->batch;
     return (ek_dot_axes){{summed->left.count, summed->left.items, summed->right.items},
                          {batch->left.count, batch->left.items, batch->right.items}};

@@ -43,6 +43,9 @@ bool read_dimension_numbers(PyObject *numbers, operation *what);
 bool read_operation(PyObject *tuple, Py_ssize_t count, operation *what);
 void release_operation(operation *what);
 
+/* Of a DOT_GENERAL, into which it points. */
+ek_dot_axes dot_axes(const operation *what);
+
 bool shape_operation(const operation *what, const operands *tensors, ek_shape *shape);
 
 /* These two release the GIL. The first sets the progress callback in `options`. */

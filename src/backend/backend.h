@@ -6,6 +6,7 @@
 #include "backend/loops.h"
 #include "backend/space.h"
 #include "base/dtype.h"
+#include "problem/map.h"
 #include "problem/problem.h"
 #include "tuning/sizes.h"
 
@@ -35,6 +36,22 @@ typedef struct {
     bool is_real;   /* it has the type of the accumulator's parts, rather than the accumulator's */
 } ek_device_factor;
 
+/* A run of a map. Its output shares no memory with what it loads. */
+typedef struct {
+    const ek_map *map;
+    void *data[EK_MAP_OPERANDS]; /* these three as in an ek_call */
+    int64_t offset[EK_MAP_OPERANDS];
+    void *queue;
+} ek_map_call;
+
+/* The layout that a back end wants of a K by N matrix of weights: strips of `width` columns, each
+ * with groups of `group` rows one after another, and in a group each column's rows together. Both
+ * extents are padded with zeros. A width of 0 is no wish at all. */
+typedef struct {
+    int64_t width, group;
+    bool flips; /* the top bit of each byte is inverted */
+} ek_packing;
+
 /* All that changes from one run of a problem to the next. */
 typedef struct {
     void *data[EK_OPERANDS]; /* pointers, or buffers of the device's space */
@@ -44,6 +61,9 @@ typedef struct {
     void *workspace; /* as many bytes as the plan asks for, at any alignment */
     ek_progress_fn progress;
     void *progress_data;
+    /* For a problem that has one, with alpha 1 and beta 0. Its output is C, whose type in the
+     * problem is the accumulator if the two have the same size and alignment. */
+    const ek_map_call *epilogue;
     /* The rest are for a device with a space. */
     int64_t offset[EK_OPERANDS]; /* in bytes, from the start of each buffer */
     void *queue;
@@ -92,6 +112,24 @@ struct ek_backend {
     ek_status (*run)(const ek_backend_plan *plan, const ek_call *call);
 
     void (*destroy_plan)(ek_backend_plan *plan);
+
+    /* Optional: plans in `*bytes` of the caller's memory, at first `plan_bytes`, and says how many
+     * it has used. Such a plan is not destroyed. */
+    ek_status (*plan_in)(const ek_device *device, const ek_problem *problem,
+                         ek_backend_plan *memory, size_t *bytes);
+    size_t plan_bytes;
+
+    /* Into how many parts to deal a map's reduction out. It depends on the shape alone. */
+    int64_t (*count_parts)(const ek_device *device, const ek_map *map);
+
+    ek_status (*run_map)(const ek_device *device, const ek_map_call *call);
+
+    /* Optional: whether a product is better off with its epilogue as a pass of its own. */
+    bool (*declines_epilogue)(const ek_device *device, const ek_problem *problem);
+
+    /* Optional: for weights of one type that will multiply operands of another. */
+    ek_packing (*packing)(const ek_device *device, ek_dtype weights, ek_dtype partner,
+                          ek_dtype accumulator);
 
     ek_status (*measure)(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);

@@ -61,6 +61,10 @@ static inline bool ek_broadcast(int64_t a, int64_t b, int64_t *extent) {
     return a == b || a == 1 || b == 1;
 }
 
+ek_status ek_analyse_matmul(const ek_view *left, const ek_view *right, ek_contraction *contraction);
+ek_status ek_analyse_dot_general(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
+                                 ek_contraction *contraction);
+
 /* These check their other arguments, and fail if the result has more than EK_MAX_RANK axes. */
 ek_status ek_contraction_run(const ek_contraction *contraction, const ek_view *output,
                              const ek_options *options);

@@ -5,6 +5,8 @@
 #include "ops/shape.h"
 #include "problem/layout.h"
 
+#include <einkern/expr.h>
+
 #include <inttypes.h>
 
 static int resolve_axis(int32_t axis, const ek_view *view) {
@@ -40,10 +42,10 @@ static ek_status check_pairs(const char *kind, const ek_axis_pairs *pairs, const
         const int l = resolve_axis(pairs->left[i], left), r = resolve_axis(pairs->right[i], right);
         if (left->shape[l] != right->shape[r])
             return EK_FAIL(EK_ERROR_SHAPE,
-                           "%s pair %d has extent %" PRId64 " on axis %d of %s, but %" PRId64
-                           " on axis %d of %s",
-                           kind, i, left->shape[l], l, ek_operand_name(EK_A).text, right->shape[r],
-                           r, ek_operand_name(EK_B).text);
+                           "%s pair %d has extent %s on axis %d of %s, but %s on axis %d of %s",
+                           kind, i, ek_format_extent(left->shape[l]).text, l,
+                           ek_operand_name(EK_A).text, ek_format_extent(right->shape[r]).text, r,
+                           ek_operand_name(EK_B).text);
     }
     return EK_OK;
 }
@@ -54,8 +56,8 @@ static ek_index pair_index(const ek_axis_pairs *pairs, int i, const ek_view *lef
     return (ek_index){left->shape[l], {ek_axis(l), ek_axis(r)}};
 }
 
-static ek_status analyse(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
-                         ek_contraction *contraction) {
+ek_status ek_analyse_dot_general(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
+                                 ek_contraction *contraction) {
     EK_REQUIRE(axes);
     EK_TRY(ek_check_shape(left, EK_A));
     EK_TRY(ek_check_shape(right, EK_B));
@@ -80,21 +82,21 @@ static ek_status analyse(const ek_dot_axes *axes, const ek_view *left, const ek_
 ek_status ek_dot_general(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
                          const ek_view *output, const ek_options *options) {
     ek_contraction contraction;
-    EK_TRY(analyse(axes, left, right, &contraction));
+    EK_TRY(ek_analyse_dot_general(axes, left, right, &contraction));
     return ek_contraction_run(&contraction, output, options);
 }
 
 ek_status ek_dot_general_plan(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
                               const ek_view *output, const ek_options *options, ek_plan **plan) {
     ek_contraction contraction;
-    EK_TRY(analyse(axes, left, right, &contraction));
+    EK_TRY(ek_analyse_dot_general(axes, left, right, &contraction));
     return ek_contraction_plan(&contraction, output, options, plan);
 }
 
 ek_status ek_dot_general_shape(const ek_dot_axes *axes, const ek_view *left, const ek_view *right,
                                ek_shape *result) {
     ek_contraction contraction;
-    EK_TRY(analyse(axes, left, right, &contraction));
+    EK_TRY(ek_analyse_dot_general(axes, left, right, &contraction));
     return ek_contraction_shape(&contraction, result);
 }
 
@@ -152,7 +154,7 @@ ek_status ek_dot_general_sizes(const ek_dot_axes *axes, const ek_view *left, con
                                ek_dtype output_dtype, ek_dot_sizes *sizes) {
     EK_REQUIRE(sizes);
     ek_contraction contraction;
-    EK_TRY(analyse(axes, left, right, &contraction));
+    EK_TRY(ek_analyse_dot_general(axes, left, right, &contraction));
     if (output_dtype == EK_DTYPE_AUTO)
         output_dtype = ek_dtype_promote(left->dtype, right->dtype);
     if (!ek_is_dtype(output_dtype))

@@ -3,7 +3,7 @@
 
 #include "ops/shape.h"
 
-#include <inttypes.h>
+#include <einkern/expr.h>
 
 void ek_explain_rank(const ek_einsum_spec *spec, const ek_view *view, int input) {
     const ek_term *const term = &spec->inputs[input];
@@ -20,9 +20,9 @@ void ek_explain_rank(const ek_einsum_spec *spec, const ek_view *view, int input)
 
 void ek_explain_mismatch(const ek_einsum_spec *spec, int32_t label, const ek_view *inputs,
                          ek_place earlier, ek_place later) {
-    ek_set_error("%s has extent %" PRId64 " on axis %d of input %d, but %" PRId64
-                 " on axis %d of input %d",
+    ek_set_error("%s has extent %s on axis %d of input %d, but %s on axis %d of input %d",
                  label < 0 ? "the ellipsis" : ek_spec_label_name(spec, label).text,
-                 inputs[earlier.input].shape[earlier.axis], earlier.axis, earlier.input,
-                 inputs[later.input].shape[later.axis], later.axis, later.input);
+                 ek_format_extent(inputs[earlier.input].shape[earlier.axis]).text, earlier.axis,
+                 earlier.input, ek_format_extent(inputs[later.input].shape[later.axis]).text,
+                 later.axis, later.input);
 }

@@ -5,17 +5,18 @@
 #include "problem/layout.h"
 #include "runtime/execute.h"
 
-#include <inttypes.h>
+#include <einkern/expr.h>
 
 __attribute__((cold, noinline)) static void explain_mismatch(const char *what, const ek_view *left,
                                                              int left_axis, const ek_view *right,
                                                              int right_axis) {
-    ek_set_error("cannot multiply shapes %s and %s: %s has extent %" PRId64
-                 " on axis %d of %s, but %" PRId64 " on axis %d of %s",
+    ek_set_error("cannot multiply shapes %s and %s: %s has extent %s on axis %d of %s, but %s on "
+                 "axis %d of %s",
                  ek_format_shape(left->rank, left->shape).text,
-                 ek_format_shape(right->rank, right->shape).text, what, left->shape[left_axis],
-                 left_axis, ek_operand_name(EK_A).text, right->shape[right_axis], right_axis,
-                 ek_operand_name(EK_B).text);
+                 ek_format_shape(right->rank, right->shape).text, what,
+                 ek_format_extent(left->shape[left_axis]).text, left_axis,
+                 ek_operand_name(EK_A).text, ek_format_extent(right->shape[right_axis]).text,
+                 right_axis, ek_operand_name(EK_B).text);
 }
 
 static ek_status check_operand(const ek_view *view, int operand) {
@@ -41,7 +42,8 @@ static ek_status keep_stack(ek_contraction *contraction, const ek_view *left,
     return EK_OK;
 }
 
-static ek_status analyse(const ek_view *left, const ek_view *right, ek_contraction *contraction) {
+ek_status ek_analyse_matmul(const ek_view *left, const ek_view *right,
+                            ek_contraction *contraction) {
     EK_TRY(check_operand(left, EK_A));
     EK_TRY(check_operand(right, EK_B));
     const int m = left->rank - 2, left_k = left->rank - 1;
@@ -66,7 +68,7 @@ __attribute__((noinline)) static ek_status run_general(const ek_view *left, cons
                                                        const ek_view *output,
                                                        const ek_options *options) {
     ek_contraction contraction;
-    EK_TRY(analyse(left, right, &contraction));
+    EK_TRY(ek_analyse_matmul(left, right, &contraction));
     return ek_contraction_run(&contraction, output, options);
 }
 
@@ -81,12 +83,12 @@ ek_status ek_matmul(const ek_view *left, const ek_view *right, const ek_view *ou
 ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const ek_view *output,
                          const ek_options *options, ek_plan **plan) {
     ek_contraction contraction;
-    EK_TRY(analyse(left, right, &contraction));
+    EK_TRY(ek_analyse_matmul(left, right, &contraction));
     return ek_contraction_plan(&contraction, output, options, plan);
 }
 
 ek_status ek_matmul_shape(const ek_view *left, const ek_view *right, ek_shape *result) {
     ek_contraction contraction;
-    EK_TRY(analyse(left, right, &contraction));
+    EK_TRY(ek_analyse_matmul(left, right, &contraction));
     return ek_contraction_shape(&contraction, result);
 }

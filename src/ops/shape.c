@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 
-#include <einkern/shape.h>
+#include <einkern/expr.h>
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,10 +23,11 @@ bool ek_checked_product(int count, const int64_t *factors, int64_t *product) {
 
 ek_shape_text ek_format_shape(int rank, const int64_t *extents) {
     ek_shape_text shape = {"("};
-    const size_t room = sizeof shape.text - sizeof ", 9223372036854775807, ...)";
+    const size_t room = sizeof shape.text - sizeof(ek_text) - sizeof ", , ...)";
     int axis = 0;
     for (; axis < rank && strlen(shape.text) <= room; axis++)
-        ek_append(shape.text, sizeof shape.text, "%s%" PRId64, axis ? ", " : "", extents[axis]);
+        ek_append(shape.text, sizeof shape.text, "%s%s", axis ? ", " : "",
+                  ek_format_extent(extents[axis]).text);
     ek_append(shape.text, sizeof shape.text, "%s)", axis < rank ? ", ..." : rank == 1 ? "," : "");
     return shape;
 }

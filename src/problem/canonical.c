@@ -70,7 +70,8 @@ static void fold(ek_problem *problem) {
         problem->extent[role] = 1;
         for (; d < problem->rank && (int)role_of(&dimensions[d], problem->inputs) == role; d++) {
             problem->extent[role] *= dimensions[d].extent;
-            if (rank > 0 && continues(&dimensions[rank - 1], &dimensions[d]))
+            if (rank > 0 && (role == EK_K || !problem->has_epilogue) &&
+                continues(&dimensions[rank - 1], &dimensions[d]))
                 dimensions[rank - 1].extent *= dimensions[d].extent;
             else
                 dimensions[rank++] = dimensions[d];

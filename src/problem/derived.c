@@ -36,6 +36,7 @@ int64_t ek_derive_partial(const ek_problem *problem, ek_problem *partial) {
 ek_status ek_derive_total(const ek_problem *problem, const ek_problem *partial, int64_t parts,
                           ek_problem *total) {
     begin_move(partial, problem, EK_C, total);
+    total->has_epilogue = problem->has_epilogue;
     ek_problem_add_sum(total, parts, ek_problem_elements(partial, EK_C), 0);
     return ek_problem_canonicalize(total);
 }

@@ -65,6 +65,12 @@ typedef struct {
     uint8_t beta_class;         /* ek_beta_class */
     bool conjugate[2];
     bool empty_output, empty_sum, too_many_dimensions;
+    /* Its calls have one. The output's dimensions are then those of that map, and are not folded.
+     */
+    bool has_epilogue;
+    /* B is a matrix of weights, laid out as the back end's ek_packing says. Its one dimension of K
+     * has the stride of a strip's width, and that of N the length of the padded sum. */
+    bool is_prepacked;
     uint8_t rank;
     /* Once canonical: role r has the dimensions [role_end[r - 1], role_end[r]), and their extents
      * multiply to extent[r]. */
@@ -116,7 +122,7 @@ static inline bool ek_has_structure(const ek_problem *problem, int operand) {
  * - an empty sum has no inputs and no K, and an empty output has no dimensions;
  * - each dimension's leading stride (C's; for K, the first input's that is not 0) is positive;
  * - dimensions are sorted by role, then by leading stride;
- * - no two neighbours could be folded into one.
+ * - no two neighbours could be folded into one, but for those of an epilogue.
  *
  * A routine's dimensions stay as they are. Fails if its extents multiply to more than 2^61, or if
  * two elements of C share an address. */

@@ -191,6 +191,7 @@ static void forget_plans(ek_context *context) {
 void ek_context_drop_memory(ek_context *context) {
     forget_plans(context);
     ek_workspaces_clear(&context->host.workspaces);
+    ek_workspaces_clear(&context->host.intermediates);
 }
 
 void ek_context_destroy(ek_context *context) {

@@ -10,6 +10,7 @@
 typedef struct {
     ek_device device;
     ek_workspaces workspaces;
+    ek_workspaces intermediates; /* of expressions, whose steps take a workspace as well */
     ek_cache cache;
 } ek_engine;
 

@@ -58,19 +58,19 @@ static bool reads(const binding *bound, int operand) {
 static ek_status bind_managed(binding *bound, int operand) {
     const ek_job *const job = bound->job;
     const ek_tensor *const tensor = job->call->data[operand];
-    const ek_text name = ek_operand_name(job->where->name[operand]);
-    EK_TRY(ek_check_address(job->where->name[operand], EK_BOOL, tensor));
+    const int name = job->where->name[operand];
+    EK_TRY(ek_check_address(name, EK_BOOL, tensor));
     if (job->queue && job->queue != bound->space->queue)
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s is managed, so it must stay on its context's queue",
-                       name.text);
+                       ek_operand_name(name).text);
     const ek_region used = span_in(bound, operand, NULL, tensor->origin);
     if (tensor->dtype != job->problem->dtype[operand] || used.offset < 0 ||
         used.offset + used.bytes > tensor->storage->bytes)
         return EK_FAIL(EK_ERROR_SHAPE,
                        "%s is %s from byte %" PRId64 " to %" PRId64
                        ", but its tensor's storage is %" PRId64 " bytes of %s",
-                       name.text, ek_dtype_name(job->problem->dtype[operand]), used.offset,
-                       used.offset + used.bytes, tensor->storage->bytes,
+                       ek_operand_name(name).text, ek_dtype_name(job->problem->dtype[operand]),
+                       used.offset, used.offset + used.bytes, tensor->storage->bytes,
                        ek_dtype_name(tensor->dtype));
 
     const ek_footprint footprint = {bound->spans[operand],
@@ -85,11 +85,10 @@ static ek_status bind_managed(binding *bound, int operand) {
     ek_region copy;
     const ek_status status = ek_storage_acquire(tensor->storage, bound->space, need, &copy);
     if (status != EK_OK)
-        return EK_FAIL(status, "cannot use %s: %s", name.text, ek_last_error());
+        return EK_FAIL(status, "cannot use %s: %s", ek_operand_name(name).text, ek_last_error());
     const ek_region region = {copy.buffer, copy.offset + used.offset, used.bytes};
     point_at(bound, operand, region);
-    return ek_check_region(bound->space, job->where->name[operand], tensor->dtype, region,
-                           &bound->found[operand]);
+    return ek_check_region(bound->space, name, tensor->dtype, region, &bound->found[operand]);
 }
 
 /* Copies an operand on the host, from the caller's layout to a dense one or back. */
@@ -192,15 +191,18 @@ static ek_status run_bound(binding *bound) {
     return ek_run_work(bound->engine, &problem, &bound->call);
 }
 
+/* A cancelled run has changed some of the copy, which matters if that was current. */
+ek_status ek_settle_tensor(const ek_tensor *tensor, ek_space *space, ek_status status) {
+    if (status == EK_OK ||
+        (status == EK_CANCELLED && ek_storage_state(tensor->storage, space) == EK_CURRENT))
+        EK_TRY(ek_storage_commit(tensor->storage, space));
+    return status;
+}
+
 /* Puts what a run has written where it belongs. */
 static ek_status settle(const binding *bound, int operand, ek_status status) {
-    if (bound->job->where->residence[operand] == EK_MANAGED_TENSOR) {
-        /* A cancelled run has changed some of the copy, which matters if that was current. */
-        ek_storage *const storage = ((const ek_tensor *)bound->job->call->data[operand])->storage;
-        if (status == EK_OK ||
-            (status == EK_CANCELLED && ek_storage_state(storage, bound->space) == EK_CURRENT))
-            EK_TRY(ek_storage_commit(storage, bound->space));
-    }
+    if (bound->job->where->residence[operand] == EK_MANAGED_TENSOR)
+        return ek_settle_tensor(bound->job->call->data[operand], bound->space, status);
     return status == EK_OK && bound->staged[operand] ? unstage(bound, operand) : status;
 }
 
@@ -218,7 +220,12 @@ static ek_status bind_and_run(binding *bound) {
 
 static void begin_binding(binding *bound, const ek_job *job, ek_engine *engine) {
     ek_space *const space = engine->device.space;
-    *bound = (binding){.job = job, .engine = engine, .space = space, .call = *job->call};
+    bound->job = job;
+    bound->engine = engine;
+    bound->space = space;
+    bound->call = *job->call;
+    memset(bound->staged, 0, sizeof bound->staged);
+    memset(bound->factor_copies, 0, sizeof bound->factor_copies);
     memcpy(&bound->problem, job->problem, ek_problem_size(job->problem));
     bound->call.queue = job->queue ? job->queue : ek_own_queue(space);
     ek_problem_spans(job->problem, bound->spans);
@@ -237,6 +244,59 @@ ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *v
     begin_binding(&bound, &own, engine);
     EK_TRY(bind(&bound, EK_A));
     *element = (ek_region){bound.call.data[EK_A], bound.call.offset[EK_A], ek_size_of(view->dtype)};
+    return EK_OK;
+}
+
+/* A job that has nothing but the view, as its output or as its one input. */
+typedef struct {
+    ek_job job;
+    int operand;
+    ek_problem problem;
+    ek_call call;
+    ek_whereabouts where;
+} lone_job;
+
+static ek_status make_lone_job(ek_context *context, const ek_view *view, int name, void *queue,
+                               lone_job *lone) {
+    int64_t strides[EK_MAX_RANK];
+    EK_TRY(ek_read_strides(view, name, strides));
+    const bool is_output = name == EK_C;
+    ek_problem *const problem = &lone->problem;
+    ek_problem_begin(problem, !is_output);
+    memset(problem->dtype, (int)view->dtype, sizeof problem->dtype);
+    problem->accumulator = (uint8_t)view->dtype;
+    for (int axis = 0; axis < view->rank; axis++)
+        ek_problem_add(problem, view->shape[axis], is_output ? 0 : strides[axis], 0,
+                       is_output ? strides[axis] : 0);
+    lone->operand = is_output ? EK_C : EK_A;
+    lone->call = (ek_call){.data = {view->data, NULL, view->data}};
+    lone->where = ek_whereabouts_of((const ek_view *[]){view, NULL, view});
+    lone->where.name[EK_A] = name;
+    lone->job = (ek_job){context, problem, &lone->call, &lone->where, queue, NULL};
+    return is_output ? ek_problem_canonicalize(problem) : EK_OK;
+}
+
+ek_status ek_weigh_view(ek_context *context, const ek_view *view, int name, ek_demand *demand) {
+    lone_job lone;
+    EK_TRY(make_lone_job(context, view, name, NULL, &lone));
+    if (!lone.problem.empty_output)
+        ek_weigh_job(&lone.job, 1u << lone.operand, demand);
+    return EK_OK;
+}
+
+ek_status ek_bind_view(ek_context *context, ek_engine *engine, const ek_view *view, int name,
+                       void *queue, ek_bound_view *bound_view) {
+    lone_job lone;
+    EK_TRY(make_lone_job(context, view, name, queue, &lone));
+    *bound_view = (ek_bound_view){0};
+    if (lone.problem.empty_output)
+        return EK_OK;
+    binding bound;
+    begin_binding(&bound, &lone.job,
+                  lone.where.residence[EK_C] == EK_HOST_MEMORY ? &context->host : engine);
+    EK_TRY(bind(&bound, lone.operand));
+    *bound_view = (ek_bound_view){bound.call.data[lone.operand], bound.call.offset[lone.operand],
+                                  bound.found[lone.operand]};
     return EK_OK;
 }
 

@@ -5,6 +5,8 @@
 
 #include "runtime/context.h"
 
+#include <einkern/tensor.h>
+
 /* What an operand's `data` is. */
 typedef enum {
     EK_HOST_MEMORY,
@@ -56,5 +58,20 @@ ek_status ek_run_job(const ek_job *job, ek_engine *engine);
 /* Brings a view's one element to an engine, for that job. On the host, the buffer points at it. */
 ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *view,
                           ek_region *element);
+
+/* Where a view's element (0, 0, ...) is, as a call has it, and where its span lies. */
+typedef struct {
+    void *data;
+    int64_t offset;
+    ek_region found;
+} ek_bound_view;
+
+/* Checks a view and makes it ready on an engine, but that host memory stays where it is. `name` is
+ * for ek_operand_name(): with EK_C, the view will be written and not read. */
+ek_status ek_bind_view(ek_context *context, ek_engine *engine, const ek_view *view, int name,
+                       void *queue, ek_bound_view *bound_view);
+
+/* Notes what a run with that status has written to a tensor, and gives the status back. */
+ek_status ek_settle_tensor(const ek_tensor *tensor, ek_space *space, ek_status status);
 
 #endif

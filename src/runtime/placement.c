@@ -28,22 +28,22 @@ static const ek_size sizes[SIZES] = {
 
 const ek_size_table ek_placement_sizes = {sizes, SIZES};
 
-/* The first of a problem's types that a device lacks, or EK_DTYPE_AUTO. */
-static ek_dtype missing_dtype(const ek_device *device, const ek_problem *problem) {
-    const uint8_t used[] = {problem->dtype[EK_A], problem->dtype[EK_B], problem->dtype[EK_C],
-                            problem->accumulator};
-    for (int i = 0; i < EK_COUNT_OF(used); i++)
-        if (!(device->info.dtypes >> used[i] & 1))
-            return used[i];
-    return EK_DTYPE_AUTO;
+static uint32_t dtypes_of(const ek_problem *problem) {
+    return 1u << problem->dtype[EK_A] | 1u << problem->dtype[EK_B] | 1u << problem->dtype[EK_C] |
+           1u << problem->accumulator;
+}
+
+ek_status ek_check_dtype_set(const ek_device *device, uint32_t dtypes) {
+    const uint32_t missing = dtypes & ~device->info.dtypes & EK_ALL_DTYPES;
+    if (!missing)
+        return EK_OK;
+    return EK_FAIL(EK_ERROR_UNSUPPORTED, "the %s device %s does not support %s",
+                   device->info.backend, device->info.name,
+                   ek_dtype_name((ek_dtype)__builtin_ctz(missing)));
 }
 
 ek_status ek_check_dtypes(const ek_device *device, const ek_problem *problem) {
-    const ek_dtype missing = missing_dtype(device, problem);
-    if (missing == EK_DTYPE_AUTO)
-        return EK_OK;
-    return EK_FAIL(EK_ERROR_UNSUPPORTED, "the %s device %s does not support %s",
-                   device->info.backend, device->info.name, ek_dtype_name(missing));
+    return ek_check_dtype_set(device, dtypes_of(problem));
 }
 
 static void add_bytes(int64_t *total, int64_t bytes) {
@@ -82,8 +82,8 @@ void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand) {
         return;
     demand->flops = ek_saturating_add(demand->flops, ek_problem_flops(job->problem));
     demand->needs_device |= job->queue != NULL;
-    demand->needs_host |=
-        missing_dtype(&job->context->accelerator.device, job->problem) != EK_DTYPE_AUTO;
+    demand->needs_host |= (dtypes_of(job->problem) & ~job->context->accelerator.device.info.dtypes &
+                           EK_ALL_DTYPES) != 0;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (operands >> operand & 1 && ek_has_operand(job->problem, operand))
             weigh_operand(job, operand, demand);

@@ -21,10 +21,14 @@ enum { EK_ALL_OPERANDS = (1 << EK_OPERANDS) - 1 };
 /* Adds a job's work, and the transfers of those operands whose bits are set. */
 void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand);
 
+/* Adds the transfers of one view, which is named as for ek_bind_view(). */
+ek_status ek_weigh_view(ek_context *context, const ek_view *view, int name, ek_demand *demand);
+
 /* `trace` may be NULL. */
 ek_engine *ek_choose_engine(ek_context *context, const ek_demand *demand, ek_trace *trace);
 
-/* Fails if a device lacks one of a problem's types. */
+/* These fail if a device lacks one of some types, or of a problem's. */
+ek_status ek_check_dtype_set(const ek_device *device, uint32_t dtypes);
 ek_status ek_check_dtypes(const ek_device *device, const ek_problem *problem);
 
 #endif

@@ -169,7 +169,7 @@ static ek_status run_steps(runner *run, ek_options options) {
 static ek_status run_in_workspace(runner *run, char *workspace) {
     const ek_plan_info *const info = &run->sequence->info;
     const size_t reserved = (size_t)info->intermediate_bytes + EK_CACHE_LINE;
-    run->intermediates = workspace + -(uintptr_t)workspace % EK_CACHE_LINE;
+    run->intermediates = ek_on_cache_line(workspace);
     return run_steps(run, (ek_options){.workspace = workspace + reserved,
                                        .workspace_bytes = info->workspace_bytes - reserved});
 }

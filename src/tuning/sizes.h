@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#define EK_MAX_SIZES 48
+#define EK_MAX_SIZES 56
 
 typedef enum {
     EK_THRESHOLD,

@@ -1,7 +1,7 @@
 /* How a problem's blocks will meet the kernel: which input is which, the order of the dimensions in
  * each role, the register tile, and which operands are packed. */
 #include "backend/cpu/buffers.h"
-#include "backend/cpu/copy.h"
+
 #include "backend/cpu/sizes.h"
 #include "base/memory.h"
 
@@ -118,6 +118,10 @@ static void arrange_vectors(const ek_planner *planner, ek_schedule *schedule) {
     if (role == EK_N &&
         first_of(problem, role).stride[EK_B] == 1) /* and so does packing one of B */
         waste -= 4 * (double)problem->extent[EK_K] / (double)problem->extent[EK_M];
+    if (schedule->quads || problem->is_prepacked) { /* these have strips of one width */
+        schedule->tile_vectors = schedule->kernels->tile_vectors;
+        return;
+    }
     schedule->flat = line < all && ek_planner_reaches(planner, CPU_FLATTEN_MIN_WASTE,
                                                       (int64_t)fmax(0, fmin(waste, 1e9)));
     if (schedule->flat)
@@ -144,12 +148,53 @@ static bool has_even_depth(const ek_planner *planner, const ek_problem *problem,
                                              ek_size_of(problem->accumulator));
 }
 
+/* The input that the thin kernels would widen. */
+static int weights_of(const ek_schedule *schedule) {
+    return schedule->form == EK_FORM_OUTER ? EK_B : EK_A;
+}
+
+static bool suits_thin_kernels(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const bool is_outer = schedule->form == EK_FORM_OUTER;
+    const ek_dtype dtype = problem->dtype[weights_of(schedule)];
+    return problem->accumulator == EK_F32 && problem->inputs == 2 &&
+           schedule->form != EK_FORM_LANES &&
+           (dtype == EK_F16 || dtype == EK_BF16 || dtype == EK_I8 ||
+            (dtype == EK_F32 && problem->is_prepacked)) &&
+           problem->extent[is_outer ? EK_N : EK_M] > 1 &&
+           problem->extent[is_outer ? EK_M : EK_N] <= ek_planner_size(planner, CPU_THIN_ROWS);
+}
+
+static bool suits_quads(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    return schedule->form == EK_FORM_OUTER && problem->extent[EK_N] > 1 &&
+           ek_are_bytes(problem->dtype[EK_A], problem->dtype[EK_B], problem->accumulator) &&
+           (problem->is_prepacked ||
+            ek_planner_reaches(planner, CPU_QUADS_MIN_DEPTH, problem->extent[EK_K]));
+}
+
+ek_packing ek_cpu_packing(const ek_device *device, ek_dtype weights, ek_dtype partner,
+                          ek_dtype accumulator) {
+    const ek_kernels *const kernels = ek_isa_of(device)->kernels[accumulator];
+    const int64_t width = (int64_t)kernels->tile_vectors * kernels->lane_count;
+    if (!ek_are_bytes(partner, weights, accumulator))
+        return (ek_packing){width, 1, false};
+    return (ek_packing){width, 4,
+                        ek_quads_of(ek_isa_of(device))->wants_signed_b(partner == EK_I8) !=
+                            (weights == EK_I8)};
+}
+
 /* Whether the kernel could read or write an operand where it is. */
 static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, int operand) {
     const ek_problem *const problem = &schedule->problem;
     const ek_role role = ek_vector_role(schedule);
-    if (!ek_same_bits(problem->dtype[operand], problem->accumulator))
+    const bool is_prepacked = operand == EK_B && problem->is_prepacked;
+    const bool stays_narrow =
+        (schedule->is_thin && operand == weights_of(schedule)) || (schedule->quads && is_prepacked);
+    if (!stays_narrow && !ek_same_bits(problem->dtype[operand], problem->accumulator))
         return false;
+    if (is_prepacked)
+        return true;
     if (ek_operand_has(problem, operand, role) &&
         (schedule->flat || first_of(problem, role).stride[operand] != 1))
         return false;
@@ -170,9 +215,10 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
     const bool is_a_strip =
         step <= 2 * ek_strip_width(schedule) && step % schedule->kernels->lane_count == 0;
     if (input == EK_B)
-        return ek_planner_reaches(
-            planner, CPU_PACK_B_MIN_REUSE,
-            fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, ek_crowding(step * size)));
+        return !problem->is_prepacked && !schedule->is_thin &&
+               ek_planner_reaches(
+                   planner, CPU_PACK_B_MIN_REUSE,
+                   fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, ek_crowding(step * size)));
     return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
                               fits_l1 ? 0 : ek_saturating_multiply(n, ek_min(step, 16)));
 }
@@ -181,7 +227,8 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
 static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
-    if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] ||
+    if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] || problem->has_epilogue ||
+        problem->is_prepacked || schedule->is_thin || schedule->quads ||
         ek_has_structure(problem, EK_C) || problem->beta_class != EK_BETA_ZERO ||
         problem->extent[EK_K] > ek_planner_size(planner, CPU_BYPASS_DEPTH_BYTES) / size)
         return false;
@@ -203,7 +250,8 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
         problem->extent[EK_K] >=
             ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) / ek_size_of(problem->accumulator);
     const bool is_large =
-        is_outer && ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem));
+        is_outer && !schedule->is_thin && !schedule->quads &&
+        ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem));
     schedule->lookahead_runs =
         is_large && can_look_ahead ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS) : 0;
     schedule->c_ahead = is_large && !can_look_ahead && ek_largest_operand(problem) == EK_C
@@ -221,7 +269,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     const int64_t long_row =
         ek_planner_size(planner, CPU_STREAM_ROW_BYTES) / ek_size_of(problem->accumulator);
     schedule->streams =
-        schedule->form != EK_FORM_DOT && !schedule->packed[streamed] &&
+        schedule->form != EK_FORM_DOT && !schedule->packed[streamed] && !problem->is_prepacked &&
         problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
         bytes_of(problem, streamed) > ek_planner_size(planner, CPU_L2_BYTES) &&
         first_of(problem, ek_vector_role(schedule)).extent >= long_row;
@@ -255,6 +303,7 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     schedule->tile_vectors = 1;
     schedule->parts = 1;
     schedule->part_stride = 0;
+    schedule->epilogue_bytes = ek_planner_size(planner, CPU_MAP_BYTES);
     /* The other kernels pass through A once, and through B for every few rows of it. */
     schedule->swapped = form == EK_FORM_OUTER ? ek_prefers_m(planner->isa, problem)
                                               : problem->extent[EK_N] > problem->extent[EK_M];
@@ -266,6 +315,8 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
 
     if (form == EK_FORM_DOT)
         list_small_products(planner, arranged);
+    schedule->quads = suits_quads(planner, schedule) ? ek_quads_of(planner->isa) : NULL;
+    schedule->is_thin = suits_thin_kernels(planner, schedule);
     order_role(arranged, EK_M, larger_of(arranged, EK_C, EK_A));
     const int larger_input = larger_of(arranged, EK_A, EK_B);
     order_role(arranged, EK_K, larger_input);
@@ -281,6 +332,7 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
                                     (!is_usable(planner, schedule, operand) ||
                                      (form == EK_FORM_OUTER && operand != EK_C &&
                                       repays_packing(planner, schedule, operand)));
+    schedule->is_thin &= !schedule->packed[weights_of(schedule)];
     if (arranged->structure.kind != EK_GENERAL) /* see structure.h */
         schedule->packed[arranged->structure.operand] = arranged->structure.operand != EK_C;
 

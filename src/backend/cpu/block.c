@@ -12,7 +12,7 @@ static bool is_plain_copy(const ek_problem *problem, const ek_call *call) {
                    through = problem->accumulator;
     const ek_value one = ek_one(through);
     return problem->inputs == 1 && ek_role_rank(problem, EK_K) == 0 && !problem->conjugate[EK_A] &&
-           call->beta_class == EK_BETA_ZERO &&
+           call->beta_class == EK_BETA_ZERO && !call->epilogue &&
            memcmp(&call->alpha, &one, (size_t)ek_size_of(through)) == 0 &&
            (from == through || to == through || (from == to && ek_widened(from) == through));
 }
@@ -88,11 +88,12 @@ static void look_at_block(ek_worker *worker, const ek_box *box, const ek_box *ne
     worker->ahead = ek_no_lookahead(ek_runs_of(worker));
     if (!next || !schedule->lookahead_runs || schedule->looks_at_rows)
         return;
+    const ek_run_of_bytes *const limit = ek_runs_of(worker) + schedule->lookahead_runs;
     for (int input = EK_B; input >= EK_A; input--)
         if (next->offsets[input] != box->offsets[input])
-            ek_look_at_box(&worker->ahead, ek_runs_of(worker) + schedule->lookahead_runs,
-                           &schedule->problem, input, next->extents,
-                           address_of(worker, next, input));
+            (input == EK_B && schedule->problem.is_prepacked ? ek_look_at_strips : ek_look_at_box)(
+                &worker->ahead, limit, &schedule->problem, input, next->extents,
+                address_of(worker, next, input));
 }
 
 void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) {
@@ -110,7 +111,7 @@ void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) 
         return;
 
     lay_out(worker, box->extents);
-    worker->diagonal = box->diagonal;
+    worker->box = box;
     for (int input = EK_A; input <= EK_B; input++) {
         if (!schedule->packed[input])
             continue;
@@ -131,6 +132,10 @@ void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) 
         ek_continue_sum(&epilogue, problem->accumulator);
     look_at_block(worker, box, next);
     ek_multiply(worker, data, epilogue);
-    if (schedule->packed[EK_C] && box->ends_sum)
+    if (!box->ends_sum)
+        return;
+    if (worker->call->epilogue && !ek_finishes_by_rows(worker))
+        ek_run_epilogue(worker, data[EK_C], 0, 0);
+    else if (!worker->call->epilogue && schedule->packed[EK_C])
         ek_copy_out(worker, box->extents, output, data[EK_C], false);
 }

@@ -19,7 +19,7 @@ typedef struct {
     bool is_laid_out;
     int64_t strides[EK_OPERANDS][EK_MAX_DIMENSIONS];
     int64_t table_lengths[EK_K];
-    int64_t diagonal; /* the box's */
+    const ek_box *box; /* the one in hand */
 
     /* Which block each input's buffer holds, or NULL. */
     const char *packed_from[2];
@@ -47,6 +47,12 @@ void ek_pack(const ek_worker *worker, int operand, char *buffer, const char *fro
 
 /* `data` is where the kernel finds each operand's block, be it packed or in place. */
 void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue);
+
+/* Whether a sweep's rows are a box, so that the epilogue can take them while they are in L1. */
+bool ek_finishes_by_rows(const ek_worker *worker);
+
+/* From a block's sums to the output: for some of its rows, or with 0 of them for all. */
+void ek_run_epilogue(const ek_worker *worker, char *sums, int64_t first_row, int64_t rows);
 
 /* Writes a block of C from its buffer, or straight from A, which needs no tables. */
 void ek_copy_out(const ek_worker *worker, const int64_t *extents, char *to, const char *from,

@@ -24,14 +24,15 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
     const int64_t l2 = ek_planner_size(planner, CPU_L2_BYTES) / size;
     const int64_t l3 = ek_planner_size(planner, CPU_L3_BYTES) / size;
     const int64_t buffer = ek_planner_size(planner, CPU_BUFFER_BYTES) / size;
-    block_limits limits = {.depth = schedule->form == EK_FORM_DOT
+    const bool passes_through = schedule->is_thin && problem->is_prepacked;
+    block_limits limits = {.depth = schedule->form == EK_FORM_DOT || passes_through
                                         ? ek_planner_size(planner, CPU_DOT_DEPTH_BYTES) / size
                                     : schedule->streams
                                         ? ek_planner_size(planner, CPU_STREAM_ROWS)
                                         : ek_planner_size(planner, CPU_DEPTH_BYTES) /
                                               ek_alignment_of(problem->accumulator),
                            .rows = ek_planner_size(planner, CPU_MAX_ROWS),
-                           .elements = {l3, l2, l3},
+                           .elements = {l3, passes_through ? l3 : l2, l3},
                            .scratch_bytes = bytes};
     if (schedule->form != EK_FORM_OUTER)
         for (int operand = 0; operand < EK_OPERANDS; operand++)
@@ -95,6 +96,8 @@ int64_t ek_granule(const ek_schedule *schedule, int dimension) {
     const bool is_first = dimension == ek_role_begin(problem, role);
     if (is_first && role == EK_N && schedule->form == EK_FORM_OUTER)
         return ek_strip_width(schedule);
+    if (role == EK_K && problem->is_prepacked && schedule->quads)
+        return EK_CACHE_LINE / ek_size_of(problem->accumulator); /* and so whole quads */
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (problem->dimensions[dimension].stride[operand] == 1)
             return EK_CACHE_LINE / ek_size_of(problem->accumulator);
@@ -125,6 +128,9 @@ static double contiguous_bytes(const block_search *search, int operand) {
     const ek_problem *const problem = &search->schedule->problem;
     const int64_t size = ek_size_of(problem->dtype[operand]);
     int64_t run = size;
+    if (operand == EK_B && problem->is_prepacked)
+        return (double)(size * ek_strip_width(search->schedule) *
+                        ek_role_product(problem, search->schedule->block, EK_K));
     for (int i = 0; i < search->ranks[operand]; i++) {
         const int d = search->orders[operand][i];
         const int64_t stride = ek_abs(problem->dimensions[d].stride[operand]) * size;
@@ -260,10 +266,11 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
         const bool is_along_vectors = d == ek_role_begin(problem, ek_vector_role(schedule)) &&
                                       ek_role_at(problem, d) == ek_vector_role(schedule);
         search.is_final[d] = d >= last;
+        const int64_t least = is_along_vectors                        ? ek_strip_width(schedule)
+                              : d >= first_k && problem->is_prepacked ? ek_granule(schedule, d)
+                                                                      : 1;
         if (d < last)
-            schedule->block[d] =
-                is_along_vectors ? ek_min(ek_strip_width(schedule), problem->dimensions[d].extent)
-                                 : 1;
+            schedule->block[d] = ek_min(least, problem->dimensions[d].extent);
     }
     if (schedule->bypasses_cache && !keeps_depth)
         take_whole_depth(&search);

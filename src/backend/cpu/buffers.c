@@ -21,7 +21,7 @@ static int64_t pad_row(const ek_schedule *schedule, int64_t elements) {
     const int64_t line = EK_CACHE_LINE / ek_size_of(schedule->problem.accumulator);
     const int64_t padded = (elements + lanes - 1) & -lanes;
     const int64_t eights = padded & -8 * line;
-    return elements == 1 ? 1 : eights ? ek_max(padded, eights + line) : padded;
+    return elements == 1 && !schedule->quads ? 1 : eights ? ek_max(padded, eights + line) : padded;
 }
 
 static int64_t first_stride(const ek_problem *problem, int operand, ek_role role) {

@@ -1,6 +1,7 @@
 /* Opening the CPU back end. */
 #include "backend/cpu/hardware.h"
 #include "backend/cpu/loops.h"
+#include "backend/cpu/map.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/sizes.h"
 #include "base/error.h"
@@ -63,6 +64,11 @@ static const ek_backend backend = {
     .plan = ek_cpu_make_plan,
     .run = ek_cpu_run,
     .destroy_plan = destroy_plan,
+    .plan_in = ek_cpu_plan_in,
+    .plan_bytes = EK_CPU_PLAN_BYTES,
+    .count_parts = ek_cpu_count_parts,
+    .run_map = ek_cpu_run_map,
+    .packing = ek_cpu_packing,
     .measure = ek_cpu_measure,
     .run_without_memory = ek_cpu_run_without_memory,
     .run_loop = ek_cpu_run_loop,

@@ -40,6 +40,10 @@ void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (schedule->packed[operand])
             ek_append(text, capacity, ", packs %c", (schedule->swapped ? "BAC" : "ABC")[operand]);
+    if (schedule->quads)
+        ek_append(text, capacity, ", bytes by %s", schedule->quads->name);
+    if (schedule->is_thin)
+        ek_append(text, capacity, ", widens on load");
     if (schedule->bypasses_cache)
         ek_append(text, capacity, ", writes past the cache");
     if (main_pass != plan->passes)

@@ -15,7 +15,8 @@ static const ek_dimension *only_dimension(const ek_problem *problem, ek_role rol
 static bool is_batch_of_products(const ek_problem *problem) {
     const uint8_t *const end = problem->role_end;
     const ek_dtype dtype = problem->accumulator;
-    return problem->inputs == 2 && problem->structure.kind == EK_GENERAL &&
+    return problem->inputs == 2 &&
+           !(problem->structure.kind | problem->has_epilogue | problem->is_prepacked) &&
            (end[EK_BATCH] | (end[EK_M] - end[EK_BATCH]) | (end[EK_N] - end[EK_M]) |
             (end[EK_K] - end[EK_N])) <= 1 &&
            ek_same_bits(problem->dtype[EK_A], dtype) && ek_same_bits(problem->dtype[EK_B], dtype) &&

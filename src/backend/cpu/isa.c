@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 extern const ek_isa ek_isa_avx512, ek_isa_avx2, ek_isa_neon, ek_isa_portable;
 
@@ -23,6 +24,17 @@ static int find_isas(const ek_isa *found[3]) {
 #endif
     found[count++] = &ek_isa_portable;
     return count;
+}
+
+const ek_quad_kernels *ek_quads_of(const ek_isa *isa) {
+#if defined(__x86_64__)
+    const bool has_dots = __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__)
+    const bool has_dots = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    const bool has_dots = false;
+#endif
+    return has_dots && isa->quads_with_dots ? isa->quads_with_dots : isa->quads;
 }
 
 void ek_list_isas(char *names, size_t capacity) {

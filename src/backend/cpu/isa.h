@@ -50,12 +50,15 @@ typedef struct {
     ek_lookahead *ahead; /* may be NULL */
     /* For `tiny`: the products, and how far each operand moves from one to the next. */
     int64_t items, item_steps[EK_OPERANDS];
+    uint8_t weights;  /* for the thin kernels: the type of the operand that they widen */
+    bool a_is_signed; /* for quads */
     ek_epilogue epilogue;
 } ek_block;
 
 typedef void (*ek_kernel)(const ek_block *block);
 
 enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
+enum { EK_MAX_THIN_ROWS = 4 };
 
 /* Within one kernel, an element's bits do not depend on which tile it falls in. */
 typedef struct {
@@ -70,6 +73,46 @@ typedef struct {
     int tile_vectors;                       /* the fastest width for `outer` */
     int tile_rows[EK_MAX_TILE_VECTORS + 1]; /* for each width */
 } ek_kernels;
+
+/* For f32 against weights of f16, bf16 or i8, whose offsets and steps count their own elements. */
+typedef struct {
+    ek_kernel
+        outer;     /* m is at most EK_MAX_THIN_ROWS, and the weights are b, which may be f32 too */
+    ek_kernel dot; /* n is at most that, and they are a */
+} ek_thin_kernels;
+
+/* For products of bytes, with b in strips of the fastest width. b_strip counts bytes. */
+typedef struct {
+    const char *name;
+    ek_kernel outer;
+    bool (*wants_signed_b)(bool a_is_signed);
+    /* These put bytes in the kernel's form where they lie: k of them in a row of a, which has room
+     * for k words and at least 4; and k rows of a strip of b. `factor` times a row's sum is added
+     * to its products. */
+    void (*finish_row)(uint8_t *row, int64_t k, bool is_signed, int32_t factor);
+    void (*finish_strip)(uint8_t *strip, int64_t k, bool flips);
+} ek_quad_kernels;
+
+/* A rectangle of values in rows. Each row is contiguous, or else is one element that repeats. */
+typedef struct {
+    char *data;
+    int64_t row_bytes;
+    bool repeats;
+} ek_sheet;
+
+typedef struct {
+    int code; /* of an ek_instruction; a cast only copies */
+    bool is_signed;
+    int64_t rows, columns;
+    ek_sheet result, arguments[3];
+} ek_sheet_task;
+
+typedef struct {
+    /* The rows are done in order, and the result may be an argument. */
+    void (*apply)(const ek_sheet_task *task);
+    /* Reduces each row of the first argument, into one row of results. */
+    void (*fold)(const ek_sheet_task *task);
+} ek_elementwise;
 
 /* A tile on the diagonal of a lower triangle t, and the contiguous rows of x that it applies to. An
  * upper triangle is a lower one backwards. It has at most the rows of a register tile. */
@@ -107,8 +150,11 @@ typedef struct {
 typedef struct {
     const char *name;
     int vector_bytes;
-    const ek_kernels *kernels[EK_DTYPES]; /* for each widened type */
-    const ek_algebra *algebra[EK_DTYPES]; /* for f32, f64, c64 and c128 */
+    const ek_kernels *kernels[EK_DTYPES];         /* for each widened type */
+    const ek_algebra *algebra[EK_DTYPES];         /* for f32, f64, c64 and c128 */
+    const ek_elementwise *elementwise[EK_DTYPES]; /* for each widened type */
+    const ek_thin_kernels *thin;
+    const ek_quad_kernels *quads, *quads_with_dots; /* see ek_quads_of() */
     /* Copies elements of `size` bytes. Fast if both have unit columns, or it is a transpose. */
     void (*move)(void *to, const void *from, const ek_plane *plane, int64_t size);
     /* Both must have unit columns. The types differ, and at least one is a widened type. */
@@ -122,6 +168,9 @@ static inline const ek_isa *ek_isa_of(const ek_device *device) {
 
 /* The instruction set of that name, or with NULL the best. Fails if this processor lacks it. */
 ek_status ek_select_isa(const char *name, const ek_isa **isa);
+
+/* With the extension for dot products of bytes, if this processor has it. */
+const ek_quad_kernels *ek_quads_of(const ek_isa *isa);
 
 /* The names of those that this processor has, best first and separated by commas. */
 void ek_list_isas(char *names, size_t capacity);

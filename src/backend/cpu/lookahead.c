@@ -32,3 +32,13 @@ void ek_look_at_box(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_
         ahead->last = first + total;
     }
 }
+
+void ek_look_at_strips(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
+                       int operand, const int64_t *extents, const char *data) {
+    const int n = ek_role_begin(problem, EK_N), k = ek_role_begin(problem, EK_K);
+    const int64_t width = problem->dimensions[k].stride[operand],
+                  size = ek_size_of(problem->dtype[operand]);
+    for (int64_t column = 0; column < extents[n]; column += width)
+        ek_look_at(ahead, limit, data + column * problem->dimensions[n].stride[operand] * size,
+                   extents[k] * width * size);
+}

@@ -24,4 +24,8 @@ static inline void ek_look_at(ek_lookahead *ahead, const ek_run_of_bytes *limit,
 void ek_look_at_box(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
                     int operand, const int64_t *extents, const char *data);
 
+/* The same for a prepacked B. */
+void ek_look_at_strips(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
+                       int operand, const int64_t *extents, const char *data);
+
 #endif

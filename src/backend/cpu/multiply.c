@@ -27,10 +27,16 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
     const ek_schedule *const schedule = worker->schedule;
     const int64_t size = ek_size_of(schedule->problem.accumulator),
                   lines = worker->table_lengths[EK_N];
+    const ek_kernel kernel = schedule->quads     ? schedule->quads->outer
+                             : schedule->is_thin ? schedule->isa->thin->outer
+                                                 : schedule->kernels->outer;
+    const bool finishes =
+        worker->call->epilogue && worker->box->ends_sum && ek_finishes_by_rows(worker);
     ek_block sweep = *whole;
     /* Lines of a single strip are too little for a call each, so the kernel steps through them. */
     sweep.strips = 1;
-    if (lines > 1 && whole->n <= ek_strip_width(schedule) && schedule->sweep_columns > whole->n) {
+    if (lines > 1 && whole->n <= ek_strip_width(schedule) && schedule->sweep_columns > whole->n &&
+        kernel == schedule->kernels->outer) {
         const int next = ek_table_begin(schedule, EK_N);
         sweep.strips = worker->extents[next];
         sweep.b_strip = worker->strides[EK_B][next];
@@ -49,10 +55,13 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
         for (int64_t line = 0; line < lines; line += sweep.strips)
             for (int64_t column = 0; column < whole->n; column += schedule->sweep_columns) {
                 sweep.n = ek_min(schedule->sweep_columns, whole->n - column);
-                sweep.b = (const char *)whole->b + (whole->b_columns[line] + column) * size;
+                sweep.b = (const char *)whole->b +
+                          (whole->b_columns[line] + column) * ek_kernel_size(schedule, EK_B);
                 sweep.c = (char *)whole->c + (whole->c_columns[line] + column) * size;
-                schedule->kernels->outer(&sweep);
+                kernel(&sweep);
             }
+        if (finishes)
+            ek_run_epilogue(worker, whole->c, row, sweep.m);
     }
 }
 
@@ -61,8 +70,12 @@ static void describe_for_outer(ek_worker *worker, ek_block *block) {
     const ek_schedule *const schedule = worker->schedule;
     block->n = line_length(worker, EK_N);
     block->vectors = schedule->tile_vectors;
+    const int n = ek_role_begin(&schedule->problem, EK_N);
     if (ek_is_in_strips(schedule, EK_B))
-        block->b_strip = worker->strides[EK_B][ek_role_begin(&schedule->problem, EK_N)];
+        block->b_strip = worker->strides[EK_B][n] * (schedule->quads ? 4 : 1);
+    else if (schedule->problem.is_prepacked)
+        block->b_strip = worker->strides[EK_B][n] * ek_strip_width(schedule);
+    block->a_is_signed = schedule->problem.dtype[EK_A] == EK_I8;
     block->bypasses_cache = schedule->bypasses_cache && !block->epilogue.reads_c &&
                             (uintptr_t)block->c % EK_CACHE_LINE == 0;
     block->ahead = schedule->lookahead_runs ? &worker->ahead : NULL;
@@ -93,6 +106,7 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
                       .n = worker->table_lengths[columns],
                       .k = ek_role_product(problem, worker->extents, EK_K),
                       .lanes = line_length(worker, EK_BATCH),
+                      .weights = problem->dtype[is_dot ? EK_A : EK_B],
                       .epilogue = epilogue};
     if (is_list) {
         (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);
@@ -102,21 +116,28 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
         describe_for_outer(worker, &block);
     if (schedule->form == EK_FORM_OUTER && ek_role_rank(problem, EK_BATCH) == 1 &&
         block.m <= EK_MAX_TINY_ROWS && block.n <= kernels->lane_count &&
-        worker->table_lengths[EK_N] == 1) {
+        worker->table_lengths[EK_N] == 1 && !schedule->is_thin && !schedule->quads &&
+        !problem->has_epilogue) {
         block.items = worker->extents[0];
         for (int operand = 0; operand < EK_OPERANDS; operand++)
             block.item_steps[operand] = worker->strides[operand][0];
         kernels->tiny(&block);
         return;
     }
-    const int64_t size = ek_size_of(problem->accumulator);
+    const ek_kernel other = !is_dot             ? kernels->lanes
+                            : schedule->is_thin ? schedule->isa->thin->dot
+                                                : kernels->dot;
     for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++) {
-        block.a = data[EK_A] + ek_table_of(worker, EK_BATCH, EK_A)[item] * size;
-        block.b = data[EK_B] + ek_table_of(worker, EK_BATCH, EK_B)[item] * size;
-        block.c = data[EK_C] + ek_table_of(worker, EK_BATCH, EK_C)[item] * size;
+        char *at[EK_OPERANDS];
+        for (int operand = 0; operand < EK_OPERANDS; operand++)
+            at[operand] = data[operand] + ek_table_of(worker, EK_BATCH, operand)[item] *
+                                              ek_kernel_size(schedule, operand);
+        block.a = at[EK_A];
+        block.b = at[EK_B];
+        block.c = at[EK_C];
         if (schedule->form == EK_FORM_OUTER)
             sweep_outer(worker, &block);
         else
-            (is_dot ? kernels->dot : kernels->lanes)(&block);
+            other(&block);
     }
 }

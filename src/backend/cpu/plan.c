@@ -133,8 +133,8 @@ static ek_status build(plan_builder *builder) {
 
     ek_problem problem = plan->problem;
     ek_place places[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
-    const bool may_sum_first =
-        problem.inputs == 2 && !builder->is_small && !ek_is_routine(&problem);
+    const bool may_sum_first = problem.inputs == 2 && !builder->is_small &&
+                               !ek_is_routine(&problem) && !problem.is_prepacked;
     for (int input = EK_A; input <= EK_B && may_sum_first; input++)
         EK_TRY(sum_input_first(builder, &problem, input, &places[input]));
     const ek_pass *const main_pass = &plan->passes[plan->pass_count];
@@ -152,21 +152,29 @@ static ek_status build(plan_builder *builder) {
     return EK_OK;
 }
 
-ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
-                           ek_backend_plan **plan) {
-    ek_cpu_plan *const made = malloc(sizeof *made + EK_MAX_PASSES * sizeof(ek_pass));
-    if (!made)
-        return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate a plan");
-    *made = (ek_cpu_plan){.base.threads = 1, .device = device};
-    memcpy(&made->problem, problem, ek_problem_size(problem));
-    plan_builder builder = {.planner = {&device->sizes, ek_isa_of(device), &made->base.trace},
-                            .plan = made,
+ek_status ek_cpu_plan_in(const ek_device *device, const ek_problem *problem,
+                         ek_backend_plan *memory, size_t *bytes) {
+    ek_cpu_plan *const plan = (ek_cpu_plan *)memory;
+    *plan = (ek_cpu_plan){.base.threads = 1, .device = device};
+    memcpy(&plan->problem, problem, ek_problem_size(problem));
+    plan_builder builder = {.planner = {&device->sizes, ek_isa_of(device), &plan->base.trace},
+                            .plan = plan,
                             .threads = device->threads,
                             .workspace_bytes =
                                 ek_size_value(&device->sizes, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE};
-    const ek_status status = build(&builder);
+    EK_TRY(build(&builder));
+    *bytes = sizeof *plan + (size_t)plan->pass_count * sizeof(ek_pass);
+    return EK_OK;
+}
+
+ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
+                           ek_backend_plan **plan) {
+    size_t bytes = EK_CPU_PLAN_BYTES;
+    ek_backend_plan *const made = malloc(bytes);
+    EK_REQUIRE_MEMORY(made, "a plan");
+    const ek_status status = ek_cpu_plan_in(device, problem, made, &bytes);
     if (status == EK_OK)
-        *plan = &made->base;
+        *plan = made;
     else
         free(made);
     return status;

@@ -33,12 +33,16 @@ typedef struct {
     ek_pass passes[];
 } ek_cpu_plan;
 
+#define EK_CPU_PLAN_BYTES (sizeof(ek_cpu_plan) + EK_MAX_PASSES * sizeof(ek_pass))
+
 /* The slots of ek_backend with the same names. */
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call);
 void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *problem,
                                const ek_call *call);
 ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
                            ek_backend_plan **plan);
+ek_status ek_cpu_plan_in(const ek_device *device, const ek_problem *problem,
+                         ek_backend_plan *memory, size_t *bytes);
 ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call);
 ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);

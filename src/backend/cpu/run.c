@@ -87,12 +87,8 @@ void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *proble
         run_triangle_on_stack(device, problem, call);
 }
 
-static char *aligned_workspace(const ek_call *call) {
-    return (char *)call->workspace + (-(uintptr_t)call->workspace & (EK_CACHE_LINE - 1));
-}
-
 static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
-    char *const workspace = aligned_workspace(call);
+    char *const workspace = ek_on_cache_line(call->workspace);
     const ek_call whole = supply_zero(&plan->problem, call);
     const ek_pass *const end = plan->passes + plan->pass_count;
     double all_work = 0;
@@ -130,7 +126,7 @@ ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call) {
     const ek_cpu_plan *const cpu_plan = (const ek_cpu_plan *)plan;
     if (EK_UNLIKELY(cpu_plan->problem.work != EK_CONTRACT))
         ek_run_panels(cpu_plan->device, &cpu_plan->problem, &cpu_plan->panels, call,
-                      aligned_workspace(call));
+                      ek_on_cache_line(call->workspace));
     else if (plan->workspace_bytes > 0)
         return run_passes(cpu_plan, call);
     else if (cpu_plan->pass_count == 0)

@@ -10,6 +10,7 @@
 #ifndef EK_BACKEND_CPU_SCHEDULE_H
 #define EK_BACKEND_CPU_SCHEDULE_H
 
+#include "backend/cpu/copy.h"
 #include "backend/cpu/strategy.h"
 
 typedef struct {
@@ -22,12 +23,15 @@ typedef struct {
     ek_form form;
     bool swapped; /* A and B, and so M and N, have changed places */
     bool packed[EK_OPERANDS];
+    bool is_thin;                 /* the thin kernels read the weights in place */
+    const ek_quad_kernels *quads; /* if not NULL, these multiply the inputs as bytes */
     bool flat;           /* vectors run on from one dimension of their role into the next */
     bool streams;        /* a large operand is read in place, once, in long rows */
     bool bypasses_cache; /* C is too large for it, and is written once, in whole lines */
     int tile_vectors;
     int64_t c_ahead; /* if not 0, the sum is short and C is prefetched this many elements ahead */
     int64_t lookahead_runs; /* how many may be listed; 0 if the operands stay in cache anyway */
+    int64_t epilogue_bytes; /* for its registers */
 
     /* How it is cut: see blocking.c and tasks.c. */
     int64_t block[EK_MAX_DIMENSIONS], task[EK_MAX_DIMENSIONS]; /* extents */
@@ -53,6 +57,12 @@ static inline bool ek_operand_has(const ek_problem *problem, int operand, ek_rol
     return role != foreign[operand] && (operand != EK_B || problem->inputs == 2);
 }
 
+/* The unit of an operand's offsets, as the kernel sees it. */
+static inline int64_t ek_kernel_size(const ek_schedule *schedule, int operand) {
+    return ek_size_of(schedule->packed[operand] ? schedule->problem.accumulator
+                                                : schedule->problem.dtype[operand]);
+}
+
 /* The product of a role's entries in a list of extents. */
 static inline int64_t ek_role_product(const ek_problem *problem, const int64_t *extents,
                                       ek_role role) {
@@ -68,6 +78,15 @@ int ek_largest_operand(const ek_problem *problem);
 /* Starts a schedule: fills in all that does not depend on its blocks. */
 void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
                 ek_schedule *schedule);
+
+/* Whether such inputs can be multiplied as quads. */
+static inline bool ek_are_bytes(ek_dtype a, ek_dtype b, ek_dtype accumulator) {
+    return ek_same_bits(a, EK_I8) && ek_same_bits(b, EK_I8) && ek_same_bits(accumulator, EK_I32);
+}
+
+/* The slot of ek_backend. */
+ek_packing ek_cpu_packing(const ek_device *device, ek_dtype weights, ek_dtype partner,
+                          ek_dtype accumulator);
 
 /* Makes the problem a single block, if it is small enough for that and for `bytes` of scratch. */
 bool ek_try_one_block(const ek_planner *planner, ek_schedule *schedule, int64_t bytes);

@@ -1,6 +1,8 @@
 /* The CPU's named sizes. "Work" is an estimate in cycles: see ek_estimate_work(). */
 #include "backend/cpu/sizes.h"
 
+#include "backend/cpu/isa.h"
+
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 
 const ek_size ek_cpu_sizes[CPU_SIZES] = {
@@ -63,6 +65,13 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.flatten.min_waste",
          "Pack several short axes into one when vectors along the first would idle this much",
          EK_COMPARED("idle multiply-adds per output"), EK_DEFAULT(1.0 / 4, EK_VECTOR_BYTES)},
+    [CPU_QUADS_MIN_DEPTH] = {"cpu.quads.min_depth",
+                             "Multiply 8-bit integers four at a time, rather than widen them",
+                             EK_COMPARED("k"), EK_DEFAULT(8, EK_ONE)},
+    [CPU_THIN_ROWS] =
+        {"cpu.thin.rows",
+         "The most rows against which weights are widened as they are loaded, and not packed",
+         EK_RANGE(EK_REGISTER_TILE, 1, EK_MAX_THIN_ROWS), EK_DEFAULT(EK_MAX_THIN_ROWS, EK_ONE)},
     [CPU_PACK_A_MIN_REUSE] =
         {"cpu.pack_a.min_reuse",
          "Pack the operand that is read by scalars, though it could be read in place",
@@ -149,6 +158,11 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_CHUNK_BYTES] = {"cpu.loop.chunk_bytes",
                          "The most of a vector that one loop takes before it starts afresh",
                          EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(1.0 / 4, EK_L2_BYTES)},
+
+    [CPU_MAP_BYTES] = {"cpu.map.register_bytes",
+                       "The size of all the values of one tile of a fused pass",
+                       EK_RANGE(EK_TILE, 1, EK_REGISTER_FILE_BYTES),
+                       EK_DEFAULT(1.0 / 2, EK_L1_BYTES)},
 
     /* Tasks. */
     [CPU_TASK_ASPECT] =

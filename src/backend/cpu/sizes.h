@@ -18,6 +18,8 @@ enum {
     CPU_SPLIT_MIN_DEPTH,
     CPU_UNSPLIT_MIN_BYTES,
     CPU_FLATTEN_MIN_WASTE,
+    CPU_QUADS_MIN_DEPTH,
+    CPU_THIN_ROWS,
     CPU_PACK_A_MIN_REUSE,
     CPU_PACK_B_MIN_REUSE,
     CPU_IN_PLACE_DEPTH_BYTES,
@@ -43,6 +45,7 @@ enum {
     CPU_TRIANGLE_ROWS,
     CPU_PANEL_BYTES,
     CPU_CHUNK_BYTES,
+    CPU_MAP_BYTES,
     CPU_TASK_ASPECT,
     CPU_IDLE_DIVISOR,
     CPU_SPLIT_PARTS,
@@ -52,8 +55,8 @@ enum {
     CPU_SIZES
 };
 
-/* The room on the stack for a whole square. */
-enum { EK_SQUARE_BYTES = 8 << 10 };
+/* The room on the stack for a whole square, and for the registers of a map. */
+enum { EK_SQUARE_BYTES = 8 << 10, EK_REGISTER_FILE_BYTES = 16 << 10 };
 
 extern const ek_size ek_cpu_sizes[CPU_SIZES];
 

@@ -36,8 +36,8 @@ static bool runs_along(const ek_problem *problem, int operand, ek_role role) {
  * would leave them half empty throughout a long sum does it pay to transpose C instead. */
 bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
-    if (m == 1 || n == 1)
-        return m > 1;
+    if (m == 1 || n == 1 || problem->is_prepacked)
+        return n == 1 && m > 1;
     const bool m_is_inner = problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
                             problem->dimensions[ek_role_begin(problem, EK_N)].stride[EK_C];
     const int64_t lanes = isa->kernels[problem->accumulator]->lane_count;
@@ -84,7 +84,7 @@ ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t k = problem->extent[EK_K], batch = problem->extent[EK_BATCH];
     const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
-    if (ek_is_routine(problem) || is_tiny_batch(planner->isa, problem))
+    if (ek_is_routine(problem) || problem->is_prepacked || is_tiny_batch(planner->isa, problem))
         return EK_FORM_OUTER;
     if (m * n * k == 1 || (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&
                            !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS,

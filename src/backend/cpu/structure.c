@@ -94,7 +94,7 @@ void ek_pack_mirroring(const ek_worker *worker, int input, char *buffer, const c
     const int64_t width = ek_strip_width(schedule), size = ek_size_of(problem->accumulator);
     band_of_lines band = begin_band(schedule->isa, problem, input, from, buffer,
                                     input == EK_A ? strides[side] : 1, strides[EK_AT_K]);
-    band.diagonal = worker->diagonal;
+    band.diagonal = worker->box->diagonal;
     for (int64_t line = 0; line < lines; line += width) {
         copy_band(&band, ek_min(width, lines - line), worker->extents[EK_AT_K]);
         band.to += (input == EK_A ? width : 1) * strides[side] * size;
@@ -153,7 +153,7 @@ void ek_multiply_trapezoid(const ek_worker *worker, const ek_block *rows, int64_
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
     const bool is_upper = problem->structure.is_upper;
-    const int64_t n = rows->n, diagonal = worker->diagonal + row;
+    const int64_t n = rows->n, diagonal = worker->box->diagonal + row;
     /* The columns that the diagonal runs through, widened to whole strips on the inner side and to
      * whole vectors on the outer. */
     const int64_t width = ek_strip_width(schedule), lanes = schedule->kernels->lane_count;

@@ -134,7 +134,8 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
     const int64_t tile_rows = schedule->kernels->tile_rows[schedule->tile_vectors];
     const int64_t l1 = ek_planner_size(planner, CPU_L1_BYTES);
     const int next_line = ek_table_begin(schedule, EK_N);
-    const bool by_strips = !schedule->packed[EK_B] && m > tile_rows && n > m && n * row_bytes > l1;
+    const bool by_strips = !schedule->packed[EK_B] && !problem->is_prepacked && m > tile_rows &&
+                           n > m && n * row_bytes > l1;
     const bool by_lines = ek_largest_operand(problem) == EK_C && m > 1 &&
                           next_line < problem->role_end[EK_N] &&
                           problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <

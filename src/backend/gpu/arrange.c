@@ -95,12 +95,9 @@ void ek_gpu_split_sum(const ek_gpu_planner *planner, const ek_problem *problem,
     walk->pieces = ek_divide_up(walk->length, arguments->part_depth);
 }
 
-/* How many threads share each sum: enough to read whole runs of an input that is contiguous along
- * it, and more while the outputs alone would leave the device idle. */
-static int32_t count_lanes(const ek_gpu_planner *planner, const ek_problem *problem,
+int32_t ek_gpu_count_lanes(const ek_gpu_planner *planner, int64_t outputs, int64_t k,
                            ek_block_size size, bool adjoin) {
     const int64_t lockstep = ek_gpu_power(planner, GPU_LOCKSTEP_THREADS);
-    const int64_t k = problem->extent[EK_K], outputs = count_outputs(problem);
     if (lockstep == 1 || !ek_gpu_reaches(planner, GPU_LANES_MIN_DEPTH, k))
         return 1;
     const ek_block_count busy = {ek_gpu_size(planner, GPU_GRID_MIN_BLOCKS)};
@@ -120,7 +117,8 @@ static void arrange_sum(const ek_gpu_planner *planner, const ek_problem *problem
     const ek_block_size size = {
         (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room))};
     const bool adjoin = ek_is_contiguous_along(problem, sums, input);
-    const int32_t lanes = count_lanes(planner, problem, size, adjoin);
+    const int32_t lanes =
+        ek_gpu_count_lanes(planner, count_outputs(problem), problem->extent[EK_K], size, adjoin);
 
     walk_outputs(planner, problem, input, arguments);
     ek_add_runs(arguments, problem, input, lanes * ek_gpu_size(planner, GPU_SUM_RUN));

@@ -28,11 +28,13 @@ typedef struct {
     size_t size;
 } ek_binary;
 
+enum { EK_GPU_BUFFERS = EK_OPERANDS + EK_FACTORS + EK_MAP_LOADS };
+
 typedef struct {
     void *kernel;
     ek_block_count blocks; /* within the device's limit */
     ek_block_size block_size;
-    void *buffers[EK_OPERANDS + EK_FACTORS];
+    void *buffers[EK_GPU_BUFFERS];
     const ek_gpu_arguments *arguments;
 } ek_launch;
 
@@ -71,7 +73,8 @@ struct ek_gpu_driver {
         .name = (its_name), .options = (its_options), .sizes = {ek_gpu_sizes, GPU_SIZES},          \
         .triangle_rows = GPU_TRIANGLE_ROWS, .list = ek_gpu_list, .open = ek_gpu_open,              \
         .plan = ek_gpu_make_plan, .run = ek_gpu_run, .destroy_plan = ek_gpu_destroy_plan,          \
-        .measure = ek_gpu_measure                                                                  \
+        .count_parts = ek_gpu_count_parts, .run_map = ek_gpu_run_map,                              \
+        .declines_epilogue = ek_gpu_prefers_vendor, .measure = ek_gpu_measure                      \
     }
 
 ek_status ek_gpu_list(const ek_backend *backend, ek_device_info *devices, int capacity, int *count);
@@ -80,6 +83,9 @@ ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
                            ek_backend_plan **plan);
 ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call);
 void ek_gpu_destroy_plan(ek_backend_plan *plan);
+int64_t ek_gpu_count_parts(const ek_device *device, const ek_map *map);
+ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call);
+bool ek_gpu_prefers_vendor(const ek_device *device, const ek_problem *problem);
 ek_status ek_gpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);
 

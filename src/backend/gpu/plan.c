@@ -188,17 +188,24 @@ static void describe(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
         ek_append(text, capacity, ", %s of scratch", ek_format_bytes(plan->scratch_bytes).text);
 }
 
+static bool suits_vendor(const ek_gpu_planner *planner, ek_gpu *gpu, const ek_problem *problem) {
+    return gpu->driver->vendor_takes && problem->inputs == 2 && !problem->has_epilogue &&
+           ek_gpu_reaches(planner, GPU_VENDOR_MIN_FLOPS,
+                          ek_problem_flops(problem) / problem->extent[EK_BATCH]) &&
+           gpu->driver->vendor_takes(gpu, problem);
+}
+
+bool ek_gpu_prefers_vendor(const ek_device *device, const ek_problem *problem) {
+    return suits_vendor(&(ek_gpu_planner){.sizes = &device->sizes}, (ek_gpu *)device->space,
+                        problem);
+}
+
 static ek_status build(plan_builder *builder) {
     ek_gpu_plan *const plan = builder->plan;
-    const ek_gpu_driver *const driver = plan->gpu->driver;
     if (ek_is_routine(&plan->problem))
         return add_routine(builder, &plan->problem);
     ek_problem problem = plan->problem;
-    plan->tries_vendor = driver->vendor_takes && problem.inputs == 2 &&
-                         ek_gpu_reaches(&builder->planner, GPU_VENDOR_MIN_FLOPS,
-                                        ek_problem_flops(&problem) / problem.extent[EK_BATCH]) &&
-                         driver->vendor_takes(plan->gpu, &problem);
-
+    plan->tries_vendor = suits_vendor(&builder->planner, plan->gpu, &problem);
     ek_gpu_source sources[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
     for (int input = EK_A; input <= EK_B && problem.inputs == 2; input++)
         EK_TRY(sum_input_first(builder, &problem, input, &sources[input]));

@@ -82,6 +82,14 @@ void ek_gpu_split_sum(const ek_gpu_planner *planner, const ek_problem *problem,
                       ek_block_count blocks, int64_t terms, int64_t granule,
                       ek_gpu_arguments *arguments);
 
+/* How many threads share each sum: enough to read whole runs of an input that is contiguous along
+ * it, and more while the outputs alone would leave the device idle. */
+int32_t ek_gpu_count_lanes(const ek_gpu_planner *planner, int64_t outputs, int64_t k,
+                           ek_block_size size, bool adjoin);
+
+/* Gives a launch the buffers that a map loads, and its kernel the rest but the program. */
+void ek_gpu_bind_map(const ek_map_call *call, ek_launch *launch, ek_gpu_map *given);
+
 /* Queues a pass, in as many launches as its blocks need. `arguments` are its own, completed. */
 ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_arguments *arguments,
                         ek_block_count most_blocks);

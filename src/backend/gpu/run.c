@@ -18,10 +18,10 @@ ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_argum
 }
 
 static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, const ek_call *call,
-                          void *scratch) {
+                          void *scratch, void *kernel) {
     const ek_gpu_variant *const variant = &pass->variant;
     ek_gpu_arguments arguments = pass->arguments;
-    ek_launch launch = {pass->kernel, pass->blocks, {variant->threads}, {NULL}, NULL};
+    ek_launch launch = {kernel, pass->blocks, {variant->threads}, {NULL}, NULL};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const ek_gpu_source source = pass->sources[operand];
         if (operand != EK_C && operand >= variant->inputs && !(source.in_scratch && scratch))
@@ -31,6 +31,8 @@ static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, cons
     }
 
     const bool is_last = !pass->next;
+    if (is_last && call->epilogue)
+        ek_gpu_bind_map(call->epilogue, &launch, &arguments.map);
     const ek_value zero = {{0, 0}}, one = ek_one(variant->sum_type);
     memcpy(arguments.alpha,
            plan->problem.empty_sum ? &zero
@@ -48,6 +50,22 @@ static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, cons
     return ek_gpu_launch(plan->gpu, call->queue, launch, &arguments, plan->most_blocks);
 }
 
+/* A pass keeps its kernel, unless that has an epilogue, which may differ from call to call. */
+static ek_status find_kernel(ek_gpu *gpu, ek_gpu_pass *pass, const ek_map_call *epilogue,
+                             void **kernel) {
+    if (epilogue) {
+        ek_gpu_variant variant = pass->variant;
+        variant.program = epilogue->map->program;
+        return ek_gpu_find_kernel(gpu, &variant, kernel);
+    }
+    *kernel = pass->kernel;
+    if (!*kernel) {
+        EK_TRY(ek_gpu_find_kernel(gpu, &pass->variant, kernel));
+        pass->kernel = *kernel;
+    }
+    return EK_OK;
+}
+
 /* All that can be refused comes before the first launch, so that the output stays as it was. */
 ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
     const ek_gpu_plan *const plan = (const ek_gpu_plan *)base;
@@ -60,18 +78,15 @@ ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
         if (status != EK_ERROR_UNSUPPORTED)
             return status;
     }
-    for (ek_gpu_pass *pass = plan->passes; pass; pass = pass->next) {
-        void *kernel = pass->kernel;
-        if (!kernel)
-            EK_TRY(ek_gpu_find_kernel(gpu, &pass->variant, &kernel));
-        pass->kernel = kernel;
-    }
+    void *last_kernel = NULL;
+    for (ek_gpu_pass *pass = plan->passes; pass; pass = pass->next)
+        EK_TRY(find_kernel(gpu, pass, pass->next ? NULL : call->epilogue, &last_kernel));
     void *scratch = NULL;
     if (plan->scratch_bytes > 0)
         EK_TRY(ek_space_allocate(&gpu->space, call->queue, plan->scratch_bytes, NULL, &scratch));
     ek_status status = EK_OK;
     for (const ek_gpu_pass *pass = plan->passes; pass && status == EK_OK; pass = pass->next)
-        status = run_pass(plan, pass, call, scratch);
+        status = run_pass(plan, pass, call, scratch, pass->next ? pass->kernel : last_kernel);
     ek_space_free(&gpu->space, call->queue, scratch);
     return status;
 }

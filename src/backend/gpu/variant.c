@@ -20,13 +20,64 @@ static void write_macros(FILE *text, const ek_gpu_variant *variant) {
     for (ek_dtype dtype = EK_BOOL; dtype < EK_DTYPES; dtype++)
         fprintf(text, "#define TYPE_%s %d\n", ek_dtype_name(dtype), (int)dtype);
     const unsigned dtypes = 1u << variant->a_type | 1u << variant->b_type | 1u << variant->c_type |
-                            1u << variant->sum_type;
+                            1u << variant->sum_type | ek_program_dtypes(&variant->program);
+    fprintf(text, "#define PROGRAM %d\n", variant->program.length > 0);
     fprintf(text, "#define USES_F64 %d\n", (dtypes & EK_DOUBLE_DTYPES) != 0);
     fprintf(text, "#define A_ACCESS %s\n", variant->family == EK_GPU_VECTORS ? "" : "const");
     static const char *const reals[2][2] = {{"float", "double"}, {"uint", "ulong"}};
     fprintf(text, "#define REAL %s\n",
             reals[ek_kind_of(variant->sum_type) == EK_KIND_INTEGER]
                  [ek_alignment_of(variant->sum_type) == 8]);
+}
+
+static void write_instruction(FILE *text, const ek_program *program, int i) {
+    const ek_instruction *const instruction = &program->instructions[i];
+    const uint8_t *const arguments = instruction->arguments;
+    const int dtype = instruction->dtype, widened = (int)ek_widened(dtype);
+    fprintf(text, "    const number v%d = ", i);
+    switch (instruction->code) {
+    case EK_OP_LOAD:
+        fprintf(text, "fetch_operand(map, from, place, %d, %d, %d);\n", arguments[0], dtype,
+                widened);
+        break;
+    case EK_OP_CONSTANT:
+        fprintf(text, "fetch_constant(map, %d, %d);\n", arguments[0], widened);
+        break;
+    case EK_OP_SUMS: fputs("sums;\n", text); break;
+    case EK_OP_CAST:
+        fprintf(text, "cast(v%d, %d, %d, %d);\n", arguments[0],
+                (int)ek_widened(program->instructions[arguments[0]].dtype), dtype, widened);
+        break;
+    case EK_OP_WHERE:
+        fprintf(text, "choose(v%d, v%d, v%d);\n", arguments[0], arguments[1], arguments[2]);
+        break;
+    default:
+        fprintf(text, "operate(%d, %d, v%d, v%d);\n", instruction->code, widened, arguments[0],
+                arguments[ek_arity(instruction->code) - 1]);
+    }
+}
+
+#define CODES(EACH)                                                                                \
+    EACH(NEGATE)                                                                                   \
+    EACH(ABS)                                                                                      \
+    EACH(CONJUGATE)                                                                                \
+    EACH(IMAGINARY)                                                                                \
+    EACH(RELU) EACH(EXP) EACH(LOG) EACH(SQRT) EACH(SIN) EACH(COS) EACH(TANH) EACH(ERF) EACH(GELU)  \
+        EACH(SILU) EACH(ADD) EACH(SUBTRACT) EACH(MULTIPLY) EACH(DIVIDE) EACH(POWER) EACH(MINIMUM)  \
+            EACH(MAXIMUM) EACH(EQUAL) EACH(NOT_EQUAL) EACH(LESS)
+
+static void write_program(FILE *text, const ek_program *program) {
+#define DEFINE_CODE(name) fprintf(text, "#define OP_" #name " %d\n", EK_OP_##name);
+    CODES(DEFINE_CODE)
+    fprintf(text, "#define FOLD %d\n#define RESULT_TYPE %d\n#define OUTPUT_TYPE %d\n%s",
+            program->reduction, (int)ek_result_dtype(program), program->output_dtype,
+            ek_text_program);
+    fputs("DEVICE number run_program(CONSTANT ek_gpu_map *map, loaded from, offsets place, number "
+          "sums) {\n",
+          text);
+    for (int i = 0; i < program->length; i++)
+        write_instruction(text, program, i);
+    fprintf(text, "    return v%d;\n}\n", program->length - 1);
 }
 
 /* The source begins by naming the device and its driver, so it is all that a binary depends on. */
@@ -36,7 +87,8 @@ static ek_status write_source(const ek_gpu *gpu, const ek_gpu_variant *variant, 
         [EK_GPU_SUM] = ek_text_sum,           [EK_GPU_TILED] = ek_text_tile,
         [EK_GPU_PEAK] = ek_text_peak,         [EK_GPU_VECTORS] = ek_text_vectors,
         [EK_GPU_REDUCE] = ek_text_reduce,     [EK_GPU_BAND] = ek_text_band,
-        [EK_GPU_TRIANGLE] = ek_text_triangle, [EK_GPU_STRUCTURE] = ek_text_structure};
+        [EK_GPU_TRIANGLE] = ek_text_triangle, [EK_GPU_STRUCTURE] = ek_text_structure,
+        [EK_GPU_FUSED] = ek_text_fused};
     const ek_device_info *const info = &gpu->space.info;
     size_t length;
     *source = NULL;
@@ -44,8 +96,10 @@ static ek_status write_source(const ek_gpu *gpu, const ek_gpu_variant *variant, 
     EK_REQUIRE_MEMORY(text, "a kernel's source");
     fprintf(text, "// %s, %s, %s, %s.\n", info->name, info->isa, info->driver, gpu->compiler);
     write_macros(text, variant);
-    fprintf(text, "%s%s%s%s%s", ek_text_arguments, gpu->driver->prelude, ek_text_values,
-            ek_text_walk, families[variant->family]);
+    fprintf(text, "%s%s%s", ek_text_arguments, gpu->driver->prelude, ek_text_numbers);
+    if (variant->program.length > 0)
+        write_program(text, &variant->program);
+    fprintf(text, "%s%s%s", ek_text_values, ek_text_walk, families[variant->family]);
     if (variant->family == EK_GPU_TILED)
         fputs(variant->lockstep ? ek_text_lockstep : ek_text_alone, text);
     const bool is_whole = !ferror(text);

@@ -16,7 +16,8 @@ typedef enum {
     EK_GPU_REDUCE,
     EK_GPU_BAND,
     EK_GPU_TRIANGLE,
-    EK_GPU_STRUCTURE
+    EK_GPU_STRUCTURE,
+    EK_GPU_FUSED
 } ek_gpu_family;
 
 /* What a family does not use is 0, but for the pack. */
@@ -47,6 +48,7 @@ typedef enum {
 typedef struct {
     int32_t family; /* ek_gpu_family */
     EK_GPU_MACROS(EK_GPU_FIELD)
+    ek_program program; /* of a map or an epilogue; else all 0 */
 } ek_gpu_variant;
 
 /* Gives the driver's kernel: from memory, else from the disk, else from the compiler. It lasts as
@@ -54,9 +56,10 @@ typedef struct {
 ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **kernel);
 
 /* The files of kernels/ and the drivers' preludes, which the build embeds. */
-extern const char ek_text_arguments[], ek_text_values[], ek_text_walk[], ek_text_map[],
-    ek_text_transpose[], ek_text_sum[], ek_text_tile[], ek_text_lockstep[], ek_text_alone[],
-    ek_text_peak[], ek_text_vectors[], ek_text_reduce[], ek_text_band[], ek_text_triangle[],
-    ek_text_structure[], ek_text_opencl_prelude[], ek_text_cuda_prelude[];
+extern const char ek_text_arguments[], ek_text_numbers[], ek_text_program[], ek_text_fused[],
+    ek_text_values[], ek_text_walk[], ek_text_map[], ek_text_transpose[], ek_text_sum[],
+    ek_text_tile[], ek_text_lockstep[], ek_text_alone[], ek_text_peak[], ek_text_vectors[],
+    ek_text_reduce[], ek_text_band[], ek_text_triangle[], ek_text_structure[],
+    ek_text_opencl_prelude[], ek_text_cuda_prelude[];
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static ek_status check_order_options(const ek_options *options) {
-    if ((unsigned)options->ordering > EK_ORDER_OPTIMAL)
+    if ((unsigned)options->ordering > EK_ORDER_WRITTEN)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the ordering %d is unknown", (int)options->ordering);
     if (options->memory_limit < 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the memory limit, %" PRId64 ", is negative",

@@ -39,8 +39,9 @@ static ek_status join_by_best_variant(ek_tree *tree, const int32_t *operands, in
 
 /* Joins two or more operands in new nodes, whose root is the last. */
 static ek_status search(ek_tree *tree, const int32_t *operands, int count, ek_ordering ordering) {
-    if (count == 2) {
-        ek_tree_add(tree, operands[0], operands[1]);
+    if (count == 2 || ordering == EK_ORDER_WRITTEN) {
+        for (int32_t i = 1, joined = operands[0]; i < count; i++)
+            joined = ek_tree_add(tree, joined, operands[i]);
         return EK_OK;
     }
     if (ordering == EK_ORDER_OPTIMAL && count > EK_MAX_WINDOW)

@@ -9,8 +9,26 @@
 #define __syncthreads() barrier()
 #define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, (float)(value))
-#define sqrt(x) ((decltype(+(x)))__builtin_sqrt(x))
-#define fabs(x) ((decltype(+(x)))__builtin_fabs(x))
+#define OF_ONE(name)                                                                               \
+    static inline float name(float x) {                                                            \
+        return __builtin_##name##f(x);                                                             \
+    }                                                                                              \
+    static inline double name(double x) {                                                          \
+        return __builtin_##name(x);                                                                \
+    }
+#define OF_TWO(name)                                                                               \
+    static inline float name(float x, float y) {                                                   \
+        return __builtin_##name##f(x, y);                                                          \
+    }                                                                                              \
+    static inline double name(double x, double y) {                                                \
+        return __builtin_##name(x, y);                                                             \
+    }
+// clang-format off
+namespace {
+OF_ONE(sqrt) OF_ONE(fabs) OF_ONE(exp) OF_ONE(log) OF_ONE(sin) OF_ONE(cos) OF_ONE(sinh) OF_ONE(cosh)
+OF_ONE(tanh) OF_ONE(erf) OF_ONE(erfc) OF_TWO(pow) OF_TWO(hypot) OF_TWO(atan2) OF_TWO(copysign)
+}
+// clang-format on
 #define min(a, b) ((a) < (b) ? (a) : (b))
 
 #ifdef __aarch64__

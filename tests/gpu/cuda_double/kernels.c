@@ -62,10 +62,12 @@ static void write_for_host(FILE *file, char *source) {
                 strstr(line, "cvt.f32.f16")      ? "value = ((const half *)data)[i];"
                 : strstr(line, "cvt.rn.f16.f32") ? "bits = __builtin_bit_cast(ushort, (half)value);"
                                                  : line);
-    fputs("extern \"C\" { unsigned launch_bound = THREADS; void enter(void **p) {\n"
-          "void ***at = (void ***)p;\n"
-          "einkern(*at[0], *at[1], *at[2], *at[3], *at[4], *(ek_gpu_arguments *)p[5]); }}\n",
-          file);
+    fputs(
+        "extern \"C\" { unsigned launch_bound = THREADS; void enter(void **p) {\n"
+        "void ***at = (void ***)p;\n"
+        "einkern(*at[0], *at[1], *at[2], *at[3], *at[4], *at[5], *at[6], *at[7], *at[8], *at[9],\n"
+        "*at[10], *(ek_gpu_arguments *)p[11]); }}\n",
+        file);
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
@@ -74,9 +76,10 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *con
         return 1;
     char path[] = "/tmp/einkern-double-XXXXXX", command[1024];
     close(mkstemp(path));
-    snprintf(command, sizeof command,
-             "c++ -O0 -w -shared -fPIC -nostdlib -fno-gnu-unique -include '%s' -xc++ - -o %s -lgcc",
-             HOST_PRELUDE, path);
+    snprintf(
+        command, sizeof command,
+        "c++ -O0 -w -shared -fPIC -nostdlib -fno-gnu-unique -include '%s' -xc++ - -o %s -lgcc -lm",
+        HOST_PRELUDE, path);
     FILE *const compiler = popen(command, "w"); /* NOLINT(cert-env33-c) */
     write_for_host(compiler, program->source);
     FILE *const file = pclose(compiler) == 0 ? fopen(path, "rb") : NULL;
@@ -228,7 +231,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     void *const library = ((CUmodule)function)->library;
     if (!library)
         return CUDA_SUCCESS;
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 11; i++)
         if (*(void **)parameters[i] && !double_is_device_memory(*(void **)parameters[i], 1))
             return double_misuse("a kernel is given what is not device memory");
     if (block_x != *(unsigned *)dlsym(library, "launch_bound"))

@@ -92,3 +92,14 @@ INLINE f32_vector load_f16(const uint16_t *from) {
 INLINE void store_f16(uint16_t *to, f32_vector value) {
     _mm_storeu_si128((void *)to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
+
+INLINE raw_vector load_extended(const void *from, int size, bool is_signed) {
+    if (size == 2)
+        return (raw_vector)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+    const __m128i bytes = _mm_loadu_si64(from);
+    return (raw_vector)(is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+}
+
+INLINE raw_vector multiply_pairs(raw_vector a, raw_vector b) {
+    return (raw_vector)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}

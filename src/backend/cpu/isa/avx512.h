@@ -79,3 +79,26 @@ INLINE f32_vector load_f16(const uint16_t *from) {
 INLINE void store_f16(uint16_t *to, f32_vector value) {
     _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
+
+INLINE raw_vector load_extended(const void *from, int size, bool is_signed) {
+    if (size == 2)
+        return (raw_vector)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+    const __m128i bytes = _mm_loadu_si128(from);
+    return (raw_vector)(is_signed ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
+}
+
+INLINE raw_vector multiply_pairs(raw_vector a, raw_vector b) {
+    return (raw_vector)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+
+#ifdef DOTS /* VNNI */
+#define DOTS_HAVE_EQUAL_SIGNS false
+
+/* In assembly, since GCC 12 copies the sums to and fro around the intrinsic. */
+INLINE raw_vector add_byte_dots(raw_vector sums, raw_vector a, raw_vector b, bool a_is_signed) {
+    __asm__("vpdpbusd %2, %1, %0"
+            : "+v"(sums)
+            : "v"(a_is_signed ? b : a), "v"(a_is_signed ? a : b));
+    return sums;
+}
+#endif

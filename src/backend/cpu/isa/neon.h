@@ -87,3 +87,30 @@ INLINE f32_vector load_f16(const uint16_t *from) {
 INLINE void store_f16(uint16_t *to, f32_vector value) {
     vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(value)));
 }
+
+INLINE raw_vector load_extended(const void *from, int size, bool is_signed) {
+    if (size == 2)
+        return (raw_vector)vmovl_u16(vld1_u16(from));
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    const uint8x8_t bytes = (uint8x8_t)vdup_n_u32(word);
+    return is_signed ? (raw_vector)vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)bytes)))
+                     : (raw_vector)vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
+}
+
+INLINE raw_vector multiply_pairs(raw_vector a, raw_vector b) {
+    const int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return (raw_vector)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)),
+                                  vmull_high_s16(x, y));
+}
+
+#ifdef DOTS
+/* Whether b's bytes are signed just when a's are, or just when they are not. */
+#define DOTS_HAVE_EQUAL_SIGNS true
+
+/* Adds to each 32-bit lane the dot product of four bytes of a and of b. */
+INLINE raw_vector add_byte_dots(raw_vector sums, raw_vector a, raw_vector b, bool a_is_signed) {
+    return a_is_signed ? (raw_vector)vdotq_s32((int32x4_t)sums, (int8x16_t)a, (int8x16_t)b)
+                       : (raw_vector)vdotq_u32((uint32x4_t)sums, (uint8x16_t)a, (uint8x16_t)b);
+}
+#endif

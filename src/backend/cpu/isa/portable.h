@@ -25,7 +25,7 @@ INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
     return a * b + c;
 }
 
-/* In each lane, x if it is greater than `so_far`, which is no NaN; otherwise that. */
+/* In each lane, x if it is greater than `so_far`; otherwise that, even if it is a NaN. */
 INLINE raw_vector larger(raw_vector so_far, raw_vector x, int size) {
     typedef int64_t bits __attribute__((vector_size(VECTOR_BYTES)));
     const bits wins = size == 4 ? (bits)(x > so_far) : (bits)((f64_vector)x > (f64_vector)so_far);
@@ -105,4 +105,26 @@ INLINE f32_vector load_f16(const uint16_t *from) {
 INLINE void store_f16(uint16_t *to, f32_vector value) {
     for (int i = 0; i < 4; i++)
         to[i] = ek_float_to_f16(value[i]);
+}
+
+/* A vector of 32-bit integers from as many of 1 or 2 bytes. Only bytes may be signed. */
+INLINE raw_vector load_extended(const void *from, int size, bool is_signed) {
+    int32_t __attribute__((vector_size(VECTOR_BYTES))) lanes;
+    for (int i = 0; i < 4; i++)
+        lanes[i] = size == 2   ? ((const uint16_t *)from)[i]
+                   : is_signed ? ((const int8_t *)from)[i]
+                               : ((const uint8_t *)from)[i];
+    return (raw_vector)lanes;
+}
+
+/* In each 32-bit lane, the dot product of two pairs of signed 16-bit numbers.
+ *
+ * An instruction set may also have add_byte_dots(), for a build that defines DOTS: see neon.h. */
+INLINE raw_vector multiply_pairs(raw_vector a, raw_vector b) {
+    typedef int16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
+    const shorts x = (shorts)a, y = (shorts)b;
+    int32_t __attribute__((vector_size(VECTOR_BYTES))) lanes;
+    for (int i = 0; i < 4; i++)
+        lanes[i] = x[2 * i] * y[2 * i] + x[2 * i + 1] * y[2 * i + 1];
+    return (raw_vector)lanes;
 }

@@ -11,6 +11,13 @@ extern const ek_kernels KERNELS(_f32), KERNELS(_f64), KERNELS(_c64), KERNELS(_c1
 
 extern const ek_algebra ALGEBRA(_f32), ALGEBRA(_f64), ALGEBRA(_c64), ALGEBRA(_c128);
 
+#define ELEMENTWISE(suffix) FOR_ISA(ek_elementwise_, suffix)
+extern const ek_elementwise ELEMENTWISE(_f32), ELEMENTWISE(_f64), ELEMENTWISE(_c64),
+    ELEMENTWISE(_c128), ELEMENTWISE(_i32), ELEMENTWISE(_i64);
+
+extern const ek_thin_kernels FOR_ISA(ek_thin_, );
+extern const ek_quad_kernels FOR_ISA(ek_quads_, ), FOR_ISA(ek_quads_, _dots);
+
 const ek_isa FOR_ISA(ek_isa_, ) = {
     .name = ISA_NAME,
     .vector_bytes = VECTOR_BYTES,
@@ -26,6 +33,19 @@ const ek_isa FOR_ISA(ek_isa_, ) = {
                 [EK_F64] = &ALGEBRA(_f64),
                 [EK_C64] = &ALGEBRA(_c64),
                 [EK_C128] = &ALGEBRA(_c128)},
+    .elementwise = {[EK_F32] = &ELEMENTWISE(_f32),
+                    [EK_F64] = &ELEMENTWISE(_f64),
+                    [EK_C64] = &ELEMENTWISE(_c64),
+                    [EK_C128] = &ELEMENTWISE(_c128),
+                    [EK_I32] = &ELEMENTWISE(_i32),
+                    [EK_U32] = &ELEMENTWISE(_i32),
+                    [EK_I64] = &ELEMENTWISE(_i64),
+                    [EK_U64] = &ELEMENTWISE(_i64)},
+    .thin = &FOR_ISA(ek_thin_, ),
+    .quads = &FOR_ISA(ek_quads_, ),
+#ifdef HAS_DOTS
+    .quads_with_dots = &FOR_ISA(ek_quads_, _dots),
+#endif
     .move = move,
     .convert = convert,
 };

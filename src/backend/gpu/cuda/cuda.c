@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-_Static_assert(sizeof(ek_gpu_arguments) + EK_OPERANDS * sizeof(void *) <= 4096,
+_Static_assert(sizeof(ek_gpu_arguments) + EK_GPU_BUFFERS * sizeof(void *) <= 4096,
                "every CUDA device takes this many bytes of parameters");
 
 typedef struct {
@@ -42,9 +42,8 @@ static void unload(ek_gpu *gpu, void *kernel) {
 
 /* The grid has one dimension, since its other two end at 65535. */
 static ek_status launch_kernel(ek_gpu *gpu, void *queue, const ek_launch *launch) {
-    enum { BUFFERS = EK_COUNT_OF(launch->buffers) };
-    void *parameters[BUFFERS + 1] = {[BUFFERS] = (void *)launch->arguments};
-    for (int i = 0; i < BUFFERS; i++)
+    void *parameters[EK_GPU_BUFFERS + 1] = {[EK_GPU_BUFFERS] = (void *)launch->arguments};
+    for (int i = 0; i < EK_GPU_BUFFERS; i++)
         parameters[i] = (void *)&launch->buffers[i];
     return EK_IN_CONTEXT(gpu, EK_CU(cuLaunchKernel, ((cuda_kernel *)launch->kernel)->function,
                                     (unsigned)launch->blocks.blocks, 1, 1,

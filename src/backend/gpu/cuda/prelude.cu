@@ -23,9 +23,11 @@ typedef unsigned long ulong;
 #endif
 
 #define KERNEL                                                                                     \
-    extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS) einkern(                \
-        A_ACCESS void *__restrict__ a, const void *__restrict__ b, void *__restrict__ c,           \
-        const void *alpha_factor, const void *beta_factor, const IN_PLACE ek_gpu_arguments given)
+    extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)                         \
+        einkern(A_ACCESS void *__restrict__ a, const void *__restrict__ b, void *__restrict__ c,   \
+                const void *alpha_factor, const void *beta_factor, const void *load_0,             \
+                const void *load_1, const void *load_2, const void *load_3, const void *load_4,    \
+                const void *load_5, const IN_PLACE ek_gpu_arguments given)
 #define ARGUMENTS (&given)
 
 /* PACK reals, which can be multiplied by a real and added to. */

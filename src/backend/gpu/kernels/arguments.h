@@ -29,6 +29,21 @@ typedef struct {
     long pieces, step;
 } ek_gpu_walk;
 
+/* An ek_map, and the bytes from the start of each buffer that it loads. */
+enum { EK_GPU_LOADS = 6, EK_GPU_CONSTANTS = 12, EK_GPU_MAP_AXES = 8 };
+
+typedef struct {
+    long extent;
+    long stride[EK_GPU_LOADS + 1]; /* the output's is last */
+} ek_gpu_map_axis;
+
+typedef struct {
+    long offset[EK_GPU_LOADS];
+    long constants[EK_GPU_CONSTANTS][2];
+    int rank;
+    ek_gpu_map_axis axes[EK_GPU_MAP_AXES];
+} ek_gpu_map;
+
 typedef struct {
     long first_block; /* a launch may be one of several */
     long offset[3];   /* in bytes; strides are in elements */
@@ -55,6 +70,8 @@ typedef struct {
     ek_gpu_walk walks[EK_WALKS];
     int rank;
     ek_gpu_axis axes[EK_GPU_AXES];
+
+    ek_gpu_map map;
 } ek_gpu_arguments;
 
 #endif

@@ -6,9 +6,9 @@ typedef struct {
 
 /* A thread's cell at a turn is cell THREAD plus cell turn * THREADS. The two have no bit in common,
  * so their addresses add up too, and the second is a constant. */
-DEVICE cell cell_at(side of, unsigned number) {
+DEVICE cell cell_at(side of, unsigned which) {
     const unsigned length = of.along_k ? TILE_K : of.line_count;
-    const unsigned fast = number % length, slow = number / length;
+    const unsigned fast = which % length, slow = which / length;
     const cell found = {of.along_k ? slow : fast, of.along_k ? fast : slow};
     return found;
 }

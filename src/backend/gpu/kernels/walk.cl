@@ -86,15 +86,19 @@ typedef struct {
     GLOBAL char *data;
     value alpha, beta;
     bool is_read, ignores_inputs;
+#if PROGRAM
+    CONSTANT ek_gpu_map *map;
+    loaded from;
+#endif
 } output;
 
 DEVICE value with_factor(arguments args, int which, GLOBAL const void *buffer) {
-    const value number = scalar_at(which ? args->beta : args->alpha);
+    const value given = scalar_at(which ? args->beta : args->alpha);
     if (args->factor_parts[which] == 0)
-        return number;
+        return given;
     GLOBAL const real *const parts =
         (GLOBAL const real *)((GLOBAL const char *)buffer + args->factor_offset[which]);
-    return scale(number, value_of(parts[0], args->factor_parts[which] == 2 ? parts[1] : 0));
+    return scale(given, value_of(parts[0], args->factor_parts[which] == 2 ? parts[1] : 0));
 }
 
 DEVICE bool is_zero(value x) {
@@ -110,6 +114,43 @@ DEVICE output output_of(arguments args, GLOBAL void *c, GLOBAL const void *alpha
     return out;
 }
 
+#if PROGRAM
+#define LOADED                                                                                     \
+    {                                                                                              \
+        { load_0, load_1, load_2, load_3, load_4, load_5 }                                         \
+    }
+
+DEVICE output output_with_program(arguments args, GLOBAL void *c, GLOBAL const void *load_0,
+                                  GLOBAL const void *load_1, GLOBAL const void *load_2,
+                                  GLOBAL const void *load_3, GLOBAL const void *load_4,
+                                  GLOBAL const void *load_5) {
+    const output out = {(GLOBAL char *)c + args->offset[2],
+                        value_of(1, 0),
+                        value_of(0, 0),
+                        false,
+                        false,
+                        &args->map,
+                        LOADED};
+    return out;
+}
+
+#define OUTPUT output_with_program(ARGUMENTS, c, load_0, load_1, load_2, load_3, load_4, load_5)
+
+/* The output's strides nest, so an element's offset in it tells where it is in all the others. */
+OUT_OF_LINE void store_scaled(output out, index_t offset, value x) {
+    offsets place = {{0}};
+    unsigned_index_t rest = offset;
+    ROLLED_FOR (int d = out.map->rank - 1; d >= 0; d--) {
+        CONSTANT ek_gpu_map_axis *const axis = &out.map->axes[d];
+        const unsigned_index_t stride = axis->stride[EK_GPU_LOADS],
+                               steps = stride == 1 ? rest : rest / stride;
+        step_along(&place, axis, steps);
+        rest -= steps * stride;
+    }
+    store_number(out.data, offset, OUTPUT_TYPE, run_program(out.map, out.from, place, number_of(x)),
+                 RESULT_TYPE);
+}
+#else
 #define OUTPUT output_of(ARGUMENTS, c, alpha_factor, beta_factor)
 
 /* The epilogue: x + beta * C, where x has been scaled by alpha. */
@@ -121,6 +162,8 @@ DEVICE value updated(output out, index_t offset, value x) {
 DEVICE void store_scaled(output out, index_t offset, value x) {
     store(out.data, offset, C_TYPE, updated(out, offset, x));
 }
+
+#endif
 
 DEVICE void store_sum(output out, index_t offset, value sum) {
     store_scaled(out, offset, scale(out.alpha, sum));

@@ -21,7 +21,10 @@
     __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void einkern(                    \
         __global A_ACCESS void *restrict a, __global const void *restrict b,                       \
         __global void *restrict c, __global const void *alpha_factor,                              \
-        __global const void *beta_factor, __constant ek_gpu_arguments *given)
+        __global const void *beta_factor, __global const void *load_0,                             \
+        __global const void *load_1, __global const void *load_2, __global const void *load_3,     \
+        __global const void *load_4, __global const void *load_5,                                  \
+        __constant ek_gpu_arguments *given)
 #define ARGUMENTS given
 
 /* PACK reals, which can be multiplied by a real and added to. */

@@ -1,0 +1,36 @@
+/* Functions: an expression with placeholders, compiled once and called with new inputs.
+ *
+ * Named extents are learnt from the inputs of each call. A function keeps its choices and its
+ * memory for each of the latest 64 combinations of their buckets (see ek_bucket_length()). On the
+ * CPU, a call in a bucket that it has seen allocates nothing. Any number of threads may call one.
+ */
+#ifndef EINKERN_FUNCTION_H
+#define EINKERN_FUNCTION_H
+
+#include <einkern/expr.h>
+
+typedef struct ek_function ek_function;
+
+/* `placeholders` are the inputs, in order: all those in `result`, and any others. Each name must be
+ * a whole extent of one of them. The function holds the expressions and the context, and keeps the
+ * ordering of `options`, which may be NULL. */
+EK_API ek_status ek_function_create(ek_expr *result, int32_t count, ek_expr *const *placeholders,
+                                    const ek_options *options, ek_function **function);
+
+/* No call may be using it. NULL is ignored. */
+EK_API void ek_function_destroy(ek_function *function);
+
+/* Each of the rest takes a view for each placeholder, of its type and shape, with any strides. */
+
+EK_API ek_status ek_function_shape(const ek_function *function, const ek_view *inputs,
+                                   ek_shape *result);
+
+/* It ignores the views' data. */
+EK_API ek_status ek_function_get_info(const ek_function *function, const ek_view *inputs,
+                                      ek_expr_info *info);
+
+/* As ek_expr_evaluate(). Of `options`, it takes the queue and the progress callback. */
+EK_API ek_status ek_function_call(ek_function *function, const ek_view *inputs,
+                                  const ek_view *output, const ek_options *options);
+
+#endif

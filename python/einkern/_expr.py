@@ -1,0 +1,365 @@
+"""Lazy expressions, with NumPy's operators, indexing and methods."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from . import _einkern
+from ._casting import promote
+from ._einkern import Node
+from ._extents import Extent, ExtentLike, codes_of, decoded, indexed
+from ._operands import addressable, as_array, as_output, backend_of, is_addressable
+from ._options import integers
+from ._tensor import Tensor, native
+from ._types import Array, DType, Shape, kind_rank, supported
+
+if TYPE_CHECKING:
+    from ._einkern import Native, Operation
+
+Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+
+class Op(Enum):
+    """ek_op, by the names of NumPy's and SciPy's ufuncs."""
+
+    negative, absolute, conjugate, real, imag, relu = range(1, 7)
+    exp, log, sqrt, sin, cos, tanh, erf, gelu, silu = range(16, 25)
+    add, subtract, multiply, divide, power, minimum, maximum = range(64, 71)
+    equal, not_equal, less, less_equal, greater, greater_equal = range(96, 102)
+
+
+SUM, PRODUCT, MIN, MAX, MEAN = range(1, 6)  # of ek_reduction
+
+
+class Cost(NamedTuple):
+    """What an evaluation does, after all that it leaves out, reorders and fuses."""
+
+    flops: int
+    passes: int  # over memory: products, fused runs and copies
+    intermediate_bytes: int  # the most that they hand on at one time
+
+
+class Home(NamedTuple):
+    """Where an expression runs unless it is told, and whether its value is a Tensor."""
+
+    backend: str | None = None
+    has_tensor: bool = False
+
+
+def home_of(exprs: Iterable["Expr"]) -> Home:
+    return functools.reduce(
+        lambda x, y: x if x == y else Home(x.backend or y.backend, x.has_tensor or y.has_tensor),
+        (expr._home for expr in exprs),
+    )
+
+
+def unary(op: Op) -> Callable[["Expr"], "Expr"]:
+    return lambda x: x._with(_einkern.elementwise(op.value, x._node))
+
+
+def binary(op: Op, is_reflected: bool = False) -> Callable[["Expr", Any], "Expr"]:
+    return lambda x, y: elementwise(op, y, x) if is_reflected else elementwise(op, x, y)
+
+
+def logical(op: Op) -> Callable[["Expr", Any], "Expr"]:
+    def method(x: "Expr", y: Any) -> "Expr":
+        if x.dtype != bool or lazy(y).dtype != bool:
+            raise TypeError("&, |, ^ and ~ of expressions take only bools")
+        return elementwise(op, x, y)
+
+    return method
+
+
+class Expr:
+    """A value that has yet to be computed: see `lazy`. It never changes, and threads may share it.
+
+    It has NumPy's arithmetic, comparisons, `@` and basic indexing. NumPy's functions of the same
+    names as its methods give expressions too, as do `where`, `einsum`, `matmul` and `tensordot`.
+    """
+
+    __slots__ = ("__weakref__", "_home", "_node")
+
+    def __init__(self, node: Node, home: Home) -> None:
+        self._node, self._home = node, home
+
+    def _with(self, node: Node) -> "Expr":
+        return Expr(node, self._home)
+
+    @property
+    def dtype(self) -> DType:
+        return self._node.layout()[0]
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Each extent is an int, or an Extent if it is named."""
+        return tuple(map(decoded, self._node.layout()[1]))
+
+    @property
+    def ndim(self) -> int:
+        return len(self._node.layout()[1])
+
+    @property
+    def size(self) -> int | Extent:
+        size: int | Extent = math.prod(self.shape)
+        return size
+
+    def __len__(self) -> int:
+        if not self.shape or isinstance(self.shape[0], Extent):
+            raise TypeError(f"an expression of shape {self.shape} has no length")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Any:
+        return (self[position] for position in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<einkern.Expr {self.shape} of {self.dtype}>"
+
+    # Evaluation
+
+    def cost(self, *, backend: str | None = None, reorder: bool = True) -> Cost:
+        """What `eval` would do with these arguments. It computes nothing."""
+        return Cost(*self._node.info((backend or self._home.backend, reorder)))
+
+    @property
+    def flops(self) -> int:
+        return self.cost().flops
+
+    def eval(self, out: Any = None, *, backend: str | None = None, reorder: bool = True) -> Any:
+        """Computes the value from what the arrays hold now. Nothing is remembered.
+
+        Args:
+            out: Where to put it, of its shape and type. It may overlap an array that is read.
+            backend: As for einsum. By default that of the first Tensor or packed weights.
+            reorder: False keeps a chain of products in the order that it was written.
+
+        Returns:
+            `out`, or a new array, or a scalar for rank 0; or a Tensor if it reads one.
+        """
+        home = Home(backend or self._home.backend or backend_of([out], None), self._home.has_tensor)
+        dtype, shape = self._node.layout()
+        if any(map(_einkern.extent_name, shape)):
+            raise ValueError(f"the shape {self.shape} has a name, so compile the expression")
+        choices = home.backend, reorder
+        return deliver(lambda output: self._node.evaluate(output, choices), shape, dtype, home, out)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("an expression has no elements to share")
+        return np.asarray(self.eval(), dtype)
+
+    def item(self, *index: Any) -> Any:
+        """Computes one element: the only one, that at a flat offset, or that at these positions."""
+        if len(index) == 1 and not isinstance(index[0], tuple):
+            return self.reshape(-1)[index].eval().item()
+        return self[index[0] if len(index) == 1 else index].reshape(()).eval().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    # Elementwise operations
+
+    __neg__, __abs__ = unary(Op.negative), unary(Op.absolute)
+    __add__, __radd__ = binary(Op.add), binary(Op.add, True)
+    __sub__, __rsub__ = binary(Op.subtract), binary(Op.subtract, True)
+    __mul__, __rmul__ = binary(Op.multiply), binary(Op.multiply, True)
+    __truediv__, __rtruediv__ = binary(Op.divide), binary(Op.divide, True)
+    __pow__, __rpow__ = binary(Op.power), binary(Op.power, True)
+    __lt__, __le__ = binary(Op.less), binary(Op.less_equal)
+    __gt__, __ge__ = binary(Op.greater), binary(Op.greater_equal)
+    __eq__, __ne__ = binary(Op.equal), binary(Op.not_equal)  # type: ignore[assignment]
+    __hash__ = None  # type: ignore[assignment]
+    __and__ = __rand__ = logical(Op.minimum)
+    __or__ = __ror__ = logical(Op.maximum)
+    __xor__ = __rxor__ = logical(Op.not_equal)
+    minimum, maximum = binary(Op.minimum), binary(Op.maximum)
+    abs, conj, relu = unary(Op.absolute), unary(Op.conjugate), unary(Op.relu)
+    exp, log, sqrt = unary(Op.exp), unary(Op.log), unary(Op.sqrt)
+    sin, cos, tanh = unary(Op.sin), unary(Op.cos), unary(Op.tanh)
+    erf, gelu, silu = unary(Op.erf), unary(Op.gelu), unary(Op.silu)
+    real, imag = property(unary(Op.real)), property(unary(Op.imag))
+
+    def __pos__(self) -> "Expr":
+        return self
+
+    def __invert__(self) -> "Expr":
+        return self ^ True
+
+    def astype(self, dtype: DTypeLike) -> "Expr":
+        """A float saturates in an integer type. Of a complex number, take a part first."""
+        return self._with(self._node.cast(supported(np.dtype(dtype))))
+
+    # Products and reductions
+
+    def __matmul__(self, other: Any) -> "Expr":
+        return product(("matmul", None), [self, other])
+
+    def __rmatmul__(self, other: Any) -> "Expr":
+        return product(("matmul", None), [other, self])
+
+    def _axes(self, axis: Axis) -> tuple[int, ...]:
+        return normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)  # type: ignore[arg-type]
+
+    def _reduce(self, reduction: int, axis: Axis, keepdims: bool) -> "Expr":
+        return self._with(self._node.reduce(reduction, self._axes(axis), keepdims))
+
+    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
+        return self._reduce(SUM, axis, keepdims)
+
+    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
+        return self._reduce(PRODUCT, axis, keepdims)
+
+    def min(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
+        return self._reduce(MIN, axis, keepdims)
+
+    def max(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
+        return self._reduce(MAX, axis, keepdims)
+
+    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
+        return self._reduce(MEAN, axis, keepdims)
+
+    # Views
+
+    def __getitem__(self, index: Any) -> "Expr":
+        return self._with(indexed(self._node, index))
+
+    def transpose(self, *axes: Any) -> "Expr":
+        """Its axes in this order, or by default reversed."""
+        order = axes[0] if len(axes) == 1 else axes or None
+        return self._with(self._node.transpose(self._axes(order)[:: -1 if order is None else 1]))
+
+    def swapaxes(self, axis1: int, axis2: int) -> "Expr":
+        order = list(range(self.ndim))
+        (first,), (second,) = self._axes(axis1), self._axes(axis2)
+        order[first], order[second] = second, first
+        return self.transpose(order)
+
+    @property
+    def T(self) -> "Expr":
+        return self.transpose()
+
+    @property
+    def mT(self) -> "Expr":
+        return self.swapaxes(-2, -1)
+
+    def reshape(self, *shape: ExtentLike | Sequence[ExtentLike]) -> "Expr":
+        return self._with(self._node.reshape(codes_of(shape[0] if len(shape) == 1 else shape)))
+
+    def broadcast_to(self, shape: ExtentLike | Sequence[ExtentLike]) -> "Expr":
+        return self._with(self._node.broadcast(codes_of(shape)))
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> "Expr":
+        return self._with(self._node.diagonal(offset, *self._axes((axis1, axis2))))
+
+    def squeeze(self, axis: Axis = None) -> "Expr":
+        ones = [at for at, extent in enumerate(self.shape) if extent == 1]
+        removed = sorted(ones if axis is None else self._axes(axis), reverse=True)
+        return self._with(functools.reduce(Node.squeeze, removed, self._node))
+
+    def unsqueeze(self, axis: SupportsIndex | Sequence[SupportsIndex]) -> "Expr":
+        """numpy.expand_dims: new axes of extent 1, at these places in the result."""
+        listed = integers(axis if isinstance(axis, Iterable) else [axis])
+        inserted = sorted(normalize_axis_tuple(listed, self.ndim + len(listed)))
+        return self._with(functools.reduce(Node.unsqueeze, inserted, self._node))
+
+    # NumPy's functions
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        from ._numpy_protocols import call_ufunc
+
+        return (
+            call_ufunc(ufunc.__name__, inputs, keywords) if method == "__call__" else NotImplemented
+        )
+
+    def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        from ._numpy_protocols import FUNCTIONS
+
+        return FUNCTIONS[function](*args, **keywords) if function in FUNCTIONS else NotImplemented
+
+
+def lazy(array: Any) -> Expr:
+    """An expression that reads an array, a Tensor or a DLPack tensor each time it is evaluated.
+
+    Operations on it check shapes and types at once and compute nothing. `(lazy(a) @ b + 1)[i, j]`
+    costs one dot product when its `eval()` is called. It keeps the array alive, and sees what is
+    written to it in between; but a list, or a byte-swapped or misaligned array, is copied now.
+    """
+    if isinstance(array, Expr):
+        return array
+    if type(array) in (float, complex) or (type(array) is int and -(2**63) <= array < 2**63):
+        return Expr(_einkern.number(array), Home())
+    operand = addressable(as_array(array))
+    home = Home(operand.backend, True) if isinstance(operand, Tensor) else Home()
+    return Expr(_einkern.leaf(native(operand)), home)
+
+
+def as_peers(*operands: Any) -> list[Expr]:
+    """The library takes 0j for a real number, so what is combined with one is made complex here."""
+    exprs = [lazy(operand) for operand in operands]
+    if complex not in map(type, operands):
+        return exprs
+    return [
+        expr
+        if type(operand) is complex and len(set(map(type, operands))) > 1
+        else expr.astype(promote([expr.dtype, np.dtype("F" if kind_rank(expr.dtype) > 1 else "D")]))
+        for expr, operand in zip(exprs, operands, strict=True)
+    ]
+
+
+def elementwise(op: Op, *operands: Any) -> Expr:
+    exprs = as_peers(*operands)
+    return Expr(_einkern.elementwise(op.value, *(expr._node for expr in exprs)), home_of(exprs))
+
+
+def where(condition: Any, x: Any, y: Any) -> Expr:
+    """numpy.where, as an expression: x where the condition is true, and y elsewhere."""
+    exprs = lazy(condition), *as_peers(x, y)
+    return Expr(_einkern.where(*(expr._node for expr in exprs)), home_of(exprs))
+
+
+def any_lazy(operands: Iterable[Any]) -> bool:
+    return any(isinstance(operand, Expr) for operand in operands)
+
+
+def product(
+    operation: "Operation", operands: Sequence[Any], dtype: DTypeLike | None = None
+) -> Expr:
+    exprs = [lazy(operand) for operand in operands]
+    wanted = None if dtype is None else supported(np.dtype(dtype))
+    return Expr(_einkern.product(operation, tuple(e._node for e in exprs), wanted), home_of(exprs))
+
+
+def deliver(
+    write: Callable[["Native"], None], shape: Shape, dtype: DType, home: Home, out: Any
+) -> Any:
+    """Has a value written to `out`, or to a new array or tensor."""
+    if out is None and home.has_tensor:
+        tensor = Tensor(_einkern.Handle(shape, dtype), home.backend)
+        write(tensor._handle)
+        return tensor
+    if out is None:
+        array = _einkern.empty(shape, dtype, False)
+        write(array)
+        return array if shape else array[()]
+    output = as_output(out)
+    if is_addressable(output):
+        write(native(output))
+    else:
+        staged = _einkern.empty(output.shape, supported(output.dtype), False)
+        write(staged)
+        output[...] = staged
+    return out

@@ -1,0 +1,142 @@
+/* Evaluating lazy expressions: once, or as compiled functions. */
+#include "function.h"
+
+#include "contexts.h"
+#include "gil.h"
+#include "node.h"
+
+/* A converter from (backend, reorder) to an ek_options. */
+static int read_choices(PyObject *tuple, void *address) {
+    ek_options *const options = address;
+    const char *backend;
+    int reorders;
+    if (!PyArg_ParseTuple(tuple, "zp", &backend, &reorders))
+        return false;
+    *options = (ek_options){.ordering = reorders ? EK_ORDER_AUTO : EK_ORDER_WRITTEN};
+    return context_for(backend, &options->context);
+}
+
+static PyObject *describe(ek_status status, const ek_expr_info *info) {
+    return succeeded(status)
+               ? tuple_of(3, (int64_t[]){info->flops, info->passes, info->intermediate_bytes})
+               : NULL;
+}
+
+PyObject *py_evaluate(PyObject *node, PyObject *args) {
+    PyObject *output;
+    ek_options options;
+    ek_expr *expr;
+    operands tensors;
+    if (!read_node(node, &expr) ||
+        !PyArg_ParseTuple(args, "OO&", &output, read_choices, &options) ||
+        !reserve_operands(&tensors, 0) || !read_operand(&tensors, 0, output) ||
+        !check_writeable(&tensors, output))
+        return NULL;
+    excursion away;
+    leave_python(&away, NULL, &options);
+    return return_to_python(&away, ek_expr_evaluate(expr, output_of(&tensors), &options))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+PyObject *py_expr_info(PyObject *node, PyObject *args) {
+    ek_options options;
+    ek_expr *expr;
+    ek_expr_info info;
+    if (!read_node(node, &expr) || !PyArg_ParseTuple(args, "O&", read_choices, &options))
+        return NULL;
+    return describe(ek_expr_get_info(expr, &options, &info), &info);
+}
+
+typedef struct function {
+    PyObject ob_base;
+    ek_function *compiled;
+    Py_ssize_t count;
+} function;
+
+static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(names)) {
+    ek_expr *result;
+    PyObject *inputs;
+    ek_options options;
+    if (!PyArg_ParseTuple(args, "O&O!O&", read_node, &result, &PyTuple_Type, &inputs, read_choices,
+                          &options))
+        return NULL;
+    ek_expr **const placeholders = read_nodes(inputs);
+    function *self = placeholders ? (function *)type->tp_alloc(type, 0) : NULL;
+    if (self) {
+        self->count = PyTuple_GET_SIZE(inputs);
+        if (!succeeded(ek_function_create(result, (int32_t)self->count, placeholders, &options,
+                                          &self->compiled)))
+            Py_CLEAR(self);
+    }
+    PyMem_Free(placeholders);
+    return (PyObject *)self;
+}
+
+static void destroy(PyObject *object) {
+    ek_function_destroy(((function *)object)->compiled);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static bool read_inputs(const function *self, PyObject *inputs, PyObject *output,
+                        operands *tensors) {
+    if (!PyTuple_Check(inputs) || PyTuple_GET_SIZE(inputs) != self->count)
+        return RAISE(PyExc_TypeError, "the function takes %zd inputs, not %zd", self->count,
+                     PyObject_Length(inputs));
+    return read_operands(tensors, inputs, output);
+}
+
+static PyObject *result_shape(PyObject *object, PyObject *inputs) {
+    const function *const self = (function *)object;
+    operands tensors;
+    ek_shape shape;
+    if (!read_inputs(self, inputs, NULL, &tensors))
+        return NULL;
+    const ek_status status = ek_function_shape(self->compiled, tensors.views, &shape);
+    release_operands(&tensors);
+    return succeeded(status) ? tuple_of(shape.rank, shape.extents) : NULL;
+}
+
+static PyObject *function_info(PyObject *object, PyObject *inputs) {
+    const function *const self = (function *)object;
+    operands tensors;
+    ek_expr_info info;
+    if (!read_inputs(self, inputs, NULL, &tensors))
+        return NULL;
+    const ek_status status = ek_function_get_info(self->compiled, tensors.views, &info);
+    release_operands(&tensors);
+    return describe(status, &info);
+}
+
+static PyObject *run(PyObject *object, PyObject *args) {
+    const function *const self = (function *)object;
+    PyObject *inputs, *output;
+    operands tensors;
+    if (!PyArg_ParseTuple(args, "OO", &inputs, &output) ||
+        !read_inputs(self, inputs, output, &tensors))
+        return NULL;
+    bool ok = check_writeable(&tensors, output);
+    if (ok) {
+        ek_options options = {0};
+        excursion away;
+        leave_python(&away, NULL, &options);
+        ok = return_to_python(
+            &away, ek_function_call(self->compiled, tensors.views, output_of(&tensors), &options));
+    }
+    release_operands(&tensors);
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+PyTypeObject function_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "einkern._einkern.Function",
+    .tp_doc = "A compiled expression of the C library's.",
+    .tp_basicsize = sizeof(function),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = create,
+    .tp_dealloc = destroy,
+    .tp_methods = (PyMethodDef[]){{"info", function_info, METH_O, NULL},
+                                  {"result_shape", result_shape, METH_O, NULL},
+                                  {"run", run, METH_VARARGS, NULL},
+                                  {0}},
+};

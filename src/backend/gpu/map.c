@@ -1,0 +1,93 @@
+/* Launching a map, and telling a product's kernel of its epilogue. Neither needs a plan. */
+#include "backend/gpu/plan.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+_Static_assert((int)EK_GPU_LOADS == EK_MAP_LOADS && (int)EK_GPU_CONSTANTS == EK_MAP_CONSTANTS &&
+                   (int)EK_GPU_MAP_AXES == EK_MAP_RANK &&
+                   sizeof(ek_gpu_map_axis) == sizeof(ek_map_dimension),
+               "the kernels' map is the host's");
+
+void ek_gpu_bind_map(const ek_map_call *call, ek_launch *launch, ek_gpu_map *given) {
+    const ek_map *const map = call->map;
+    given->rank = map->rank;
+    memcpy(given->axes, map->dimensions, (size_t)map->rank * sizeof *given->axes);
+    memcpy(given->constants, map->constants, map->program.constants * sizeof(ek_value));
+    for (int load = 0; load < map->program.loads; load++) {
+        launch->buffers[EK_OPERANDS + EK_FACTORS + load] = call->data[load];
+        given->offset[load] = call->offset[load];
+    }
+}
+
+/* How a map is divided among blocks, but for its parts. */
+typedef struct {
+    ek_block_size size;
+    ek_block_count blocks;
+    int64_t outputs, depth;
+    int32_t lanes;
+    bool adjoin;
+} division;
+
+static division divide(const ek_gpu_planner *planner, const ek_map *map) {
+    division made = {.outputs = ek_map_volume(map, 0, map->output_rank),
+                     .depth = ek_map_volume(map, map->output_rank, map->rank)};
+    const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / EK_GPU_TALLY_BYTES;
+    made.size.threads_per_block =
+        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room));
+    for (int load = 0; load < map->program.loads && made.depth > 1; load++)
+        made.adjoin |= ek_abs(map->dimensions[map->output_rank].stride[load]) == 1;
+    made.lanes = ek_gpu_count_lanes(planner, made.outputs, made.depth, made.size, made.adjoin);
+    made.blocks.blocks = ek_divide_up(made.outputs, made.size.threads_per_block / made.lanes);
+    return made;
+}
+
+int64_t ek_gpu_count_parts(const ek_device *device, const ek_map *map) {
+    const ek_gpu_planner planner = {.sizes = &device->sizes};
+    const division whole = divide(&planner, map);
+    const int64_t to_fill = ek_gpu_size(&planner, GPU_GRID_MIN_BLOCKS) / whole.blocks.blocks;
+    return ek_max(
+        ek_min(to_fill, whole.depth / whole.lanes / ek_gpu_size(&planner, GPU_SPLIT_MIN_DEPTH)), 1);
+}
+
+ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call) {
+    ek_gpu *const gpu = (ek_gpu *)device->space;
+    EK_TRY(ek_space_check(&gpu->space));
+    const ek_gpu_planner planner = {.sizes = &device->sizes};
+    const ek_map *const map = call->map;
+    const division whole = divide(&planner, map);
+    const int64_t part_depth = whole.depth / map->parts;
+    const ek_block_count blocks = {whole.blocks.blocks * map->parts};
+    const int64_t largest = ek_max(ek_threads_in(blocks, whole.size).threads, whole.depth);
+    const ek_gpu_variant variant = {
+        .family = EK_GPU_FUSED,
+        .a_type = EK_F32,
+        .b_type = EK_F32,
+        .c_type = EK_F32,
+        .sum_type = EK_F32,
+        .wide_index = largest >= ek_gpu_size(&planner, GPU_NARROW_INDEX_LIMIT),
+        .threads = whole.size.threads_per_block,
+        .resident_blocks = 1,
+        .cooperates = whole.lanes > 1 && whole.lanes <= part_depth, /* sizes may have changed */
+        .pack = 1,
+        .program = map->program};
+    const int32_t lanes = variant.cooperates ? whole.lanes : 1;
+    ek_gpu_arguments arguments = {.offset[EK_C] = call->offset[EK_MAP_OUTPUT],
+                                  .part_depth = part_depth,
+                                  .part_stride = map->part_stride,
+                                  .lanes = lanes,
+                                  .lanes_adjoin = whole.adjoin,
+                                  .walks[EK_WALK_ROWS] = {whole.outputs, .rank = map->output_rank,
+                                                          .pieces = whole.blocks.blocks, .step = 1},
+                                  .walks[EK_WALK_SUM] = {whole.depth, .first = map->output_rank,
+                                                         .rank = map->rank - map->output_rank,
+                                                         .pieces = map->parts,
+                                                         .step = whole.blocks.blocks}};
+    ek_launch launch = {
+        .blocks = blocks, .block_size = whole.size, .buffers[EK_C] = call->data[EK_MAP_OUTPUT]};
+    ek_gpu_bind_map(call, &launch, &arguments.map);
+    EK_TRY(ek_gpu_find_kernel(gpu, &variant, &launch.kernel));
+    return ek_gpu_launch(gpu, call->queue, launch, &arguments,
+                         (ek_block_count){ek_gpu_size(&planner, GPU_GRID_MAX_BLOCKS)});
+}

@@ -1,0 +1,35 @@
+/* Memory for many small things that end together. It may begin on the stack, and when it is emptied
+ * it keeps what it has taken from the heap. */
+#ifndef EK_BASE_ARENA_H
+#define EK_BASE_ARENA_H
+
+#include "base/error.h"
+
+typedef struct ek_chunk ek_chunk;
+
+/* Empty when all zero. */
+typedef struct {
+    char *next, *end;
+    ek_chunk *chunks, *current;
+} ek_arena;
+
+/* `memory` is aligned as malloc()'s is, and is not used again once the arena has been emptied. */
+static inline ek_arena ek_arena_on(void *memory, size_t bytes) {
+    return (ek_arena){.next = memory, .end = (char *)memory + bytes};
+}
+
+/* Gives zeros, or NULL. */
+void *ek_arena_take(ek_arena *arena, size_t bytes);
+
+/* Sets a pointer to `count` new items, or returns from the calling function. */
+#define EK_TAKE(arena, pointer, count)                                                             \
+    EK_REQUIRE_MEMORY((pointer) = ek_arena_take(arena, (size_t)(count) * sizeof *(pointer)),       \
+                      "the plan of an expression")
+
+/* Gives back all but the first bytes of the latest allocation. */
+void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes);
+
+void ek_arena_empty(ek_arena *arena);
+void ek_arena_free(ek_arena *arena);
+
+#endif
