@@ -1,4 +1,4 @@
-"""The cases to race: the two table formats, and the named sets that are drawn from them."""
+"""The cases to race: the table formats, and the named sets that are drawn from them."""
 
 import csv
 import functools
@@ -10,14 +10,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["gemm", "cblas", "lapack", "einsum"]
+Kind = Literal["gemm", "cblas", "lapack", "einsum", "inference"]
 
 TABLES = Path(__file__).resolve().parent
-DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16}
+DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16, "f16": 2, "bf16": 2, "i8": 1}
 GEMM_DTYPES = {"sgemm": "f32", "dgemm": "f64", "cgemm": "c64", "zgemm": "c128"}
 BLAS_GROUPS = ("large", "medium", "small", "skinny", "vector", "triangular", "lapack")
 EINSUM_TABLES = {"tccg_f64": ["f64"], "tccg_f32": ["f32"], "everyday": ["f32", "f64", "c64"]}
-SET_NAMES = (*BLAS_GROUPS, *EINSUM_TABLES)
+# Who each is raced against. "plain" is einkern's own whole, bare product of f32.
+INFERENCE_GROUPS = {
+    "element": ["plain"],
+    "gelu": ["plain", "torch"],
+    "packed": ["mkl"],
+    "narrow": ["plain"],
+    "int8": ["plain", "onednn"],
+    "encoder": ["torch"],
+}
+SET_NAMES = (*BLAS_GROUPS, *EINSUM_TABLES, *INFERENCE_GROUPS)
 MAX_OPERANDS = 8  # counting a case's operations tries every order
 MIN_WEIGHED_BYTES = 128 << 20  # every TCCG case is larger, and a copy of an operand stands out
 
@@ -137,10 +146,28 @@ def einsum_case(row: dict[str, str], dtype: str) -> Case:
     return Case(name, dtype, flops, elements, f"{dtype} {spec} {extents}", weighs_memory=large)
 
 
+def inference_case(row: dict[str, str]) -> Case:
+    """The encoder's m is its batch, and its n the number of tokens."""
+    task, dtype, (m, n, k) = row["task"], row["weights"], (int(row[size]) for size in "mnk")
+    request = f"{task} {dtype} {m} {n} {k}"
+    if task == "encoder":
+        weights = 6 * 12 * 384**2
+        return Case(f"{m}x{n}", dtype, 2 * m * n * (weights + 6 * 2 * n * 384), weights, request)
+    return Case(f"{m}x{n}x{k}", dtype, 2 * m * n * k, m * k + k * n + m * n, request)
+
+
 def warm_up_case(kind: Kind, dtype: str) -> Case:
     """Just large enough that a library loads its kernels and starts its threads."""
     if kind == "einsum":
         return einsum_case({"name": "", "spec": "ij,jk->ik", "sizes": "i=400,j=400,k=400"}, dtype)
+    if kind == "inference":
+        return inference_case(
+            {
+                "task": "int8" if dtype == "i8" else "gelu",
+                "weights": dtype,
+                **dict.fromkeys("mnk", "400"),
+            }
+        )
     if kind == "lapack":
         return routine_case("dgetrf", 400, 400, 1, "NN")
     routine = next(name for name, its_dtype in GEMM_DTYPES.items() if its_dtype == dtype)
@@ -162,13 +189,21 @@ def read_table(path: Path, dtypes: Sequence[str] = ()) -> list[CaseSet]:
         for row in rows:
             groups.setdefault((row["group"], kind_of(row["routine"])), []).append(blas_case(row))
         return [CaseSet(name, kind, cases) for (name, kind), cases in groups.items()]
-    raise ValueError(f"{path}: the tab-separated header is neither blas.tsv's nor everyday.tsv's")
+    if columns == "group task weights m n k" and {row["group"] for row in rows} <= {
+        *INFERENCE_GROUPS
+    }:
+        return [
+            CaseSet(name, "inference", [inference_case(row) for row in group])
+            for name, group in itertools.groupby(rows, lambda row: row["group"])
+        ]
+    raise ValueError(f"{path}: it is not laid out as blas.tsv, everyday.tsv or inference.tsv is")
 
 
 def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
     """The named set, or those in the file of that name, whose contractions run in `dtypes`."""
-    if name in BLAS_GROUPS:
-        return [group for group in read_table(TABLES / "blas.tsv") if group.name == name]
+    if name in BLAS_GROUPS or name in INFERENCE_GROUPS:
+        table = TABLES / ("blas.tsv" if name in BLAS_GROUPS else "inference.tsv")
+        return [group for group in read_table(table) if group.name == name]
     if name in EINSUM_TABLES:
         return read_table(TABLES / f"{name}.tsv", EINSUM_TABLES[name])
     if Path(name).is_file():
@@ -177,8 +212,8 @@ def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
 
 
 def sample_sets() -> list[CaseSet]:
-    """Every BLAS group whole, and a few rows of each contraction table."""
-    sets = [group for name in BLAS_GROUPS for group in find_sets(name, ())]
+    """Every BLAS and inference group whole, and a few rows of each contraction table."""
+    sets = [group for name in (*BLAS_GROUPS, *INFERENCE_GROUPS) for group in find_sets(name, ())]
     for name, rows in SAMPLE.items():
         cases = [case for case in find_sets(name, ())[0].cases if case.name in rows[case.dtype]]
         sets.append(CaseSet(f"{name}-sample", "einsum", cases))

@@ -64,7 +64,7 @@ RECIPES = {
     # The reference LAPACK, and an OpenBLAS that has the usual names to go under it.
     "lapack": [debian("liblapack3")],
     "openblas-as-blas": [conda_forge("libblas=*=*openblas"), debian("libopenblas0-pthread")],
-    "numpy": [pypi("numpy", "threadpoolctl")],
+    "numpy": [pypi("numpy", "threadpoolctl", "ml_dtypes")],
     "torch": [conda_forge("pytorch-cpu>=2.14", "numpy"), pypi("torch", "numpy")],
     "jax": [pypi("jax")],
     "pytblis": [pypi("pytblis", "numpy")],

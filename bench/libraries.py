@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import CaseSet, Kind
+from cases import INFERENCE_GROUPS, CaseSet, Kind
 from install import BUILD, UnavailableError, installed
 from machine import cpu_info
 
@@ -17,6 +17,7 @@ LIBRARIES: dict[Kind, list[str]] = {
     "cblas": [OURS, "mkl", "openblas", "blis"],
     "lapack": [OURS, "openblas"],
     "einsum": [OURS, "numpy", "torch", "jax", "pytblis"],
+    "inference": [OURS, "plain", "mkl", "torch", "onednn"],
 }
 SHARED_OBJECTS = {
     "mkl": "libmkl_rt.so*",
@@ -25,6 +26,7 @@ SHARED_OBJECTS = {
     "lapack": "liblapack.so.3",
     "openblas-as-blas": "libblas.so.3",
 }
+PYTHON_OF = {OURS: "numpy", "plain": "numpy", "mkl": "numpy", "onednn": "torch"}
 THREAD_VARIABLES = [
     *(f"{name}_NUM_THREADS" for name in ("EINKERN", "OMP", "MKL", "OPENBLAS", "BLIS", "TBLIS")),
     "PJRT_NPROC",  # JAX
@@ -42,6 +44,8 @@ class Launch:
 
 
 def default_libraries(cases: CaseSet) -> list[str]:
+    if cases.kind == "inference":
+        return [OURS, *INFERENCE_GROUPS[cases.name]]
     return [name for name in LIBRARIES[cases.kind] if name != PLAN or cases.name == "small"]
 
 
@@ -85,13 +89,16 @@ def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Laun
         environment.pop(name, None)
     drop_in = einkern.parent / "blas" / "libblas.so.3"
     command: list[str | Path]
-    if kind == "einsum":
+    if kind in ("einsum", "inference"):
         # NumPy asks for huge pages. This gives them to the other libraries' results too.
         environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
-        python = installed("numpy" if library == OURS else library) / "bin" / "python"
+        python = installed(PYTHON_OF.get(library, library)) / "bin" / "python"
         package = einkern.parent / "python"  # CMake lays it out beside the library
         environment["PYTHONPATH"] = os.pathsep.join(map(str, (WORKERS.parent, package)))
-        command = [python, "-m", "workers.einsum_worker", library]
+        command = [python, "-m", f"workers.{kind}_worker", library]
+        if library == "mkl":
+            command.append(path := shared_object(library))
+            environment["LD_LIBRARY_PATH"] = str(path.parent)
     elif kind == "lapack":
         blas = drop_in if library == OURS else shared_object("openblas-as-blas")
         environment["LD_LIBRARY_PATH"] = str(blas.parent)

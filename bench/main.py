@@ -74,7 +74,7 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
     counts = [positive(n) for n in options.threads.split(",")] if options.threads else [1, 2][:cpus]
     if max(counts) > cpus:
         raise ValueError(f"{max(counts)} threads are more than the {cpus} CPUs at hand")
-    wanted = names(options.libraries, LIBRARIES["gemm"] + LIBRARIES["einsum"])
+    wanted = names(options.libraries, [name for kind in LIBRARIES.values() for name in kind])
     tables = []
     for cases in choose_sets(options):
         libraries = [n for n in wanted or default_libraries(cases) if n in LIBRARIES[cases.kind]]

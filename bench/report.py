@@ -80,8 +80,10 @@ class Table:
         line = f"{self.title}: {self._statistics(None)}"
         if self.our_failures:
             line += f"; {self.our_failures} FAILED"
-        if RIVAL in self.libraries:
-            line += f"\n  against {RIVAL} alone: {self._statistics(RIVAL)}"
+        has_several = self.cases.kind == "inference" and len(self.libraries) > 2
+        for peer in self.libraries:
+            if peer == RIVAL or (has_several and peer != OURS):
+                line += f"\n  against {peer} alone: {self._statistics(peer)}"
         return "\n  ".join([line, *self._overhead(), *self._peak_memory()])
 
     def _overhead(self) -> Iterator[str]:

@@ -1,73 +1,96 @@
-"""The contraction race's worker: times one library, in the protocol of ../worker.py."""
+"""The contraction race's worker: how each library is asked for a new C-contiguous result."""
 
-import math
-import sys
-from time import perf_counter
+import ctypes
+import os
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
-from workers.einsum_libraries import Call, Library, open_library
 from workers.einsum_problem import Problem
-from workers.peak_memory import PeakMemory
-
-BATCH_SECONDS = 500e-6  # calls are batched until a batch is this long
+from workers.protocol import Call, Library, serve
 
 
-def take_turn(problem: Problem, call: Call, seconds: float) -> float:
-    """Runs batches for `seconds`, and at least one call. Gives a call's time in the fastest."""
-    deadline = perf_counter() + seconds
-    calls, best = 1, math.inf
-    while best == math.inf or perf_counter() < deadline:
-        result = None  # frees the last one, off the clock
-        start = perf_counter()
-        for _ in range(calls):
-            result = call()
-        elapsed = perf_counter() - start
-        if elapsed < BATCH_SECONDS:
-            calls *= 2
-        else:
-            best = min(best, elapsed / calls)
-    problem.check(np.asarray(result))
-    return best
+def open_einkern() -> Library[Problem]:
+    import einkern
+
+    def prepare(problem: Problem) -> list[Call]:
+        return [partial(einkern.einsum, problem.spec, *problem.operands)]
+
+    description = f"einkern {einkern.__version__} from {Path(einkern.__file__).parent}"
+    return Library(einkern.get_num_threads(), description, prepare)
 
 
-def answer_failure(error: Exception) -> None:
-    print("error", (str(error) or repr(error)).splitlines()[0], flush=True)
+def open_numpy() -> Library[Problem]:
+    from threadpoolctl import threadpool_info  # type: ignore[import-not-found, unused-ignore]
+
+    def prepare(problem: Problem) -> list[Call]:
+        spec, operands = problem.spec, problem.operands
+
+        def call(optimize: bool) -> Call:
+            return lambda: np.asarray(np.einsum(spec, *operands, optimize=optimize), order="C")
+
+        if problem.flops >= 1e8:
+            return [call(True)]
+        plain = partial(np.einsum, spec, *operands)  # any wrapping would show in a tiny case
+        return [call(True), plain if plain().flags.c_contiguous else call(False)]
+
+    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    kernels = f"{blas['internal_api']} {blas['version']}, {blas.get('architecture')} kernels"
+    return Library(blas["num_threads"], f"NumPy {np.__version__} on {kernels}", prepare)
 
 
-def serve(library: Library) -> None:
-    calls: list[Call] = []
-    problem = None
-    memory = PeakMemory()
-    for line in sys.stdin:
-        request, _, argument = line.strip().partition(" ")
-        try:
-            if request == "load":
-                problem, calls = None, []  # two large cases may not fit in memory
-                problem = Problem(argument)
-                calls = library.prepare(problem)
-                memory.restart()
-                print("ok", flush=True)
-            elif request == "memory":
-                assert problem, "no case is loaded"
-                print("ok", memory.growth() - problem.bytes, flush=True)
-            else:
-                assert problem, "no case is loaded"
-                times = [take_turn(problem, call, float(argument)) for call in calls]
-                print("ok", min(times), flush=True)
-        except Exception as error:  # whatever a peer raises, the others race on
-            answer_failure(error)
+def open_torch() -> Library[Problem]:
+    import torch  # type: ignore[import-not-found, unused-ignore]
+
+    def prepare(problem: Problem) -> list[Call]:
+        tensors = [torch.from_numpy(operand) for operand in problem.operands]
+        return [lambda: torch.einsum(problem.spec, *tensors).contiguous()]
+
+    blas = " on MKL" if torch.backends.mkl.is_available() else ""
+    kernels = torch.backends.cpu.get_cpu_capability()
+    description = f"PyTorch {torch.__version__}{blas}, {kernels} kernels"
+    return Library(torch.get_num_threads(), description, prepare)
 
 
-def main() -> None:
-    try:
-        library = open_library(sys.argv[1])
-    except Exception as error:
-        answer_failure(error)
-        return
-    print("ok", library.threads, library.description, flush=True)
-    serve(library)
+def open_jax() -> Library[Problem]:
+    import jax  # type: ignore[import-not-found, unused-ignore]
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # a hand-over only adds latency here
+
+    def prepare(problem: Problem) -> list[Call]:
+        arrays = [jax.device_put(operand, may_alias=True) for operand in problem.operands]
+        jitted = jax.jit(lambda *operands: jax.numpy.einsum(problem.spec, *operands))
+        jitted.lower(*arrays).compile()  # fills the cache that the first call looks in
+        return [lambda: jitted(*arrays).block_until_ready()]
+
+    # XLA cannot be asked for its threads, but has no more CPUs than these to run them on.
+    return Library(len(os.sched_getaffinity(0)), f"JAX {jax.__version__}, jitted", prepare)
+
+
+def open_pytblis() -> Library[Problem]:
+    import pytblis  # type: ignore[import-not-found, unused-ignore]
+
+    def prepare(problem: Problem) -> list[Call]:
+        spec, operands = problem.spec, problem.operands
+        return [lambda: pytblis.ascontiguousarray(pytblis.einsum(spec, *operands))]
+
+    # TBLIS has BLIS built in, and the extension module is linked to both.
+    blis = ctypes.CDLL(pytblis._pytblis_impl.__file__)
+    blis.bli_init()
+    blis.bli_arch_string.restype = ctypes.c_char_p
+    kernels = blis.bli_arch_string(blis.bli_arch_query_id()).decode()
+    description = f"pytblis {version('pytblis')}, BLIS's {kernels} kernels"
+    return Library(pytblis.get_num_threads(), description, prepare)
+
+
+def open_library(name: str) -> Library[Problem]:
+    peers = {"numpy": open_numpy, "torch": open_torch, "jax": open_jax, "pytblis": open_pytblis}
+    return open_einkern() if name == "einkern" else peers[name]()
 
 
 if __name__ == "__main__":
-    main()
+    serve(open_library, Problem)

@@ -8,10 +8,9 @@ import functools
 import random
 from typing import Any, NamedTuple
 
+import einkern
 import numpy as np
 from support import DTYPES, backwards, broadcast, by_columns, spaced
-
-import einkern
 
 LARGEST_FLOAT, MOST_ELEMENTS = 1000, 40_000
 
