@@ -22,7 +22,7 @@ set(test_environment ${cleared_variables} EINKERN_TUNING=none
 set(test_environment ${test_environment} PARENT_SCOPE) # for the Python tests
 
 # These reach a private function, intercept the library's calls to libc, or load it themselves.
-set(statically_linked cpu_count resources unload)
+set(statically_linked cpu_count expr_resources resources unload)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)
@@ -54,6 +54,7 @@ function(wrap_resources program)
   target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/resources.c)
 endfunction()
 
+wrap_resources(test_expr_resources)
 wrap_resources(test_resources)
 
 target_compile_definitions(test_threads PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)

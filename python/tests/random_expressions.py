@@ -27,6 +27,8 @@ class Builder:
         self.rng, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.dtypes = self.rng.sample(dtypes, self.rng.choice([1, 1, 2, 3]))
         self.extents = [1, 2, 3, 3, 4, 5, 6, *self.rng.choice([[], [0], [7, 17], [33, 70]])]
+        self.straightness = self.rng.choice([0.7, 0.95])
+        self.share_of_numbers = self.rng.choice([0.1, 0.3, 0.8])
         self.backend, self.inputs = backend, [] if uses_placeholders else None
         self.pairs = [self.leaf(self.shape(self.rng.choice([1, 2, 2, 2, 3, 4])))]
 
@@ -51,7 +53,9 @@ class Builder:
         return Pair(einkern.lazy(operand), value)
 
     def earlier(self):
-        return self.pairs[-1] if self.rng.random() < 0.7 else self.rng.choice(self.pairs)
+        return (
+            self.pairs[-1] if self.rng.random() < self.straightness else self.rng.choice(self.pairs)
+        )
 
     def partner(self, suits, shape):
         """An earlier result whose shape suits, or else a new leaf."""
@@ -60,8 +64,8 @@ class Builder:
 
     def alike(self, x):
         shape = x.value.shape
-        if self.rng.random() < 0.25:
-            number = self.rng.choice([0, 1, 2, 3, -1, 2.0, -3.0, 1j, 0j, True])
+        if self.rng.random() < self.share_of_numbers:
+            number = self.rng.choice([*range(-2, 14), 2.0, -3.0, 1j, 0j, True])
             return Pair(number, number)
         tail = shape[self.rng.choice([0, 0, self.rng.randint(0, len(shape))]) :]
         smaller = tuple(1 if self.rng.random() < 0.15 else extent for extent in tail)
@@ -152,9 +156,7 @@ class Builder:
         ]
         return self.rng.choice(views), [x]
 
-    def grow(self):
-        steps = [self.binary] * 5 + [self.matmul] * 3 + [self.index, self.view, self.reduce] * 2
-        steps += [self.unary, self.where, self.cast, self.einsum, self.reshape]
+    def grow(self, steps):
         function, operands = self.rng.choice(steps)(self.earlier())
         try:
             with np.errstate(all="ignore"):
@@ -167,8 +169,12 @@ class Builder:
             self.pairs.append(Pair(function(*(operand.expr for operand in operands)), value))
 
     def build(self):
-        for _ in range(self.rng.choice([3, 6, 12, 24, 60])):
-            self.grow()
+        """Half are of only a few kinds of step, which makes long runs and long chains."""
+        steps = [self.binary] * 5 + [self.matmul] * 3 + [self.index, self.view, self.reduce] * 2
+        steps += [self.unary, self.where, self.cast, self.einsum, self.reshape]
+        steps = self.rng.choice([steps, self.rng.sample(steps, self.rng.randint(2, 6))])
+        for _ in range(self.rng.choice([3, 6, 12, 24, 60, 120])):
+            self.grow(steps)
         return self.pairs[-1]
 
 

@@ -111,6 +111,20 @@ static void no_kernel_of_the_blas_spills(void **state) {
     ek_context_destroy(context);
 }
 
+/* The checks fail, since nothing is computed, but only after their first and largest round. */
+static void no_kernel_of_an_expression_spills(void **state) {
+    (void)state;
+    const warning_log *const warnings = capture_warnings();
+    ek_context *const context = open_without_cublas("cuda");
+    const char *const only = scaled(1) > 1 ? "expr/" : "expr/f32/";
+    assert_ok(
+        ek_check(&(ek_check_options){.context = context, .only = only}, &(ek_check_totals){0}));
+    if (warnings->count > 0)
+        fail_msg("%s", warnings->latest);
+    assert_true(counters_of(context).kernels_compiled >= 17);
+    ek_context_destroy(context);
+}
+
 static void a_spill_is_noticed(void **state) {
     (void)state;
     const warning_log *const warnings = capture_warnings();
@@ -135,6 +149,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_kernel_spills_at_the_default_sizes),
         cmocka_unit_test(no_kernel_of_the_blas_spills),
+        cmocka_unit_test(no_kernel_of_an_expression_spills),
         cmocka_unit_test(a_spill_is_noticed),
         cmocka_unit_test(a_device_that_is_newer_than_nvrtc_gets_ptx),
     };

@@ -12,7 +12,8 @@ static ek_status run_rounds(ek_suite *suite, ek_routine_check *check, ek_dtype d
                                  {.context = suite->options.context},
                                  dtype,
                                  number,
-                                 (seed << 8 | (uint64_t)number) << 32}));
+                                 (seed << 8 | (uint64_t)number) << 32,
+                                 0}));
     }
     return EK_OK;
 }

@@ -12,7 +12,7 @@ int64_t ek_draw(ek_round *round, int64_t count) {
 }
 
 int64_t ek_draw_extent(ek_round *round, int64_t most) {
-    return round->number % 2 ? most - ek_draw(round, most / 2) : 1 + ek_draw(round, 6);
+    return round->number % 2 ? most - ek_draw(round, ek_max(most / 2, 1)) : 1 + ek_draw(round, 6);
 }
 
 double complex *ek_sheet_at(const ek_sheet *sheet, int64_t item, int64_t row, int64_t column) {
@@ -88,11 +88,12 @@ ek_status ek_publish_sheet(ek_round *round, ek_sheet *sheet) {
     return EK_OK;
 }
 
-/* Only a square root is inexact, and a device's may be off by a few units in the last place. */
-static bool agrees(double found, double expected, ek_dtype dtype) {
+/* A device's square root may be off by a few units in the last place. */
+static bool agrees(const ek_round *round, double found, double expected, ek_dtype dtype) {
     if (isnan(expected))
         return dtype == EK_I64 ? found == -1 : isnan(found);
-    return found == expected ||
+    return fabs(found - expected) <= round->tolerance * fmax(fabs(expected), 1) ||
+           found == expected ||
            (expected != floor(expected) &&
             fabs(found - expected) <=
                 fabs(expected) * (ek_alignment_of(dtype) == 4 ? 0x1p-20 : 0x1p-49));
@@ -110,8 +111,8 @@ ek_status ek_compare_sheet(const ek_round *round, const ek_sheet *sheet) {
             dtype == EK_I64 ? (double)(int64_t)value.u64 : ek_part_of(&value, dtype, 0);
         const double im = ek_part_of(&value, dtype, 1);
         const double complex expected = sheet->shadow[i];
-        if (!agrees(re, creal(expected), dtype) ||
-            (ek_is_complex(dtype) && !agrees(im, cimag(expected), dtype)))
+        if (!agrees(round, re, creal(expected), dtype) ||
+            (ek_is_complex(dtype) && !agrees(round, im, cimag(expected), dtype)))
             return EK_WRONG("round %d: place %" PRId64 " of %" PRId64 " has %g%+gi, not %g%+gi",
                             round->number, i, sheet->stored, re, im, creal(expected),
                             cimag(expected));

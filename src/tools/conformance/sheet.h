@@ -1,5 +1,6 @@
-/* Operands for the checks of the BLAS. A sheet is a vector or some matrices of small whole numbers,
- * with a layout and a residence that are drawn at random, and a shadow that naive loops work on. */
+/* Operands for the checks of the BLAS and of expressions. A sheet is a vector or some matrices of
+ * small whole numbers, with a layout and a residence that are drawn at random, and a shadow that
+ * naive loops work on. */
 #ifndef EK_TOOLS_CONFORMANCE_SHEET_H
 #define EK_TOOLS_CONFORMANCE_SHEET_H
 
@@ -14,6 +15,7 @@ typedef struct {
     ek_dtype dtype;
     int number;
     uint64_t draws;
+    double tolerance; /* of results, relative to 1 or more; 0 if only a square root is inexact */
 } ek_round;
 
 /* From 0 to count - 1. */

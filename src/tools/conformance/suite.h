@@ -55,5 +55,6 @@ void ek_check_contractions(ek_suite *suite);
 void ek_check_values(ek_suite *suite);
 void ek_check_tensors(ek_suite *suite);
 void ek_check_routines(ek_suite *suite);
+void ek_check_expressions(ek_suite *suite);
 
 #endif

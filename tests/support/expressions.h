@@ -1,0 +1,30 @@
+/* Building expressions in tests. Each function asserts that it succeeds, and its result is kept
+ * until drop_expressions(). */
+#ifndef TESTS_SUPPORT_EXPRESSIONS_H
+#define TESTS_SUPPORT_EXPRESSIONS_H
+
+#include "support/check.h"
+
+/* Takes over *made, once `status` has been checked. */
+ek_expr *keep(ek_status status, ek_expr *const *made);
+
+/* It suits cmocka as a teardown. */
+int drop_expressions(void **state);
+
+#define EXPRESSION_TEST(test) cmocka_unit_test_teardown(test, drop_expressions)
+
+ek_expr *leaf(ek_view view);
+ek_expr *constant(double value);
+ek_expr *placeholder(ek_dtype dtype, int32_t rank, const int64_t *shape);
+ek_expr *unary(ek_op op, ek_expr *x);
+ek_expr *binary(ek_op op, ek_expr *x, ek_expr *y);
+ek_expr *cast(ek_expr *x, ek_dtype dtype);
+ek_expr *matmul(ek_expr *x, ek_expr *y, ek_dtype dtype);
+ek_expr *transposed(ek_expr *x);
+ek_expr *reduced(ek_reduction reduction, ek_expr *x, int32_t axis); /* it keeps the axis */
+
+int64_t named(const char *name);
+
+ek_expr_info info_of(const ek_expr *expr);
+
+#endif
