@@ -34,6 +34,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                            .rows = ek_planner_size(planner, CPU_MAX_ROWS),
                            .elements = {l3, passes_through ? l3 : l2, l3},
                            .scratch_bytes = bytes};
+    if (schedule->quads) /* B stays in bytes */
+        limits.elements[EK_B] *= size;
     if (schedule->form != EK_FORM_OUTER)
         for (int operand = 0; operand < EK_OPERANDS; operand++)
             limits.elements[operand] = schedule->packed[operand] ? buffer : l2;

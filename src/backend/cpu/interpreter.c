@@ -66,37 +66,54 @@ static ek_sheet cast(ek_interpreter *interpreter, const ek_tile *tile, strided f
     return room;
 }
 
+/* Field by field. A wider copy of what has just been written so would wait for it to reach L1,
+ * which takes as long as the instruction itself. */
+static void copy_sheet(volatile ek_sheet *to, ek_sheet from) {
+    to->data = from.data;
+    to->row_bytes = from.row_bytes;
+    to->repeats = from.repeats;
+}
+
+static ek_sheet read_sheet(const volatile ek_sheet *from) {
+    return (ek_sheet){from->data, from->row_bytes, from->repeats};
+}
+
 /* If the last instruction is an operation, and `output` has data, it writes there. */
 static ek_sheet run_program(ek_interpreter *interpreter, const ek_tile *tile, ek_sheet output) {
     const ek_map *const map = interpreter->map;
     const ek_instruction *const instructions = map->program.instructions;
-    ek_sheet values[EK_MAP_INSTRUCTIONS], latest = {0};
-    for (int i = 0; i < map->program.length; values[i++] = latest) {
+    ek_sheet values[EK_MAP_INSTRUCTIONS];
+    ek_sheet_task task;
+    task.rows = tile->rows;
+    task.columns = tile->columns;
+    for (int i = 0; i < map->program.length; i++) {
         const int code = instructions[i].code, first = instructions[i].arguments[0];
         const ek_dtype dtype = instructions[i].dtype, widened = ek_widened(dtype);
         if (code == EK_OP_CONSTANT) {
-            latest = (ek_sheet){(char *)&map->constants[first], 0, true};
+            copy_sheet(&values[i], (ek_sheet){(char *)&map->constants[first], 0, true});
         } else if (ek_arity(code) == 0) {
-            latest =
-                fetch(interpreter, tile,
-                      side_of(interpreter, tile, code == EK_OP_SUMS ? EK_MAP_SUMS : first, dtype),
-                      widened, map->registers[i]);
+            copy_sheet(&values[i], fetch(interpreter, tile,
+                                         side_of(interpreter, tile,
+                                                 code == EK_OP_SUMS ? EK_MAP_SUMS : first, dtype),
+                                         widened, map->registers[i]));
         } else if (code == EK_OP_CAST) {
-            latest = cast(interpreter, tile,
-                          strided_sheet(values[first], ek_widened(instructions[first].dtype)),
-                          dtype, map->registers[i]);
+            copy_sheet(&values[i], cast(interpreter, tile,
+                                        strided_sheet(read_sheet(&values[first]),
+                                                      ek_widened(instructions[first].dtype)),
+                                        dtype, map->registers[i]));
         } else {
-            latest = output.data && i + 1 == map->program.length
-                         ? output
-                         : ek_register(interpreter, map->registers[i], widened);
-            ek_sheet_task task = {code, ek_is_signed_integer(dtype), tile->rows, tile->columns,
-                                  .result = latest};
+            copy_sheet(&values[i], output.data && i + 1 == map->program.length
+                                       ? output
+                                       : ek_register(interpreter, map->registers[i], widened));
+            task.code = code;
+            task.is_signed = ek_is_signed_integer(dtype);
+            copy_sheet(&task.result, read_sheet(&values[i]));
             for (int a = 0; a < ek_arity(code); a++)
-                task.arguments[a] = values[instructions[i].arguments[a]];
+                copy_sheet(&task.arguments[a], read_sheet(&values[instructions[i].arguments[a]]));
             interpreter->isa->elementwise[widened]->apply(&task);
         }
     }
-    return latest;
+    return read_sheet(&values[map->program.length - 1]);
 }
 
 ek_sheet ek_interpret(ek_interpreter *interpreter, const ek_tile *tile) {

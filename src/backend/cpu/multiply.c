@@ -42,7 +42,7 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
         sweep.b_strip = worker->strides[EK_B][next];
         sweep.c_strip = worker->strides[EK_C][next];
     }
-    for (int64_t row = 0; row < whole->m; row += schedule->sweep_rows) {
+    for (int64_t row = 0, finished = 0; row < whole->m; row += schedule->sweep_rows) {
         sweep.m = ek_min(schedule->sweep_rows, whole->m - row);
         sweep.a_rows = whole->a_rows + row;
         sweep.c_rows = whole->c_rows + row;
@@ -60,8 +60,13 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
                 sweep.c = (char *)whole->c + (whole->c_columns[line] + column) * size;
                 kernel(&sweep);
             }
-        if (finishes)
-            ek_run_epilogue(worker, whole->c, row, sweep.m);
+        /* The epilogue waits until it has enough rows to repay setting it up. */
+        const int64_t waiting = row + sweep.m - finished;
+        if (finishes && (finished + waiting == whole->m ||
+                         waiting * lines * whole->n * size >= schedule->epilogue_bytes)) {
+            ek_run_epilogue(worker, whole->c, finished, waiting);
+            finished += waiting;
+        }
     }
 }
 

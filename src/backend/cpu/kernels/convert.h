@@ -52,8 +52,9 @@ INLINE void write_number(void *to, int64_t i, ek_dtype dtype, number value, ek_d
     const uint64_t integer = is_whole || ek_kind_of(dtype) != EK_KIND_INTEGER
                                  ? value.integer
                                  : saturate(value.real, dtype);
-    /* Going through a double would round a 64-bit integer twice. */
-    const float single = source == EK_I64   ? (float)(int64_t)value.integer
+    /* Going through a double would round a 64-bit integer twice, and halve a 32-bit one's lanes. */
+    const float single = source == EK_I32   ? (float)(int32_t)value.integer
+                         : source == EK_I64 ? (float)(int64_t)value.integer
                          : source == EK_U64 ? (float)value.integer
                                             : (float)value.real;
     const bool fits_float = source == EK_F32 || ek_size_of(source) <= 2;
