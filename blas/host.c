@@ -5,6 +5,7 @@
 #include "runtime/factors.h"
 #include "runtime/placement.h"
 #include "runtime/run.h"
+#include "runtime/watch.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -92,6 +93,7 @@ void blas_run_problem(ek_problem *problem, ek_call *call) {
     if (EK_UNLIKELY(device_flops < INT64_MAX) && m > 1 && n > 1 &&
         ek_problem_flops(problem) >= device_flops && ran_on_device(problem, call))
         return;
+    ek_watch(&host->context.host, problem, NULL);
     if (problem->work == EK_CONTRACT)
         ek_finish_problem(&host->context.host, problem, call);
     else

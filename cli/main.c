@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const command *const commands[] = {
-    &einsum_command,  &matmul_command, &explain_command, &bench_command,
-    &devices_command, &check_command,  &params_command,  NULL};
+static const command *const commands[] = {&einsum_command, &matmul_command,  &explain_command,
+                                          &bench_command,  &devices_command, &check_command,
+                                          &params_command, &tune_command,    NULL};
 
 static const char common_flags[] =
     "Flags for every command:\n"
@@ -19,6 +19,7 @@ static const char common_flags[] =
     "  --order METHOD      for three or more operands: auto (the default), greedy or optimal\n"
     "  --memory-limit N    the most bytes for their intermediates, as in 512M\n"
     "  --param NAME=VALUE  set a size that `einkern params` lists; may be repeated\n"
+    "  --tuning FILE       take sizes from this file of `einkern tune`, or from none\n"
     "  --json              print JSON\n"
     "  -h, --help          describe the command\n"
     "  --version           print the version\n";
@@ -63,6 +64,8 @@ static outcome check_usage(const command *chosen, const request *asked) {
         return FAIL(MISUSED, "%s takes no --sizes", chosen->name);
     if (asked->small && !chosen->takes_small)
         return FAIL(MISUSED, "%s takes no --small", chosen->name);
+    if (asked->budget > 0 && !chosen->takes_budget)
+        return FAIL(MISUSED, "%s takes no --budget", chosen->name);
     return DONE;
 }
 
@@ -73,7 +76,8 @@ static void print_warning(void *unused, const char *message) {
 
 static outcome run_in_context(const command *chosen, const request *asked) {
     ek_set_log_callback(print_warning, NULL);
-    const ek_context_options options = {.backend = asked->backend, .threads = asked->threads};
+    const ek_context_options options = {
+        .backend = asked->backend, .threads = asked->threads, .tuning = asked->tuning};
     ek_context *context;
     TRY(check(ek_context_create(&options, &context)));
 

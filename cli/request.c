@@ -15,6 +15,8 @@ typedef enum flag {
     ORDER,
     MEMORY_LIMIT,
     PARAM,
+    TUNING,
+    BUDGET,
     SMALL,
     JSON,
     HELP,
@@ -26,13 +28,22 @@ static const struct {
     flag meaning;
     const char *example; /* of its value; NULL if it takes none */
 } flags[] = {
-    {"-o", OUTPUT, "c.npy"},          {"--output", OUTPUT, "c.npy"},
-    {"--sizes", SIZES, "i=8,j=9"},    {"--backend", BACKEND, "cpu"},
-    {"--threads", THREADS, "4"},      {"--dtype", DTYPE, "f32"},
-    {"--param", PARAM, "NAME=VALUE"}, {"--small", SMALL, NULL},
-    {"--json", JSON, NULL},           {"-h", HELP, NULL},
-    {"--help", HELP, NULL},           {"--version", VERSION, NULL},
-    {"--order", ORDER, "greedy"},     {"--memory-limit", MEMORY_LIMIT, "512M"},
+    {"-o", OUTPUT, "c.npy"},
+    {"--output", OUTPUT, "c.npy"},
+    {"--sizes", SIZES, "i=8,j=9"},
+    {"--backend", BACKEND, "cpu"},
+    {"--threads", THREADS, "4"},
+    {"--dtype", DTYPE, "f32"},
+    {"--param", PARAM, "NAME=VALUE"},
+    {"--small", SMALL, NULL},
+    {"--json", JSON, NULL},
+    {"-h", HELP, NULL},
+    {"--help", HELP, NULL},
+    {"--version", VERSION, NULL},
+    {"--order", ORDER, "greedy"},
+    {"--memory-limit", MEMORY_LIMIT, "512M"},
+    {"--tuning", TUNING, "my.tuning"},
+    {"--budget", BUDGET, "60"},
 };
 
 bool read_count(const char **text, int64_t *count) {
@@ -78,6 +89,14 @@ static outcome parse_memory_limit(const char *value, int64_t *bytes) {
     return DONE;
 }
 
+static outcome parse_budget(const char *value, double *seconds) {
+    char *end;
+    *seconds = strtod(value, &end);
+    if (*end || !(*seconds > 0 && *seconds < 1e9))
+        return FAIL(MISUSED, "--budget takes a number of seconds above 0, not '%s'", value);
+    return DONE;
+}
+
 static outcome set_flag(request *asked, flag meaning, const char *value) {
     switch (meaning) {
     case OUTPUT: asked->output = value; break;
@@ -88,6 +107,8 @@ static outcome set_flag(request *asked, flag meaning, const char *value) {
     case ORDER: return parse_order(value, &asked->ordering);
     case MEMORY_LIMIT: return parse_memory_limit(value, &asked->memory_limit);
     case PARAM: asked->params.words[asked->params.count++] = value; break;
+    case TUNING: asked->tuning = value; break;
+    case BUDGET: return parse_budget(value, &asked->budget);
     case SMALL: asked->small = true; break;
     case JSON: asked->json = true; break;
     case HELP: asked->help = true; break;

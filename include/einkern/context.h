@@ -1,8 +1,9 @@
 /* Contexts: a back end with its threads, its sizes and its cache of plans.
  *
  * Wherever a context is taken, NULL is the default one. It is made on first use from
- * EINKERN_BACKEND, EINKERN_ISA, EINKERN_NUM_THREADS and EINKERN_PARAMS; if one of those is wrong,
- * every call that needs it fails and says so. Any number of threads may share a context. */
+ * EINKERN_BACKEND, EINKERN_ISA, EINKERN_NUM_THREADS, EINKERN_PARAMS, EINKERN_TUNING, EINKERN_RECORD
+ * and EINKERN_LOG; if one of those is wrong, every call that needs it fails and says so. Any number
+ * of threads may share a context. */
 #ifndef EINKERN_CONTEXT_H
 #define EINKERN_CONTEXT_H
 
@@ -36,7 +37,10 @@ typedef struct ek_context_options {
      * it also chooses the device and the cl_context, and is retained. A CUstream must be of the
      * device's primary context, and outlast this context and the tensors that it has used. */
     void *queue;
-    uint64_t reserved[10];
+    /* A tuning file, or "none". NULL: EINKERN_TUNING, else the user's own, if there is one. Only
+     * that last may be wrong without this failing: it is then passed over with a warning. */
+    const char *tuning;
+    uint64_t reserved[9];
 } ek_context_options;
 
 /* `options` may be NULL. Fails if the back end, driver, device or instruction set is not there. */

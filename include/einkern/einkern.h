@@ -23,6 +23,7 @@
 #include <einkern/shape.h>
 #include <einkern/status.h>
 #include <einkern/tensor.h>
+#include <einkern/tune.h>
 #include <einkern/units.h>
 #include <einkern/version.h>
 #include <einkern/view.h>

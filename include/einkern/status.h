@@ -1,4 +1,4 @@
-/* How calls fail and warn. The library never aborts, exits or prints. */
+/* How calls fail and warn. The library never aborts or exits, and prints only for EINKERN_LOG. */
 #ifndef EINKERN_STATUS_H
 #define EINKERN_STATUS_H
 
@@ -15,7 +15,8 @@ typedef enum ek_status {
     EK_ERROR_MEMORY = 6,      /* an allocation failed */
     EK_ERROR_UNSUPPORTED = 7, /* a fair request that this version or back end cannot serve */
     EK_ERROR_BACKEND = 8,     /* a back end or an instruction set that is missing, or that failed */
-    EK_CANCELLED = 9          /* the progress callback asked to stop */
+    EK_CANCELLED = 9,         /* the progress callback asked to stop */
+    EK_ERROR_FILE = 10 /* a file that cannot be read or written, or has a line that is wrong */
 } ek_status;
 
 /* Why the latest failing call on this thread failed, or "" if none has. The text may have several

@@ -5,7 +5,7 @@ They read NumPy's arrays and DLPack's tensors where they lie, with any strides, 
 arrays. `plan` analyses an einsum once, and `explain` says how it would run. `asarray` makes a
 `Tensor`, which stays on a GPU from one operation to the next. `blas` has the BLAS, for both.
 `lazy` begins an expression, which computes only what is asked of it and fuses the rest, and
-`compile` makes a function of one.
+`compile` makes a function of one. `tune` finds the fastest sizes for a workload.
 """
 
 from . import _einkern, _threadpoolctl, blas
@@ -17,6 +17,16 @@ from ._extents import Extent
 from ._functions import dot_general, einsum, matmul, tensordot, transpose
 from ._plan import Explanation, Plan, Step, explain, plan
 from ._tensor import Tensor
+from ._tuning import (
+    Param,
+    TunedCase,
+    declare_param,
+    get_param,
+    load_tuning,
+    params,
+    set_param,
+    tune,
+)
 
 __all__ = [
     "Cost",
@@ -26,28 +36,36 @@ __all__ = [
     "Expr",
     "Extent",
     "Function",
+    "Param",
     "Plan",
     "Step",
     "Tensor",
+    "TunedCase",
     "asarray",
     "blas",
     "compile",
     "counters",
+    "declare_param",
     "devices",
     "dot_general",
     "einsum",
     "empty",
     "explain",
     "get_num_threads",
+    "get_param",
     "lazy",
+    "load_tuning",
     "matmul",
     "pack",
+    "params",
     "placeholder",
     "plan",
     "set_num_threads",
+    "set_param",
     "synchronize",
     "tensordot",
     "transpose",
+    "tune",
     "where",
 ]
 __version__: str = _einkern.version

@@ -11,6 +11,7 @@
 #include "result.h"
 #include "shortcut.h"
 #include "tensor.h"
+#include "tuning.h"
 
 static PyObject *py_format_count(PyObject *Py_UNUSED(module), PyObject *args) {
     long long count;
@@ -79,6 +80,7 @@ PyMODINIT_FUNC PyInit__einkern(void) {
          PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &node_type) < 0 ||
          PyModule_AddType(module, &function_type) < 0 ||
          PyModule_AddFunctions(module, node_functions) < 0 ||
+         PyModule_AddFunctions(module, tuning_functions) < 0 ||
          PyModule_AddStringConstant(module, "version", ek_version()) < 0))
         Py_CLEAR(module);
     return module;

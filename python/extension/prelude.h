@@ -32,6 +32,7 @@ static inline PyObject *exception_for(ek_status status) {
     case EK_ERROR_DTYPE: return PyExc_TypeError;
     case EK_ERROR_MEMORY: return PyExc_MemoryError;
     case EK_ERROR_UNSUPPORTED: return PyExc_NotImplementedError;
+    case EK_ERROR_FILE: return PyExc_OSError;
     default: return PyExc_RuntimeError;
     }
 }

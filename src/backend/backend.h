@@ -83,6 +83,7 @@ typedef struct {
     char details[256];
     int32_t threads;
     size_t workspace_bytes;
+    bool is_small; /* it needs no plan, and so has no time to look for its bucket's sizes */
     ek_trace trace;
 } ek_backend_plan;
 
@@ -112,6 +113,9 @@ struct ek_backend {
     ek_status (*run)(const ek_backend_plan *plan, const ek_call *call);
 
     void (*destroy_plan)(ek_backend_plan *plan);
+
+    /* A hash of its choices. Two plans of one problem that have the same are as fast. */
+    uint64_t (*digest)(const ek_backend_plan *plan);
 
     /* Optional: plans in `*bytes` of the caller's memory, at first `plan_bytes`, and says how many
      * it has used. Such a plan is not destroyed. */

@@ -24,7 +24,7 @@ void *ek_arena_take(ek_arena *arena, size_t bytes);
 /* Sets a pointer to `count` new items, or returns from the calling function. */
 #define EK_TAKE(arena, pointer, count)                                                             \
     EK_REQUIRE_MEMORY((pointer) = ek_arena_take(arena, (size_t)(count) * sizeof *(pointer)),       \
-                      "the plan of an expression")
+                      "a plan")
 
 /* Gives back all but the first bytes of the latest allocation. */
 void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes);

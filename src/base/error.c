@@ -38,6 +38,7 @@ const char *ek_status_name(ek_status status) {
         [EK_ERROR_UNSUPPORTED] = "EK_ERROR_UNSUPPORTED",
         [EK_ERROR_BACKEND] = "EK_ERROR_BACKEND",
         [EK_CANCELLED] = "EK_CANCELLED",
+        [EK_ERROR_FILE] = "EK_ERROR_FILE",
     };
     return (unsigned)status < (unsigned)EK_COUNT_OF(names) ? names[status] : "?";
 }

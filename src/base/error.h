@@ -31,6 +31,11 @@ __attribute__((cold, format(printf, 1, 2))) void ek_set_error(const char *format
 #define EK_OUT_OF_MEMORY(what) EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate " what)
 #define EK_REQUIRE_MEMORY(allocated, what) EK_TRY((allocated) ? EK_OK : EK_OUT_OF_MEMORY(what))
 
+/* Has a failure's message say where it came from, such as a variable or a file. */
+static inline ek_status ek_blame(const char *origin, ek_status status) {
+    return status == EK_OK ? EK_OK : EK_FAIL(status, "%s: %s", origin, ek_last_error());
+}
+
 /* Checks the arguments of a function that counts things and describes the first `capacity`. */
 static inline ek_status ek_check_list(const void *items, int capacity, const void *count) {
     EK_REQUIRE(count);

@@ -73,6 +73,18 @@ bool ek_is_listed(const char *words, const char *word) {
     return false;
 }
 
+void ek_single_space(const char *from, int length, char *to, size_t capacity) {
+    size_t size = 0;
+    for (int i = 0; i < length && size + 2 < capacity; i++) {
+        if (strchr(SPACES, from[i]))
+            continue;
+        if (size > 0 && strchr(SPACES, from[i - 1]))
+            to[size++] = ' ';
+        to[size++] = from[i];
+    }
+    to[size] = '\0';
+}
+
 int ek_edit_distance(const char *from, const char *to) {
     enum { LONGEST = 63 };
     const int from_length = (int)strnlen(from, LONGEST), to_length = (int)strnlen(to, LONGEST);

@@ -5,6 +5,7 @@
 #include <einkern/status.h>
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A variable's value, or NULL if it is unset or empty. */
@@ -28,6 +29,9 @@ bool ek_find_assignment(const char *list, const char *name, ek_assignment *found
 
 /* Whether `word` is one of the words of "a,b,c". */
 bool ek_is_listed(const char *words, const char *word);
+
+/* Copies as much as fits of some bytes, with one space between words and none around them. */
+void ek_single_space(const char *from, int length, char *to, size_t capacity);
 
 /* The fewest insertions, deletions and replacements that turn the first 63 bytes of one text into
  * those of the other. */

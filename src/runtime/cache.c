@@ -2,21 +2,11 @@
 #include "runtime/cache.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static uint64_t hash_of(const ek_problem *problem) {
-    uint64_t hash = 0;
-    for (size_t at = 0; at < ek_problem_size(problem); at += sizeof hash) {
-        uint64_t word;
-        memcpy(&word, (const char *)problem + at, sizeof word);
-        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15); /* 2^64 over the golden ratio */
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
 
 /* Puts `entry` first in a set, and returns what was in `way`. */
 static ek_cache_entry *push_front(ek_cache_entry **set, int way, ek_cache_entry *entry) {
@@ -55,7 +45,8 @@ static ek_status create(const ek_device *device, const ek_problem *problem,
 
 ek_status ek_cache_acquire(ek_cache *cache, const ek_device *device, const ek_problem *problem,
                            ek_cache_entry **entry) {
-    ek_cache_entry **const set = cache->entries[hash_of(problem) % EK_CACHE_SETS];
+    ek_cache_entry **const set =
+        cache->entries[ek_mix_bytes(0, problem, ek_problem_size(problem)) % EK_CACHE_SETS];
     ek_lock();
     const uint64_t generation = cache->generation;
     *entry = find(set, problem);

@@ -3,7 +3,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/params.h"
 #include "runtime/placement.h"
+#include "runtime/watch.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -42,11 +44,6 @@ static ek_status read_default_threads(ek_context *context) {
     if (!ours && openmp && !parse_threads(openmp, true, &context->default_threads))
         ek_warn("ignoring OMP_NUM_THREADS='%.64s': it is not from 1 to %d", openmp, MAX_THREADS);
     return EK_OK;
-}
-
-/* Has a failure's message say which variable it came from. */
-static ek_status blame(const char *variable, ek_status status) {
-    return status == EK_OK ? EK_OK : EK_FAIL(status, "%s: %s", variable, ek_last_error());
 }
 
 /* Opens a device as the accelerator, or as the host if it computes in host memory. */
@@ -94,20 +91,21 @@ static ek_status open_engines(ek_context *context, const char *selector, void *q
     else
         EK_TRY(open_device(context, selector, queue));
 
-    context->sizes = &ek_main_engine(context)->device.sizes;
+    snprintf(context->selector, sizeof context->selector, "%s", selector);
+    ek_device *const main_device = &ek_main_engine(context)->device;
+    ek_sizes_init(&context->own_sizes, (ek_size_table){context->own_declarations, 0},
+                  &main_device->info);
+    context->sizes = &main_device->sizes;
+    context->sizes->next = &context->own_sizes;
     if (context->is_auto) {
         ek_device *const host = &context->host.device;
-        host->sizes.next = context->has_accelerator ? context->sizes : NULL;
+        host->sizes.next = context->has_accelerator ? context->sizes : &context->own_sizes;
         context->sizes = &context->placement_sizes;
         ek_sizes_init(context->sizes, ek_placement_sizes, &host->info);
+        ek_append(context->sizes->device, EK_DEVICE_CAPACITY, " + %s", main_device->sizes.device);
         context->sizes->next = &host->sizes;
     }
     return EK_OK;
-}
-
-/* EINKERN_PARAMS is for all of a process's contexts, whatever their back ends. */
-static bool is_any_size(const char *name) {
-    return ek_is_size_of_any_backend(name) || ek_table_declares(ek_placement_sizes, name);
 }
 
 static ek_status configure(ek_context *context, const ek_context_options *options) {
@@ -117,54 +115,55 @@ static ek_status configure(ek_context *context, const ek_context_options *option
 
     const char *const backend = ek_environment("EINKERN_BACKEND");
     if (backend && !options->backend)
-        EK_TRY(blame("EINKERN_BACKEND", open_engines(context, backend, options->queue)));
+        EK_TRY(ek_blame("EINKERN_BACKEND", open_engines(context, backend, options->queue)));
     else
         EK_TRY(open_engines(context, options->backend ? options->backend : "cpu", options->queue));
 
-    const char *const params = ek_environment("EINKERN_PARAMS");
-    if (params)
-        EK_TRY(blame("EINKERN_PARAMS", ek_sizes_set_all(context->sizes, params, is_any_size)));
+    EK_TRY(ek_load_first_tuning(context, options->tuning));
+    EK_TRY(ek_read_params_variable(context));
     if (options->params)
-        EK_TRY(ek_sizes_set_all(context->sizes, options->params, NULL));
+        EK_TRY(ek_sizes_set_all(context->sizes, options->params, EK_FROM_CALLER, NULL));
 
     EK_TRY(read_default_threads(context));
     ek_device *const host = &context->host.device;
     host->threads = options->threads ? options->threads : context->default_threads;
     host->parallel_for = options->parallel_for;
     host->parallel_for_data = options->parallel_for_data;
-    return EK_OK;
+    return ek_begin_watching(context);
 }
 
 /* `context` is all zero. */
 static ek_status initialise(ek_context *context, const ek_context_options *options) {
     const ek_status status = configure(context, options);
-    if (status != EK_OK)
+    if (status != EK_OK) {
+        ek_free_params(context);
         ek_space_release(context->accelerator.device.space);
+    }
     context->holders = 1;
     return status;
 }
 
 /* Carries on without a setting that is wrong. */
-static bool excuse(const char *what, ek_status status) {
+static bool excuse(ek_status status) {
     if (status != EK_OK)
-        ek_warn("ignoring %s: %s", what, ek_last_error());
+        ek_warn("ignoring a setting: %s", ek_last_error());
     return status != EK_OK;
 }
 
 void ek_open_host_context(ek_context *context, const char *options) {
     char selector[256];
     snprintf(selector, sizeof selector, "auto:backend=cpu,%s", options);
-    if (excuse("a setting", open_engines(context, selector, NULL))) {
+    if (excuse(open_engines(context, selector, NULL))) {
         open_engines(context, "cpu:isa=portable", NULL); /* to learn which is the best */
         const char *const isas = context->host.device.info.available_isas;
         snprintf(selector, sizeof selector, "auto:backend=cpu,isa=%.*s", (int)strcspn(isas, ","),
                  isas);
         open_engines(context, selector, NULL);
     }
-    const char *const params = ek_environment("EINKERN_PARAMS");
-    excuse("EINKERN_PARAMS",
-           params ? ek_sizes_set_all(context->sizes, params, is_any_size) : EK_OK);
-    excuse("a setting", read_default_threads(context));
+    excuse(ek_load_first_tuning(context, NULL));
+    excuse(ek_read_params_variable(context));
+    excuse(ek_begin_watching(context));
+    excuse(read_default_threads(context));
     context->host.device.threads = context->default_threads;
     context->holders = 1;
 }
@@ -182,14 +181,14 @@ ek_status ek_context_create(const ek_context_options *options, ek_context **cont
     return status;
 }
 
-static void forget_plans(ek_context *context) {
+void ek_forget_plans(ek_context *context) {
     ek_cache_clear(&context->host.cache);
     ek_cache_clear(&context->accelerator.cache);
     ek_sequence_cache_clear(&context->sequences);
 }
 
 void ek_context_drop_memory(ek_context *context) {
-    forget_plans(context);
+    ek_forget_plans(context);
     ek_workspaces_clear(&context->host.workspaces);
     ek_workspaces_clear(&context->host.intermediates);
 }
@@ -197,6 +196,7 @@ void ek_context_drop_memory(ek_context *context) {
 void ek_context_destroy(ek_context *context) {
     if (context && --context->holders == 0) {
         ek_context_drop_memory(context);
+        ek_free_params(context);
         ek_space_release(context->accelerator.device.space);
         free(context);
     }
@@ -236,7 +236,7 @@ ek_status ek_context_set_threads(ek_context *context, int32_t threads) {
     EK_TRY(ek_resolve_context(&context));
     EK_TRY(check_threads(threads));
     context->host.device.threads = threads ? threads : context->default_threads;
-    forget_plans(context);
+    ek_forget_plans(context);
     return EK_OK;
 }
 
@@ -245,29 +245,4 @@ ek_status ek_context_get_threads(ek_context *context, int32_t *threads) {
     EK_TRY(ek_resolve_context(&context));
     *threads = context->host.device.threads;
     return EK_OK;
-}
-
-ek_status ek_context_set_param(ek_context *context, const char *name, int64_t value) {
-    EK_TRY(ek_resolve_context(&context));
-    EK_TRY(ek_sizes_set(context->sizes, name, value));
-    forget_plans(context);
-    return EK_OK;
-}
-
-ek_status ek_context_set_params(ek_context *context, const char *assignments) {
-    EK_TRY(ek_resolve_context(&context));
-    EK_TRY(ek_sizes_set_all(context->sizes, assignments, NULL));
-    forget_plans(context);
-    return EK_OK;
-}
-
-ek_status ek_context_get_param(ek_context *context, const char *name, int64_t *value) {
-    EK_TRY(ek_resolve_context(&context));
-    return ek_sizes_get(context->sizes, name, value);
-}
-
-ek_status ek_context_list_params(ek_context *context, ek_param_info *params, int32_t capacity,
-                                 int32_t *count) {
-    EK_TRY(ek_resolve_context(&context));
-    return ek_sizes_list(context->sizes, params, capacity, count);
 }

@@ -12,6 +12,7 @@ typedef struct {
     ek_workspaces workspaces;
     ek_workspaces intermediates; /* of expressions, whose steps take a workspace as well */
     ek_cache cache;
+    bool is_logged, is_watched; /* the second if it is logged or recorded: see watch.h */
 } ek_engine;
 
 struct ek_context {
@@ -21,7 +22,11 @@ struct ek_context {
     bool has_accelerator, is_auto;
     ek_engine accelerator;
     ek_sizes placement_sizes; /* of "auto" */
-    ek_sizes *sizes;          /* the chain of those that the caller can set */
+    ek_sizes own_sizes;       /* the application's */
+    ek_size own_declarations[EK_MAX_SIZES];
+    ek_sizes *sizes;    /* the chain of those that the caller can set, which ends with its own */
+    char *tuning;       /* the text that was applied, or NULL; under the library's lock */
+    char selector[256]; /* that it was opened with */
     int32_t default_threads;
     _Atomic int holders; /* its creator and its plans; ek_context_destroy() drops one */
     ek_sequence_cache sequences;
@@ -38,9 +43,11 @@ extern ek_context *_Atomic ek_default_context;
 ek_status ek_make_default_context(ek_context **context);
 
 /* For a caller that cannot fail: makes an "auto" context that has no device, in static memory. It
- * allocates nothing, and passes over a wrong setting in the environment with a warning. `options`
+ * needs no heap, and passes over a wrong setting in the environment with a warning. `options`
  * are the CPU's. */
 void ek_open_host_context(ek_context *context, const char *options);
+
+void ek_forget_plans(ek_context *context);
 
 /* Frees the plans and workspaces that are idle. */
 void ek_context_drop_memory(ek_context *context);

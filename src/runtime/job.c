@@ -7,6 +7,7 @@
 #include "runtime/placement.h"
 #include "runtime/run.h"
 #include "runtime/tensor.h"
+#include "runtime/watch.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -182,11 +183,13 @@ static ek_status run_bound(binding *bound) {
                                  which, &bound->call, &bound->factor_copies[which]));
     ek_problem problem = bound->problem;
     EK_TRY(ek_problem_canonicalize(&problem));
+    const ek_cache_entry *const planned = bound->job->planned;
+    const bool fits = !overlaps && planned && planned->backend == bound->engine->device.backend &&
+                      memcmp(&planned->problem, &problem, ek_problem_size(&problem)) == 0;
+    ek_watch(bound->engine, &problem, fits ? planned->plan : NULL);
     if (overlaps)
         return ek_run_overlapping(bound->engine, &problem, &bound->call);
-    const ek_cache_entry *const planned = bound->job->planned;
-    if (planned && planned->backend == bound->engine->device.backend &&
-        memcmp(&planned->problem, &problem, ek_problem_size(&problem)) == 0)
+    if (fits)
         return ek_run_plan(bound->engine, planned->plan, &bound->call, &ek_default_options);
     return ek_run_work(bound->engine, &problem, &bound->call);
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "problem/routine.h"
 #include "runtime/tensor.h"
+#include "runtime/watch.h"
 
 enum { RESIDENT_MIN_BYTES, DEVICE_MIN_FLOPS, DEVICE_MIN_INTENSITY, SIZES };
 
@@ -92,6 +93,9 @@ void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand) {
 ek_engine *ek_choose_engine(ek_context *context, const ek_demand *demand, ek_trace *trace) {
     if (!context->is_auto || !context->has_accelerator || demand->needs_device)
         return ek_main_engine(context);
+    ek_trace logged;
+    logged.count = 0;
+    trace = !trace && context->host.is_logged ? &logged : trace;
     const ek_sizes *const own = &context->placement_sizes;
     const int64_t further_bytes = demand->bytes_if_on_device - demand->bytes_if_on_host;
     const bool on_device =
@@ -99,5 +103,7 @@ ek_engine *ek_choose_engine(ek_context *context, const ek_demand *demand, ek_tra
         (ek_reaches(own, RESIDENT_MIN_BYTES, ek_max(-further_bytes, 0), trace) ||
          (ek_reaches(own, DEVICE_MIN_FLOPS, demand->flops, trace) &&
           ek_reaches(own, DEVICE_MIN_INTENSITY, demand->flops / ek_max(further_bytes, 1), trace)));
+    if (trace == &logged)
+        ek_note_placement(trace);
     return on_device ? &context->accelerator : &context->host;
 }

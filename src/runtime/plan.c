@@ -5,6 +5,7 @@
 #include "runtime/options.h"
 #include "runtime/run.h"
 #include "runtime/sequence.h"
+#include "runtime/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -125,6 +126,7 @@ ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *outp
         EK_TRY(ek_check_data(problem, &run.call, plan->spans, &needs_job));
     if (EK_UNLIKELY(needs_job))
         return ek_plan_run_job(plan, &run, &plan->where, NULL);
+    ek_watch(&plan->context->host, problem, plan->entry->plan);
     return ek_run_plan(&plan->context->host, plan->entry->plan, &run.call, run.options);
 }
 

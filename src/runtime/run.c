@@ -6,6 +6,7 @@
 #include "problem/matrices.h"
 #include "runtime/execute.h"
 #include "runtime/job.h"
+#include "runtime/watch.h"
 
 #include <inttypes.h>
 
@@ -109,6 +110,7 @@ static ek_status check_and_run(ek_context *context, const ek_problem *problem, c
                                const ek_span spans[EK_OPERANDS], const ek_options *options) {
     bool overlaps;
     EK_TRY(ek_check_data(problem, call, spans, &overlaps));
+    ek_watch(&context->host, problem, NULL);
     return overlaps ? ek_run_overlapping(&context->host, problem, call)
                     : ek_run_problem(&context->host, problem, call, options);
 }

@@ -6,10 +6,23 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static int64_t clamp(const ek_sizes *sizes, int index, int64_t value) {
     return ek_max(sizes->declared[index].minimum, ek_min(value, sizes->maxima[index]));
+}
+
+/* Virtual machines give many processors one name, so a CPU's caches are a part of it. */
+static void name_device(const ek_device_info *device, char name[EK_DEVICE_CAPACITY]) {
+    char whole[EK_DEVICE_CAPACITY / 2];
+    snprintf(whole, sizeof whole, "%.16s %s", device->backend, device->name);
+    if (strcmp(device->backend, "cpu") == 0)
+        ek_append(whole, sizeof whole, ", %s, L1 %dK, L2 %dK", device->isa,
+                  (int)(device->cache_bytes[0] >> 10), (int)(device->cache_bytes[1] >> 10));
+    for (char *at = whole; *at; at++)
+        *at = (unsigned char)*at < ' ' || strchr("[]|#", *at) ? ' ' : *at;
+    ek_single_space(whole, (int)strlen(whole), name, EK_DEVICE_CAPACITY);
 }
 
 void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *device) {
@@ -28,6 +41,7 @@ void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *d
     const bool is_cpu = strcmp(device->kind, "cpu") == 0;
     sizes->declared = table.sizes;
     sizes->count = table.count;
+    name_device(device, sizes->device);
     for (int i = 0; i < table.count; i++) {
         const ek_size *const size = &table.sizes[i];
         const double multiple =
@@ -35,7 +49,7 @@ void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *d
         const int64_t limit = size->limit == EK_ONE ? INT64_MAX : bases[size->limit];
         sizes->maxima[i] = ek_max(size->minimum, ek_min(size->maximum, limit));
         sizes->defaults[i] = clamp(sizes, i, (int64_t)(multiple * (double)bases[size->basis]));
-        atomic_init(&sizes->values[i], sizes->defaults[i]);
+        ek_store_size(sizes, i, sizes->defaults[i], EK_FROM_DEFAULT);
     }
 }
 
@@ -52,50 +66,62 @@ typedef struct {
     int index;
 } slot;
 
-/* Gives the nearest, and whether it is the one. */
-static bool find(ek_sizes *sizes, const char *name, slot *nearest) {
-    int64_t least = INT64_MAX;
-    for (*nearest = (slot){sizes, 0}; sizes; sizes = sizes->next)
-        for (int i = 0; i < sizes->count; i++) {
-            const char *const candidate = sizes->declared[i].name;
-            const int distance = ek_edit_distance(name, candidate);
-            if (distance < least)
-                *nearest = (slot){sizes, i};
-            least = ek_min(least, distance);
-            if (strcmp(name, candidate) == 0)
-                return true;
-        }
+int ek_size_index(const ek_sizes *sizes, const char *name) {
+    int index = sizes->count - 1;
+    while (index >= 0 && strcmp(name, sizes->declared[index].name) != 0)
+        index--;
+    return index;
+}
+
+static bool find(ek_sizes *sizes, const char *name, slot *found) {
+    for (; sizes; sizes = sizes->next)
+        if ((*found = (slot){sizes, ek_size_index(sizes, name)}).index >= 0)
+            return true;
     return false;
+}
+
+static const char *nearest_to(const ek_sizes *sizes, const char *name) {
+    const char *nearest = sizes->declared[0].name;
+    for (; sizes; sizes = sizes->next)
+        for (int i = 0; i < sizes->count; i++)
+            if (ek_edit_distance(name, sizes->declared[i].name) < ek_edit_distance(name, nearest))
+                nearest = sizes->declared[i].name;
+    return nearest;
 }
 
 static ek_status check(ek_sizes *sizes, const char *name, int64_t value, slot *found) {
     EK_REQUIRE(name);
     if (!find(sizes, name, found))
         return EK_FAIL(EK_ERROR_ARGUMENT, "unknown size '%.64s'; the nearest is '%s'", name,
-                       found->sizes->declared[found->index].name);
+                       nearest_to(sizes, name));
     if (value < 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s cannot be negative, but is %" PRId64, name, value);
     return EK_OK;
 }
 
-static void store(ek_sizes *sizes, int index, int64_t value) {
+int64_t ek_legal_value(const ek_sizes *sizes, int index, int64_t setting) {
     const ek_size *const size = &sizes->declared[index];
-    const int64_t legal = value == 0 ? sizes->defaults[index] : clamp(sizes, index, value);
-    if (value != 0 && legal != value)
+    const int64_t legal = setting == 0 ? sizes->defaults[index] : clamp(sizes, index, setting);
+    if (setting != 0 && legal != setting)
         ek_warn("%s goes from %" PRId64 " to %" PRId64 ": using %" PRId64 " for %" PRId64,
-                size->name, size->minimum, sizes->maxima[index], legal, value);
-    atomic_store_explicit(&sizes->values[index], legal, memory_order_relaxed);
+                size->name, size->minimum, sizes->maxima[index], legal, setting);
+    return legal;
+}
+
+static void store(slot at, int64_t setting, ek_source source) {
+    ek_store_size(at.sizes, at.index, ek_legal_value(at.sizes, at.index, setting), source);
 }
 
 ek_status ek_sizes_set(ek_sizes *sizes, const char *name, int64_t value) {
     slot found;
     EK_TRY(check(sizes, name, value, &found));
-    store(found.sizes, found.index, value);
+    store(found, value, EK_FROM_CALLER);
     return EK_OK;
 }
 
-static ek_status assign(ek_sizes *sizes, const char *assignments,
-                        bool (*is_foreign)(const char *name), bool in_earnest) {
+/* From EK_FROM_DEFAULT, it only checks them. */
+static ek_status assign(ek_sizes *sizes, const char *assignments, ek_source source,
+                        bool (*is_foreign)(const char *name)) {
     while (ek_has_assignment(&assignments)) {
         ek_assignment assignment;
         EK_TRY(ek_read_assignment(&assignments, &assignment));
@@ -107,17 +133,17 @@ static ek_status assign(ek_sizes *sizes, const char *assignments,
         if (is_foreign && is_foreign(assignment.name) && !find(sizes, assignment.name, &found))
             continue;
         EK_TRY(check(sizes, assignment.name, value, &found));
-        if (in_earnest)
-            store(found.sizes, found.index, value);
+        if (source != EK_FROM_DEFAULT)
+            store(found, value, source);
     }
     return EK_OK;
 }
 
-ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments,
+ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments, ek_source source,
                            bool (*is_foreign)(const char *name)) {
     EK_REQUIRE(assignments);
-    EK_TRY(assign(sizes, assignments, is_foreign, false));
-    return assign(sizes, assignments, is_foreign, true);
+    EK_TRY(assign(sizes, assignments, EK_FROM_DEFAULT, is_foreign));
+    return assign(sizes, assignments, source, is_foreign);
 }
 
 ek_status ek_sizes_get(ek_sizes *sizes, const char *name, int64_t *value) {
@@ -138,10 +164,12 @@ static ek_param_info describe(const ek_sizes *sizes, int index) {
                                           [EK_REGISTERS] = "registers",
                                           [EK_CACHE] = "cache",
                                           [EK_BESPOKE] = "bespoke"};
+    static const char *const sources[] = {"default", "tuning", "environment", "caller"};
     const ek_size *const size = &sizes->declared[index];
     ek_param_info info = {.name = size->name,
                           .description = size->description,
                           .size_class = classes[size->size_class],
+                          .source = sources[sizes->sources[index]],
                           .value = ek_size_value(sizes, index),
                           .default_value = sizes->defaults[index],
                           .minimum = size->minimum,

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #define EK_MAX_SIZES 56
+#define EK_DEVICE_CAPACITY 400
 
 typedef enum {
     EK_THRESHOLD,
@@ -39,6 +40,12 @@ typedef enum {
     EK_LOCKSTEP_THREADS
 } ek_size_basis;
 
+/* What the tuner may choose a value for. */
+typedef enum { EK_FOR_BUCKETS, EK_FOR_DEVICE, EK_FOR_TRIANGLES, EK_NOT_TUNED } ek_size_scope;
+
+/* Where a value came from. A tuning file gives way to the later two. */
+typedef enum { EK_FROM_DEFAULT, EK_FROM_TUNING, EK_FROM_ENVIRONMENT, EK_FROM_CALLER } ek_source;
+
 typedef struct ek_size {
     const char *name, *description;
     ek_size_class size_class;
@@ -47,6 +54,7 @@ typedef struct ek_size {
     double cpu_multiple; /* if not 0, the multiple for a device that is a CPU */
     int64_t minimum, maximum;
     ek_size_basis limit; /* unless EK_ONE, the maximum is no more than this */
+    ek_size_scope scope;
     /* Thresholds only: what is compared with it, and the outcome that it comes after, if any. */
     const char *quantity;
     const struct ek_size *parent;
@@ -68,13 +76,27 @@ typedef struct {
 /* The values may change while they are being read, one at a time: any mix of them is legal. */
 typedef struct ek_sizes {
     const ek_size *declared;
-    int count;
+    _Atomic int count;     /* only an application's grows */
     struct ek_sizes *next; /* more that can be set by name together with these, or NULL */
     _Atomic int64_t values[EK_MAX_SIZES];
+    _Atomic uint8_t sources[EK_MAX_SIZES];
     int64_t defaults[EK_MAX_SIZES], maxima[EK_MAX_SIZES];
+    char device[EK_DEVICE_CAPACITY];        /* as the sections of a tuning file name it */
+    struct ek_overrides *_Atomic overrides; /* for buckets, or NULL; see file.h */
 } ek_sizes;
 
 void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *device);
+
+/* Returns -1 if the name is not among these, whatever the rest of the chain has. */
+int ek_size_index(const ek_sizes *sizes, const char *name);
+
+/* The value that a setting stands for: the default for 0, and with a warning a limit. */
+int64_t ek_legal_value(const ek_sizes *sizes, int index, int64_t setting);
+
+static inline void ek_store_size(ek_sizes *sizes, int index, int64_t value, ek_source source) {
+    atomic_store_explicit(&sizes->values[index], value, memory_order_relaxed);
+    atomic_store_explicit(&sizes->sources[index], (uint8_t)source, memory_order_relaxed);
+}
 
 bool ek_table_declares(ek_size_table table, const char *name);
 
@@ -85,7 +107,7 @@ static inline int64_t ek_size_value(const ek_sizes *sizes, int index) {
 /* These do what their namesakes in params.h promise. A name for which the optional `is_foreign` is
  * true, and which is not among these sizes, is passed over. */
 ek_status ek_sizes_set(ek_sizes *sizes, const char *name, int64_t value);
-ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments,
+ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments, ek_source source,
                            bool (*is_foreign)(const char *name));
 ek_status ek_sizes_get(ek_sizes *sizes, const char *name, int64_t *value);
 ek_status ek_sizes_list(const ek_sizes *sizes, ek_param_info *params, int32_t capacity,

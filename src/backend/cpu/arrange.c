@@ -211,7 +211,7 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
     const ek_dimension k = first_of(problem, EK_K);
     const int64_t step = ek_abs(k.stride[input]);
     const int64_t elements = ek_max(step * k.extent, (input == EK_A ? m : n) * k.extent);
-    const bool fits_l1 = elements <= ek_planner_size(planner, CPU_L1_BYTES) / size;
+    const bool fits_l1 = elements <= ek_room_in(planner, CPU_L1_BYTES) / size;
     const bool is_a_strip =
         step <= 2 * ek_strip_width(schedule) && step % schedule->kernels->lane_count == 0;
     if (input == EK_B)
@@ -271,7 +271,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     schedule->streams =
         schedule->form != EK_FORM_DOT && !schedule->packed[streamed] && !problem->is_prepacked &&
         problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
-        bytes_of(problem, streamed) > ek_planner_size(planner, CPU_L2_BYTES) &&
+        bytes_of(problem, streamed) > ek_room_in(planner, CPU_L2_BYTES) &&
         first_of(problem, ek_vector_role(schedule)).extent >= long_row;
 }
 

@@ -21,8 +21,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                                 int64_t bytes) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
-    const int64_t l2 = ek_planner_size(planner, CPU_L2_BYTES) / size;
-    const int64_t l3 = ek_planner_size(planner, CPU_L3_BYTES) / size;
+    const int64_t l2 = ek_room_in(planner, CPU_L2_BYTES) / size;
+    const int64_t l3 = ek_planner_size(planner, CPU_A_BYTES) / size;
     const int64_t buffer = ek_planner_size(planner, CPU_BUFFER_BYTES) / size;
     const bool passes_through = schedule->is_thin && problem->is_prepacked;
     block_limits limits = {.depth = schedule->form == EK_FORM_DOT || passes_through
@@ -255,7 +255,7 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
                            .limits = find_limits(planner, schedule, bytes),
                            .run_bytes = (double)ek_planner_size(planner, CPU_RUN_BYTES),
 
-                           .l2_bytes = (double)ek_planner_size(planner, CPU_L2_BYTES)};
+                           .l2_bytes = (double)ek_room_in(planner, CPU_L2_BYTES)};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         search.ranks[operand] = ek_problem_memory_order(problem, operand, search.orders[operand]);
         search.bytes[operand] = (double)ek_size_of(problem->dtype[operand]);

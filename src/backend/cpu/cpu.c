@@ -64,6 +64,7 @@ static const ek_backend backend = {
     .plan = ek_cpu_make_plan,
     .run = ek_cpu_run,
     .destroy_plan = destroy_plan,
+    .digest = ek_cpu_digest,
     .plan_in = ek_cpu_plan_in,
     .plan_bytes = EK_CPU_PLAN_BYTES,
     .count_parts = ek_cpu_count_parts,

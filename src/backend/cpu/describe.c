@@ -1,7 +1,8 @@
-/* Putting a plan into words. */
+/* Putting a plan into words, and into a number. */
 #include "backend/cpu/buffers.h"
 #include "backend/cpu/plan.h"
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <inttypes.h>
 
@@ -59,4 +60,29 @@ void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
                           schedule->block[d]);
             else
                 ek_append(text, capacity, "x%" PRId64, schedule->block[d]);
+}
+
+static uint64_t mix_schedule(uint64_t hash, const ek_schedule *of) {
+    const size_t rank = of->problem.rank, output_rank = (size_t)ek_role_begin(&of->problem, EK_K);
+    const int64_t choices[] = {of->form,         of->packed[EK_A],  of->packed[EK_B],
+                               of->packed[EK_C], of->is_thin,       of->quads != NULL,
+                               of->flat,         of->streams,       of->bypasses_cache,
+                               of->tile_vectors, of->c_ahead,       of->lookahead_runs,
+                               of->sweep_rows,   of->sweep_columns, of->looks_at_rows,
+                               of->parts,        of->threads};
+    hash = ek_mix_bytes(hash, choices, sizeof choices);
+    hash = ek_mix_bytes(hash, of->problem.dimensions, rank * sizeof(ek_dimension));
+    hash = ek_mix_bytes(hash, of->block, rank * sizeof *of->block);
+    return ek_mix_bytes(hash, of->task, output_rank * sizeof *of->task);
+}
+
+uint64_t ek_cpu_digest(const ek_backend_plan *plan) {
+    const ek_cpu_plan *const own = (const ek_cpu_plan *)plan;
+    uint64_t hash = ek_mix(1, plan->is_small);
+    if (own->pass_count == 0)
+        hash = ek_mix(ek_mix(hash, (uint64_t)own->direct.vectors),
+                      (uint64_t)ek_min(own->direct.depth, own->problem.extent[EK_K]));
+    for (int i = 0; i < own->pass_count; i++)
+        hash = mix_schedule(hash, &own->passes[i].schedule);
+    return hash;
 }

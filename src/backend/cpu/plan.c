@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "problem/derived.h"
+#include "tuning/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -157,11 +158,15 @@ ek_status ek_cpu_plan_in(const ek_device *device, const ek_problem *problem,
     ek_cpu_plan *const plan = (ek_cpu_plan *)memory;
     *plan = (ek_cpu_plan){.base.threads = 1, .device = device};
     memcpy(&plan->problem, problem, ek_problem_size(problem));
-    plan_builder builder = {.planner = {&device->sizes, ek_isa_of(device), &plan->base.trace},
+    plan->base.is_small = ek_is_small(device, problem);
+    ek_sizes room;
+    const ek_sizes *const sizes =
+        plan->base.is_small ? &device->sizes : ek_sizes_for(&device->sizes, problem, &room);
+    plan_builder builder = {.planner = {sizes, ek_isa_of(device), &plan->base.trace},
                             .plan = plan,
                             .threads = device->threads,
                             .workspace_bytes =
-                                ek_size_value(&device->sizes, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE};
+                                ek_size_value(sizes, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE};
     EK_TRY(build(&builder));
     *bytes = sizeof *plan + (size_t)plan->pass_count * sizeof(ek_pass);
     return EK_OK;

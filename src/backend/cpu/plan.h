@@ -5,6 +5,7 @@
 
 #include "backend/cpu/direct.h"
 #include "backend/cpu/schedule.h"
+#include "backend/cpu/sizes.h"
 #include "backend/cpu/triangle.h"
 
 /* Where one of a pass's operands is: in one of the call's own, or in the workspace. */
@@ -35,6 +36,11 @@ typedef struct {
 
 #define EK_CPU_PLAN_BYTES (sizeof(ek_cpu_plan) + EK_MAX_PASSES * sizeof(ek_pass))
 
+static inline bool ek_is_small(const ek_device *device, const ek_problem *problem) {
+    return !ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
+                       ek_estimate_work(ek_isa_of(device), problem), NULL);
+}
+
 /* The slots of ek_backend with the same names. */
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call);
 void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *problem,
@@ -44,6 +50,7 @@ ek_status ek_cpu_make_plan(const ek_device *device, const ek_problem *problem,
 ek_status ek_cpu_plan_in(const ek_device *device, const ek_problem *problem,
                          ek_backend_plan *memory, size_t *bytes);
 ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call);
+uint64_t ek_cpu_digest(const ek_backend_plan *plan);
 ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);
 

@@ -51,18 +51,13 @@ run_triangle_on_stack(const ek_device *device, const ek_problem *problem, const 
     ek_run_panels(device, problem, &panels, call, scratch);
 }
 
-static bool is_small(const ek_device *device, const ek_problem *problem) {
-    return !ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
-                       ek_estimate_work(ek_isa_of(device), problem), NULL);
-}
-
 __attribute__((noinline)) static bool run_routine(const ek_device *device,
                                                   const ek_problem *problem, const ek_call *call) {
     if (ek_try_loops(device, problem, call))
         return true;
     if (problem->inputs == 0)
         ek_merge_triangles(ek_isa_of(device), problem, call, NULL, 0);
-    else if (!is_small(device, problem))
+    else if (!ek_is_small(device, problem))
         return false;
     else if (problem->work == EK_CONTRACT)
         return ek_try_whole_square(device, problem, call) ||
@@ -75,7 +70,7 @@ __attribute__((noinline)) static bool run_routine(const ek_device *device,
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call) {
     if (EK_UNLIKELY(ek_is_routine(problem)))
         return run_routine(device, problem, call);
-    return is_small(device, problem) &&
+    return ek_is_small(device, problem) &&
            (ek_try_direct(device, problem, call) || run_unplanned(device, problem, call, false));
 }
 

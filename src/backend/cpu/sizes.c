@@ -41,7 +41,8 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_PLANNED_MIN_WORK] =
         {"cpu.planned.min_work",
          "Leave the stack for a cached plan, a workspace and the progress callback",
-         .quantity = "work", EK_RANGE(EK_THRESHOLD, 1, 1 << 26), EK_DEFAULT(30000, EK_ONE)},
+         .quantity = "work", EK_RANGE(EK_THRESHOLD, 1, 1 << 26), EK_DEFAULT(30000, EK_ONE),
+         .scope = EK_FOR_DEVICE},
     [CPU_THREADS_MIN_WORK] = {"cpu.threads.min_work",
                               "Use one more thread for each multiple of this", EK_COMPARED("work"),
                               EK_DEFAULT(30000, EK_ONE),
@@ -129,14 +130,18 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.block.run_bytes",
          "The contiguous run at which memory gives half its bandwidth; blocks aim for longer ones",
          EK_RANGE(EK_BESPOKE, 1, 64 * KIB), EK_DEFAULT(512, EK_ONE)},
-    [CPU_L1_BYTES] = {"cpu.cache.l1_bytes", "What may be counted on to stay in L1",
-                      EK_RANGE(EK_CACHE, 1, MIB), EK_DEFAULT(1.0 / 2, EK_L1_BYTES)},
-    [CPU_L2_BYTES] = {"cpu.cache.l2_bytes", "The same for L2: the size of a block of B",
-                      EK_RANGE(EK_CACHE, 1, 4 * MIB), EK_DEFAULT(1.0 / 2, EK_L2_BYTES)},
+    [CPU_L1_BYTES] = {"cpu.cache.l1_bytes", "The size of L1, where a few rows of A stay",
+                      EK_RANGE(EK_CACHE, 1, 2 * MIB), .limit = EK_L1_BYTES,
+                      EK_DEFAULT(1, EK_L1_BYTES)},
+    [CPU_L2_BYTES] = {"cpu.cache.l2_bytes", "The size of L2, where a block of B stays",
+                      EK_RANGE(EK_CACHE, 1, 8 * MIB), .limit = EK_L2_BYTES,
+                      EK_DEFAULT(1, EK_L2_BYTES)},
+    [CPU_CACHE_PERCENT] = {"cpu.cache.percent", "How much of those two may be counted on to stay",
+                           EK_RANGE(EK_BESPOKE, 1, 100), EK_DEFAULT(50, EK_ONE)},
     /* L3 is shared by an unknown number of cores, so a core's part of it is reckoned from its L2.
      */
-    [CPU_L3_BYTES] = {"cpu.cache.l3_bytes", "The same for L3: the size of a block of A",
-                      EK_RANGE(EK_CACHE, 1, 8 * MIB), EK_DEFAULT(8, EK_L2_BYTES)},
+    [CPU_A_BYTES] = {"cpu.block.a_bytes", "The size of a block of A, which stays in L3",
+                     EK_RANGE(EK_TILE, 1, 8 * MIB), EK_DEFAULT(8, EK_L2_BYTES)},
     [CPU_BUFFER_BYTES] = {"cpu.block.buffer_bytes",
                           "The size of a packed block that is used only once",
                           EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(1.0 / 8, EK_L2_BYTES)},
@@ -147,22 +152,25 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_SQUARE_BYTES] =
         {"cpu.structure.square_bytes",
          "The largest square that is multiplied whole, though only a triangle of it is stored",
-         EK_RANGE(EK_TILE, 1, EK_SQUARE_BYTES), EK_DEFAULT(7 * KIB, EK_ONE)},
+         EK_RANGE(EK_TILE, 1, EK_SQUARE_BYTES), EK_DEFAULT(7 * KIB, EK_ONE), .scope = EK_NOT_TUNED},
     /* The most is what lets a panel of one cache line fit on the stack. */
     [CPU_TRIANGLE_ROWS] = {"cpu.triangle.rows",
                            "A triangle is halved until it has at most this many rows",
-                           EK_RANGE(EK_TILE, 1, 256), EK_DEFAULT(192, EK_ONE)},
+                           EK_RANGE(EK_TILE, 1, 256), EK_DEFAULT(192, EK_ONE),
+                           .scope = EK_FOR_TRIANGLES},
     [CPU_PANEL_BYTES] = {"cpu.triangle.panel_bytes",
                          "The size of the columns that go through such a triangle together",
-                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(3.0 / 16, EK_L2_BYTES)},
+                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(3.0 / 16, EK_L2_BYTES),
+                         .scope = EK_FOR_TRIANGLES},
     [CPU_CHUNK_BYTES] = {"cpu.loop.chunk_bytes",
                          "The most of a vector that one loop takes before it starts afresh",
-                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(1.0 / 4, EK_L2_BYTES)},
+                         EK_RANGE(EK_TILE, 1, 256 * KIB), EK_DEFAULT(1.0 / 4, EK_L2_BYTES),
+                         .scope = EK_NOT_TUNED},
 
     [CPU_MAP_BYTES] = {"cpu.map.register_bytes",
                        "The size of all the values of one tile of a fused pass",
                        EK_RANGE(EK_TILE, 1, EK_REGISTER_FILE_BYTES),
-                       EK_DEFAULT(1.0 / 2, EK_L1_BYTES)},
+                       EK_DEFAULT(1.0 / 2, EK_L1_BYTES), .scope = EK_NOT_TUNED},
 
     /* Tasks. */
     [CPU_TASK_ASPECT] =
@@ -178,11 +186,13 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
 
     /* The run. */
     [CPU_WORKSPACE_BYTES] = {"cpu.workspace.max_bytes", "The most scratch memory for one call",
-                             EK_RANGE(EK_BESPOKE, 64 * KIB, 48 * MIB),
-                             EK_DEFAULT(32 * MIB, EK_ONE)},
+                             EK_RANGE(EK_BESPOKE, 64 * KIB, 48 * MIB), EK_DEFAULT(32 * MIB, EK_ONE),
+                             .scope = EK_NOT_TUNED},
     [CPU_PROGRESS_WORK] = {"cpu.progress.work", "The work between calls of the progress callback",
-                           EK_RANGE(EK_BESPOKE, 1, INT64_MAX), EK_DEFAULT(3000000, EK_ONE)},
+                           EK_RANGE(EK_BESPOKE, 1, INT64_MAX), EK_DEFAULT(3000000, EK_ONE),
+                           .scope = EK_NOT_TUNED},
     [CPU_SPIN_MICROSECONDS] = {"cpu.threads.spin_microseconds",
                                "How long an idle thread waits for more work before it sleeps",
-                               EK_RANGE(EK_BESPOKE, 1, 100000), EK_DEFAULT(200, EK_ONE)},
+                               EK_RANGE(EK_BESPOKE, 1, 100000), EK_DEFAULT(200, EK_ONE),
+                               .scope = EK_NOT_TUNED},
 };

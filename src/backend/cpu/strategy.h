@@ -4,6 +4,7 @@
 #define EK_BACKEND_CPU_STRATEGY_H
 
 #include "backend/cpu/isa.h"
+#include "backend/cpu/sizes.h"
 
 /* Named for the kernels in isa.h. Their lanes run along N, K and the batch. */
 typedef enum { EK_FORM_OUTER, EK_FORM_DOT, EK_FORM_LANES } ek_form;
@@ -21,6 +22,12 @@ static inline int64_t ek_planner_size(const ek_planner *planner, int index) {
 
 static inline bool ek_planner_reaches(const ek_planner *planner, int threshold, int64_t quantity) {
     return ek_reaches(planner->sizes, threshold, quantity, planner->trace);
+}
+
+/* The bytes that may be counted on to stay in a cache. */
+static inline int64_t ek_room_in(const ek_planner *planner, int cache) {
+    return ek_max(
+        ek_planner_size(planner, cache) * ek_planner_size(planner, CPU_CACHE_PERCENT) / 100, 1);
 }
 
 enum { EK_BYTES_PER_CYCLE = 16 };

@@ -25,7 +25,7 @@ static void extend_along_n(const ek_planner *planner, ek_schedule *schedule, int
     if (schedule->packed[EK_C]) {
         const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);
         const int64_t room =
-            ek_min(bytes - map.packed[EK_C], ek_planner_size(planner, CPU_L3_BYTES));
+            ek_min(bytes - map.packed[EK_C], ek_planner_size(planner, CPU_A_BYTES));
         blocks = ek_min(blocks, ek_max(room / map.c_bytes, 1));
     }
     for (int d = ek_role_begin(problem, EK_N); d < problem->role_end[EK_N]; d++) {
@@ -132,7 +132,7 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
     const int64_t row_bytes =
         ek_role_product(problem, schedule->block, EK_K) * ek_size_of(problem->accumulator);
     const int64_t tile_rows = schedule->kernels->tile_rows[schedule->tile_vectors];
-    const int64_t l1 = ek_planner_size(planner, CPU_L1_BYTES);
+    const int64_t l1 = ek_room_in(planner, CPU_L1_BYTES);
     const int next_line = ek_table_begin(schedule, EK_N);
     const bool by_strips = !schedule->packed[EK_B] && !problem->is_prepacked && m > tile_rows &&
                            n > m && n * row_bytes > l1;
@@ -159,14 +159,14 @@ static void choose_lookahead(const ek_planner *planner, ek_schedule *schedule) {
     const bool has_rows = schedule->packed[EK_A] || ek_role_rank(problem, EK_K) == 0 ||
                           problem->dimensions[ek_role_begin(problem, EK_K)].stride[EK_A] == 1;
     schedule->looks_at_rows =
-        schedule->lookahead_runs && has_rows && a_bytes > ek_planner_size(planner, CPU_L2_BYTES);
+        schedule->lookahead_runs && has_rows && a_bytes > ek_room_in(planner, CPU_L2_BYTES);
 }
 
 void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
                      int64_t bytes) {
     if (threads > 1 && ek_map_scratch(schedule, schedule->block).end > bytes / threads) {
         /* Rather than starve every thread, use fewer. */
-        const int64_t least = 2 * ek_planner_size(planner, CPU_L2_BYTES);
+        const int64_t least = 2 * ek_room_in(planner, CPU_L2_BYTES);
         ek_choose_blocks(planner, schedule, ek_min(ek_max(bytes / threads, least), bytes), true);
         threads = (int32_t)ek_min(threads,
                                   ek_max(bytes / ek_map_scratch(schedule, schedule->block).end, 1));

@@ -74,7 +74,8 @@ struct ek_gpu_driver {
         .triangle_rows = GPU_TRIANGLE_ROWS, .list = ek_gpu_list, .open = ek_gpu_open,              \
         .plan = ek_gpu_make_plan, .run = ek_gpu_run, .destroy_plan = ek_gpu_destroy_plan,          \
         .count_parts = ek_gpu_count_parts, .run_map = ek_gpu_run_map,                              \
-        .declines_epilogue = ek_gpu_prefers_vendor, .measure = ek_gpu_measure                      \
+        .declines_epilogue = ek_gpu_prefers_vendor, .measure = ek_gpu_measure,                     \
+        .digest = ek_gpu_digest                                                                    \
     }
 
 ek_status ek_gpu_list(const ek_backend *backend, ek_device_info *devices, int capacity, int *count);
@@ -83,6 +84,7 @@ ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
                            ek_backend_plan **plan);
 ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call);
 void ek_gpu_destroy_plan(ek_backend_plan *plan);
+uint64_t ek_gpu_digest(const ek_backend_plan *plan);
 int64_t ek_gpu_count_parts(const ek_device *device, const ek_map *map);
 ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call);
 bool ek_gpu_prefers_vendor(const ek_device *device, const ek_problem *problem);

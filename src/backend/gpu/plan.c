@@ -2,8 +2,10 @@
 #include "backend/gpu/plan.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "problem/derived.h"
 #include "problem/routine.h"
+#include "tuning/file.h"
 
 #include <einkern/units.h>
 
@@ -196,8 +198,9 @@ static bool suits_vendor(const ek_gpu_planner *planner, ek_gpu *gpu, const ek_pr
 }
 
 bool ek_gpu_prefers_vendor(const ek_device *device, const ek_problem *problem) {
-    return suits_vendor(&(ek_gpu_planner){.sizes = &device->sizes}, (ek_gpu *)device->space,
-                        problem);
+    ek_sizes room;
+    return suits_vendor(&(ek_gpu_planner){.sizes = ek_sizes_for(&device->sizes, problem, &room)},
+                        (ek_gpu *)device->space, problem);
 }
 
 static ek_status build(plan_builder *builder) {
@@ -221,12 +224,12 @@ ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
     EK_REQUIRE_MEMORY(made, "a plan");
     made->gpu = (ek_gpu *)device->space;
     made->settings = device->state;
-    made->most_blocks = (ek_block_count){ek_size_value(&device->sizes, GPU_GRID_MAX_BLOCKS)};
+    ek_sizes room;
+    const ek_sizes *const sizes = ek_sizes_for(&device->sizes, problem, &room);
+    made->most_blocks = (ek_block_count){ek_size_value(sizes, GPU_GRID_MAX_BLOCKS)};
     memcpy(&made->problem, problem, ek_problem_size(problem));
     plan_builder builder = {
-        {&device->sizes, &made->base.trace, ek_size_value(&device->sizes, GPU_SCRATCH_BYTES)},
-        made,
-        &made->passes};
+        {sizes, &made->base.trace, ek_size_value(sizes, GPU_SCRATCH_BYTES)}, made, &made->passes};
     const ek_status status = build(&builder);
     if (status == EK_OK)
         *plan = &made->base;
@@ -241,4 +244,16 @@ void ek_gpu_destroy_plan(ek_backend_plan *plan) {
         free(pass);
     }
     free(plan);
+}
+
+uint64_t ek_gpu_digest(const ek_backend_plan *plan) {
+    const ek_gpu_plan *const own = (const ek_gpu_plan *)plan;
+    uint64_t hash = 1;
+    for (const ek_gpu_pass *pass = own->tries_vendor ? NULL : own->passes; pass;
+         pass = pass->next) {
+        hash = ek_mix_bytes(hash, &pass->variant, sizeof pass->variant);
+        hash = ek_mix_bytes(hash, &pass->arguments, sizeof pass->arguments);
+        hash = ek_mix(hash, (uint64_t)ek_min(pass->blocks.blocks, own->most_blocks.blocks));
+    }
+    return hash;
 }

@@ -38,7 +38,7 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
         {"gpu.split.max_depth",
          "Split a sum in any case to keep each thread's share, and its rounding, "
          "within this",
-         EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(64 * KIB, EK_ONE)},
+         EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(64 * KIB, EK_ONE), .scope = EK_NOT_TUNED},
 
     /* Blocks and grids. */
     [GPU_LOCKSTEP_THREADS] =
@@ -64,7 +64,7 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
                              EK_RANGE(EK_GRID, 1, MIB), EK_DEFAULT(2, EK_COMPUTE_UNITS)},
     [GPU_GRID_MAX_BLOCKS] = {"gpu.grid.max_blocks", "The most blocks in one launch",
                              EK_RANGE(EK_GRID, 1, INT32_MAX), .limit = EK_GRID_BLOCKS,
-                             EK_DEFAULT(1, EK_GRID_BLOCKS)},
+                             EK_DEFAULT(1, EK_GRID_BLOCKS), .scope = EK_NOT_TUNED},
 
     /* Tiles, for sums of 4 bytes. For 8, the columns are halved, and for 16 the rows too. */
     [GPU_TILE_ROWS] = {"gpu.tile.rows", "The rows of the output that a block makes",
@@ -94,7 +94,8 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
                      EK_RANGE(EK_TILE, 1, 4096), EK_DEFAULT(64, EK_ONE), .cpu_multiple = 1024},
     [GPU_TRIANGLE_ROWS] = {"gpu.triangle.rows",
                            "A triangle is halved until it has at most this many rows",
-                           EK_RANGE(EK_TILE, 1, 1024), EK_DEFAULT(32, EK_ONE)},
+                           EK_RANGE(EK_TILE, 1, 1024), EK_DEFAULT(32, EK_ONE),
+                           .scope = EK_FOR_TRIANGLES},
     [GPU_RUN_BYTES] = {"gpu.walk.run_bytes",
                        "How far a walk follows one operand's memory before it turns to another's",
                        EK_RANGE(EK_BESPOKE, 1, 4 * KIB), EK_DEFAULT(32, EK_ONE),
@@ -103,8 +104,9 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
     /* The run. */
     [GPU_NARROW_INDEX_LIMIT] = {"gpu.index.narrow_limit",
                                 "Count in 32 bits if no length or offset reaches this",
-                                EK_RANGE(EK_BESPOKE, 1, 1 << 29), EK_DEFAULT(1 << 29, EK_ONE)},
+                                EK_RANGE(EK_BESPOKE, 1, 1 << 29), EK_DEFAULT(1 << 29, EK_ONE),
+                                .scope = EK_NOT_TUNED},
     [GPU_SCRATCH_BYTES] = {"gpu.scratch.max_bytes", "The most device memory that one step borrows",
                            EK_RANGE(EK_BESPOKE, 1, 256 * MIB),
-                           EK_DEFAULT(1.0 / 64, EK_MEMORY_BYTES)},
+                           EK_DEFAULT(1.0 / 64, EK_MEMORY_BYTES), .scope = EK_NOT_TUNED},
 };

@@ -57,14 +57,13 @@ static void write_instruction(FILE *text, const ek_program *program, int i) {
     }
 }
 
-#define CODES(EACH)                                                                                \
-    EACH(NEGATE)                                                                                   \
-    EACH(ABS)                                                                                      \
-    EACH(CONJUGATE)                                                                                \
-    EACH(IMAGINARY)                                                                                \
-    EACH(RELU) EACH(EXP) EACH(LOG) EACH(SQRT) EACH(SIN) EACH(COS) EACH(TANH) EACH(ERF) EACH(GELU)  \
-        EACH(SILU) EACH(ADD) EACH(SUBTRACT) EACH(MULTIPLY) EACH(DIVIDE) EACH(POWER) EACH(MINIMUM)  \
-            EACH(MAXIMUM) EACH(EQUAL) EACH(NOT_EQUAL) EACH(LESS)
+/* clang-format off */
+#define CODES(EACH) \
+    EACH(NEGATE) EACH(ABS) EACH(CONJUGATE) EACH(IMAGINARY) EACH(RELU) EACH(EXP) EACH(LOG) \
+    EACH(SQRT) EACH(SIN) EACH(COS) EACH(TANH) EACH(ERF) EACH(GELU) EACH(SILU) EACH(ADD) \
+    EACH(SUBTRACT) EACH(MULTIPLY) EACH(DIVIDE) EACH(POWER) EACH(MINIMUM) EACH(MAXIMUM) \
+    EACH(EQUAL) EACH(NOT_EQUAL) EACH(LESS)
+/* clang-format on */
 
 static void write_program(FILE *text, const ek_program *program) {
 #define DEFINE_CODE(name) fprintf(text, "#define OP_" #name " %d\n", EK_OP_##name);

@@ -1,6 +1,7 @@
 /* Listing an expression's nodes, and finding those that are alike. */
 #include "ops/lazy/graph.h"
 
+#include "base/hash.h"
 #include "runtime/tensor.h"
 
 #include <string.h>
@@ -16,14 +17,9 @@ typedef struct {
     uint64_t capacity, count;
 } table;
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 /* The next slot that has the key or is free. `at` starts as NULL. */
 static slot *probe(const table *in, uint64_t key, const slot *at) {
-    uint64_t place = at ? (uint64_t)(at - in->slots) + 1 : mix(0, key);
+    uint64_t place = at ? (uint64_t)(at - in->slots) + 1 : ek_mix(0, key);
     for (;; place++) {
         slot *const found = &in->slots[place & (in->capacity - 1)];
         if (!found->key || found->key == key)
@@ -82,17 +78,17 @@ static int count_words(const ek_expr *node) {
 static uint64_t hash_of(const ek_vertex *vertex) {
     const ek_expr *const node = vertex->node;
     const identity own = identify(node);
-    uint64_t hash = mix(mix(node->kind, node->dtype), (uint64_t)node->code);
+    uint64_t hash = ek_mix(ek_mix(node->kind, node->dtype), (uint64_t)node->code);
     for (int i = 0; i < EK_COUNT_OF(own.words); i++)
-        hash = mix(hash, own.words[i]);
+        hash = ek_mix(hash, own.words[i]);
     for (int i = 0; i < count_words(node); i++)
-        hash = mix(hash, (uint64_t)node->extents[i]);
+        hash = ek_mix(hash, (uint64_t)node->extents[i]);
     for (int input = 0; input < node->input_count; input++) {
         const ek_edge *const edge = &node->inputs[input];
-        hash = mix(hash, (uint64_t)vertex->inputs[input]->number);
+        hash = ek_mix(hash, (uint64_t)vertex->inputs[input]->number);
         for (int axis = 0; axis < edge->expr->rank; axis++)
-            hash =
-                mix(mix(hash, (uint64_t)edge->ties[axis].start), (uint64_t)edge->ties[axis].step);
+            hash = ek_mix(ek_mix(hash, (uint64_t)edge->ties[axis].start),
+                          (uint64_t)edge->ties[axis].step);
     }
     return hash | 1;
 }

@@ -4,6 +4,7 @@
 #include "ops/shape.h"
 #include "problem/layout.h"
 #include "runtime/placement.h"
+#include "runtime/watch.h"
 
 /* Steps too short to report their own progress are reported together, after this much work. */
 #define FLOPS_BETWEEN_REPORTS 0x1p25
@@ -158,6 +159,7 @@ static ek_status run_step(runner *run) {
     call.progress_data = run;
     if (step->operands[EK_A].buffer->is_foreign || step->operands[EK_C].buffer->is_foreign)
         return transfer(run, &call);
+    ek_watch(engine, step->problem, step->plan);
     return step->plan ? ek_run_plan(engine, step->plan, &call, &ek_default_options)
                       : ek_run_problem(engine, step->problem, &call, &ek_default_options);
 }

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/hash.h"
 
 #include <einkern/einkern.h>
 
@@ -29,13 +30,6 @@ bool ek_suite_wants(ek_suite *suite, const char *name, double operations);
 void ek_suite_report(ek_suite *suite, const char *name, ek_status status);
 
 void ek_suite_drop_tensors(ek_suite *suite);
-
-/* Random bits from consecutive numbers: SplitMix64. */
-static inline uint64_t ek_scramble(uint64_t number) {
-    uint64_t bits = number * UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    return (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-}
 
 /* A place for a tensor of the running check's. */
 static inline ek_tensor **ek_suite_slot(ek_suite *suite) {

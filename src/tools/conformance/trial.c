@@ -2,7 +2,7 @@
 #include "tools/conformance/trial.h"
 
 #include "base/dtype.h"
-#include "base/half.h"
+#include "tools/whole.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -27,19 +27,10 @@ static whole whole_of(const int parts[2]) {
     return (whole){(uint64_t)parts[0], (uint64_t)parts[1]};
 }
 
-/* Only small numbers are given to a floating-point type, so one rounding is all there is. */
 static void encode(whole x, ek_dtype dtype, void *element) {
-    const double doubles[] = {(double)(int64_t)x.re, (double)(int64_t)x.im};
-    const float floats[] = {(float)doubles[0], (float)doubles[1]};
-    const uint16_t half =
-        dtype == EK_F16 ? ek_float_to_f16(floats[0]) : ek_float_to_bf16(floats[0]);
-    const uint64_t bits = dtype == EK_BOOL ? x.re != 0 : x.re; /* little-endian */
-    const void *const sources[] = {[2] = &half, [4] = floats, [8] = doubles};
-    memcpy(element, ek_kind_of(dtype) <= EK_KIND_INTEGER ? &bits : sources[ek_alignment_of(dtype)],
-           (size_t)ek_size_of(dtype));
+    ek_encode_whole(x.re, x.im, dtype, element);
 }
 
-/* Bit for bit, but for the sign of a zero. */
 static bool is_same(ek_dtype dtype, const char *x, const char *y) {
     const int64_t part = ek_alignment_of(dtype);
     for (int64_t at = 0; at < ek_size_of(dtype); at += part) {

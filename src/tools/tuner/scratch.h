@@ -1,0 +1,27 @@
+/* Operands for the tuner. They hold -1, 0 and 1, so every order of summation gives the same bits,
+ * and a hash of the output tells a right result from a wrong one. */
+#ifndef EK_TOOLS_TUNER_SCRATCH_H
+#define EK_TOOLS_TUNER_SCRATCH_H
+
+#include "backend/backend.h"
+
+/* Empty when all zero. Its host memory only grows, so that pages are touched once. */
+typedef struct {
+    const ek_problem *problem; /* that it holds, or NULL */
+    ek_space *space;           /* that has `buffers`, or NULL */
+    char *memory[EK_OPERANDS];
+    int64_t capacities[EK_OPERANDS], bytes[EK_OPERANDS];
+    void *buffers[EK_OPERANDS];
+    ek_call call;
+} ek_scratch;
+
+/* Gives a problem operands and a call: in a space, or for NULL on the host. The output starts with
+ * the same values each time. */
+ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_space *space);
+
+/* Of all the output's memory, gaps too, but not of the signs of zeros. */
+ek_status ek_hash_output(const ek_scratch *scratch, uint64_t *hash);
+
+void ek_free_scratch(ek_scratch *scratch);
+
+#endif

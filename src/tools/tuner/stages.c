@@ -1,0 +1,263 @@
+/* The stages of a tuning, and how they share the budget. Whatever a search has found, or was there
+ * at the start, stays only if a fresh measurement against what it replaces bears it out. */
+#include "tools/tuner/stages.h"
+
+#include "base/clock.h"
+#include "tuning/file.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The most that these stages may take of what is left. The buckets get the rest. */
+#define SURVEY_SHARE 0.35
+#define THRESHOLDS_SHARE 0.2
+#define PLACEMENT_SHARE 0.4
+
+static void begin_stage(ek_rig *rig, const char *name, double share) {
+    const double now = ek_now();
+    rig->progress.stage = name;
+    rig->deadline = now + share * (rig->end - now);
+}
+
+/* Of one call, on a core of modest speed. */
+static double guess_seconds(const ek_case *subject) {
+    const ek_problem *const problem = subject->problem;
+    return problem ? 50e-9 + (double)ek_problem_flops(problem) / 50e9 +
+                         (double)ek_problem_bytes(problem) / 10e9
+                   : 0;
+}
+
+static double weight_of(const ek_case *subject) {
+    return (double)subject->calls * subject->seconds;
+}
+
+/* A merge sort, by descending weight. */
+static ek_case *sorted(ek_case *list, int64_t count) {
+    if (count < 2)
+        return list;
+    ek_case *last = list, *merged = NULL, **end = &merged;
+    for (int64_t i = 1; i < count / 2; i++)
+        last = last->next;
+    ek_case *halves[] = {list, last->next};
+    last->next = NULL;
+    halves[0] = sorted(halves[0], count / 2);
+    halves[1] = sorted(halves[1], count - count / 2);
+    for (; halves[0] && halves[1]; end = &(*end)->next) {
+        const int heavier = weight_of(halves[1]) > weight_of(halves[0]);
+        *end = halves[heavier];
+        halves[heavier] = halves[heavier]->next;
+    }
+    *end = halves[0] ? halves[0] : halves[1];
+    return merged;
+}
+
+/* The values with what the tuning at the start has for a case's bucket. */
+static ek_values at_start(ek_tuner *tuner, const ek_case *subject, const ek_values *start) {
+    ek_values values = *start;
+    const ek_outlook outlook = ek_look_ahead(&tuner->rig, subject, start);
+    char title[EK_TITLE_CAPACITY];
+    if (outlook.has_plan && !outlook.is_small) {
+        ek_write_title(subject->problem, true, title);
+        ek_find_overrides(tuner->rig.tables[outlook.table], title, values.of[outlook.table]);
+    }
+    return values;
+}
+
+static bool are_equal(const ek_values *a, const ek_values *b) {
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* Whether a case may run differently. Without a plan to go by, any size may matter. */
+static bool differs(ek_tuner *tuner, const ek_case *subject, const ek_values *a,
+                    const ek_values *b) {
+    const ek_outlook outlook = ek_look_ahead(&tuner->rig, subject, a);
+    return outlook.has_plan ? outlook.digest != ek_look_ahead(&tuner->rig, subject, b).digest
+                            : !are_equal(a, b);
+}
+
+/* Times as many cases as it can with the defaults, those that look heaviest first. */
+static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
+    ek_rig *const rig = &tuner->rig;
+    ek_workload *const workload = &tuner->workload;
+    for (ek_case *each = workload->cases; each; each = each->next)
+        each->seconds = guess_seconds(each);
+    workload->cases = sorted(workload->cases, workload->count);
+    double guessed = 1e-3, found = 1e-3;
+    for (ek_case *each = workload->cases; each; each = each->next) {
+        const double guess = each->seconds;
+        each->seconds = 0;
+        if ((!each->problem && !rig->options->work) ||
+            !ek_has_time(rig, rig->overhead + 2 * guess * found / guessed))
+            continue;
+        const ek_status status = ek_survey(rig, each, &tuner->defaults);
+        if (status != EK_OK && status != EK_CANCELLED) {
+            char *why;
+            EK_TAKE(arena, why, strlen(ek_last_error()) + 1);
+            each->obstacle = memcpy(why, ek_last_error(), strlen(ek_last_error()));
+        }
+        if (status != EK_OK)
+            continue;
+        each->obstacle = NULL;
+        guessed += guess;
+        found += each->seconds;
+        const ek_values start = at_start(tuner, each, &tuner->values);
+        if (differs(tuner, each, &tuner->defaults, &start))
+            each->before = ek_estimate(rig, each, &start);
+    }
+    workload->cases = sorted(workload->cases, workload->count);
+    return EK_OK;
+}
+
+typedef enum { LOSES, HOLDS, GAINS, UNKNOWN } verdict;
+
+/* Measures the cases that a change makes a difference to: all, or a bucket's. Their `trial.gain` is
+ * then its worth. A loss counts only if it is seen three times, since among many cases noise would
+ * always find one. */
+static verdict review(ek_tuner *tuner, const ek_bucket *bucket, const ek_values *old,
+                      const ek_values *fresh) {
+    ek_rig *const rig = &tuner->rig;
+    bool has_gained = false;
+    for (ek_case *each = bucket ? bucket->cases : tuner->workload.cases; each;
+         each = bucket ? each->next_in_bucket : each->next) {
+        each->trial.gain = ek_is_measured(each) && differs(tuner, each, old, fresh) ? 0 : 1;
+        for (int round = 0; round < 3 && each->trial.gain < EK_NO_LOSS; round++) {
+            if (!ek_has_time(rig, ek_contest_seconds(rig, each)))
+                return round ? LOSES : UNKNOWN;
+            each->trial.gain = ek_contest(rig, each, old, fresh, EK_NO_LOSS);
+            round += 2 * (each->trial.gain < 0.8); /* which no noise explains */
+        }
+        if (each->trial.gain < EK_NO_LOSS)
+            return rig->is_stopped ? UNKNOWN : LOSES;
+        has_gained |= each->trial.gain >= (1 + EK_CLEAR_GAIN) / 2;
+    }
+    return has_gained ? GAINS : HOLDS;
+}
+
+/* Makes some values those for the whole device. */
+static void adopt(ek_tuner *tuner, const ek_values *values, bool is_reviewed) {
+    tuner->values = *values;
+    for (ek_case *each = tuner->workload.cases; each; each = each->next) {
+        each->seconds = each->standard = each->standard / (is_reviewed ? each->trial.gain : 1);
+        each->digest = ek_look_ahead(&tuner->rig, each, values).digest;
+    }
+}
+
+/* What was set for this run stays if it gains, and what was saved, perhaps for another workload, if
+ * it does not lose. */
+static void choose_start(ek_tuner *tuner, const ek_values *saved) {
+    const ek_values start = tuner->values;
+    for (ek_case *each = tuner->workload.cases; each; each = each->next)
+        each->standard = each->seconds;
+    if (!are_equal(&start, saved) && review(tuner, NULL, &tuner->defaults, &start) == GAINS) {
+        adopt(tuner, &start, true);
+        return;
+    }
+    const verdict found = review(tuner, NULL, &tuner->defaults, saved);
+    adopt(tuner, found == LOSES ? &tuner->defaults : saved, found == HOLDS || found == GAINS);
+}
+
+static void tune_thresholds(ek_tuner *tuner, int table) {
+    const bool is_placement = tuner->rig.tables[table] == &tuner->rig.context->placement_sizes;
+    const ek_values old = tuner->values;
+    begin_stage(&tuner->rig, "thresholds", is_placement ? PLACEMENT_SHARE : THRESHOLDS_SHARE);
+    ek_search_thresholds(tuner, table);
+    const ek_values fresh = tuner->values;
+    begin_stage(&tuner->rig, "checking the thresholds", 1);
+    const verdict found = review(tuner, NULL, &old, &fresh);
+    for (ek_case *each = tuner->workload.cases; each && found == UNKNOWN; each = each->next)
+        each->standard = each->seconds;
+    adopt(tuner, found >= GAINS ? &fresh : &old, found == GAINS);
+}
+
+static ek_status add_to_bucket(ek_tuner *tuner, ek_case *subject, ek_arena *arena) {
+    const ek_outlook outlook = ek_look_ahead(&tuner->rig, subject, &tuner->values);
+    char title[EK_TITLE_CAPACITY] = "";
+    if (outlook.is_small)
+        return EK_OK;
+    if (outlook.has_plan)
+        ek_write_title(subject->problem, true, title);
+    ek_bucket **link = &tuner->buckets;
+    while (*link && ((*link)->table != outlook.table || strcmp((*link)->title, title) != 0))
+        link = &(*link)->next;
+    if (!*link) {
+        EK_TAKE(arena, *link, 1);
+        (*link)->table = outlook.table;
+        (*link)->scope = outlook.has_plan || !subject->problem ? EK_FOR_BUCKETS : EK_FOR_TRIANGLES;
+        memcpy((*link)->title, title, sizeof title);
+        memcpy((*link)->values, tuner->values.of[outlook.table], sizeof(*link)->values);
+    }
+    ek_case **end = &(*link)->cases;
+    while (*end)
+        end = &(*end)->next_in_bucket;
+    *end = subject;
+    subject->bucket = *link;
+    (*link)->share += weight_of(subject);
+    return EK_OK;
+}
+
+/* Keeps a bucket's values, or goes back to those of the device. Returns false if there was no time.
+ */
+static bool review_bucket(ek_tuner *tuner, ek_bucket *bucket) {
+    const ek_values fresh = ek_values_in(tuner, bucket);
+    const verdict found = review(tuner, bucket, &tuner->values, &fresh);
+    for (ek_case *each = bucket->cases; each && found != UNKNOWN; each = each->next_in_bucket)
+        each->seconds = each->standard / (found == GAINS ? each->trial.gain : 1);
+    if (found < GAINS)
+        memcpy(bucket->values, tuner->values.of[bucket->table], sizeof bucket->values);
+    return found != UNKNOWN;
+}
+
+static void tune_bucket(ek_tuner *tuner, ek_bucket *bucket, double share) {
+    ek_rig *const rig = &tuner->rig;
+    begin_stage(rig, bucket->cases->name, share);
+    const double deadline = rig->deadline;
+    double reserve = 0;
+    for (const ek_case *each = bucket->cases; each; each = each->next_in_bucket)
+        reserve += ek_contest_seconds(rig, each) - rig->overhead;
+    rig->deadline = rig->end;
+    if (!bucket->is_visited &&
+        ek_find_overrides(rig->tables[bucket->table], bucket->title, bucket->values) &&
+        !review_bucket(tuner, bucket))
+        return;
+    bucket->is_visited = true;
+    const ek_values old = ek_values_in(tuner, bucket);
+    rig->deadline = fmin(deadline, rig->end - reserve - rig->overhead);
+    ek_search_bucket(tuner, bucket);
+    rig->deadline = rig->end;
+    if (memcmp(old.of[bucket->table], bucket->values, sizeof bucket->values) != 0)
+        review_bucket(tuner, bucket);
+}
+
+/* Each gets its share of the time that is left, so what one does not use goes to the later ones,
+ * and in another round to all. A round in which none can do anything with its share is followed by
+ * one in which each may take all. */
+static void tune_buckets(ek_tuner *tuner) {
+    for (int idle = 0; idle < 2;) {
+        const int64_t tried = tuner->rig.progress.tried;
+        double left = 0;
+        for (const ek_bucket *bucket = tuner->buckets; bucket; bucket = bucket->next)
+            left += bucket->is_exhausted ? 0 : bucket->share;
+        for (ek_bucket *bucket = tuner->buckets; bucket && !tuner->rig.is_stopped;
+             bucket = bucket->next)
+            if (!bucket->is_exhausted) {
+                tune_bucket(tuner, bucket, idle ? 1 : bucket->share / fmax(left, bucket->share));
+                left -= bucket->share;
+            }
+        idle = tuner->rig.progress.tried > tried ? 0 : idle + 1;
+    }
+}
+
+ek_status ek_run_stages(ek_tuner *tuner, const ek_values *saved, ek_arena *arena) {
+    ek_rig *const rig = &tuner->rig;
+    begin_stage(rig, "measuring the cases", tuner->workload.count == 1 ? 1 : SURVEY_SHARE);
+    EK_TRY(survey(tuner, arena));
+    begin_stage(rig, "checking the present sizes", 0.5);
+    choose_start(tuner, saved);
+    for (int table = 0; table < rig->table_count; table++)
+        tune_thresholds(tuner, table);
+    for (ek_case *each = tuner->workload.cases; each; each = each->next)
+        if (ek_is_measured(each))
+            EK_TRY(add_to_bucket(tuner, each, arena));
+    tune_buckets(tuner);
+    return EK_OK;
+}

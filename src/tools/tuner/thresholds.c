@@ -1,0 +1,104 @@
+/* Tuning thresholds for a whole device. Between two of the quantities that the cases compare with a
+ * threshold, all its values are alike. So it walks away from its value one quantity at a time, each
+ * way, and measures only the cases that a step changes. The first that is slower ends the walk. */
+#include "base/clock.h"
+#include "tools/tuner/search.h"
+
+#include <math.h>
+
+typedef struct {
+    int table, index;
+} threshold;
+
+/* The nearest value, up or down, at which some comparison comes out the other way; or 0. */
+static int64_t next_separator(ek_tuner *tuner, const ek_values *values, threshold at,
+                              bool goes_up) {
+    const ek_sizes *const sizes = tuner->rig.tables[at.table];
+    int64_t nearest = 0;
+    for (const ek_case *each = tuner->workload.cases; each; each = each->next) {
+        const ek_trace trace = ek_look_ahead(&tuner->rig, each, values).trace;
+        for (const ek_comparison *made = trace.comparisons; made < trace.comparisons + trace.count;
+             made++) {
+            const int64_t value = ek_saturating_add(made->quantity, goes_up);
+            if (made->threshold_name == sizes->declared[at.index].name &&
+                made->reached == goes_up && value != made->threshold &&
+                (!nearest || (goes_up ? value < nearest : value > nearest)))
+                nearest = value;
+        }
+    }
+    return nearest <= sizes->maxima[at.index] ? nearest : 0;
+}
+
+/* The seconds that a candidate saves if it clearly gains somewhere, else 0; or -1 if it loses
+ * anywhere. One that changes a case that could not be measured might, so it does. */
+static double assess(ek_tuner *tuner, const ek_values *candidate) {
+    double saving = 0;
+    bool has_gained = false;
+    for (ek_case *each = tuner->workload.cases; each; each = each->next) {
+        const uint64_t digest = ek_look_ahead(&tuner->rig, each, candidate).digest;
+        if (digest == each->digest)
+            each->trial.gain = 1;
+        else if (digest != each->trial.digest)
+            each->trial.gain = ek_is_measured(each) ? ek_contest(&tuner->rig, each, &tuner->values,
+                                                                 candidate, EK_NO_LOSS)
+                                                    : 0;
+        each->trial.digest = digest;
+        if (each->trial.gain < EK_NO_LOSS)
+            return -1;
+        saving += (double)each->calls * each->seconds * (1 - 1 / each->trial.gain);
+        has_gained |= each->trial.gain >= EK_CLEAR_GAIN;
+    }
+    return has_gained ? fmax(saving, 0) : 0;
+}
+
+/* Returns whether it has changed the threshold. */
+static bool walk(ek_tuner *tuner, threshold at, bool goes_up) {
+    ek_values candidate = tuner->values;
+    int64_t *const value = &candidate.of[at.table][at.index], best = 0;
+    double most = 0;
+    for (ek_case *each = tuner->workload.cases; each; each = each->next)
+        each->trial.digest = each->digest;
+    for (double saving = 0; saving >= 0 && ek_has_time(&tuner->rig, 0) &&
+                            (*value = next_separator(tuner, &candidate, at, goes_up)) > 0;) {
+        if ((saving = assess(tuner, &candidate)) <= most)
+            continue;
+        most = saving;
+        best = *value;
+        for (ek_case *each = tuner->workload.cases; each; each = each->next)
+            each->trial.best_gain = each->trial.gain;
+    }
+    if (!best)
+        return false;
+    tuner->values.of[at.table][at.index] = best;
+    for (ek_case *each = tuner->workload.cases; each; each = each->next) {
+        each->digest = ek_look_ahead(&tuner->rig, each, &tuner->values).digest;
+        each->seconds /= each->trial.best_gain;
+    }
+    return true;
+}
+
+static int depth_of(const ek_size *size) {
+    return size->parent ? 1 + depth_of(size->parent) : 0;
+}
+
+/* Children come first, so that a parent chooses between branches that are at their best. A parent
+ * that has changed sends them other cases, so then they go again. */
+void ek_search_thresholds(ek_tuner *tuner, int table) {
+    ek_rig *const rig = &tuner->rig;
+    const ek_sizes *const sizes = rig->tables[table];
+    const double deadline = rig->deadline;
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (int depth = EK_MAX_THRESHOLD_PATH; depth >= 0; depth--)
+            for (int index = 0; index < sizes->count; index++) {
+                const ek_size *const size = &sizes->declared[index];
+                if (size->size_class != EK_THRESHOLD || depth_of(size) != depth)
+                    continue;
+                rig->progress.stage = size->name;
+                rig->deadline = (ek_now() + deadline) / 2; /* which leaves the others some */
+                has_changed |= walk(tuner, (threshold){table, index}, true) ||
+                               walk(tuner, (threshold){table, index}, false);
+            }
+    }
+    rig->deadline = deadline;
+}
