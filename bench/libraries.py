@@ -3,7 +3,7 @@
 import functools
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cases import INFERENCE_GROUPS, CaseSet, Kind
@@ -12,6 +12,7 @@ from machine import cpu_info
 
 OURS = "einkern"
 PLAN = "plan"  # einkern's prepared plan: shown beside the race, never part of a ratio
+UNTUNED = "untuned"  # einkern with its defaults, which is the only peer when a tuning is raced
 LIBRARIES: dict[Kind, list[str]] = {
     "gemm": [OURS, PLAN, "mkl", "openblas", "blis"],
     "cblas": [OURS, "mkl", "openblas", "blis"],
@@ -79,10 +80,14 @@ def kernel_choices(library: str) -> list[dict[str, str]]:
     return [{}, {"BLIS_ARCH_TYPE": BLIS_SKX if "avx512vl" in flags else BLIS_HASWELL}]
 
 
-def launches(library: str, kind: Kind, threads: int, einkern: Path) -> list[Launch]:
+def launches(
+    library: str, kind: Kind, threads: int, einkern: Path, tuning: Path | None = None
+) -> list[Launch]:
     """The ways to run one library, of which the fastest counts. Installs it if need be."""
+    if library == UNTUNED:
+        return [replace(ours, library=UNTUNED) for ours in launches(OURS, kind, threads, einkern)]
     environment = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads))}
-    environment["EINKERN_TUNING"] = "none"
+    environment["EINKERN_TUNING"] = str(tuning or "none")
     if library == "blis" and threads == 1:
         environment["BLIS_THREAD_IMPL"] = "single"  # or each call opens a parallel region
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):

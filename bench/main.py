@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets, warm_up_case
 from install import BUILD, UnavailableError
-from libraries import LIBRARIES, OURS, PLAN, default_libraries, launches
+from libraries import LIBRARIES, OURS, PLAN, UNTUNED, default_libraries, launches
 from machine import cpu_name, usable_cpus
 from race import race, warm_up
 from report import Table, write_tsv
@@ -46,6 +46,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("-r", "--rounds", metavar="N", type=positive, help="default: up to 5, by time and rank")
     add("-o", "--output", metavar="TSV", type=Path, default=BUILD / "bench" / "results.tsv")
     add("--einkern", metavar="SO", type=Path, default=BUILD / "libeinkern.so", help="another build")
+    add("--tuning", metavar="FILE", type=Path, help="race einkern with it against einkern without")
     return parser
 
 
@@ -78,6 +79,7 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
     tables = []
     for cases in choose_sets(options):
         libraries = [n for n in wanted or default_libraries(cases) if n in LIBRARIES[cases.kind]]
+        libraries = [OURS, UNTUNED] if options.tuning else libraries
         tables += [Table(cases, threads, libraries) for threads in counts if libraries]
     if not tables:
         raise ValueError("no case is left to race")
@@ -87,8 +89,8 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
 class Runner:
     """Runs tables, and remembers across them which libraries were introduced or are missing."""
 
-    def __init__(self, einkern: Path, rounds: int | None) -> None:
-        self.einkern, self.rounds = einkern.resolve(), rounds
+    def __init__(self, einkern: Path, rounds: int | None, tuning: Path | None) -> None:
+        self.einkern, self.rounds, self.tuning = einkern.resolve(), rounds, tuning
         self.introduced: set[str] = set()
         self.missing: set[str] = set()
 
@@ -108,7 +110,9 @@ class Runner:
             return []
         workers: list[Worker] = []
         try:
-            for launch in launches(library, table.cases.kind, table.threads, self.einkern):
+            for launch in launches(
+                library, table.cases.kind, table.threads, self.einkern, self.tuning
+            ):
                 workers.append(worker := Worker(launch))
                 if any(other.description == worker.description for other in workers[:-1]):
                     workers.pop().close()
@@ -134,7 +138,7 @@ def main() -> int:
     print(f"{'cpu':9}{cpu_name()}, {len(usable_cpus())} usable, load {os.getloadavg()[0]:.1f}")
     if params := os.environ.get("EINKERN_PARAMS"):
         print(f"{'params':9}{params}")
-    runner = Runner(options.einkern, options.rounds)
+    runner = Runner(options.einkern, options.rounds, options.tuning)
     try:
         for table in tables:
             runner.run(table)

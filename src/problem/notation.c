@@ -62,14 +62,15 @@ static void append_types(const ek_problem *problem, char *text, size_t capacity)
         ek_append(text, capacity, "%s%s", i ? "/" : "", ek_dtype_name(dtypes[i]));
 }
 
-/* A role's later dimensions are numbered, and "*" stands for a gap between neighbours. */
+/* Several dimensions of one role are numbered, and "*" stands for a gap between neighbours. */
 static void append_term(const ek_problem *problem, int operand, char *title) {
     uint8_t order[EK_MAX_DIMENSIONS];
     const int rank = ek_problem_memory_order(problem, operand, order);
     for (int i = rank - 1; i >= 0; i--) {
         const ek_role role = ek_role_at(problem, order[i]);
-        ek_append(title, EK_TITLE_CAPACITY, "%c%.0d", "bmnk"[role],
-                  order[i] - ek_role_begin(problem, role));
+        ek_append(title, EK_TITLE_CAPACITY, "%c", "bmnk"[role]);
+        if (ek_role_rank(problem, role) > 1)
+            ek_append(title, EK_TITLE_CAPACITY, "%d", order[i] - ek_role_begin(problem, role));
     }
     if (rank > 0 && ek_abs(problem->dimensions[order[0]].stride[operand]) != 1)
         ek_append(title, EK_TITLE_CAPACITY, "*");

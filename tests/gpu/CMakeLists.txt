@@ -21,13 +21,14 @@ foreach(name driver/libcuda.so.1 driver/libcublas.so.13 compiler/libnvrtc.so.13)
 endforeach()
 set(on_double LD_LIBRARY_PATH=${here}/driver:${here}/compiler CACHE INTERNAL "For the Python tests too")
 
-foreach(name cuda drop_in kernel_cache nvrtc opencl placement random_sizes)
+foreach(name cuda drop_in kernel_cache nvrtc opencl placement random_sizes tuner)
   add_executable(test_${name} test_${name}.c)
   target_link_libraries(test_${name} PRIVATE device_support)
 endforeach()
 foreach(name cuda drop_in kernel_cache nvrtc)
   target_link_libraries(test_${name} PRIVATE cuda_double)
 endforeach()
+target_link_options(test_tuner PRIVATE LINKER:--wrap=clock_gettime,--wrap=ek_run_problem,--wrap=ek_run_job)
 target_link_libraries(test_drop_in PRIVATE blas)
 target_link_libraries(test_opencl PRIVATE OpenCL::OpenCL)
 
@@ -46,6 +47,7 @@ string(APPEND like_a_gpu ,gpu.split.min_depth=256,gpu.sum.run=64,gpu.transpose.s
 add_device_test(cuda_double device ${on_double} $<TARGET_FILE:test_cuda>)
 add_device_test(drop_in_on_a_device device ${on_double} $<TARGET_FILE:test_drop_in>)
 add_device_test(kernel_cache device ${on_double} $<TARGET_FILE:test_kernel_cache>)
+add_device_test(tuner device ${on_double} $<TARGET_FILE:test_tuner>)
 add_device_test(opencl opencl LOCPATH=${here} $<TARGET_FILE:test_opencl>)
 add_device_test(placement opencl $<TARGET_FILE:test_placement>)
 add_device_test(opencl_conformance opencl ${check} --backend opencl

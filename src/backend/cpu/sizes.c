@@ -98,9 +98,11 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_LOOKAHEAD_RUNS] = {"cpu.lookahead.runs",
                             "The most separate runs of memory that are prefetched for one block",
                             EK_RANGE(EK_BESPOKE, 1, 2048), EK_DEFAULT(1024, EK_ONE)},
+    /* Whoever reads the output next pays for too low a value, and a tuner cannot see that. */
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",
-                              EK_COMPARED("bytes of output"), EK_DEFAULT(64, EK_L2_BYTES)},
+                              EK_COMPARED("bytes of output"), EK_DEFAULT(32, EK_L2_BYTES),
+                              .scope = EK_NOT_TUNED},
 
     [CPU_BYPASS_DEPTH_BYTES] = {"cpu.bypass.depth_bytes",
                                 "The longest sum for which that is considered",

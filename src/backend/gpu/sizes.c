@@ -44,7 +44,8 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
     [GPU_LOCKSTEP_THREADS] =
         {"gpu.lockstep.threads",
          "The threads that run as one, and so should touch neighbouring elements; 1 on a CPU",
-         EK_RANGE(EK_THREAD_BLOCK, 1, 1024), EK_DEFAULT(1, EK_LOCKSTEP_THREADS)},
+         EK_RANGE(EK_THREAD_BLOCK, 1, 1024), EK_DEFAULT(1, EK_LOCKSTEP_THREADS),
+         .scope = EK_NOT_TUNED},
     [GPU_BLOCK_THREADS] = {"gpu.block.threads", "The size of a block, in kernels without tiles",
                            EK_RANGE(EK_THREAD_BLOCK, 1, 1024), .limit = EK_BLOCK_THREADS,
                            EK_DEFAULT(256, EK_ONE), .cpu_multiple = 64},

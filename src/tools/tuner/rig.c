@@ -153,6 +153,14 @@ static int count_pairs(double seconds) {
     return (int)fmin(fmax(MEASUREMENT_SECONDS / (4 * seconds), FEWEST_PAIRS), MOST_PAIRS) | 1;
 }
 
+/* A kernel cannot be stopped while it compiles, so none is begun too close to the end. */
+static void note_overhead(ek_rig *rig, double seconds) {
+    if (rig->context->has_accelerator)
+        rig->overhead =
+            fmax(seconds,
+                 seconds > LONG_SECONDS + rig->overhead / 10 ? 0.9 * rig->overhead : rig->overhead);
+}
+
 /* The best of some timings that follow a first run of so many seconds. */
 static double settle(ek_rig *rig, const ek_case *subject, const ek_values *values, double first) {
     double best = fmax(first, 1e-9);
@@ -162,7 +170,7 @@ static double settle(ek_rig *rig, const ek_case *subject, const ek_values *value
                       i == 0 && rig->context->has_accelerator ? fmin(best, LONG_SECONDS) : best);
         best = seconds > 0 ? fmin(best, seconds) : best;
     }
-    rig->overhead = rig->context->has_accelerator ? fmax(rig->overhead, first - best) : 0;
+    note_overhead(rig, first - best);
     return best;
 }
 
@@ -225,6 +233,7 @@ double ek_contest(ek_rig *rig, const ek_case *subject, const ek_values *incumben
     double first;
     rig->progress.tried++;
     const ek_status status = try_once(rig, subject, candidate, patience(subject), &outcome, &first);
+    note_overhead(rig, first - subject->seconds);
     if (status == EK_OK && outcome != subject->outcome)
         ek_warn("a candidate for %s gave a wrong result, and is passed over", subject->name);
     if (status != EK_OK || outcome != subject->outcome) {

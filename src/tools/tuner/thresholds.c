@@ -29,6 +29,32 @@ static int64_t next_separator(ek_tuner *tuner, const ek_values *values, threshol
     return nearest <= sizes->maxima[at.index] ? nearest : 0;
 }
 
+static const ek_comparison *find_comparison(const ek_trace *trace, const ek_size *size) {
+    for (const ek_comparison *made = trace->comparisons; made < trace->comparisons + trace->count;
+         made++)
+        if (made->threshold_name == size->name)
+            return made;
+    return NULL;
+}
+
+/* A case that a step has newly sent to a child may be sent straight back by it. The child then
+ * steps along, or the branch behind both would never be tried. */
+static void bring_children(ek_tuner *tuner, ek_values *candidate, threshold at) {
+    const ek_sizes *const sizes = tuner->rig.tables[at.table];
+    for (int index = 0; index < sizes->count; index++) {
+        const ek_size *const child = &sizes->declared[index];
+        for (const ek_case *each = tuner->workload.cases;
+             each && child->parent == &sizes->declared[at.index]; each = each->next) {
+            const ek_outlook now = ek_look_ahead(&tuner->rig, each, candidate),
+                             before = ek_look_ahead(&tuner->rig, each, &tuner->values);
+            const ek_comparison *const made = find_comparison(&now.trace, child);
+            if (made && now.digest == before.digest && !find_comparison(&before.trace, child))
+                candidate->of[at.table][index] =
+                    ek_max(ek_saturating_add(made->quantity, made->reached), 1);
+        }
+    }
+}
+
 /* The seconds that a candidate saves if it clearly gains somewhere, else 0; or -1 if it loses
  * anywhere. One that changes a case that could not be measured might, so it does. */
 static double assess(ek_tuner *tuner, const ek_values *candidate) {
@@ -53,23 +79,24 @@ static double assess(ek_tuner *tuner, const ek_values *candidate) {
 
 /* Returns whether it has changed the threshold. */
 static bool walk(ek_tuner *tuner, threshold at, bool goes_up) {
-    ek_values candidate = tuner->values;
-    int64_t *const value = &candidate.of[at.table][at.index], best = 0;
+    ek_values candidate = tuner->values, best = candidate;
+    int64_t *const value = &candidate.of[at.table][at.index];
     double most = 0;
     for (ek_case *each = tuner->workload.cases; each; each = each->next)
         each->trial.digest = each->digest;
     for (double saving = 0; saving >= 0 && ek_has_time(&tuner->rig, 0) &&
                             (*value = next_separator(tuner, &candidate, at, goes_up)) > 0;) {
+        bring_children(tuner, &candidate, at);
         if ((saving = assess(tuner, &candidate)) <= most)
             continue;
         most = saving;
-        best = *value;
+        best = candidate;
         for (ek_case *each = tuner->workload.cases; each; each = each->next)
             each->trial.best_gain = each->trial.gain;
     }
-    if (!best)
+    if (most == 0)
         return false;
-    tuner->values.of[at.table][at.index] = best;
+    tuner->values = best;
     for (ek_case *each = tuner->workload.cases; each; each = each->next) {
         each->digest = ek_look_ahead(&tuner->rig, each, &tuner->values).digest;
         each->seconds /= each->trial.best_gain;
@@ -92,7 +119,8 @@ void ek_search_thresholds(ek_tuner *tuner, int table) {
         for (int depth = EK_MAX_THRESHOLD_PATH; depth >= 0; depth--)
             for (int index = 0; index < sizes->count; index++) {
                 const ek_size *const size = &sizes->declared[index];
-                if (size->size_class != EK_THRESHOLD || depth_of(size) != depth)
+                if (size->size_class != EK_THRESHOLD || size->scope == EK_NOT_TUNED ||
+                    depth_of(size) != depth)
                     continue;
                 rig->progress.stage = size->name;
                 rig->deadline = (ek_now() + deadline) / 2; /* which leaves the others some */
