@@ -24,7 +24,7 @@ static double naive_element(int row, int column) {
 }
 
 static double value_of(const ek_expr *expr) {
-    double value;
+    double value = 0;
     assert_ok(ek_expr_evaluate(expr, VIEW(SCALAR(&value)), NULL));
     return value;
 }
@@ -79,7 +79,7 @@ static void memory_is_released_once_after_its_last_user(void **state) {
 
 static void a_leaf_is_read_at_each_evaluation_and_packed_weights_are_not(void **state) {
     (void)state;
-    double x[] = {1, 2}, w[] = {3, 4}, result;
+    double x[] = {1, 2}, w[] = {3, 4}, result = 0;
     ek_expr *made;
     ek_expr *const packed =
         keep(ek_expr_pack(VIEW(TENSOR(w, 2, 1)), 0, EK_DTYPE_AUTO, NULL, &made), &made);

@@ -21,7 +21,8 @@ static void name_device(const ek_device_info *device, char name[EK_DEVICE_CAPACI
         ek_append(whole, sizeof whole, ", %s, L1 %dK, L2 %dK", device->isa,
                   (int)(device->cache_bytes[0] >> 10), (int)(device->cache_bytes[1] >> 10));
     for (char *at = whole; *at; at++)
-        *at = (unsigned char)*at < ' ' || strchr("[]|#", *at) ? ' ' : *at;
+        if ((unsigned char)*at < ' ' || strchr("[]|#", *at))
+            *at = ' ';
     ek_single_space(whole, (int)strlen(whole), name, EK_DEVICE_CAPACITY);
 }
 

@@ -141,8 +141,9 @@ static void a_table_is_read_however_it_was_saved(void **state) {
     (void)state;
     static const char *const tables[] = {
         "name\tspec\tsizes\tcalls\nmm\tij,jk->ik\ti=3,j=4,k=5\t12\n",
-        "\xef\xbb\xbfMy cases;;\r\n\r\nCalls;Sizes;SPEC;Name;\r\n;;;\r\n# one\r\n12; i=3, j=4, k=5 "
-        ";ij,jk;mm;\r\n",
+        ("\xef\xbb\xbfMy cases;;\r\n\r\nCalls;Sizes;SPEC;Name;\r\n;;;\r\n# one\r\n12; i=3, j=4, "
+         "k=5 "
+         ";ij,jk;mm;\r\n"),
         "\"name\",spec,sizes,calls,note\rmm,\"ij,jk\",\"i=3,j=4,k=5\",12,\"a \"\"b\"\"\"",
         "name  spec   sizes        calls\nmm    ij,jk  i=3,j=4,k=5  12\n"};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {

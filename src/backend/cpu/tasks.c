@@ -146,7 +146,7 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
     schedule->sweep_rows = ek_has_structure(problem, EK_C) ? tile_rows
                            : by_strips || by_lines || m * row_bytes <= l1
                                ? m
-                               : ek_max(l1 / 2 / row_bytes / tile_rows, 1) * tile_rows;
+                               : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
 }
 
 /* A block of A that is too large for L2 is prefetched a sweep at a time. Otherwise the whole of the

@@ -99,12 +99,12 @@ static ek_status promote(const ek_expr *x, const ek_expr *y, bool is_lenient, ek
 }
 
 /* Computes in `dtype`. Bools and narrow integers are computed in their widened types. */
-static ek_status apply(int code, ek_dtype dtype, ek_expr *const *inputs, ek_dtype result,
+static ek_status apply(int code, ek_dtype dtype, ek_expr *const inputs[3], ek_dtype result,
                        ek_expr **expr) {
     dtype = ek_kind_of(dtype) <= EK_KIND_INTEGER ? ek_widened(dtype) : dtype;
     ek_expr *converted[3] = {NULL}, *node = NULL;
     ek_status status = EK_OK;
-    for (int i = 0; i < ek_arity(code) && status == EK_OK; i++)
+    for (int i = 0; i < 3 && inputs[i] && status == EK_OK; i++)
         status = is_weak(inputs[i])
                      ? ek_make_constant(inputs[i]->constant.weak, dtype, &converted[i])
                      : convert(inputs[i], dtype, &converted[i]);
@@ -137,18 +137,21 @@ ek_status ek_expr_unary(ek_op op, ek_expr *x, ek_expr **expr) {
     if (op >= EK_OP_EXP && op <= EK_OP_SILU) {
         const ek_dtype inexact =
             ek_kind_of(dtype) >= EK_KIND_FLOAT ? dtype : ek_dtype_promote(dtype, EK_F32);
-        return apply(op, inexact, &x, inexact, expr);
+        return apply(op, inexact, (ek_expr *[3]){x}, inexact, expr);
     }
     switch (op) {
     case EK_OP_NEGATE:
-        return dtype == EK_BOOL ? refuse("negative", dtype) : apply(op, dtype, &x, dtype, expr);
+        return dtype == EK_BOOL ? refuse("negative", dtype)
+                                : apply(op, dtype, (ek_expr *[3]){x}, dtype, expr);
     case EK_OP_ABS:
-    case EK_OP_RELU: return apply(op, dtype, &x, real, expr);
+    case EK_OP_RELU: return apply(op, dtype, (ek_expr *[3]){x}, real, expr);
     case EK_OP_CONJUGATE:
-        return is_complex ? apply(op, dtype, &x, dtype, expr) : ek_node_hold(x, expr);
+        return is_complex ? apply(op, dtype, (ek_expr *[3]){x}, dtype, expr)
+                          : ek_node_hold(x, expr);
     case EK_OP_REAL: return convert(x, real, expr);
     case EK_OP_IMAGINARY:
-        return is_complex ? apply(op, dtype, &x, real, expr) : imaginary_part_of_real(x, expr);
+        return is_complex ? apply(op, dtype, (ek_expr *[3]){x}, real, expr)
+                          : imaginary_part_of_real(x, expr);
     default: return EK_FAIL(EK_ERROR_ARGUMENT, "%d is no operation of one operand", (int)op);
     }
 }
@@ -161,9 +164,9 @@ static bool is_number(const ek_expr *x, double value) {
 
 static ek_status compare(ek_op op, ek_dtype dtype, ek_expr *x, ek_expr *y, ek_expr **expr) {
     if (op >= EK_OP_GREATER)
-        return apply((int)op - EK_OP_GREATER + EK_OP_LESS, dtype, (ek_expr *[]){y, x}, EK_BOOL,
-                     expr);
-    return apply(op, dtype, (ek_expr *[]){x, y}, EK_BOOL, expr);
+        return apply(op == EK_OP_GREATER ? EK_OP_LESS : EK_OP_LESS_EQUAL, dtype,
+                     (ek_expr *[3]){y, x}, EK_BOOL, expr);
+    return apply(op, dtype, (ek_expr *[3]){x, y}, EK_BOOL, expr);
 }
 
 ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr) {
@@ -186,10 +189,10 @@ ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr) {
     if (op == EK_OP_POWER && dtype == EK_BOOL)
         dtype = EK_I8;
     if (op == EK_OP_POWER && is_number(y, 2))
-        return apply(EK_OP_MULTIPLY, dtype, (ek_expr *[]){x, x}, dtype, expr);
+        return apply(EK_OP_MULTIPLY, dtype, (ek_expr *[3]){x, x}, dtype, expr);
     if (op == EK_OP_POWER && is_number(y, 0.5))
-        return apply(EK_OP_SQRT, dtype, &x, dtype, expr);
-    return apply(op, dtype, (ek_expr *[]){x, y}, dtype, expr);
+        return apply(EK_OP_SQRT, dtype, (ek_expr *[3]){x}, dtype, expr);
+    return apply(op, dtype, (ek_expr *[3]){x, y}, dtype, expr);
 }
 
 /* A float is compared rather than cast, so that it can stay in its own type. */
@@ -212,7 +215,7 @@ ek_status ek_expr_where(ek_expr *condition, ek_expr *x, ek_expr *y, ek_expr **ex
     ek_expr *truth = NULL;
     EK_TRY(promote(x, y, false, &dtype));
     EK_TRY(truth_of(condition, &truth));
-    const ek_status status = apply(EK_OP_WHERE, dtype, (ek_expr *[]){truth, x, y}, dtype, expr);
+    const ek_status status = apply(EK_OP_WHERE, dtype, (ek_expr *[3]){truth, x, y}, dtype, expr);
     ek_expr_destroy(truth);
     return status;
 }

@@ -107,8 +107,8 @@ static ek_status check_names(const ek_function *function, const ek_expr *node) {
 }
 
 static ek_status initialise(ek_function *function, int32_t count, ek_expr *const *placeholders) {
-    EK_TAKE(&function->arena, function->placeholders,
-            count); /* NOLINT(bugprone-sizeof-expression) */
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression) */
+    EK_TAKE(&function->arena, function->placeholders, count);
     for (int input = 0; input < count; input++)
         EK_TRY(add_placeholder(function, placeholders[input]));
     for (int input = 0; input < count; input++)

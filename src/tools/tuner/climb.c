@@ -76,7 +76,7 @@ static bool has_time(const climb *state) {
 static bool challenge(climb *state, const ek_values *candidate) {
     ek_rig *const rig = &state->tuner->rig;
     ek_case *each = state->bucket->cases;
-    double gains[WITNESSES];
+    double gains[WITNESSES] = {0};
     if (!has_time(state) || !remember(state->bucket, look_at_lead(state, candidate).digest))
         return false;
     for (int i = 0; each && i < WITNESSES; each = each->next_in_bucket, i++) {

@@ -97,9 +97,9 @@ static ek_status run(ek_rig *rig, const ek_case *subject, int64_t calls, stopwat
     call.progress_data = watch;
     const ek_job job = job_of(rig, subject->problem, &call);
     for (int64_t i = 0; i < calls; i++)
-        if (rig->options->work && !rig->options->work(rig->options->user_data))
+        if (!subject->problem && !rig->options->work(rig->options->user_data))
             return EK_FAIL(EK_ERROR_ARGUMENT, "the application's work has failed");
-        else if (!rig->options->work)
+        else if (subject->problem)
             EK_TRY(context->is_auto && context->has_accelerator
                        ? ek_run_job(&job, NULL)
                        : ek_run_work(ek_main_engine(context), subject->problem, &call));

@@ -32,16 +32,17 @@ static double weight_of(const ek_case *subject) {
 }
 
 /* A merge sort, by descending weight. */
-static ek_case *sorted(ek_case *list, int64_t count) {
-    if (count < 2)
+static ek_case *sorted(ek_case *list) {
+    if (!list || !list->next)
         return list;
     ek_case *last = list, *merged = NULL, **end = &merged;
-    for (int64_t i = 1; i < count / 2; i++)
+    for (const ek_case *ahead = list->next->next; ahead && ahead->next && last->next;
+         ahead = ahead->next->next)
         last = last->next;
     ek_case *halves[] = {list, last->next};
     last->next = NULL;
-    halves[0] = sorted(halves[0], count / 2);
-    halves[1] = sorted(halves[1], count - count / 2);
+    halves[0] = sorted(halves[0]);
+    halves[1] = sorted(halves[1]);
     for (; halves[0] && halves[1]; end = &(*end)->next) {
         const int heavier = weight_of(halves[1]) > weight_of(halves[0]);
         *end = halves[heavier];
@@ -81,7 +82,7 @@ static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
     ek_workload *const workload = &tuner->workload;
     for (ek_case *each = workload->cases; each; each = each->next)
         each->seconds = guess_seconds(each);
-    workload->cases = sorted(workload->cases, workload->count);
+    workload->cases = sorted(workload->cases);
     double guessed = 1e-3, found = 1e-3;
     for (ek_case *each = workload->cases; each; each = each->next) {
         const double guess = each->seconds;
@@ -104,7 +105,7 @@ static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
         if (differs(tuner, each, &tuner->defaults, &start))
             each->before = ek_estimate(rig, each, &start);
     }
-    workload->cases = sorted(workload->cases, workload->count);
+    workload->cases = sorted(workload->cases);
     return EK_OK;
 }
 

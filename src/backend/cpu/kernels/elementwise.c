@@ -74,13 +74,12 @@ INLINE void apply_code(const ek_sheet_task *task, int code) {
             store(to + at, first, whole());
             store(to + at + LANES, second, whole());
         }
-        if (at + LANES <= columns) {
+        if (at + LANES <= columns)
             store(to + at, compute_next(code, is_signed, from, whole()), whole());
-            at += LANES;
-        }
-        if (LANES > 1 && at < columns)
-            store(to + at, compute_next(code, is_signed, from, first_lanes(columns - at)),
-                  first_lanes(columns - at));
+        const int64_t left = columns & (LANES - 1);
+        if (left > 0)
+            store(to + columns - left, compute_next(code, is_signed, from, first_lanes(left)),
+                  first_lanes(left));
     }
 }
 

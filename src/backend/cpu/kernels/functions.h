@@ -62,9 +62,9 @@ INLINE exponential split_exponential(vector x) {
                                     1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
     /* Adding this leaves a whole number in the low bits. ln 2 is in two parts, of which the first
      * is so short that its multiples are exact. */
-    const vector rounder = broadcast(IS_SINGLE ? 0x1.8p23 : 0x1.8p52);
-    const part high = IS_SINGLE ? 0x1.62e4p-1 : 0x1.62e42feep-1;
-    const part low = IS_SINGLE ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33;
+    const vector rounder = broadcast((part)(IS_SINGLE ? 0x1.8p23 : 0x1.8p52));
+    const part high = (part)(IS_SINGLE ? 0x1.62e4p-1 : 0x1.62e42feep-1);
+    const part low = (part)(IS_SINGLE ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33);
     const vector shifted = multiply_add(x, broadcast((part)0x1.71547652b82fep0), rounder);
     const vector whole = shifted - rounder;
     const vector rest =

@@ -67,7 +67,7 @@ INLINE void multiply_tile(const ek_block *block, int64_t column, thin_shape shap
 }
 
 INLINE void multiply_rows(const ek_block *block, ek_dtype dtype, int rows) {
-    const int vectors = rows == 1 ? MAX_VECTORS : rows == 2 ? 4 : TILE_VECTORS;
+    const int vectors = rows <= 2 ? MAX_VECTORS / rows : TILE_VECTORS;
     int64_t column = 0;
     for (; column + vectors * LANES <= block->n; column += vectors * LANES)
         multiply_tile(block, column, (thin_shape){dtype, rows, vectors, LANES});
