@@ -11,8 +11,17 @@
 
 static volatile sig_atomic_t signal_number;
 
+static void die_of(int number) {
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* The third ends the command at once, and the file is still whole. `timeout` alone sends two. */
 static void note_signal(int number) {
+    static volatile sig_atomic_t count;
     signal_number = number;
+    if (++count == 3)
+        die_of(number);
 }
 
 typedef struct {
@@ -110,9 +119,8 @@ static void show_totals(const display *shown, const char *output) {
 }
 
 static outcome run_tune(const request *asked, ek_context *context) {
-    /* A second signal ends the command at once, and the file is still whole. */
-    const struct sigaction action = {.sa_handler = note_signal,
-                                     .sa_flags = (int)SA_RESETHAND | SA_RESTART};
+
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     display shown = {
@@ -132,7 +140,7 @@ static outcome run_tune(const request *asked, ek_context *context) {
     }
     show_totals(&shown, asked->output);
     if (signal_number && fflush(stdout) == 0)
-        raise(signal_number); /* so that a shell's loop ends too */
+        die_of(signal_number); /* so that a shell's loop ends too */
     return DONE;
 }
 

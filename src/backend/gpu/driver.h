@@ -67,6 +67,9 @@ struct ek_gpu_driver {
                             bool allows_tf32);
 };
 
+/* A line in the source of a kernel that calls sin() or cos(). */
+#define EK_GPU_HAS_SINES "#define HAS_SINES\n"
+
 /* Of the options, the shared part reads "device", and "tf32" if it is listed. */
 #define EK_GPU_BACKEND(its_name, its_options)                                                      \
     {                                                                                              \

@@ -65,12 +65,23 @@ static void write_instruction(FILE *text, const ek_program *program, int i) {
     EACH(EQUAL) EACH(NOT_EQUAL) EACH(LESS)
 /* clang-format on */
 
+static bool has_sines(const ek_program *program) {
+    for (const ek_instruction *at = program->instructions;
+         at < program->instructions + program->length; at++)
+        if (at->code == EK_OP_SIN || at->code == EK_OP_COS ||
+            (ek_is_complex(at->dtype) &&
+             (at->code == EK_OP_EXP || at->code == EK_OP_TANH || at->code == EK_OP_POWER)))
+            return true;
+    return false;
+}
+
 static void write_program(FILE *text, const ek_program *program) {
 #define DEFINE_CODE(name) fprintf(text, "#define OP_" #name " %d\n", EK_OP_##name);
     CODES(DEFINE_CODE)
     fprintf(text, "#define FOLD %d\n#define RESULT_TYPE %d\n#define OUTPUT_TYPE %d\n%s",
             program->reduction, (int)ek_result_dtype(program), program->output_dtype,
             ek_text_program);
+    fputs(has_sines(program) ? EK_GPU_HAS_SINES : "", text);
     fputs("DEVICE number run_program(CONSTANT ek_gpu_map *map, loaded from, offsets place, number "
           "sums) {\n",
           text);

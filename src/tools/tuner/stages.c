@@ -147,14 +147,18 @@ static void adopt(ek_tuner *tuner, const ek_values *values, bool is_reviewed) {
  * it does not lose. */
 static void choose_start(ek_tuner *tuner, const ek_values *saved) {
     const ek_values start = tuner->values;
-    for (ek_case *each = tuner->workload.cases; each; each = each->next)
+    bool looks_bad = false;
+    for (ek_case *each = tuner->workload.cases; each; each = each->next) {
         each->standard = each->seconds;
+        looks_bad |= each->before > 1.5 * each->standard;
+    }
     if (!are_equal(&start, saved) && review(tuner, NULL, &tuner->defaults, &start) == GAINS) {
         adopt(tuner, &start, true);
         return;
     }
     const verdict found = review(tuner, NULL, &tuner->defaults, saved);
-    adopt(tuner, found == LOSES ? &tuner->defaults : saved, found == HOLDS || found == GAINS);
+    adopt(tuner, found == LOSES || (found == UNKNOWN && looks_bad) ? &tuner->defaults : saved,
+          found == HOLDS || found == GAINS);
 }
 
 static void tune_thresholds(ek_tuner *tuner, int table) {

@@ -146,7 +146,10 @@ static ek_status list_sections(const tuning *run, ek_arena *arena, ek_section **
     for (int table = 0; table < tuner->rig.table_count; table++) {
         const ek_sizes *const sizes = tuner->rig.tables[table];
         char lines[LINES_CAPACITY] = "";
-        list_changes(sizes, wide.of[table], tuner->defaults.of[table], run->saved.of[table], lines);
+        /* What the output has for an application is not known, so all of that is replaced. */
+        static const int64_t unknown[EK_MAX_SIZES];
+        list_changes(sizes, wide.of[table], tuner->defaults.of[table],
+                     tuner->rig.options->work ? unknown : run->saved.of[table], lines);
         if (*lines)
             EK_TRY(add_section(arena, (ek_section){NULL, sizes->device, "", lines}, &end));
     }

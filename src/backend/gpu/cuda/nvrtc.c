@@ -62,13 +62,16 @@ static ek_status report_log(nvrtcProgram program, ek_status status) {
     return status;
 }
 
-static ek_status compile(const ek_cuda_device *opened, nvrtcProgram program, ek_binary *binary) {
+static ek_status compile(const ek_cuda_device *opened, const char *source, nvrtcProgram program,
+                         ek_binary *binary) {
     const bool is_ptx = strstr(opened->architecture, "compute");
     const char *const options[] = {
-        opened->architecture, "--diag-suppress=177",
-        /* functions that a variant does not use */ "--ptxas-options=--warn-on-spills",
-        "--ptxas-options=--warn-on-local-memory-usage"};
-    EK_TRY(report_log(program, NVRTC(nvrtcCompileProgram, program, EK_COUNT_OF(options), options)));
+        opened->architecture, "--diag-suppress=177", /* functions that a variant does not use */
+        "--ptxas-options=--warn-on-spills", "--ptxas-options=--warn-on-local-memory-usage"};
+    /* CUDA's sine and cosine reduce a huge argument in an array, which is no cause for a warning.
+     */
+    const int count = EK_COUNT_OF(options) - (strstr(source, EK_GPU_HAS_SINES) != NULL);
+    EK_TRY(report_log(program, NVRTC(nvrtcCompileProgram, program, count, options)));
     EK_TRY(is_ptx ? NVRTC(nvrtcGetPTXSize, program, &binary->size)
                   : NVRTC(nvrtcGetCUBINSize, program, &binary->size));
     binary->bytes = malloc(binary->size);
@@ -83,7 +86,7 @@ static ek_status compile(const ek_cuda_device *opened, nvrtcProgram program, ek_
 ek_status ek_nvrtc_compile(ek_gpu *gpu, const char *source, ek_binary *binary) {
     nvrtcProgram program;
     EK_TRY(NVRTC(nvrtcCreateProgram, &program, source, "einkern.cu", 0, NULL, NULL));
-    const ek_status status = compile((ek_cuda_device *)gpu, program, binary);
+    const ek_status status = compile((ek_cuda_device *)gpu, source, program, binary);
     nvrtc.nvrtcDestroyProgram(&program);
     return status;
 }
