@@ -44,7 +44,9 @@ INLINE element *row_in(const pass *now, ek_vector v, int64_t i) {
 INLINE void take_rows(pass *now, int64_t i, edge lanes) {
     const vector x = now->dots ? load(row_in(now, now->dotted, i), lanes) : (vector){0};
     vector sum = {0};
-    UNROLLED_FOR (int c = 0; c < now->count; c++) {
+    UNROLLED_FOR (int c = 0; c < GROUP; c++) {
+        if (c >= now->count) /* not in the bound, since clang learns the count only by unrolling */
+            continue;
         const vector a = load(row_in(now, now->sources[c], i), lanes);
         if (now->adds)
             sum = c == 0 ? multiple(now->factors[0], a) : add_multiple(now->factors[c], a, sum);
@@ -82,8 +84,8 @@ INLINE void run_columns(pass *now, const row_range *rows) {
     const row_range shared = {rows[now->count - 1].begin, rows[0].end};
     const int64_t end = ek_max(shared.begin, shared.end);
     if (now->count > 1 && (shared.begin != rows[0].begin || shared.end != rows[now->count - 1].end))
-        UNROLLED_FOR (int c = 0; c < now->count; c++)
-            _Pragma("GCC unroll 1") for (int side = 0; side < 2; side++)
+        UNROLLED_FOR (int c = 0; c < GROUP; c++)
+            _Pragma("GCC unroll 1") for (int side = 0; side < 2 && c < now->count; side++)
                 run_column(now, c,
                            side ? (row_range){end, rows[c].end}
                                 : (row_range){rows[c].begin, ek_min(shared.begin, rows[c].end)});
