@@ -85,7 +85,7 @@ INLINE void run_columns(pass *now, const row_range *rows) {
     const int64_t end = ek_max(shared.begin, shared.end);
     if (now->count > 1 && (shared.begin != rows[0].begin || shared.end != rows[now->count - 1].end))
         UNROLLED_FOR (int c = 0; c < GROUP; c++)
-            _Pragma("GCC unroll 1") for (int side = 0; side < 2 && c < now->count; side++)
+            _Pragma("GCC unroll 1") for (int side = 0; side < 2; side++) if (c < now->count)
                 run_column(now, c,
                            side ? (row_range){end, rows[c].end}
                                 : (row_range){rows[c].begin, ek_min(shared.begin, rows[c].end)});
