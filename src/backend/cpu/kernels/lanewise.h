@@ -166,6 +166,13 @@ INLINE vector run_sum(const run_of_vectors *run, int v, const ek_epilogue *epilo
                       : conjugate_if(epilogue->conjugate_a, run->sums[v].real);
 }
 
+INLINE void step_streaming(run_of_vectors *run, int64_t at, edge lanes) {
+    prefetch_stream(run->a + at, 1);
+    if (run->has_b)
+        prefetch_stream(run->b + at, 1);
+    step_run(run, at, at, 1, lanes);
+}
+
 /* Short sums are mostly the adding up of their lanes, so `count` of them go side by side. */
 INLINE void dot_side_by_side(const ek_block *block, int64_t first, int count, bool has_b,
                              const ek_epilogue *epilogue) {
@@ -176,10 +183,10 @@ INLINE void dot_side_by_side(const ek_block *block, int64_t first, int count, bo
     int64_t at = 0;
     for (; at + LANES <= k; at += LANES)
         UNROLLED_FOR (int i = 0; i < count; i++)
-            step_run(&runs[i], at, at, 1, whole());
+            step_streaming(&runs[i], at, whole());
     if (LANES > 1 && at < k)
         UNROLLED_FOR (int i = 0; i < count; i++)
-            step_run(&runs[i], at, at, 1, first_lanes(k - at));
+            step_streaming(&runs[i], at, first_lanes(k - at));
     vector sums[RUN];
     UNROLLED_FOR (int i = 0; i < count; i++)
         sums[i] = run_sum(&runs[i], 0, epilogue);
@@ -191,11 +198,8 @@ INLINE void dot_runs(const ek_block *block, bool has_b) {
     const int64_t k = block->k;
     if (k <= 2 * RUN * LANES) {
         int64_t i = 0;
-        for (; i + RUN <= block->m; i += RUN) {
-            prefetch_stream((const element *)block->a + block->a_rows[i],
-                            RUN * k * (int64_t)sizeof(element));
+        for (; i + RUN <= block->m; i += RUN)
             dot_side_by_side(block, i, RUN, has_b, &epilogue);
-        }
         for (; i < block->m; i++)
             dot_side_by_side(block, i, 1, has_b, &epilogue);
         return;
