@@ -58,7 +58,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_UNSPLIT_MIN_BYTES] =
         {"cpu.unsplit.min_bytes",
          "Keep the sum whole when the output is this large, and so has work for every thread",
-         EK_COMPARED("bytes of output"), EK_DEFAULT(1.0 / 4, EK_L2_BYTES),
+         EK_COMPARED("bytes of output"), EK_DEFAULT(2, EK_L2_BYTES),
          EK_AFTER(ek_cpu_sizes[CPU_SPLIT_MIN_DEPTH], true)},
 
     /* What is copied. */

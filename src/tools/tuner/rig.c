@@ -92,7 +92,7 @@ static bool carries_on(void *argument, double fraction) {
 /* The case is loaded. `watch` may be NULL. */
 static ek_status run(ek_rig *rig, const ek_case *subject, int64_t calls, stopwatch *watch) {
     ek_context *const context = rig->context;
-    ek_call call = rig->scratch.call;
+    ek_call call = ek_scratch_call(&rig->scratch, rig->way);
     call.progress = watch ? carries_on : NULL;
     call.progress_data = watch;
     const ek_job job = job_of(rig, subject->problem, &call);
@@ -125,6 +125,7 @@ static ek_status try_once(ek_rig *rig, const ek_case *subject, const ek_values *
         EK_TRY(ek_load_scratch(&rig->scratch, subject->problem, device->space));
     }
     switch_to(rig, values);
+    rig->way = 0;
     const double start = ek_now();
     stopwatch watch = {rig, start + limit, 0};
     const ek_status status = run(rig, subject, 1, &watch);
@@ -213,6 +214,7 @@ static double measure(ek_rig *rig, const ek_case *subject, const ek_values *cons
     double best[2] = {INFINITY, INFINITY}, ratios[MOST_PAIRS];
     for (int pair = 0; pair < pairs; pair++) {
         double seconds[2];
+        rig->way = ++rig->ways;
         for (int turn = 0; turn < 2; turn++) {
             const int side = (turn + pair) % 2;
             if ((seconds[side] = take_time(rig, subject, sides[side], subject->seconds)) == 0)

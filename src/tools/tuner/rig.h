@@ -25,6 +25,7 @@ typedef struct {
     int table_count;
     ek_sizes *tables[EK_MAX_TABLES];
     ek_scratch scratch;
+    uint64_t way, ways; /* in which its operands are placed now, and how many there have been */
 
     double end, deadline; /* of the budget, and of what is being done now */
     double overhead; /* the longest that a first run has taken beyond later ones: a compiler's */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/memory.h"
 #include "problem/routine.h"
 #include "tools/whole.h"
 
@@ -50,7 +51,7 @@ static void unload(ek_scratch *scratch) {
 static ek_status load_operand(ek_scratch *scratch, const ek_problem *problem, int operand,
                               ek_span span) {
     const int64_t bytes = scratch->bytes[operand] =
-        ek_round_up(span.end - span.begin, sizeof(ek_value));
+        ek_round_up(span.end - span.begin, sizeof(ek_value)) + EK_PAGE;
     if (bytes > scratch->capacities[operand]) {
         void *larger;
         EK_TRY(ek_allocate((size_t)bytes, &larger));
@@ -105,6 +106,17 @@ ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_spa
             EK_TRY(load_operand(scratch, problem, operand, spans[operand]));
     scratch->problem = problem;
     return EK_OK;
+}
+
+ek_call ek_scratch_call(const ek_scratch *scratch, uint64_t way) {
+    ek_call call = scratch->call;
+    const bool can_move =
+        scratch->problem && !scratch->space && scratch->problem->work == EK_CONTRACT;
+    for (int operand = 0; operand < EK_OPERANDS && can_move; operand++)
+        if (call.data[operand])
+            call.data[operand] = (char *)call.data[operand] +
+                                 (ek_scramble(way) >> 16 * operand & (EK_PAGE - EK_CACHE_LINE));
+    return call;
 }
 
 ek_status ek_hash_output(const ek_scratch *scratch, uint64_t *hash) {
