@@ -16,7 +16,7 @@ from ._einkern import Node
 from ._extents import Extent, ExtentLike, codes_of, decoded, indexed
 from ._operands import addressable, as_array, as_output, backend_of, is_addressable
 from ._options import integers
-from ._tensor import Tensor, native
+from ._tensor import AsNumber, Tensor, native
 from ._types import Array, DType, Shape, kind_rank, supported
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def logical(op: Op) -> Callable[["Expr", Any], "Expr"]:
     return method
 
 
-class Expr:
+class Expr(AsNumber):
     """A value that has yet to be computed: see `lazy`. It never changes, and threads may share it.
 
     It has NumPy's arithmetic, comparisons, `@` and basic indexing. NumPy's functions of the same
@@ -161,15 +161,6 @@ class Expr:
 
     def __bool__(self) -> bool:
         return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __complex__(self) -> complex:
-        return complex(self.item())
 
     # Elementwise operations
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _einkern
 from ._einkern import Node
+from ._tensor import basic_index
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,12 +70,7 @@ def positions(part: slice, extent: int | Extent) -> tuple[int, int, int]:
 
 def indexed(node: Node, index: Any) -> Node:
     """The view that NumPy's basic indexing takes."""
-    parts = index if isinstance(index, tuple) else (index,)
-    for part in parts:
-        if isinstance(part, bool) or not (
-            part is None or part is ... or isinstance(part, slice | int | np.integer)
-        ):
-            raise IndexError(f"an expression takes integers, slices, None and ..., not {part!r}")
+    parts = basic_index(index, "an expression")
     shape = node.layout()[1]
     skipped = len(shape) - sum(part is not None and part is not ... for part in parts)
     if skipped < 0 or parts.count(...) > 1:

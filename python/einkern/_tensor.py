@@ -24,7 +24,34 @@ def shape_of(extents: Sequence[Any]) -> Shape:
     return tuple(map(operator.index, listed))
 
 
-class Tensor:
+def basic_index(index: Any, what: str) -> tuple[Any, ...]:
+    """The parts of an index, or IndexError if NumPy's basic indexing does not take one."""
+    parts = index if isinstance(index, tuple) else (index,)
+    for part in parts:
+        if isinstance(part, bool) or not (
+            part is None or part is ... or isinstance(part, slice | int | np.integer)
+        ):
+            raise IndexError(f"{what} takes integers, slices, None and ..., not {part!r}")
+    return parts
+
+
+class AsNumber:
+    """Python's conversions to numbers, for a class whose `item()` gives its one element."""
+
+    __slots__ = ()
+    item: Callable[..., Any]
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+
+class Tensor(AsNumber):
     """An array on a back end, made by `asarray` or `empty` or by an operation on other tensors.
 
     Operations on it are queued on its back end and give tensors, so nothing is transferred until
@@ -88,12 +115,7 @@ class Tensor:
         return Tensor(handle, self.backend, self._writeable)
 
     def __getitem__(self, index: Any) -> "Tensor":
-        parts = index if isinstance(index, tuple) else (index,)
-        for part in parts:
-            if isinstance(part, bool) or not (
-                part is None or part is ... or isinstance(part, slice | int | np.integer)
-            ):
-                raise IndexError(f"a tensor takes integers, slices, None and ..., not {part!r}")
+        parts = basic_index(index, "a tensor")
         return self._view(lambda whole: whole[parts if ... in parts else (*parts, ...)])
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -159,15 +181,6 @@ class Tensor:
 
     def __bool__(self) -> bool:
         return bool(self._handle.on_host(READ))
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __complex__(self) -> complex:
-        return complex(self.item())
 
     def __matmul__(self, other: Any) -> Any:
         from ._functions import matmul

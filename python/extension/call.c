@@ -37,17 +37,15 @@ static bool read_path(PyObject *path, ek_options *options) {
 
 /* Reads the Options of _options.py. */
 static bool read_options(PyObject *tuple, ek_options *options) {
-    PyObject *accumulator, *path;
+    PyObject *path;
     const char *backend;
     int ordering;
     long long memory_limit;
     *options = (ek_options){0};
-    if (!PyArg_ParseTuple(tuple, "OO&O&ziO!L", &accumulator, read_scalar, &options->alpha,
-                          read_scalar, &options->beta, &backend, &ordering, &PyTuple_Type, &path,
-                          &memory_limit))
+    if (!PyArg_ParseTuple(tuple, "O&O&O&ziO!L", read_dtype, &options->accumulator, read_scalar,
+                          &options->alpha, read_scalar, &options->beta, &backend, &ordering,
+                          &PyTuple_Type, &path, &memory_limit))
         return false;
-    if (PyArray_DescrCheck(accumulator))
-        options->accumulator = dtype_of((PyArray_Descr *)accumulator);
     options->ordering = (ek_ordering)ordering;
     options->memory_limit = memory_limit;
     return context_for(backend, &options->context) && read_path(path, options);

@@ -51,14 +51,7 @@ ek_expr **read_nodes(PyObject *tuple) {
     return nodes;
 }
 
-/* Converters. None is EK_DTYPE_AUTO. */
-
-static int read_dtype(PyObject *descr, void *address) {
-    *(ek_dtype *)address =
-        PyArray_DescrCheck(descr) ? dtype_of((PyArray_Descr *)descr) : EK_DTYPE_AUTO;
-    return true;
-}
-
+/* A converter, to integers. */
 static int read_axes(PyObject *sequence, void *address) {
     return read_integers(sequence, address);
 }

@@ -38,6 +38,12 @@ ek_dtype dtype_of(const PyArray_Descr *descr) {
     }
 }
 
+int read_dtype(PyObject *descr, void *address) {
+    *(ek_dtype *)address =
+        PyArray_DescrCheck(descr) ? dtype_of((PyArray_Descr *)descr) : EK_DTYPE_AUTO;
+    return true;
+}
+
 static PyArray_Descr *import_bfloat16(void) {
     PyObject *const package = PyImport_ImportModule("ml_dtypes");
     if (!package) {

@@ -7,6 +7,10 @@
 /* EK_DTYPE_AUTO if the library has no such type. The byte order is not looked at. */
 ek_dtype dtype_of(const PyArray_Descr *descr);
 
+/* A converter for PyArg_ParseTuple(), to an ek_dtype. What is no dtype, such as None, gives
+ * EK_DTYPE_AUTO. */
+int read_dtype(PyObject *descr, void *address);
+
 /* A new reference. For bfloat16 it imports ml_dtypes. */
 PyArray_Descr *descr_of(ek_dtype dtype);
 

@@ -140,13 +140,11 @@ static int read_path(PyObject *path, void *address) {
 static PyObject *tune(PyObject *Py_UNUSED(module), PyObject *args) {
     visit guest = {.polled_at = INFINITY};
     ek_tune_options options = {.progress = call_progress, .report = keep_case, .user_data = &guest};
-    PyObject *descr;
-    if (!PyArg_ParseTuple(args, "O&O&OdO&OO", read_context, &options.context, read_path,
-                          &options.workload, &descr, &options.seconds, read_path, &options.output,
-                          &guest.work, &guest.progress) ||
+    if (!PyArg_ParseTuple(args, "O&O&O&dO&OO", read_context, &options.context, read_path,
+                          &options.workload, read_dtype, &options.dtype, &options.seconds,
+                          read_path, &options.output, &guest.work, &guest.progress) ||
         !(guest.cases = PyList_New(0)))
         return NULL;
-    options.dtype = PyArray_DescrCheck(descr) ? dtype_of((PyArray_Descr *)descr) : EK_DTYPE_AUTO;
     options.work = guest.work == Py_None ? NULL : call_work;
     PyThreadState *const thread = PyEval_SaveThread();
     const ek_status status = ek_tune(&options);
