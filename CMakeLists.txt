@@ -7,6 +7,7 @@ project(einkern VERSION ${version} LANGUAGES C)
 
 option(EINKERN_WERROR "Treat warnings as errors" OFF)
 option(EINKERN_TESTS "Build the tests, which need cmocka" OFF)
+option(EINKERN_FUZZ "Build the fuzzers, which need clang" OFF)
 option(EINKERN_PYTHON "Build the Python extension, which needs Python's and NumPy's headers" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -29,6 +30,10 @@ include(cmake/install.cmake)
 if(EINKERN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(EINKERN_TESTS OR EINKERN_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 
 if(EINKERN_PYTHON)

@@ -9,9 +9,9 @@ MAKEFLAGS += --no-print-directory
 .PHONY: all python demo install bench bench-opencl gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
         test-cross test-frameworks test-packaging test-examples test-avx512-emulated \
-        test-lapack test-pblas test-scipy
+        test-lapack test-pblas test-scipy test-fuzz
 
-BUILD_PACKAGES = gcc libc6-dev cmake
+BUILD_PACKAGES = gcc libc6-dev cmake libzip-dev libcjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
                 ocl-icd-opencl-dev libblas-test libblas64-test
 PYTHON_PACKAGES = python3-dev python3-venv
@@ -77,7 +77,7 @@ test: $(VENV)/installed
 	$(CTEST) build -LE 'slow|toolkit|oclgrind'
 
 test-full: test test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
-           test-cross test-frameworks test-packaging test-examples test-lapack test-pblas
+           test-cross test-frameworks test-packaging test-examples test-lapack test-pblas test-fuzz
 
 test-slow: test
 	$(CTEST) build -L slow
@@ -152,6 +152,14 @@ test-tsan:
 	@scripts/need-packages $(TEST_PACKAGES)
 	@$(call build,build/tsan,$(call sanitized,thread))
 	EINKERN_TEST_SCALE=0.1 $(CTEST) build/tsan -L library
+
+FUZZ_SECONDS ?= 3
+
+test-fuzz:
+	@scripts/need-packages $(BUILD_PACKAGES) clang libclang-rt-dev
+	@$(call configure,build/fuzz,-DEINKERN_FUZZ=ON -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzzed)
+	@MAKEFLAGS=-s cmake --build build/fuzz --parallel $(JOBS) --target fuzzers
+	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) $(JOBS) $(FUZZERS)
 
 test-clang:
 	@scripts/need-packages $(TEST_PACKAGES) clang

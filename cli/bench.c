@@ -1,6 +1,7 @@
 /* `einkern bench`: times a contraction on random data, against the machine's measured roofline. */
 #include "commands.h"
 #include "json.h"
+#include "progress.h"
 #include "study.h"
 
 #include <inttypes.h>
@@ -8,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* A sample repeats the run until the clock's own cost is lost in it. */
 static const double sample_seconds = 1e-3, total_seconds = 0.5;
@@ -62,21 +62,15 @@ static outcome make_data(const study *subject, ek_context *cpu, const data *made
     return DONE;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static outcome time_runs(const study *subject, const data *made, int64_t runs, double *seconds) {
     const void *const *const inputs = (const void *const *)made->pointers;
     ek_status status = EK_OK;
-    const double start = now();
+    const double start = seconds_now();
     for (int64_t i = 0; i < runs && status == EK_OK; i++)
         status = ek_plan_run(subject->plan, inputs, made->pointers[subject->tensors.count], NULL);
     if (status == EK_OK)
         status = ek_context_wait(subject->context);
-    *seconds = now() - start;
+    *seconds = seconds_now() - start;
     return check(status);
 }
 
@@ -92,8 +86,8 @@ static outcome measure_time(const study *subject, const data *made, measurement 
 
     int64_t repeats = 1;
     int count = 0;
-    const double deadline = now() + total_seconds;
-    while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && now() < deadline)) {
+    const double deadline = seconds_now() + total_seconds;
+    while (count < FEWEST_SAMPLES || (count < MOST_SAMPLES && seconds_now() < deadline)) {
         TRY(time_runs(subject, made, repeats, &seconds));
         if (seconds < sample_seconds) {
             repeats *= 2;

@@ -10,12 +10,12 @@ typedef struct command {
     const char *summary;  /* one line */
     const char *help;     /* the rest, ending with examples */
     int fewest_arguments, most_arguments;
-    bool takes_output, takes_sizes, takes_small, takes_budget;
+    bool takes_tensors, takes_output, takes_sizes, takes_small, takes_budget;
     /* The request has been checked against the fields above. */
     outcome (*run)(const request *asked, ek_context *context);
 } command;
 
-extern const command einsum_command, matmul_command, explain_command, bench_command,
+extern const command einsum_command, matmul_command, info_command, explain_command, bench_command,
     devices_command, check_command, params_command, tune_command;
 
 #endif

@@ -1,20 +1,52 @@
 /* `einkern einsum` and `einkern matmul`: contractions of files. */
 #include "commands.h"
-#include "npy.h"
-#include "output.h"
+#include "files/files.h"
 #include "print.h"
+#include "progress.h"
+
+#include <ctype.h>
+#include <string.h>
 
 typedef struct job {
     const char *spec; /* NULL for matmul */
     word_list paths;
     ek_dtype dtype;
     ek_options options;
+    open_files files;
+    destination *output; /* NULL for a result that is printed */
 } job;
 
-static outcome read_inputs(const job *work, operands *all) {
+/* Moves past one term of a spec, and returns how many labels it has, or with an ellipsis -1. */
+static int count_labels(const char **spec) {
+    const size_t length = strcspn(*spec, ",-");
+    int labels = 0;
+    for (size_t i = 0; i < length; i++)
+        labels += isalpha((unsigned char)(*spec)[i]) != 0;
+    labels = memchr(*spec, '.', length) ? -1 : labels;
+    *spec += length + ((*spec)[length] == ',');
+    return labels;
+}
+
+/* Text is always a matrix, so one row or column serves where the spec wants fewer axes. */
+static void drop_unit_axes(ek_shape *shape, int labels) {
+    const int64_t elements = shape->extents[0] * shape->extents[1];
+    if ((labels == 0 && elements == 1) ||
+        (labels == 1 && (shape->extents[0] == 1 || shape->extents[1] == 1)))
+        *shape = (ek_shape){shape->dtype, labels, {elements}};
+}
+
+static outcome read_inputs(job *work, operands *all) {
     TRY(operands_create(all, work->paths.count));
-    for (int32_t i = 0; i < all->count; i++)
-        TRY(npy_read(work->paths.words[i], &all->inputs[i]));
+    const char *terms = work->spec;
+    for (int32_t i = 0; i < all->count; i++) {
+        input_file *file;
+        const char *member;
+        TRY(files_open(&work->files, work->paths.words[i], &file, &member));
+        TRY(input_read(file, member, &all->inputs[i]));
+        const int labels = terms ? count_labels(&terms) : -1;
+        if (is_text(file->format))
+            drop_unit_axes(&all->inputs[i].shape, labels);
+    }
     return DONE;
 }
 
@@ -29,7 +61,10 @@ static outcome check_operands(ek_status status, const job *work, const operands 
     return result;
 }
 
-static outcome compute(const job *work, operands *all) {
+static outcome compute(job *work, operands *all) {
+    ek_options options = work->options;
+    progress_line line;
+    progress_start(&line, &options);
     TRY(read_inputs(work, all));
     const ek_view *const inputs = operands_views(all);
     ek_shape *const shape = &all->result.shape;
@@ -38,61 +73,74 @@ static outcome compute(const job *work, operands *all) {
     TRY(check_operands(status, work, all));
     if (work->dtype != EK_DTYPE_AUTO)
         shape->dtype = work->dtype;
+    if (work->output)
+        TRY(destination_check(work->output, shape->dtype, shape->rank));
     TRY(tensor_allocate(&all->result, "the result"));
 
     const ek_view result = tensor_view(&all->result);
-    status = work->spec ? ek_einsum(work->spec, all->count, inputs, &result, &work->options)
-                        : ek_matmul(&inputs[0], &inputs[1], &result, &work->options);
+    status = work->spec ? ek_einsum(work->spec, all->count, inputs, &result, &options)
+                        : ek_matmul(&inputs[0], &inputs[1], &result, &options);
+    progress_end(&line);
     return check_operands(status, work, all);
 }
 
 /* The output is opened first, so that a bad path is found before the work and not after it. */
-static outcome compute_into_file(const job *work, operands *all, const char *path) {
-    if (work->dtype != EK_DTYPE_AUTO)
-        TRY(npy_check_dtype(work->dtype, path));
-    output_file file;
-    outcome result = output_open(path, &file);
+static outcome compute_into_file(const request *asked, job *work, operands *all) {
+    if (asked->json && asked->output[0] == '-' && strchr(":", asked->output[1]))
+        return FAIL(MISUSED, "--json and -o - would both write to standard output");
+    outcome result = destination_open(asked->output, asked->format, work->output);
+    if (result == DONE)
+        result = destination_check(work->output, work->dtype, 0);
     if (result == DONE)
         result = compute(work, all);
     if (result == DONE)
-        result = npy_write(file.stream, path, &all->result);
-    return output_close(&file, result);
+        result = destination_write(work->output, &all->result);
+    return output_close(&work->output->file, result);
 }
 
-static outcome contract(const request *asked, const job *work) {
+static outcome contract(const request *asked, ek_context *context, const char *spec,
+                        word_list paths) {
+    destination output;
+    job work = {spec,
+                paths,
+                asked->dtype,
+                request_options(asked, context),
+                {.decimal_mark = asked->decimal_mark},
+                asked->output ? &output : NULL};
     operands all = {0};
     const outcome result =
-        asked->output ? compute_into_file(work, &all, asked->output) : compute(work, &all);
+        work.output ? compute_into_file(asked, &work, &all) : compute(&work, &all);
     if (result == DONE && asked->json)
         print_tensor_json(&all.result, !asked->output);
     else if (result == DONE && !asked->output)
         print_tensor(&all.result);
     operands_free(&all);
+    files_close(&work.files);
     return result;
 }
 
 static outcome run_einsum(const request *asked, ek_context *context) {
-    const word_list paths = {asked->arguments.count - 1, asked->arguments.words + 1};
-    const job work = {asked->arguments.words[0], paths, asked->dtype,
-                      request_options(asked, context)};
-    return contract(asked, &work);
+    const word_list words = asked->arguments;
+    return contract(asked, context, words.words[0], (word_list){words.count - 1, words.words + 1});
 }
 
 static outcome run_matmul(const request *asked, ek_context *context) {
-    const job work = {NULL, asked->arguments, asked->dtype, {.context = context}};
-    return contract(asked, &work);
+    return contract(asked, context, NULL, asked->arguments);
 }
 
 #define RESULT_HELP                                                                                \
-    "The result is printed, or with -o saved as .npy. OUT is replaced only on success,\n"          \
-    "and may be one of the inputs. The result's type is --dtype, or else the inputs'\n"            \
-    "types promoted as in NumPy.\n"
+    "A file is .npy, FILE.npz:NAME, FILE.safetensors:NAME or a text matrix, and - is a pipe.\n"    \
+    "The result is printed, or with -o saved. OUT is replaced only on success, keeps its\n"        \
+    "other tensors, and may be one of the inputs. The result's type is --dtype, or else\n"         \
+    "the inputs' types promoted as in NumPy.\n\n"                                                  \
+    "  --format NAME       of OUT: npy, npz, safetensors, csv, tsv or txt; else its extension\n"   \
+    "  --decimal MARK      . or , for text in which that is ambiguous\n"
 
 const command einsum_command = {
     .name = "einsum",
     .synopsis = "SPEC FILE... [-o OUT]",
-    .summary = "contract .npy files, as numpy.einsum does",
-    .help = "Contracts any number of .npy files, as numpy.einsum does. Quote SPEC, or the shell\n"
+    .summary = "contract files, as numpy.einsum does",
+    .help = "Contracts any number of files, as numpy.einsum does. Quote SPEC, or the shell\n"
             "takes its '>' for a redirection.\n\n" RESULT_HELP "\n"
             "Examples:\n"
             "  einkern einsum 'abcd,ce->abed' a.npy b.npy -o c.npy\n"
@@ -102,6 +150,7 @@ const command einsum_command = {
             "  einkern einsum 'i,i' x.npy y.npy --dtype i32   # int8 inputs, a wide sum\n",
     .fewest_arguments = 2,
     .most_arguments = INT_MAX,
+    .takes_tensors = true,
     .takes_output = true,
     .run = run_einsum,
 };
@@ -109,15 +158,17 @@ const command einsum_command = {
 const command matmul_command = {
     .name = "matmul",
     .synopsis = "A B [-o OUT]",
-    .summary = "multiply .npy files, as numpy.matmul does",
+    .summary = "multiply files, as numpy.matmul does",
     .help =
-        "Multiplies two .npy files, as numpy.matmul does: the last two axes are matrices,\n"
+        "Multiplies two files, as numpy.matmul does: the last two axes are matrices,\n"
         "those before them broadcast, and a file with one axis is a vector.\n\n" RESULT_HELP "\n"
         "Examples:\n"
         "  einkern matmul a.npy b.npy -o c.npy\n"
-        "  einkern matmul a.npy x.npy --json\n",
+        "  einkern matmul x.csv model.safetensors:weight -o results.npz:y\n"
+        "  cat a.csv | einkern matmul - x.npy -o - --format tsv\n",
     .fewest_arguments = 2,
     .most_arguments = 2,
+    .takes_tensors = true,
     .takes_output = true,
     .run = run_matmul,
 };

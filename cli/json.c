@@ -1,6 +1,8 @@
 /* Writes JSON as it goes, so that a large result is never held as text. */
 #include "json.h"
 
+#include "printable.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -37,13 +39,14 @@ void json_literal(const char *key, const char *text) {
 
 void json_string(const char *key, const char *text) {
     json_literal(key, "\"");
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ')
-            printf("\\u%04x", (unsigned)*text);
-        else if (*text == '"' || *text == '\\')
-            printf("\\%c", *text);
+    while (*text) {
+        uint32_t character;
+        const int length = decode_character(text, &character);
+        if (length == 0 || is_control(character))
+            printf("\\u%04x", length == 0 ? 0xfffd : character);
         else
-            putchar(*text);
+            printf("%s%.*s", *text == '"' || *text == '\\' ? "\\" : "", length, text);
+        text += length > 0 ? length : 1;
     }
     putchar('"');
 }

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const command *const commands[] = {&einsum_command, &matmul_command,  &explain_command,
-                                          &bench_command,  &devices_command, &check_command,
-                                          &params_command, &tune_command,    NULL};
+static const command *const commands[] = {
+    &einsum_command,  &matmul_command, &info_command,   &explain_command, &bench_command,
+    &devices_command, &check_command,  &params_command, &tune_command,    NULL};
 
 static const char common_flags[] =
     "Flags for every command:\n"
@@ -26,7 +26,7 @@ static const char common_flags[] =
 
 static const char examples[] = "Examples:\n"
                                "  einkern einsum 'abcd,ce->abed' a.npy b.npy -o c.npy\n"
-                               "  einkern matmul a.npy b.npy\n"
+                               "  einkern matmul x.csv model.safetensors:weight\n"
                                "  einkern explain 'ij,jk->ik' --sizes i=8,j=9,k=10\n"
                                "  einkern bench 'ij,jk->ik' --sizes i=960,j=960,k=960 --dtype f32\n"
                                "  einkern einsum --help\n";
@@ -60,6 +60,10 @@ static outcome check_usage(const command *chosen, const request *asked) {
                     asked->arguments.words[chosen->most_arguments], chosen->name, chosen->synopsis);
     if (asked->output && !chosen->takes_output)
         return FAIL(MISUSED, "%s writes no file, so it takes no -o", chosen->name);
+    if (asked->format && !(asked->output && chosen->takes_tensors))
+        return FAIL(MISUSED, "--format goes with the -o of einsum or matmul");
+    if (asked->decimal_mark && !chosen->takes_tensors)
+        return FAIL(MISUSED, "%s reads no tensors, so it takes no --decimal", chosen->name);
     if (asked->sizes && !chosen->takes_sizes)
         return FAIL(MISUSED, "%s takes no --sizes", chosen->name);
     if (asked->small && !chosen->takes_small)

@@ -8,6 +8,8 @@
 
 typedef enum flag {
     OUTPUT,
+    FORMAT,
+    DECIMAL,
     SIZES,
     BACKEND,
     THREADS,
@@ -30,6 +32,8 @@ static const struct {
 } flags[] = {
     {"-o", OUTPUT, "c.npy"},
     {"--output", OUTPUT, "c.npy"},
+    {"--format", FORMAT, "csv"},
+    {"--decimal", DECIMAL, ","},
     {"--sizes", SIZES, "i=8,j=9"},
     {"--backend", BACKEND, "cpu"},
     {"--threads", THREADS, "4"},
@@ -97,9 +101,18 @@ static outcome parse_budget(const char *value, double *seconds) {
     return DONE;
 }
 
+static outcome parse_decimal_mark(const char *value, char *mark) {
+    *mark = *value;
+    if (strcmp(value, ".") != 0 && strcmp(value, ",") != 0)
+        return FAIL(MISUSED, "--decimal takes . or , and not '%s'", value);
+    return DONE;
+}
+
 static outcome set_flag(request *asked, flag meaning, const char *value) {
     switch (meaning) {
     case OUTPUT: asked->output = value; break;
+    case FORMAT: asked->format = value; break;
+    case DECIMAL: return parse_decimal_mark(value, &asked->decimal_mark);
     case SIZES: asked->sizes = value; break;
     case BACKEND: asked->backend = value; break;
     case THREADS: return parse_threads(value, &asked->threads);
@@ -136,6 +149,11 @@ static outcome parse_flag(char ***cursor, request *asked) {
     return FAIL(MISUSED, "unknown flag '%.*s'; see einkern --help", (int)length, word);
 }
 
+/* Not the spec "->", nor standard input as "-" or "-:name". */
+static bool is_flag(const char *word) {
+    return word[0] == '-' && !strchr(">:", word[1]);
+}
+
 outcome request_parse(int argc, char **argv, request *asked) {
     *asked = (request){.arguments.words = calloc((size_t)argc + 1, sizeof(char *)),
                        .params.words = calloc((size_t)argc + 1, sizeof(char *))};
@@ -147,7 +165,7 @@ outcome request_parse(int argc, char **argv, request *asked) {
         const char *const word = *cursor;
         if (!flags_ended && strcmp(word, "--") == 0)
             flags_ended = true;
-        else if (!flags_ended && word[0] == '-' && word[1] != '>')
+        else if (!flags_ended && is_flag(word))
             TRY(parse_flag(&cursor, asked));
         else if (!asked->command)
             asked->command = word;

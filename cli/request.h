@@ -16,7 +16,8 @@ typedef struct request {
     const char *command;
     word_list arguments; /* the words after the command that are not flags */
     word_list params;
-    const char *output, *sizes, *backend, *tuning;
+    const char *output, *format, *sizes, *backend, *tuning;
+    char decimal_mark;
     double budget;
     int32_t threads;
     ek_dtype dtype;

@@ -8,9 +8,10 @@
 outcome tensor_allocate(tensor *array, const char *name) {
     int64_t bytes;
     if (ek_shape_bytes(&array->shape, &bytes) != EK_OK ||
-        ek_allocate((size_t)bytes, &array->data) != EK_OK)
+        ek_allocate((size_t)bytes, &array->owned) != EK_OK)
         return FAIL(FAILED, "%s: %s %s: %s", name, ek_dtype_name(array->shape.dtype),
                     format_shape(&array->shape).text, ek_last_error());
+    array->data = array->owned;
     array->bytes = (size_t)bytes;
     return DONE;
 }
@@ -61,8 +62,8 @@ const ek_view *operands_views(operands *all) {
 
 void operands_free(operands *all) {
     for (int32_t i = 0; i < all->count; i++)
-        ek_free(all->inputs[i].data);
-    ek_free(all->result.data);
+        ek_free(all->inputs[i].owned);
+    ek_free(all->result.owned);
     free(all->inputs);
     free(all->views);
 }

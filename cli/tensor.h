@@ -1,4 +1,4 @@
-/* Tensors that own their shape and their elements. */
+/* Tensors that own their shape, and perhaps their elements. */
 #ifndef CLI_TENSOR_H
 #define CLI_TENSOR_H
 
@@ -13,6 +13,7 @@ typedef struct tensor {
     int64_t strides[EK_MAX_RANK];
     void *data;
     size_t bytes;
+    void *owned; /* from ek_allocate(), or NULL if the elements are a file's */
 } tensor;
 
 /* Allocates the elements that the shape calls for. `name` is for the error. */

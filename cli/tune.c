@@ -1,6 +1,7 @@
 /* `einkern tune`: the tuner, with its progress and its table. */
 #include "commands.h"
 #include "json.h"
+#include "printable.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,12 +32,6 @@ typedef struct {
     double before, after; /* the whole workload's seconds */
 } display;
 
-/* A name comes from a file, so it may have anything in it. */
-static void print_name(FILE *stream, const char *name) {
-    for (; *name; name++)
-        fputc((unsigned char)*name < ' ' || *name == 0x7f ? '?' : *name, stream);
-}
-
 static bool show_progress(void *argument, const ek_tune_progress *progress) {
     display *const shown = argument;
     shown->tried = progress->tried;
@@ -47,7 +42,7 @@ static bool show_progress(void *argument, const ek_tune_progress *progress) {
         snprintf(stage, sizeof stage, "%s", progress->stage);
         fprintf(stderr, "%s%4.0f s left, %" PRId64 " tried: ", shown->is_terminal ? "\r\033[K" : "",
                 progress->seconds_left, progress->tried);
-        print_name(stderr, stage);
+        print_escaped(stderr, stage, "");
         fputs(shown->is_terminal ? "" : "\n", stderr);
     }
     return !signal_number;
@@ -61,10 +56,10 @@ static void print_row(const ek_tuned_case *result) {
         printf(" %10s %10s %7.2fx  ", ek_format_duration(result->seconds_before).text,
                ek_format_duration(result->seconds_after).text,
                result->seconds_before / result->seconds_after);
-    print_name(stdout, result->name);
+    print_escaped(stdout, result->name, "");
     printf("%s%s%s\n", *result->changes || *result->obstacle ? ": " : "",
            *result->obstacle ? "not measured, " : "",
-           *result->obstacle ? result->obstacle : result->changes);
+           *result->obstacle ? printable(result->obstacle).text : result->changes);
 }
 
 static void show_case(void *argument, const ek_tuned_case *result) {
@@ -119,7 +114,6 @@ static void show_totals(const display *shown, const char *output) {
 }
 
 static outcome run_tune(const request *asked, ek_context *context) {
-
     const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

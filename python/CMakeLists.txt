@@ -33,4 +33,8 @@ if(EINKERN_TESTS)
                    ${Python_EXECUTABLE} -m pytest --quiet)
   # It takes the longest, so it starts first.
   set_tests_properties(python PROPERTIES LABELS python COST 1000)
+  add_test(NAME cli_interchange WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${CMAKE_COMMAND} -E env ${test_environment} EINKERN_COMMAND=$<TARGET_FILE:einkern_cli>
+                   ${Python_EXECUTABLE} -m pytest --quiet tests/cli/test_interchange.py)
+  set_tests_properties(cli_interchange PROPERTIES LABELS python)
 endif()

@@ -22,7 +22,7 @@ set(test_environment ${cleared_variables} EINKERN_TUNING=none
 set(test_environment ${test_environment} PARENT_SCOPE) # for the Python tests
 
 # These reach a private function, intercept the library's calls to libc, or load it themselves.
-set(statically_linked cpu_count expr_resources resources unload)
+set(statically_linked cpu_count expr_resources faults resources soak unload)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)
@@ -47,7 +47,7 @@ endforeach()
 target_include_directories(test_cpu_count PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 function(wrap_resources program)
-  foreach(function malloc calloc realloc aligned_alloc posix_memalign free pthread_create
+  foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup free pthread_create
                    pthread_mutex_lock)
     target_link_options(${program} PRIVATE LINKER:--wrap=${function})
   endforeach()
@@ -55,9 +55,12 @@ function(wrap_resources program)
 endfunction()
 
 wrap_resources(test_expr_resources)
+wrap_resources(test_faults)
 wrap_resources(test_resources)
+wrap_resources(test_soak)
 
-target_compile_definitions(test_threads PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
+target_compile_definitions(test_support PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
+target_compile_definitions(test_faults PRIVATE EXPORTS="${PROJECT_SOURCE_DIR}/cmake/exports.txt")
 
 add_dependencies(test_unload einkern)
 target_compile_definitions(test_unload PRIVATE SHARED_LIBRARY="$<TARGET_FILE:einkern>")

@@ -60,11 +60,54 @@ static void every_thread_rounds_as_the_calling_thread_does(void **state) {
         assert_ok(contraction_run(&c));
         upward[i] = tensor_hash(&c.operands[OUTPUT]);
     }
+    const int left = fegetround();
     fesetround(FE_TONEAREST);
+    assert_int_equal(left, FE_UPWARD);
     assert_int_not_equal(upward[0], nearest);
     assert_int_equal(upward[1], upward[0]);
     contraction_free(&c);
     ek_context_destroy(c.options.context);
+}
+
+/* The processor's modes, without the flags that arithmetic raises. */
+#if defined(__x86_64__)
+enum { FLUSH_TO_ZERO = 1 << 15 };
+#define GET_MODES() (__builtin_ia32_stmxcsr() & ~63u)
+#define SET_MODES(modes) __builtin_ia32_ldmxcsr(modes)
+#else
+enum { FLUSH_TO_ZERO = 1 << 24 };
+#define GET_MODES()                                                                                \
+    ({                                                                                             \
+        uint64_t fpcr;                                                                             \
+        __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));                                             \
+        (unsigned)fpcr;                                                                            \
+    })
+#define SET_MODES(modes) __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)(modes)))
+#endif
+
+static void every_thread_flushes_to_zero_just_when_the_caller_does(void **state) {
+    enum { N = 400 };
+    static float tiny[N * N], c[N * N];
+    for (int i = 0; i < N * N; i++)
+        tiny[i] = 0x1p-70f;
+    const ek_view a = ek_strided(tiny, EK_F32, 2, (int64_t[]){N, 16}, NULL),
+                  output = ek_dense(c, EK_F32, 2, (int64_t[]){N, N});
+    const ek_options options = {.context = context_for_isa(state)};
+    assert_ok(ek_context_set_threads(options.context, 3));
+    assert_ok(ek_context_set_params(options.context, "cpu.threads.min_work=1000"));
+    const unsigned usual = GET_MODES();
+    for (int round = 0; round < 6; round++) {
+        const unsigned asked = usual | (round % 2 ? FLUSH_TO_ZERO : 0);
+        SET_MODES(asked);
+        const ek_status status = ek_einsum("ik,jk", 2, (ek_view[]){a, a}, &output, &options);
+        const unsigned left = GET_MODES();
+        SET_MODES(usual);
+        assert_ok(status);
+        assert_int_equal(left, asked);
+        for (int i = 0; i < N * N; i++)
+            assert_true(c[i] == (round % 2 ? 0 : 0x1p-136f));
+    }
+    ek_context_destroy(options.context);
 }
 
 static bool keeps_its_bits(contraction *trial) {
@@ -93,6 +136,7 @@ int main(void) {
         FOR_EACH_ISA(a_product_of_512_has_the_same_bits_on_1_2_3_and_7_threads),
         FOR_EACH_ISA(every_strategy_has_the_same_bits_on_1_2_3_and_7_threads),
         cmocka_unit_test(every_thread_rounds_as_the_calling_thread_does),
+        FOR_EACH_ISA(every_thread_flushes_to_zero_just_when_the_caller_does),
         FOR_EACH_ISA(random_contractions_keep_their_bits_on_any_threads_and_alignment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

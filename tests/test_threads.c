@@ -1,10 +1,14 @@
 /* The library among the caller's threads and processes. */
 #include "support/trial.h"
 
+#include <glob.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { SAMPLES = 300 };
 
@@ -62,20 +66,13 @@ static void a_stack_of_64_KiB_is_enough(void **state) {
     ek_context_destroy(context);
 }
 
-static void skip_if_emulated(void) {
-    if (EMULATED) {
-        print_message("QEMU itself aborts when a threaded process's child starts a thread.\n");
-        skip();
-    }
-}
-
 static bool is_right_here_and_in_a_child(void *c) {
     return gives_right_result(c) && succeeds_in_child(gives_right_result, c);
 }
 
 static void parent_child_and_grandchild_all_compute_after_fork(void **state) {
     (void)state;
-    skip_if_emulated();
+    skip_forks_if_emulated();
     contraction c = threaded_product(make_context(3));
     assert_true(gives_right_result(&c));
     assert_true(succeeds_in_child(is_right_here_and_in_a_child, &c));
@@ -96,7 +93,7 @@ static void *run_until_stopped(void *c) {
 
 static void a_child_forked_during_another_threads_run_can_compute(void **state) {
     (void)state;
-    skip_if_emulated();
+    skip_forks_if_emulated();
     ek_context *const context = make_context(3);
     contraction busy = threaded_product(context), c = threaded_product(context);
     contraction_fill(&busy);
@@ -110,6 +107,60 @@ static void a_child_forked_during_another_threads_run_can_compute(void **state) 
     assert_true(contraction_sample_is_right(&busy, SAMPLES));
     contraction_free(&busy);
     ek_context_destroy(context);
+}
+
+static void *fork_and_compute(void *c) {
+    bool right = true;
+    for (int64_t i = scaled(10); i > 0; i--)
+        right &= succeeds_in_child(gives_right_result, c) && gives_right_result(c);
+    return right ? c : NULL;
+}
+
+static void several_threads_may_fork_and_compute_at_once(void **state) {
+    (void)state;
+    skip_forks_if_emulated();
+    ek_context *const context = make_context(3);
+    contraction own[3];
+    pthread_t threads[COUNT_OF(own)];
+    for (int i = 0; i < COUNT_OF(own); i++)
+        own[i] = threaded_product(context);
+    for (int i = 0; i < COUNT_OF(own); i++)
+        threads[i] = start(fork_and_compute, &own[i]);
+    int right = 0;
+    for (int i = 0; i < COUNT_OF(own); i++) {
+        right += succeeded(threads[i]);
+        contraction_free(&own[i]);
+    }
+    assert_int_equal(right, COUNT_OF(own));
+    ek_context_destroy(context);
+}
+
+/* Workers that never parked would be running, or ready to, whenever they were looked at. */
+static bool others_sleep(void) {
+    glob_t tasks;
+    assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &tasks), 0);
+    size_t awake = 0;
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        char line[128] = "";
+        FILE *const file = fopen(tasks.gl_pathv[i], "r");
+        awake += file && fgets(line, sizeof line, file) && strstr(line, ") R");
+        if (file)
+            fclose(file);
+    }
+    globfree(&tasks);
+    return awake <= 1;
+}
+
+static void an_idle_pool_sleeps(void **state) {
+    (void)state;
+    contraction c = threaded_product(make_context(3));
+    assert_true(gives_right_result(&c));
+    int looks = 0;
+    for (int attempt = 0; attempt < 10000 && looks < 50; attempt++, usleep(1000))
+        looks = others_sleep() ? looks + 1 : 0;
+    assert_int_equal(looks, 50);
+    contraction_free(&c);
+    ek_context_destroy(c.options.context);
 }
 
 static void sizes_and_threads_may_change_during_another_threads_runs(void **state) {
@@ -273,6 +324,8 @@ int main(void) {
         FOR_EACH_ISA(a_stack_of_64_KiB_is_enough),
         cmocka_unit_test(parent_child_and_grandchild_all_compute_after_fork),
         cmocka_unit_test(a_child_forked_during_another_threads_run_can_compute),
+        cmocka_unit_test(several_threads_may_fork_and_compute_at_once),
+        cmocka_unit_test(an_idle_pool_sleeps),
         cmocka_unit_test(sizes_and_threads_may_change_during_another_threads_runs),
         cmocka_unit_test(each_of_96_threads_gets_its_own_answer),
         cmocka_unit_test(threads_may_run_one_plan_at_once),

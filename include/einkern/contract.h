@@ -66,6 +66,9 @@ typedef struct ek_options {
     uint64_t reserved[16];
 } ek_options;
 
+#define EK_MAX_INPUTS 16384
+#define EK_MAX_SPEC_LENGTH (1 << 21) /* which holds the most inputs, each of the highest rank */
+
 /* NumPy's einsum, of any number of inputs: "ij,jk->ik", "bij,bjk", "...ii->...i", "ij,jk,kl".
  *
  * Labels are ASCII letters and spaces are ignored. Without "->", the result has the ellipsis's axes

@@ -14,6 +14,9 @@
 
 typedef struct ek_expr ek_expr;
 
+/* The longest chain of operations. One that builds on a chain of this length is refused. */
+#define EK_MAX_DEPTH (1 << 20)
+
 /* NULL is ignored. */
 EK_API void ek_expr_destroy(ek_expr *expr);
 

@@ -160,8 +160,7 @@ static ek_status analyse(const ek_einsum_spec *spec, const ek_view *inputs,
 
 static ek_status check_arguments(const void *spec, int32_t count, const ek_view *inputs) {
     EK_REQUIRE(spec);
-    if (count < 1)
-        return EK_FAIL(EK_ERROR_ARGUMENT, "einsum needs an input, but `count` is %d", count);
+    EK_TRY(ek_check_input_count(count));
     EK_REQUIRE(inputs);
     return EK_OK;
 }

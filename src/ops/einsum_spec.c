@@ -81,10 +81,12 @@ static ek_status parse_term(const char *text, size_t *position, ek_term *term) {
             term->positions[count] = at;
             term->labels[count++] = EK_ELLIPSIS;
             at += 2;
-        } else if (text[at] != ' ') {
+        } else if (text[at] != ' ' || at > EK_MAX_SPEC_LENGTH) {
             break;
         }
     }
+    if (at > EK_MAX_SPEC_LENGTH)
+        return EK_FAIL(EK_ERROR_SPEC, "a spec may have at most %d characters", EK_MAX_SPEC_LENGTH);
     term->count = count;
     term->has_ellipsis = has_ellipsis;
     term->positions[count] = *position = at;

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include "base/error.h"
+
 #include <einkern/contract.h>
 #include <einkern/units.h>
 
@@ -43,5 +45,14 @@ __attribute__((cold)) void ek_spec_point_at(const ek_einsum_spec *spec, const ek
 /* EK_FAIL, for a fault that has a place in the spec. */
 #define EK_FAIL_AT(spec, term, i, status, ...)                                                     \
     (ek_set_error(__VA_ARGS__), ek_spec_point_at(spec, term, i), (status))
+
+static inline ek_status ek_check_input_count(int32_t count) {
+    if (count < 1)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "einsum needs an input, but `count` is %d", count);
+    if (count > EK_MAX_INPUTS)
+        return EK_FAIL(EK_ERROR_UNSUPPORTED, "einsum takes at most %d inputs, not %d",
+                       EK_MAX_INPUTS, count);
+    return EK_OK;
+}
 
 #endif

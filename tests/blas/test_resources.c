@@ -27,14 +27,17 @@ static void a_large_call_finishes_without_memory(void **state) {
     for (int step = 0; step < STEPS; step++) {
         fill_matrices(expected, N, 2);
         take_step(step, expected, N);
-        for (int granted = 0; granted < 2; granted++) {
+        for (int round = 0, refused = true; refused; round++) {
+            const int granted = round / 2;
+            refuses_only_one = round % 2;
             fill_matrices(ours, N, 2);
             einkern_blas_set_num_threads(4); /* which forgets the plans */
             reset_counts();
             allocations_left = granted;
             take_step(step, ours, N);
             allocations_left = INT64_MAX;
-            assert_true(step > 7 || allocations > granted);
+            refused = allocations > granted;
+            assert_true(refused || round > 0 || step > 7);
             for (int i = 0; i < 3 * N * N; i++)
                 assert_true(fabs(ours[i] - expected[i]) <= 1e-11 * (1 + fabs(expected[i])));
         }

@@ -145,7 +145,7 @@ static void a_file_cut_anywhere_is_refused(void **state) {
     const size_t cuts[] = {0, 3, 6, 7, 9, 10, 40, length - 33, length - 32, length - 1};
     for (size_t i = 0; i < sizeof cuts / sizeof *cuts; i++) {
         write_file("x.npy", whole, cuts[i]);
-        expect_error(show, 1, cuts[i] < 6 ? "not a .npy file" : "x.npy: truncated");
+        expect_error(show, 1, cuts[i] == 0 ? "x.npy: is empty" : "x.npy: truncated");
     }
 }
 

@@ -1,6 +1,7 @@
 /* How -o treats the file that it replaces. */
 #include "harness.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -61,7 +62,7 @@ static void a_signal_leaves_the_old_output(void **state) {
     (void)state;
     write_file("c.npy", "old", 3);
     assert_int_equal(mkfifo("pipe", 0600), 0);
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGKILL};
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
         const pid_t child = fork();
         assert_true(child >= 0);
@@ -77,6 +78,8 @@ static void a_signal_leaves_the_old_output(void **state) {
         kill(child, signals[i]);
         assert_int_equal(waitpid(child, &status, 0), child);
         assert_true(was_writing && WIFSIGNALED(status) && WTERMSIG(status) == signals[i]);
+        if (signals[i] == SIGKILL) /* which leaves no time to tidy up */
+            expect_output("rm .einkern-*", "");
         expect_only_the_old_output();
     }
 }
@@ -142,6 +145,45 @@ static void a_warning_with_stderr_closed_stays_out_of_the_output(void **state) {
     expect_output("einkern einsum ij c.npy", squared);
 }
 
+static void a_full_disk_or_a_closed_pipe_is_a_failure_in_every_format(void **state) {
+    (void)state;
+    static const double zeros[300];
+    write_npy("x.npy", "<f8", "(300,)", zeros, sizeof zeros);
+    static const char *const formats[] = {"npy", "npz", "safetensors", "csv"};
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        setenv("FORMAT", formats[i], 1);
+        expect_error("einkern einsum ij a.npy -o /dev/full --format $FORMAT", 1, "No space left");
+        expect_error("trap '' PIPE; (einkern einsum i,j x.npy x.npy -o - --format $FORMAT || "
+                     "echo $? >status) | true; exit $(cat status)",
+                     1, "Broken pipe");
+    }
+}
+
+/* Runs a line with one descriptor on a terminal, and returns what that has received. */
+static const char *on_terminal(const char *line, int descriptor) {
+    static char shown[4096];
+    const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK);
+    assert_true(terminal >= 0 && unlockpt(terminal) == 0);
+    run("%s %d>%s", line, descriptor, ptsname(terminal));
+    const ssize_t length = read(terminal, shown, sizeof shown - 1);
+    shown[length > 0 ? length : 0] = '\0';
+    close(terminal);
+    return shown;
+}
+
+/* Its input comes late, which makes the run a long one on any machine. */
+static void a_terminal_gets_progress_and_no_binary_file(void **state) {
+    (void)state;
+    static const char slow[] = "(sleep 1; cat x.npy) | einkern matmul - x.npy -o c.npy";
+    static const float zeros[1024 * 1024];
+    write_npy("x.npy", "<f4", "(1024, 1024)", zeros, sizeof zeros);
+    expect_contains(on_terminal(slow, STDERR_FILENO), "% done");
+    expect_output(slow, "");
+    assert_string_equal(on_terminal("einkern einsum ij a.npy -o -", STDOUT_FILENO), "");
+    expect_contains(on_terminal("einkern einsum ij a.npy -o - --format csv", STDOUT_FILENO),
+                    "1.0,2.0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLI_TEST(the_output_may_be_an_input),
@@ -155,6 +197,8 @@ int main(void) {
         CLI_TEST(standard_output_is_appended_to_when_the_shell_says_so),
         CLI_TEST(an_impossible_output_is_refused_before_the_inputs_are_read),
         CLI_TEST(a_failure_to_print_is_an_error),
+        CLI_TEST(a_full_disk_or_a_closed_pipe_is_a_failure_in_every_format),
+        CLI_TEST(a_terminal_gets_progress_and_no_binary_file),
         CLI_TEST(a_warning_with_stderr_closed_stays_out_of_the_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

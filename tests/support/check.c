@@ -78,6 +78,13 @@ const char *__tsan_default_options(void) {
     return "die_after_fork=0";
 }
 
+void skip_forks_if_emulated(void) {
+    if (EMULATED) {
+        print_message("QEMU itself aborts when a threaded process's child starts a thread.\n");
+        skip();
+    }
+}
+
 bool succeeds_in_child(bool (*work)(void *argument), void *argument) {
     fflush(NULL);
     const pid_t child = fork();

@@ -53,6 +53,9 @@ typedef struct {
 /* Empties the one log, and sends the library's warnings to it from now on. */
 const warning_log *capture_warnings(void);
 
+/* Skips a test whose children start threads, where that cannot be done. */
+void skip_forks_if_emulated(void);
+
 /* Whether `work` returns true in a child process, within a few minutes. It must not assert, or the
  * child would go on to run the parent's tests. */
 bool succeeds_in_child(bool (*work)(void *argument), void *argument);

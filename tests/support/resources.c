@@ -6,14 +6,18 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 _Atomic int64_t allocations, locks, threads_started, live_bytes;
 
 _Atomic int64_t allocations_left = INT64_MAX, threads_left = INT64_MAX;
 
+_Atomic bool refuses_only_one;
+
 static bool may_allocate(void) {
     allocations++;
-    return allocations_left-- > 0;
+    const int64_t left = allocations_left--;
+    return left > 0 || (left < 0 && refuses_only_one);
 }
 
 static void *track(void *memory) {
@@ -26,6 +30,7 @@ __typeof__(calloc) __real_calloc, __wrap_calloc;
 __typeof__(realloc) __real_realloc, __wrap_realloc;
 __typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
 __typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
+__typeof__(strdup) __real_strdup, __wrap_strdup;
 __typeof__(free) __real_free, __wrap_free;
 __typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
 __typeof__(pthread_mutex_lock) __real_pthread_mutex_lock, __wrap_pthread_mutex_lock;
@@ -40,6 +45,10 @@ void *__wrap_calloc(size_t count, size_t size) {
 
 void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
     return may_allocate() ? track(__real_aligned_alloc(alignment, bytes)) : NULL;
+}
+
+char *__wrap_strdup(const char *text) {
+    return may_allocate() ? track(__real_strdup(text)) : NULL;
 }
 
 void *__wrap_realloc(void *memory, size_t bytes) {
@@ -62,7 +71,8 @@ void __wrap_free(void *memory) {
 
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*work)(void *), void *argument) {
-    if (threads_left-- <= 0)
+    const int64_t left = threads_left--;
+    if (left == 0 || (left < 0 && !refuses_only_one))
         return EAGAIN;
     threads_started++;
     return __real_pthread_create(thread, attributes, work, argument);

@@ -27,8 +27,16 @@ ek_status ek_node_create(const ek_expr *draft, ek_expr *const *inputs, ek_expr *
     EK_TRY(ek_check_result_rank(draft->rank));
     EK_TRY(check_size(draft));
     size_t tie_count = 0;
-    for (int input = 0; input < draft->input_count; input++)
+    int depth = 0;
+    for (int input = 0; input < draft->input_count; input++) {
         tie_count += (size_t)inputs[input]->rank;
+        depth = (int)ek_max(depth, inputs[input]->depth + 1);
+    }
+    if (depth > EK_MAX_DEPTH)
+        return EK_FAIL(
+            EK_ERROR_UNSUPPORTED,
+            "an expression may be at most %d operations deep: evaluate a part of it first",
+            EK_MAX_DEPTH);
     const size_t words = (size_t)draft->index_count * (draft->kind == EK_NODE_ARRAY ? 2 : 1) + 1;
     ek_expr *const made =
         calloc(1, sizeof *made + words * sizeof(int64_t) +
@@ -38,6 +46,7 @@ ek_status ek_node_create(const ek_expr *draft, ek_expr *const *inputs, ek_expr *
     made->kind = draft->kind;
     made->dtype = draft->dtype;
     made->code = draft->code;
+    made->depth = depth;
     made->rank = draft->rank;
     made->index_count = draft->index_count;
     made->input_count = draft->input_count;

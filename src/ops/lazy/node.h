@@ -55,6 +55,7 @@ struct ek_expr {
     ek_dtype dtype;
     int code; /* of a map's instruction, or of a reduction's */
     int rank, index_count, input_count;
+    int depth;        /* 0 for a leaf */
     int64_t *extents; /* of the indices; they may be named */
     ek_edge *inputs;
     union {

@@ -105,8 +105,7 @@ static ek_status make_einsum(const char *text, const ek_label_spec *labels, int3
                              ek_expr *const *inputs, ek_dtype dtype, ek_expr **expr) {
     EK_REQUIRE(inputs);
     EK_REQUIRE(expr);
-    if (count < 1)
-        return EK_FAIL(EK_ERROR_ARGUMENT, "an einsum needs an input, but the count is %d", count);
+    EK_TRY(ek_check_input_count(count));
     for (int input = 0; input < count; input++)
         EK_REQUIRE(inputs[input]);
     ek_term *const terms = malloc((size_t)count * (sizeof *terms + sizeof(ek_view)));

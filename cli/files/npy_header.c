@@ -1,6 +1,7 @@
 /* Parses the dictionary at the head of a .npy file: as much of Python's syntax as writers use. */
 #include "npy.h"
-#include "request.h"
+
+#include "../request.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -68,28 +69,44 @@ static const char *describe_foreign_type(const char *code) {
     return "elements of an unknown type";
 }
 
+/* Moves past a list of fields, whose opening bracket has been read. */
+static outcome skip_fields(parser *in) {
+    char quote = 0;
+    for (int depth = 1; depth > 0; in->next++) {
+        in->next += quote && *in->next == '\\';
+        if (!*in->next)
+            return expected(in, "the end of its fields");
+        if (quote ? *in->next == quote : strchr("'\"", *in->next) != NULL)
+            quote = (char)(quote ? 0 : *in->next);
+        else if (!quote)
+            depth += (strchr("[(", *in->next) != NULL) - (strchr("])", *in->next) != NULL);
+    }
+    return DONE;
+}
+
 static outcome parse_descr(parser *in, npy_header *header) {
-    if (accept(in, "[") || accept(in, "("))
-        return FAIL(FAILED, "%s: holds a structured array; save the field you need by itself",
-                    in->path);
+    declaration *const declared = &header->declared;
+    if (accept(in, "[") || accept(in, "(")) {
+        snprintf(declared->foreign_type, sizeof declared->foreign_type, "a structured array");
+        return skip_fields(in);
+    }
     short_string descr;
     TRY(parse_string(in, &descr));
     const char order = descr.text[0];
     const bool explicit_order = order == '<' || order == '>';
     const char *const code = descr.text + (explicit_order || order == '|' || order == '=');
-    header->foreign_byte_order = explicit_order && order != NPY_NATIVE_ORDER;
+    header->is_big_endian = (explicit_order ? order : NPY_NATIVE_ORDER) == '>';
 
     for (ek_dtype dtype = EK_BOOL; dtype <= EK_C128; dtype++) {
         const char *const known = npy_type_code(dtype);
         if (known && strcmp(code, known) == 0) {
-            header->shape.dtype = dtype;
+            declared->shape.dtype = dtype;
             return DONE;
         }
     }
-    return FAIL(FAILED,
-                "%s: holds %s ('%s'); einkern reads booleans, integers, and real or complex "
-                "floats up to double precision",
-                in->path, describe_foreign_type(code), descr.text);
+    snprintf(declared->foreign_type, sizeof declared->foreign_type, "%s ('%s')",
+             describe_foreign_type(code), descr.text);
+    return DONE;
 }
 
 static outcome parse_order(parser *in, npy_header *header) {
@@ -98,7 +115,7 @@ static outcome parse_order(parser *in, npy_header *header) {
 }
 
 static outcome parse_shape(parser *in, npy_header *header) {
-    ek_shape *const shape = &header->shape;
+    ek_shape *const shape = &header->declared.shape;
     if (!accept(in, "("))
         return expected(in, "a tuple");
     for (shape->rank = 0; !accept(in, ")");) {

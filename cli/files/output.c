@@ -3,10 +3,12 @@
 #include "output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,7 +30,7 @@ static void remove_temporary_and_die(int number) {
 
 /* Returns the signals that it now handles. One that was ignored, as under nohup, stays so. */
 static sigset_t handle_fatal_signals(void) {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU};
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGBUS};
     sigset_t handled;
     sigemptyset(&handled);
     for (int i = 0; i < COUNT_OF(fatal); i++) {
@@ -105,7 +107,7 @@ static bool is_standard_output(const struct stat *file) {
 static FILE *open_stream(const char *path, char target[PATH_MAX]) {
     struct stat old;
     const bool exists = stat(path, &old) == 0;
-    if (exists && is_standard_output(&old))
+    if (strcmp(path, "-") == 0 || (exists && is_standard_output(&old)))
         return fdopen(dup(STDOUT_FILENO), "wb");
     if (exists && !S_ISREG(old.st_mode))
         return fopen(path, "wb");
@@ -123,9 +125,18 @@ static outcome fail_with_errno(const output_file *file) {
 }
 
 outcome output_open(const char *path, output_file *file) {
-    file->path = path;
+    *file = (output_file){.path = path};
     file->stream = open_stream(path, file->target);
     return file->stream ? DONE : fail_with_errno(file);
+}
+
+/* A file system that has no locks gets the write all the same. */
+void output_lock(output_file *file) {
+    char folder[PATH_MAX];
+    memcpy(folder, file->target, sizeof folder);
+    if (output_replaces(file) && move_to_sibling(folder, ".") &&
+        (file->lock = open(folder, O_RDONLY | O_CLOEXEC)) > 0)
+        flock(file->lock, LOCK_EX);
 }
 
 outcome output_close(output_file *file, outcome so_far) {
@@ -143,5 +154,7 @@ outcome output_close(output_file *file, outcome so_far) {
             so_far = fail_with_errno(file);
     }
     remove_temporary();
+    if (file->lock > 0)
+        close(file->lock);
     return so_far;
 }

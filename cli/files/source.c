@@ -1,0 +1,85 @@
+/* Maps files and reads streams. */
+#include "source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static outcome fail_with_errno(const source *file) {
+    return FAIL(FAILED, "cannot read %s: %s", file->name, strerror(errno));
+}
+
+static outcome pull_from_descriptor(source *file, char *to, size_t *count) {
+    ssize_t got;
+    while ((got = read(file->descriptor, to, *count)) < 0)
+        if (errno != EINTR)
+            return fail_with_errno(file);
+    *count = (size_t)got;
+    return DONE;
+}
+
+outcome source_open(const char *path, source *file) {
+    const bool is_standard = strcmp(path, "-") == 0;
+    *file = (source){.name = is_standard ? "standard input" : path};
+    const int descriptor = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (descriptor < 0 || fstat(file->descriptor = descriptor, &status) != 0)
+        return fail_with_errno(file);
+
+    const size_t size = (size_t)status.st_size;
+    void *const mapped = S_ISREG(status.st_mode) && lseek(descriptor, 0, SEEK_CUR) == 0
+                             ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+                             : MAP_FAILED;
+    if (mapped == MAP_FAILED) {
+        file->pull = pull_from_descriptor;
+        return DONE;
+    }
+    if (!is_standard) /* there may be more inputs than a process has descriptors */
+        close(descriptor);
+    *file = (source){file->name, mapped, size, .is_mapped = true};
+    return DONE;
+}
+
+static outcome grow(source *file, uint64_t wanted) {
+    enum { FIRST_CAPACITY = 4096 };
+    const size_t doubled = 2 * file->capacity < wanted ? 2 * file->capacity : (size_t)wanted;
+    const size_t capacity = doubled > FIRST_CAPACITY ? doubled : FIRST_CAPACITY;
+    char *const larger = realloc(file->bytes, capacity);
+    if (!larger)
+        return FAIL(FAILED, "%s: out of memory after its first %zu bytes", file->name, file->size);
+    file->bytes = larger;
+    file->capacity = capacity;
+    return DONE;
+}
+
+outcome source_reach(source *file, uint64_t size) {
+    while (file->pull && file->size < size) {
+        if (file->size == file->capacity)
+            TRY(grow(file, size));
+        size_t count = file->capacity - file->size;
+        TRY(file->pull(file, file->bytes + file->size, &count));
+        file->size += count;
+        file->pull = count > 0 ? file->pull : NULL;
+    }
+    return DONE;
+}
+
+void source_close(source *file) {
+    if (file->is_mapped)
+        munmap(file->bytes, file->size);
+    else
+        free(file->bytes);
+    if (file->descriptor > 0)
+        close(file->descriptor);
+    *file = (source){0};
+}
+
+uint64_t source_number(const source *file, size_t offset, int count) {
+    uint64_t number = 0;
+    while (count-- > 0)
+        number = number << 8 | (uint8_t)file->bytes[offset + (size_t)count];
+    return number;
+}
