@@ -47,8 +47,8 @@ endforeach()
 target_include_directories(test_cpu_count PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 function(wrap_resources program)
-  foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup free pthread_create
-                   pthread_mutex_lock)
+  foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup open_memstream fclose
+                   free pthread_create pthread_mutex_lock)
     target_link_options(${program} PRIVATE LINKER:--wrap=${function})
   endforeach()
   target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/resources.c)

@@ -32,6 +32,8 @@ static void devices_are_listed_with_their_limits(void **state) {
                  EK_ERROR_BACKEND, "from 0 to 2");
     assert_fails(ek_context_create(&(ek_context_options){.backend = "cuda:fast=1"}, &context),
                  EK_ERROR_ARGUMENT, "device,tf32");
+    assert_fails(ek_context_create(&(ek_context_options){"cuda", .queue = (void *)2}, &context),
+                 EK_ERROR_ARGUMENT, "CU_STREAM_PER_THREAD");
     context = open_context("auto", NULL);
     assert_ok(ek_context_get_device(context, devices));
     assert_string_equal(devices[0].name, "Double 0");

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,6 +32,8 @@ __typeof__(realloc) __real_realloc, __wrap_realloc;
 __typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
 __typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
 __typeof__(strdup) __real_strdup, __wrap_strdup;
+__typeof__(open_memstream) __real_open_memstream, __wrap_open_memstream;
+__typeof__(fclose) __real_fclose, __wrap_fclose;
 __typeof__(free) __real_free, __wrap_free;
 __typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
 __typeof__(pthread_mutex_lock) __real_pthread_mutex_lock, __wrap_pthread_mutex_lock;
@@ -49,6 +52,25 @@ void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
 
 char *__wrap_strdup(const char *text) {
     return may_allocate() ? track(__real_strdup(text)) : NULL;
+}
+
+/* The text of such a stream is settled when that is closed. */
+static _Thread_local FILE *memory_stream;
+static _Thread_local char **its_text;
+
+FILE *__wrap_open_memstream(char **text, size_t *size) {
+    its_text = text;
+    return memory_stream = may_allocate() ? __real_open_memstream(text, size) : NULL;
+}
+
+int __wrap_fclose(FILE *stream) {
+    const bool is_in_memory = stream == memory_stream;
+    const int result = __real_fclose(stream);
+    if (is_in_memory) {
+        track(*its_text);
+        memory_stream = NULL;
+    }
+    return result;
 }
 
 void *__wrap_realloc(void *memory, size_t bytes) {

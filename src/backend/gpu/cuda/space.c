@@ -142,6 +142,11 @@ static ek_status create_pool(ek_cuda_device *opened, const ek_device_info *info)
 }
 
 static ek_status initialise(ek_cuda_device *opened, const ek_device_info *info, void *queue) {
+    enum { STREAM_PER_THREAD = 2 }; /* the handle CU_STREAM_PER_THREAD */
+    if ((uintptr_t)queue == STREAM_PER_THREAD)
+        return EK_FAIL(EK_ERROR_ARGUMENT,
+                       "CU_STREAM_PER_THREAD is another stream in each thread, so it cannot order "
+                       "a context's work; give it to single calls");
     CUcontext context;
     EK_TRY(ek_nvrtc_prepare(opened, info));
     EK_TRY(EK_CU(cuDeviceGet, &opened->device, info->index));

@@ -48,9 +48,14 @@ typedef struct _cl_event *cl_event;
     EACH(CL_DEVICE_MAX_WORK_ITEM_SIZES, 0x1005)                                                    \
     EACH(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, 0x103A)                                              \
     EACH(CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)                                                     \
+    EACH(CL_DEVICE_SINGLE_FP_CONFIG, 0x101B)                                                       \
+    EACH(CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 1 << 7)                                              \
     EACH(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, 0x101E)                                                  \
     EACH(CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)                                                        \
     EACH(CL_DEVICE_LOCAL_MEM_SIZE, 0x1023)                                                         \
+    EACH(CL_DEVICE_ENDIAN_LITTLE, 0x1026)                                                          \
+    EACH(CL_DEVICE_AVAILABLE, 0x1027)                                                              \
+    EACH(CL_DEVICE_COMPILER_AVAILABLE, 0x1028)                                                     \
     EACH(CL_DEVICE_NAME, 0x102B)                                                                   \
     EACH(CL_DRIVER_VERSION, 0x102D)                                                                \
     EACH(CL_DEVICE_VERSION, 0x102F)                                                                \

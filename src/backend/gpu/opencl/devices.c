@@ -36,6 +36,16 @@ static bool is_new_enough(cl_device_id device) {
     return strncmp(version, "OpenCL 1.0", 10) != 0 && strncmp(version, "OpenCL 1.1", 10) != 0;
 }
 
+/* A driver may list a device that is switched off, has no compiler, or orders bytes its own way. */
+static bool is_usable(cl_device_id device) {
+    static const cl_uint needs[] = {CL_DEVICE_AVAILABLE, CL_DEVICE_COMPILER_AVAILABLE,
+                                    CL_DEVICE_ENDIAN_LITTLE};
+    cl_uint is_met = CL_TRUE;
+    for (int i = 0; i < EK_COUNT_OF(needs) && is_met; i++)
+        ek_cl.clGetDeviceInfo(device, needs[i], sizeof is_met, &is_met, NULL);
+    return is_met && is_new_enough(device);
+}
+
 static void find_devices(void) {
     cl_platform_id platforms[16];
     cl_uint platform_count = 0;
@@ -54,7 +64,7 @@ static void find_devices(void) {
                 EK_COUNT_OF(devices), devices, &count) != CL_SUCCESS)
             continue;
         for (int d = 0; d < (int)count && found.count < EK_COUNT_OF(devices); d++)
-            if (d < EK_COUNT_OF(devices) && is_new_enough(devices[d]))
+            if (d < EK_COUNT_OF(devices) && is_usable(devices[d]))
                 found.devices[found.count++] = devices[d];
     }
 }
@@ -65,9 +75,9 @@ ek_status ek_opencl_count_devices(int *count) {
     pthread_once(&found.once, find_devices);
     EK_TRY(ek_library_check(&found.library, "OpenCL", remedy));
     *count = found.count;
-    return *count
-               ? EK_OK
-               : EK_FAIL(EK_ERROR_BACKEND, "there is no device of OpenCL 1.2 or later; %s", remedy);
+    return *count ? EK_OK
+                  : EK_FAIL(EK_ERROR_BACKEND,
+                            "there is no device of OpenCL 1.2 or later that is ready; %s", remedy);
 }
 
 cl_device_id ek_opencl_device_at(int index) {

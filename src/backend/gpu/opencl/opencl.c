@@ -5,9 +5,19 @@
 
 #include <stdlib.h>
 
+/* Unless it is asked, OpenCL lets a division in f32 be 2.5 ulp off, so that 6 / 3 need not be 2. It
+ * is an error to ask a device that cannot do better. */
+static const char *options_for(const ek_opencl_device *opened) {
+    cl_ulong can = 0;
+    ek_cl.clGetDeviceInfo(opened->device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof can, &can, NULL);
+    return can & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+               ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+               : "-cl-std=CL1.2 -w";
+}
+
 static ek_status build(const ek_opencl_device *opened, cl_program program) {
     const ek_status status =
-        EK_CL(clBuildProgram, program, 1, &opened->device, "-cl-std=CL1.2 -w", NULL, NULL);
+        EK_CL(clBuildProgram, program, 1, &opened->device, options_for(opened), NULL, NULL);
     size_t size = 0;
     if (status == EK_OK ||
         ek_cl.clGetProgramBuildInfo(program, opened->device, CL_PROGRAM_BUILD_LOG, 0, NULL,
