@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all python demo install bench bench-opencl gpu-check lint format clean \
+.PHONY: all python demo install bench bench-hazards bench-opencl gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
         test-cross test-frameworks test-packaging test-examples test-avx512-emulated \
         test-lapack test-pblas test-scipy test-fuzz
@@ -50,7 +50,10 @@ install: all
 	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
 
 bench: python
-	bench/run $(SET)
+	bench/run --charts $(SET)
+
+bench-hazards: python
+	PYTHONPATH=build/python $(VENV)/python bench/hazards.py build/blas/libblas.so.3 $(BACKEND)
 
 bench-opencl: python
 	@scripts/need-packages pocl-opencl-icd libclblast1

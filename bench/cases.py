@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["gemm", "cblas", "lapack", "einsum", "inference"]
+Kind = Literal["plan", "cblas", "lapack", "einsum", "inference"]
 
 TABLES = Path(__file__).resolve().parent
 DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16, "f16": 2, "bf16": 2, "i8": 1}
@@ -26,7 +26,7 @@ INFERENCE_GROUPS = {
     "int8": ["plain", "onednn"],
     "encoder": ["torch"],
 }
-SET_NAMES = (*BLAS_GROUPS, *EINSUM_TABLES, *INFERENCE_GROUPS)
+SET_NAMES = (*BLAS_GROUPS, "prepared", *EINSUM_TABLES, *INFERENCE_GROUPS)
 MAX_OPERANDS = 8  # counting a case's operations tries every order
 MIN_WEIGHED_BYTES = 128 << 20  # every TCCG case is larger, and a copy of an operand stands out
 
@@ -62,9 +62,13 @@ class Case:
     weighs_memory: bool = False  # whether einkern's peak memory is reported
 
     @property
+    def bytes(self) -> int:
+        return self.elements * DTYPE_BYTES[self.dtype]
+
+    @property
     def nominal_seconds(self) -> float:
         """The order of one call's time on any current core, for deciding how long to measure."""
-        return self.flops / 50e9 + self.elements * DTYPE_BYTES[self.dtype] / 5e9
+        return self.flops / 50e9 + self.bytes / 5e9
 
 
 @dataclass(frozen=True)
@@ -73,15 +77,20 @@ class CaseSet:
     kind: Kind
     cases: list[Case]
 
+    @property
+    def is_sweep(self) -> bool:
+        return self.name.startswith("sweep")
+
 
 def kind_of(routine: str) -> Kind:
-    return "gemm" if routine in GEMM_DTYPES else "lapack" if routine.endswith("trf") else "cblas"
+    return "lapack" if routine.endswith("trf") else "cblas"
 
 
 def routine_case(routine: str, m: int, n: int, k: int, transposes: str) -> Case:
     """A routine other than gemm, with its operations, its elements and the sizes in its name."""
     costs = {
-        **dict.fromkeys(("dot", "axpy"), (2 * m, 2 * m, f"{m}")),
+        "dot": (2 * m, 2 * m, f"{m}"),
+        "axpy": (2 * m, 2 * m, f"{m}"),
         **dict.fromkeys(("nrm2", "asum"), (2 * m, m, f"{m}")),
         "gemv": (2 * m * n, m * n, f"{m}x{n}-{transposes[0]}"),
         "syrk": (m * (m + 1) * k, m * k + m * m, f"{m}x{k}-{transposes[0]}"),
@@ -199,8 +208,15 @@ def read_table(path: Path, dtypes: Sequence[str] = ()) -> list[CaseSet]:
     raise ValueError(f"{path}: it is not laid out as blas.tsv, everyday.tsv or inference.tsv is")
 
 
+def prepared(products: CaseSet, name: str) -> CaseSet:
+    """The real ones, as plans."""
+    return CaseSet(name, "plan", [case for case in products.cases if case.dtype.startswith("f")])
+
+
 def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
     """The named set, or those in the file of that name, whose contractions run in `dtypes`."""
+    if name == "prepared":
+        return [prepared(find_sets("small", ())[0], name)]
     if name in BLAS_GROUPS or name in INFERENCE_GROUPS:
         table = TABLES / ("blas.tsv" if name in BLAS_GROUPS else "inference.tsv")
         return [group for group in read_table(table) if group.name == name]
@@ -208,12 +224,13 @@ def find_sets(name: str, dtypes: Sequence[str]) -> list[CaseSet]:
         return read_table(TABLES / f"{name}.tsv", EINSUM_TABLES[name])
     if Path(name).is_file():
         return read_table(Path(name), dtypes)
-    raise ValueError(f"'{name}' is neither a file nor one of {', '.join(SET_NAMES)}")
+    raise ValueError(f"'{name}' is neither a file nor a set that --help lists")
 
 
 def sample_sets() -> list[CaseSet]:
     """Every BLAS and inference group whole, and a few rows of each contraction table."""
-    sets = [group for name in (*BLAS_GROUPS, *INFERENCE_GROUPS) for group in find_sets(name, ())]
+    names = (*BLAS_GROUPS, "prepared", *INFERENCE_GROUPS)
+    sets = [group for name in names for group in find_sets(name, ())]
     for name, rows in SAMPLE.items():
         cases = [case for case in find_sets(name, ())[0].cases if case.name in rows[case.dtype]]
         sets.append(CaseSet(f"{name}-sample", "einsum", cases))

@@ -55,18 +55,32 @@ def debian(package: str) -> Recipe:
     return recipe
 
 
+def linked(static: Recipe, *archives: str) -> Recipe:
+    """Makes one shared library of a package's static ones."""
+
+    def recipe(prefix: Path) -> None:
+        static(prefix)
+        found = [str(path) for name in archives for path in prefix.rglob(name)]
+        whole = ("-Wl,--whole-archive", found[0], "-Wl,--no-whole-archive", *found[1:])
+        run(os.environ.get("CC", "cc"), "-shared", *whole, "-lm", "-o", prefix / "liblinked.so")
+
+    return recipe
+
+
 # The first recipe that works is used. conda-forge has the newer BLIS, and a PyTorch without
 # gigabytes of CUDA. BLIS on OpenMP keeps its threads, where on pthreads each call starts them.
 RECIPES = {
     "mkl": [pypi("mkl")],
     "openblas": [pypi("scipy-openblas32")],
     "blis": [conda_forge("blis=*=openmp*"), debian("libblis4-openmp")],
+    "libxsmm": [linked(debian("libxsmm-dev"), "libxsmm.a", "libxsmmnoblas.a")],
     # The reference LAPACK, and an OpenBLAS that has the usual names to go under it.
     "lapack": [debian("liblapack3")],
     "openblas-as-blas": [conda_forge("libblas=*=*openblas"), debian("libopenblas0-pthread")],
     "numpy": [pypi("numpy", "threadpoolctl", "ml_dtypes")],
     "torch": [conda_forge("pytorch-cpu>=2.14", "numpy"), pypi("torch", "numpy")],
     "jax": [pypi("jax")],
+    "matplotlib": [pypi("matplotlib")],
     "pytblis": [pypi("pytblis", "numpy")],
 }
 

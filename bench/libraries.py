@@ -11,10 +11,9 @@ from install import BUILD, UnavailableError, installed
 from machine import cpu_info
 
 OURS = "einkern"
-PLAN = "plan"  # einkern's prepared plan: shown beside the race, never part of a ratio
 UNTUNED = "untuned"  # einkern with its defaults, which is the only peer when a tuning is raced
 LIBRARIES: dict[Kind, list[str]] = {
-    "gemm": [OURS, PLAN, "mkl", "openblas", "blis"],
+    "plan": [OURS, "libxsmm"],
     "cblas": [OURS, "mkl", "openblas", "blis"],
     "lapack": [OURS, "openblas"],
     "einsum": [OURS, "numpy", "torch", "jax", "pytblis"],
@@ -24,6 +23,7 @@ SHARED_OBJECTS = {
     "mkl": "libmkl_rt.so*",
     "openblas": "libscipy_openblas*.so",
     "blis": "libblis.so*",
+    "libxsmm": "liblinked.so",
     "lapack": "liblapack.so.3",
     "openblas-as-blas": "libblas.so.3",
 }
@@ -33,6 +33,15 @@ THREAD_VARIABLES = [
     "PJRT_NPROC",  # JAX
 ]
 BLIS_SKX, BLIS_HASWELL = "0", "3"  # BLIS 0.9 takes any name for 0
+HELD_TO_AVX2 = {
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "BLIS_ARCH_TYPE": BLIS_HASWELL,
+    "LIBXSMM_TARGET": "hsw",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 WORKERS = Path(__file__).resolve().parent / "workers"
 
 
@@ -47,7 +56,7 @@ class Launch:
 def default_libraries(cases: CaseSet) -> list[str]:
     if cases.kind == "inference":
         return [OURS, *INFERENCE_GROUPS[cases.name]]
-    return [name for name in LIBRARIES[cases.kind] if name != PLAN or cases.name == "small"]
+    return LIBRARIES[cases.kind]
 
 
 @functools.cache
@@ -75,7 +84,8 @@ def kernel_choices(library: str) -> list[dict[str, str]]:
     """BLIS, inside TBLIS too, picks kernels by the CPU's name, which may be masked or newer than
     it. So it runs both as it chooses and on the widest kernels that the CPU can run."""
     flags = cpu_info("flags").split()
-    if library not in ("blis", "pytblis") or "avx2" not in flags or "BLIS_ARCH_TYPE" in os.environ:
+    is_chosen = "BLIS_ARCH_TYPE" in os.environ or os.environ.get("EINKERN_ISA") == "avx2"
+    if library not in ("blis", "pytblis") or "avx2" not in flags or is_chosen:
         return [{}]
     return [{}, {"BLIS_ARCH_TYPE": BLIS_SKX if "avx512vl" in flags else BLIS_HASWELL}]
 
@@ -92,6 +102,7 @@ def launches(
         environment["BLIS_THREAD_IMPL"] = "single"  # or each call opens a parallel region
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         environment.pop(name, None)
+    environment |= HELD_TO_AVX2 if os.environ.get("EINKERN_ISA") == "avx2" else {}
     drop_in = einkern.parent / "blas" / "libblas.so.3"
     command: list[str | Path]
     if kind in ("einsum", "inference"):
@@ -110,8 +121,8 @@ def launches(
         command = [blas_worker(), "lapack", shared_object("lapack")]
     elif kind == "cblas" and library == OURS:
         command = [blas_worker(), "drop-in", drop_in]
-    elif library in (OURS, PLAN):
-        command = [blas_worker(), library, einkern]
+    elif library == OURS:
+        command = [blas_worker(), "plan", einkern]
     else:
         path = shared_object(library)
         environment["LD_LIBRARY_PATH"] = str(path.parent)  # MKL opens its parts by name

@@ -2,23 +2,28 @@
 
 import argparse
 import os
+import random
 import re
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets, warm_up_case
-from install import BUILD, UnavailableError
-from libraries import LIBRARIES, OURS, PLAN, UNTUNED, default_libraries, launches
+from drawn import DRAWN_NAMES, drawn_sets
+from install import BUILD, UnavailableError, installed
+from libraries import LIBRARIES, OURS, UNTUNED, default_libraries, launches
 from machine import cpu_name, usable_cpus
 from race import race, warm_up
 from report import Table, write_tsv
+from roofline import roof_of
 from worker import Worker, WorkerError
 
 EXAMPLES = """examples:
   bench/run                                  a sample of everything
   bench/run small skinny -t 1                two whole sets on one thread
   bench/run tccg_f64 -k ccsd_t -l einkern,pytblis -r 2
+  EINKERN_ISA=avx2 bench/run large           everyone held to AVX2
   bench/run mine.tsv -d f32,c64              a table in either format
 
 Peers are installed on first use in $EINKERN_BENCH_PEERS, by default build/bench/peers."""
@@ -38,7 +43,12 @@ def argument_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("sets", nargs="*", metavar="SET", help=f"{', '.join(SET_NAMES)}, or a table's file")
+    add(
+        "sets",
+        nargs="*",
+        metavar="SET",
+        help=f"{', '.join(SET_NAMES + DRAWN_NAMES)}, or a table's file",
+    )
     add("-t", "--threads", metavar="N,...", help="thread counts (default: 1,2)")
     add("-k", "--cases", metavar="REGEX", default="", help="only cases whose names match")
     add("-d", "--dtype", metavar="TYPE,...", help="only these types; a file's contractions: f64")
@@ -47,6 +57,8 @@ def argument_parser() -> argparse.ArgumentParser:
     add("-o", "--output", metavar="TSV", type=Path, default=BUILD / "bench" / "results.tsv")
     add("--einkern", metavar="SO", type=Path, default=BUILD / "libeinkern.so", help="another build")
     add("--tuning", metavar="FILE", type=Path, help="race einkern with it against einkern without")
+    add("--seed", metavar="N", type=positive, default=random.randint(1, 10**6), help="to draw by")
+    add("--charts", action="store_true", help="draw SVG charts beside the output")
     return parser
 
 
@@ -60,7 +72,10 @@ def names(text: str | None, known: list[str]) -> list[str]:
 
 def choose_sets(options: argparse.Namespace) -> list[CaseSet]:
     dtypes = names(options.dtype, list(DTYPE_BYTES))
-    sets = [found for name in options.sets for found in find_sets(name, dtypes or ["f64"])]
+    sets = []
+    for name in options.sets:
+        is_drawn = name in DRAWN_NAMES
+        sets += drawn_sets(name, options.seed) if is_drawn else find_sets(name, dtypes or ["f64"])
     chosen = []
     for whole in sets if options.sets else sample_sets():
         cases = [case for case in whole.cases if case.dtype in (dtypes or DTYPE_BYTES)]
@@ -80,7 +95,11 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
     for cases in choose_sets(options):
         libraries = [n for n in wanted or default_libraries(cases) if n in LIBRARIES[cases.kind]]
         libraries = [OURS, UNTUNED] if options.tuning else libraries
-        tables += [Table(cases, threads, libraries) for threads in counts if libraries]
+        tables += [
+            Table(cases, threads, libraries)
+            for threads in counts
+            if libraries and (threads == 1 or cases.kind != "plan")
+        ]
     if not tables:
         raise ValueError("no case is left to race")
     return tables
@@ -99,7 +118,13 @@ class Runner:
         warm_up(warm_up_case(table.cases.kind, table.cases.cases[0].dtype), workers)
         table.print_header()
         for case in table.cases.cases:
-            table.add(race(case, workers, self.rounds))
+            if table.cases.is_sweep:
+                result = race(case, workers, self.rounds or 3, least_turn=0.002)
+            else:
+                result = race(case, workers, self.rounds)
+            if table.cases.kind != "inference":
+                result.roof = roof_of(case, self.einkern, table.threads)
+            table.add(result)
         for worker in workers:
             worker.close()
         print(table.summary())
@@ -120,7 +145,7 @@ class Runner:
                     self.introduced.add(worker.description)
                     print(f"{library:9}{worker.description}", flush=True)
         except (UnavailableError, WorkerError, OSError) as error:
-            if library in (OURS, PLAN):
+            if library == OURS:
                 sys.exit(f"bench/run: einkern does not start: {error}")
             print(f"{library:9}{'with other kernels, ' if workers else ''}CANNOT RUN: {error}")
             if not workers:
@@ -138,6 +163,8 @@ def main() -> int:
     print(f"{'cpu':9}{cpu_name()}, {len(usable_cpus())} usable, load {os.getloadavg()[0]:.1f}")
     if params := os.environ.get("EINKERN_PARAMS"):
         print(f"{'params':9}{params}")
+    if any(name.startswith("drawn") for name in options.sets):
+        print(f"{'seed':9}{options.seed}")
     runner = Runner(options.einkern, options.rounds, options.tuning)
     try:
         for table in tables:
@@ -150,7 +177,13 @@ def main() -> int:
         print("\nThe fastest peer's time over ours", *(t.summary() for t in tables), sep="\n")
     if runner.missing:
         print("Raced without", ", ".join(sorted(runner.missing)))
-    print("Wrote", options.output)
+    print("Wrote", options.output, flush=True)
+    if options.charts:
+        python, script = (
+            installed("matplotlib") / "bin" / "python",
+            Path(__file__).with_name("charts.py"),
+        )
+        subprocess.run([python, script, options.output.parent, options.output], check=True)
     return 1 if any(table.our_failures for table in tables) else 0
 
 

@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass, field
 
 from cases import Case
-from libraries import OURS, PLAN
+from libraries import OURS
+from roofline import Roof
 from worker import Worker, WorkerError
 
 LONG_CALL_SECONDS = 0.1  # a call this long averages out its own noise, and needs no warm-up
@@ -18,11 +19,12 @@ class Result:
     case: Case
     seconds: dict[str, float] = field(default_factory=dict)  # by library, for right results only
     failures: dict[str, str] = field(default_factory=dict)
+    roof: Roof | None = None
     extra_bytes: int | None = None  # einkern's peak memory beyond the operands and the result
 
     @property
     def fastest_peer(self) -> str | None:
-        peers = (name for name in self.seconds if name not in (OURS, PLAN))
+        peers = (name for name in self.seconds if name != OURS)
         return min(peers, key=self.seconds.__getitem__, default=None)
 
     def ratio(self, peer: str | None) -> float | None:
@@ -38,7 +40,7 @@ def default_rounds(case: Case) -> int:
 
 def outrun(best: dict[Worker, float], turns: int) -> list[Worker]:
     """The peers whose calls are long, and too slow for them to become the fastest peer."""
-    peers = {w: seconds for w, seconds in best.items() if w.launch.library not in (OURS, PLAN)}
+    peers = {w: seconds for w, seconds in best.items() if w.launch.library != OURS}
     long_call = ONE_TURN_SECONDS if turns == 1 else LONG_CALL_SECONDS
     limit = max(OUTRUN_RATIO * min(peers.values(), default=0), long_call)
     return [worker for worker, seconds in peers.items() if seconds > limit]
@@ -52,7 +54,7 @@ def warm_up(case: Case, workers: list[Worker]) -> None:
             worker.time(0)
 
 
-def race(case: Case, workers: list[Worker], rounds: int | None) -> Result:
+def race(case: Case, workers: list[Worker], rounds: int | None, least_turn: float = 0.01) -> Result:
     """With `rounds` given, even the slowest peer runs them all."""
     result = Result(case)
     best: dict[Worker, float] = {}
@@ -65,7 +67,7 @@ def race(case: Case, workers: list[Worker], rounds: int | None) -> Result:
         except WorkerError as error:
             result.failures[worker.launch.library] = str(error)
 
-    turn_seconds = min(max(8 * case.nominal_seconds, 0.01), 0.1)
+    turn_seconds = min(max(8 * case.nominal_seconds, least_turn), 0.1)
     for done in range(rounds or default_rounds(case)):
         resting = outrun(best, done) if done and not rounds else []
         for worker in [worker for worker in best if worker not in resting]:

@@ -1,13 +1,14 @@
 """Shows results: a table for people as the race goes, a summary, and a TSV file."""
 
 import csv
+import math
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from cases import CaseSet
-from libraries import OURS, PLAN
+from libraries import OURS
 from race import Result
 
 RIVAL = "pytblis"  # the one peer that contracts without copying, so its ratio has a column
@@ -31,6 +32,14 @@ def number(value: float | None) -> str:
 def gflops(result: Result, library: str) -> float | None:
     seconds = result.seconds.get(library)
     return result.case.flops / seconds / 1e9 if seconds else None
+
+
+def share(result: Result) -> str:
+    """Of the peak arithmetic or of the bandwidth, whichever bounds the case."""
+    if not result.roof or OURS not in result.seconds:
+        return "-"
+    fraction = result.roof.least_seconds(result.case) / result.seconds[OURS]
+    return f"{fraction:.0%} {result.roof.bound(result.case)}"
 
 
 def mebibytes(result: Result) -> float | None:
@@ -58,7 +67,7 @@ class Table:
         print(f"\n{self.title}: our time, GFLOP/s of each, and the fastest peer's time over ours")
         rival = [f"/{RIVAL}"] if RIVAL in self.libraries else []
         memory = ["our MiB"] if self.weighs_memory else []
-        columns = ["type", "time", *self.libraries, "fastest", "ratio", *rival, *memory]
+        columns = ["type", "time", *self.libraries, "fastest", "ratio", "of roof", *rival, *memory]
         self._print_row("case", columns)
 
     def add(self, result: Result) -> None:
@@ -66,6 +75,7 @@ class Table:
         cells = [result.case.dtype, duration(result.seconds.get(OURS))]
         cells += [number(gflops(result, library)) for library in self.libraries]
         cells += [result.fastest_peer or "-", number(result.ratio(result.fastest_peer))]
+        cells += [share(result)]
         cells += [number(result.ratio(RIVAL))] if RIVAL in self.libraries else []
         cells += [number(mebibytes(result))] if self.weighs_memory else []
         self._print_row(result.case.name, cells)
@@ -74,7 +84,7 @@ class Table:
 
     @property
     def our_failures(self) -> int:
-        return sum(OURS in r.failures or PLAN in r.failures for r in self.results)
+        return sum(OURS in r.failures for r in self.results)
 
     def summary(self) -> str:
         line = f"{self.title}: {self._statistics(None)}"
@@ -84,7 +94,7 @@ class Table:
         for peer in self.libraries:
             if peer == RIVAL or (has_several and peer != OURS):
                 line += f"\n  against {peer} alone: {self._statistics(peer)}"
-        return "\n  ".join([line, *self._overhead(), *self._peak_memory()])
+        return "\n  ".join([line, *self._overhead(), *self._peak_memory(), *self._cliff()])
 
     def _overhead(self) -> Iterator[str]:
         for result in self.results:
@@ -97,6 +107,17 @@ class Table:
         if peaks:
             size, where = max(peaks)
             yield f"our peak memory beyond operands and result: {number(size)} MiB ({where})"
+
+    def _cliff(self) -> Iterator[str]:
+        """A rate always dips where one more element takes one more vector, so it is compared with
+        that of a size 16 smaller, which fills its vectors alike."""
+        if not self.cases.is_sweep:
+            return
+        rates = [(gflops(result, OURS) or math.nan, result.case.name) for result in self.results]
+        if falls := [
+            (now / was, name) for (was, _), (now, name) in zip(rates, rates[16:], strict=False)
+        ]:
+            yield "our steepest fall from a size 16 smaller: to {:.0%} ({})".format(*min(falls))
 
     def _statistics(self, peer: str | None) -> str:
         """Against one peer, or with None against the fastest for each case."""
@@ -121,7 +142,7 @@ def write_tsv(path: Path, tables: list[Table]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         write = csv.writer(file, delimiter="\t", lineterminator="\n").writerow
-        figures = ["seconds", "gflops", "ratio", "extra_mib"]
+        figures = ["seconds", "gflops", "ratio", "extra_mib", "flops", "bytes", "peak", "bandwidth"]
         write(["set", "threads", "case", "dtype", "library", *figures, "note"])
         for table in tables:
             for result in table.results:
@@ -129,5 +150,7 @@ def write_tsv(path: Path, tables: list[Table]) -> None:
                 for name in table.libraries:
                     values = [result.seconds.get(name), gflops(result, name), result.ratio(name)]
                     values.append(mebibytes(result) if name == OURS else None)
+                    values += [result.case.flops, result.case.bytes]
+                    values += astuple(result.roof) if result.roof else (None, None)
                     note = result.failures.get(name, "")
                     write([*key, name, *(f"{v:.5g}" if v else "" for v in values), note])

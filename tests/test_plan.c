@@ -1,4 +1,5 @@
 /* Plans: what they say about a contraction, how they are reused, and the workspace they need. */
+#include "literals.h"
 #include "support/contraction.h"
 
 #include <stdio.h>
@@ -213,8 +214,31 @@ static void the_workspace_stays_under_64_MiB_for_huge_shapes_on_64_threads(void 
     ek_context_destroy(context);
 }
 
+/* More of them than the cache has sets, so that some meet in one. */
+static void calls_that_differ_in_one_stride_do_not_share_a_plan(void **state) {
+    (void)state;
+    enum { MOST_STRIDE = 700 };
+    static double b[MOST_STRIDE + 2];
+    for (int i = 0; i < COUNT_OF(b); i++)
+        b[i] = i;
+    const ek_options options = {.context = make_context(1)};
+    assert_ok(ek_context_set_param(options.context, "cpu.planned.min_work", 1));
+    for (int count = 2; count <= 3; count++)
+        for (int64_t stride = 2; stride <= MOST_STRIDE; stride++) {
+            double c[4];
+            const ek_view identity = TENSOR(VALUES(1, 0, 0, 1), 2, 2);
+            const ek_view inputs[] = {
+                identity, ek_strided(b, EK_F64, SHAPE(2, 2), (int64_t[]){stride, 1}), identity};
+            assert_ok(ek_einsum(count == 2 ? "ij,jk" : "ij,jk,kl", count, inputs,
+                                VIEW(TENSOR(c, 2, 2)), &options));
+            assert_values(c, 0, 1, b[stride], b[stride + 1]);
+        }
+    ek_context_destroy(options.context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(calls_that_differ_in_one_stride_do_not_share_a_plan),
         cmocka_unit_test(contiguous_axes_fold_and_extents_of_1_vanish),
         cmocka_unit_test(a_broadcast_batch_of_vectors_is_planned_as_three_gemms),
         cmocka_unit_test(the_real_part_of_a_complex_matrix_is_planned_as_one_gemm),

@@ -101,9 +101,10 @@ static const char *open_library(const char *name, const char *path) {
     void *handle = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
     if (!handle)
         return dlerror();
-    bool plan = strcmp(name, "plan") == 0;
-    if (plan || strcmp(name, "einkern") == 0)
-        return gemm_open_einkern(handle, plan, &library);
+    if (strcmp(name, "plan") == 0)
+        return gemm_open_plan(handle, &library);
+    if (strcmp(name, "libxsmm") == 0)
+        return gemm_open_libxsmm(handle, &library);
     return gemm_open_cblas(handle, name, &library);
 }
 

@@ -38,23 +38,23 @@ static const char *prepare(const gemm_problem *problem) {
 static const char *run(const gemm_problem *problem, int64_t calls) {
     static const float complex c64_scalars[] = {0, 1};
     static const double complex c128_scalars[] = {0, 1};
-    int m = problem->m, n = problem->n, k = problem->k;
-    int op_a = problem->transpose_a ? TRANSPOSE : NO_TRANSPOSE, lda = problem->transpose_a ? m : k;
-    int op_b = problem->transpose_b ? TRANSPOSE : NO_TRANSPOSE, ldb = problem->transpose_b ? k : n;
+    int m = problem->m, n = problem->n, k = problem->k, ldc = problem->ldc;
+    int op_a = problem->transpose_a ? TRANSPOSE : NO_TRANSPOSE, lda = problem->lda;
+    int op_b = problem->transpose_b ? TRANSPOSE : NO_TRANSPOSE, ldb = problem->ldb;
     void *a = problem->a, *b = problem->b, *c = problem->c;
     if (problem->dtype == EK_F32) {
         while (calls--)
-            ((sgemm_fn *)gemm)(ROW_MAJOR, op_a, op_b, m, n, k, 1, a, lda, b, ldb, 0, c, n);
+            ((sgemm_fn *)gemm)(ROW_MAJOR, op_a, op_b, m, n, k, 1, a, lda, b, ldb, 0, c, ldc);
     } else if (problem->dtype == EK_F64) {
         while (calls--)
-            ((dgemm_fn *)gemm)(ROW_MAJOR, op_a, op_b, m, n, k, 1, a, lda, b, ldb, 0, c, n);
+            ((dgemm_fn *)gemm)(ROW_MAJOR, op_a, op_b, m, n, k, 1, a, lda, b, ldb, 0, c, ldc);
     } else {
         bool single = problem->dtype == EK_C64;
         const void *zero = single ? (const void *)&c64_scalars[0] : &c128_scalars[0];
         const void *one = single ? (const void *)&c64_scalars[1] : &c128_scalars[1];
         complex_gemm_fn *call = (complex_gemm_fn *)gemm;
         while (calls--)
-            call(ROW_MAJOR, op_a, op_b, m, n, k, one, a, lda, b, ldb, zero, c, n);
+            call(ROW_MAJOR, op_a, op_b, m, n, k, one, a, lda, b, ldb, zero, c, ldc);
     }
     return NULL;
 }

@@ -16,7 +16,8 @@ typedef struct gemm_library {
 /* Each takes a handle from dlopen(). `name` is "mkl", "openblas", "blis", "drop-in", or "lapack"
  * for one that has loaded the drop-in or OpenBLAS as its BLAS. */
 const char *gemm_open_cblas(void *handle, const char *name, gemm_library *library);
-const char *gemm_open_einkern(void *handle, bool prepared_plan, gemm_library *library);
+const char *gemm_open_plan(void *handle, gemm_library *library);
+const char *gemm_open_libxsmm(void *handle, gemm_library *library);
 
 /* A routine of the library that gemm_open_cblas() was given, under whatever prefix it has. */
 void *cblas_symbol(const char *name);

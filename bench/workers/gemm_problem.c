@@ -42,17 +42,26 @@ bool allocate_operands(const size_t bytes[3], void *arrays[3]) {
     return true;
 }
 
-static bool allocate(gemm_problem *problem) {
-    size_t size = (size_t)parts_per_element(problem) * (is_single(problem) ? 4 : 8);
-    size_t m = (size_t)problem->m, n = (size_t)problem->n, k = (size_t)problem->k;
+static int leading_dimension(int least, bool is_power_of_two) {
+    int leading = is_power_of_two ? 1 : least;
+    while (leading < least)
+        leading *= 2;
+    return leading;
+}
+
+static bool allocate(gemm_problem *problem, const int64_t elements[3], int offset) {
+    size_t size = (size_t)parts_per_element(problem) * (is_single(problem) ? 4 : 8), bytes[3];
     void *arrays[3];
-    if (m * k + k * n + m * n > SIZE_MAX / 32 ||
-        !allocate_operands((size_t[]){m * k * size, k * n * size, m * n * size}, arrays))
+    for (int i = 0; i < 3; i++)
+        bytes[i] = (size_t)(elements[i] + offset) * size;
+    if (elements[0] / 4 + elements[1] / 4 + elements[2] / 4 > INT64_MAX / 128 ||
+        !allocate_operands(bytes, arrays))
         return false;
-    problem->a = arrays[0];
-    problem->b = arrays[1];
-    problem->c = arrays[2];
-    memset(problem->c, 0xff, m * n * size); /* NaN, to show any entry that is never written */
+    problem->memory = arrays[0];
+    problem->a = (char *)arrays[0] + (size_t)offset * size;
+    problem->b = (char *)arrays[1] + (size_t)offset * size;
+    problem->c = (char *)arrays[2] + (size_t)offset * size;
+    memset(arrays[2], 0xff, bytes[2]); /* NaN, to show any entry that is never written */
     return true;
 }
 
@@ -79,7 +88,8 @@ static gemm_sample sample(const gemm_problem *problem, int64_t index) {
         squares += creall(term) * creall(term) + cimagl(term) * cimagl(term);
     }
     long double epsilon = is_single(problem) ? FLT_EPSILON : DBL_EPSILON;
-    return (gemm_sample){index, sum, 8 * epsilon * sqrtl(problem->k * squares)};
+    return (gemm_sample){row * problem->ldc + column, sum,
+                         8 * epsilon * sqrtl(problem->k * squares)};
 }
 
 /* All of a small C; of a large one, the last entry and others at random. */
@@ -105,37 +115,47 @@ static ek_dtype dtype_named(const char *name) {
 }
 
 const char *gemm_problem_load(gemm_problem *problem, const char *text) {
-    free(problem->a);
+    free(problem->memory);
     memset(problem, 0, sizeof *problem);
     char dtype[8] = "", transposes[3] = "";
-    int m = 0, n = 0, k = 0;
+    int m = 0, n = 0, k = 0, pads = 0, offset = 0;
     /* NOLINTNEXTLINE(cert-err34-c): the driver sends only sizes that fit an int */
-    int fields = sscanf(text, "%7s %d %d %d %2s", dtype, &m, &n, &k, transposes);
-    if (fields != 5 || !dtype_named(dtype) || m < 1 || n < 1 || k < 1)
+    int fields =
+        sscanf(text, "%7s %d %d %d %2s %d %d", dtype, &m, &n, &k, transposes, &pads, &offset);
+    if (fields < 5 || !dtype_named(dtype) || m < 1 || n < 1 || k < 1)
         return "a case looks like 'f32 3 4 5 NT'";
     bool transpose_a = transposes[0] == 'T', transpose_b = transposes[1] == 'T';
+    int lda = leading_dimension(transpose_a ? m : k, pads),
+        ldb = leading_dimension(transpose_b ? k : n, pads);
     *problem = (gemm_problem){.dtype = dtype_named(dtype),
                               .m = m,
                               .n = n,
                               .k = k,
                               .transpose_a = transpose_a,
                               .transpose_b = transpose_b,
-                              .a_strides = {transpose_a ? 1 : k, transpose_a ? m : 1},
-                              .b_strides = {transpose_b ? 1 : n, transpose_b ? k : 1}};
-    if (!allocate(problem))
+                              .a_strides = {transpose_a ? 1 : lda, transpose_a ? lda : 1},
+                              .b_strides = {transpose_b ? 1 : ldb, transpose_b ? ldb : 1},
+                              .lda = lda,
+                              .ldb = ldb,
+                              .ldc = leading_dimension(n, pads)};
+    const int64_t elements[] = {(int64_t)lda * (transpose_a ? k : m),
+                                (int64_t)ldb * (transpose_b ? n : k), (int64_t)problem->ldc * m};
+    if (!allocate(problem, elements, offset))
         return "out of memory";
     srand48(1);
-    fill(problem, problem->a, (int64_t)m * k);
-    fill(problem, problem->b, (int64_t)k * n);
+    fill(problem, problem->a, elements[0]);
+    fill(problem, problem->b, elements[1]);
     choose_samples(problem);
     return NULL;
 }
 
 const char *gemm_problem_check(const gemm_problem *problem) {
     static char message[128];
-    for (int64_t i = 0; i < (int64_t)problem->m * problem->n * parts_per_element(problem); i++)
-        if (!isfinite(part(problem, problem->c, i)))
-            return "wrong result: an entry is unwritten or not finite";
+    const int64_t parts = parts_per_element(problem);
+    for (int64_t row = 0; row < problem->m; row++)
+        for (int64_t i = 0; i < problem->n * parts; i++)
+            if (!isfinite(part(problem, problem->c, row * problem->ldc * parts + i)))
+                return "wrong result: an entry is unwritten or not finite";
     for (int i = 0; i < problem->sample_count; i++) {
         const gemm_sample *expected = &problem->samples[i];
         long double error = cabsl(element(problem, problem->c, expected->index) - expected->value);

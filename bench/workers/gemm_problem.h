@@ -21,7 +21,8 @@ typedef struct gemm_problem {
     int m, n, k;
     bool transpose_a, transpose_b;
     int64_t a_strides[2], b_strides[2]; /* of op(A) and op(B) */
-    void *a, *b, *c;
+    int lda, ldb, ldc;
+    void *a, *b, *c, *memory;
     int sample_count;
     gemm_sample samples[MAX_SAMPLES];
 } gemm_problem;
@@ -32,7 +33,9 @@ typedef struct gemm_problem {
 bool allocate_operands(const size_t bytes[3], void *arrays[3]);
 
 /* Replaces a zeroed or earlier problem with one like "f32 3 4 5 NT" (type, m, n, k, transposes).
- * The same text gives the same data. Returns NULL, or why it failed. */
+ * Two more numbers say whether leading dimensions are powers of two, and how many elements each
+ * matrix starts past a cache line. The same text gives the same data. Returns NULL, or why it
+ * failed. */
 const char *gemm_problem_load(gemm_problem *problem, const char *text);
 
 /* Returns NULL if C is right, or else what is wrong with it. */

@@ -77,7 +77,9 @@ def test_a_result_joins_an_npz_that_is_its_input_and_other_files_stay():
 
 def test_an_npz_goes_down_a_pipe():
     np.save("a.npy", a := drawn("c16"))
-    with np.load(io.BytesIO(einkern("einsum", "ij", "a.npy", "-o", "-:z", "--format=npz"))) as found:
+    with np.load(
+        io.BytesIO(einkern("einsum", "ij", "a.npy", "-o", "-:z", "--format=npz"))
+    ) as found:
         assert_same(found["z"], a)
 
 
