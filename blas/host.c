@@ -34,6 +34,8 @@ static void start(void) {
     blas_the_host.long_sum = size_named("cpu.split.min_depth");
     blas_the_host.device_flops =
         backend && !is_cpu ? size_named("auto.device.min_flops") : INT64_MAX;
+    blas_the_host.unseen_products =
+        blas_the_host.context.host.is_watched ? 0 : (blas_the_host.device_flops - 1) / 2;
     blas_the_host.direct_bytes = size_named("cpu.loop.chunk_bytes");
 }
 

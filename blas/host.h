@@ -10,6 +10,8 @@ typedef struct {
     /* The most that a loop is given directly. It is 0 until the rest has been set, so that a tiny
      * call needs only one comparison. */
     _Atomic int64_t direct_bytes;
+    _Atomic int64_t
+        unseen_products;          /* the most multiply-adds that neither a device nor a log wants */
     int64_t long_sum;             /* from this length on, a sum is split by the engine */
     _Atomic int64_t device_flops; /* from so many on, the device is considered */
     ek_context context;
@@ -27,6 +29,14 @@ static inline blas_host *blas_started_host(void) {
     if (EK_UNLIKELY(!blas_is_direct(1)))
         blas_start();
     return &blas_the_host;
+}
+
+/* The host, if a product of matrices is not empty and needs no descriptor; otherwise NULL. */
+static inline const ek_device *blas_device_for(int64_t outputs, int64_t k) {
+    const int64_t most = atomic_load_explicit(&blas_the_host.unseen_products, memory_order_acquire);
+    return (uint64_t)ek_saturating_multiply(outputs, k) - 1 < (uint64_t)most
+               ? &blas_the_host.context.host.device
+               : NULL;
 }
 
 ek_outcome blas_run_long_loop(ek_dtype dtype, ek_loop loop, const ek_vector_task *task);

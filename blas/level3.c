@@ -51,12 +51,43 @@ blas_faults blas_check_gemm(blas_call call, const blas_product *product) {
     return check_shape(product) | check_matrices(call, product, 8, 10, 13);
 }
 
-__attribute__((hot, flatten)) void blas_gemm(blas_call call, const blas_product *product) {
-    if (blas_refuses(call, blas_check_gemm(call, product)))
-        return;
+/* Column-major matrices are turned, so that C's columns have a stride of 1. */
+static inline bool ran_as_small_product(blas_call call, const blas_product *p) {
+    const ek_device *const device = blas_device_for(ek_saturating_multiply(p->m, p->n), p->k);
+    const ek_value *const alpha = &p->scalars.alpha, *const beta = &p->scalars.beta;
+    if (!device || ek_is_zero(alpha, call.dtype))
+        return false;
+    const bool turns = !blas_is_row_major(call);
+    const blas_matrix a = turns ? p->b : p->a, b = turns ? p->a : p->b;
+    const int op_a = turns ? p->op_b : p->op_a, op_b = turns ? p->op_a : p->op_b;
+    const ek_product product = {turns ? p->n : p->m,
+                                turns ? p->m : p->n,
+                                p->k,
+                                op_a == CblasNoTrans ? a.leading : 1,
+                                op_a == CblasNoTrans ? 1 : a.leading,
+                                op_b == CblasNoTrans ? b.leading : 1,
+                                op_b == CblasNoTrans ? 1 : b.leading,
+                                p->c.leading,
+                                1};
+    const bool reads_c = !ek_is_zero(beta, call.dtype);
+    const bool is_bare = !reads_c && ek_is_one(alpha, call.dtype) && op_a != CblasConjTrans &&
+                         op_b != CblasConjTrans;
+    return device->backend->run_product(
+        device, call.dtype, &product, (void *[]){(void *)a.data, (void *)b.data, (void *)p->c.data},
+        is_bare ? NULL
+                : &(ek_epilogue){*alpha, *beta, reads_c, op_a == CblasConjTrans,
+                                 op_b == CblasConjTrans});
+}
+
+__attribute__((noinline)) static void run_as_problem(blas_call call, const blas_product *product) {
     ek_problem problem;
     lower(call, product, &problem);
     run(product, &problem);
+}
+
+__attribute__((hot, flatten)) void blas_gemm(blas_call call, const blas_product *product) {
+    if (!blas_refuses(call, blas_check_gemm(call, product)) && !ran_as_small_product(call, product))
+        run_as_problem(call, product);
 }
 
 void blas_gemmt(blas_call call, int uplo, const blas_product *product) {

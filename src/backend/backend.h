@@ -4,6 +4,7 @@
 #define EK_BACKEND_BACKEND_H
 
 #include "backend/loops.h"
+#include "backend/product.h"
 #include "backend/space.h"
 #include "base/dtype.h"
 #include "problem/map.h"
@@ -77,6 +78,19 @@ static inline ek_call ek_plain_call(ek_dtype accumulator) {
     return (ek_call){.alpha = ek_one(accumulator), .beta_class = EK_BETA_ZERO};
 }
 
+/* The epilogue of a call, for its first block of K. */
+static inline ek_epilogue ek_first_epilogue(const ek_call *call, const bool conjugate[2]) {
+    return (ek_epilogue){call->alpha, call->beta, call->beta_class != EK_BETA_ZERO, conjugate[EK_A],
+                         conjugate[EK_B]};
+}
+
+/* Whether a product needs no ek_epilogue. Bytes beyond alpha's own may only make it say no. */
+static inline bool ek_is_bare_sum(const ek_problem *problem, const ek_call *call) {
+    const ek_value one = ek_one(problem->accumulator);
+    return call->beta_class == EK_BETA_ZERO && !problem->conjugate[EK_A] &&
+           !problem->conjugate[EK_B] && call->alpha.u64 == one.u64 && call->alpha.f64[1] == 0;
+}
+
 /* The first member of each back end's plan. */
 typedef struct {
     const char *strategy;
@@ -84,6 +98,7 @@ typedef struct {
     int32_t threads;
     size_t workspace_bytes;
     bool is_small; /* it needs no plan, and so has no time to look for its bucket's sizes */
+    ek_shortcut shortcut;
     ek_trace trace;
 } ek_backend_plan;
 
@@ -138,8 +153,11 @@ struct ek_backend {
     ek_status (*measure)(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);
 
-    /* These three are for a back end that computes in host memory. The first runs any problem on
-     * the stack, however slowly. The others run its loops at any length, on its threads. */
+    /* The rest are for a back end that computes in host memory. The first is run_small() for a
+     * product, whose operands are A, B and C. The second runs any problem on the stack, however
+     * slowly. The others run its loops at any length, on its threads. */
+    bool (*run_product)(const ek_device *device, ek_dtype dtype, const ek_product *product,
+                        void *const operands[EK_OPERANDS], const ek_epilogue *epilogue);
     void (*run_without_memory)(const ek_device *device, const ek_problem *problem,
                                const ek_call *call);
     ek_outcome (*run_loop)(const ek_device *device, ek_dtype dtype, ek_loop loop,

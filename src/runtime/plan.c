@@ -56,6 +56,25 @@ ek_status ek_plan_publish(ek_plan *draft, ek_plan **plan) {
     return EK_OK;
 }
 
+static void find_express(ek_plan *plan) {
+    const ek_problem *const problem = &plan->problem;
+    if (!plan->entry || plan->needs_job || plan->options.queue || plan->context->host.is_watched ||
+        problem->offset[EK_A] | problem->offset[EK_B] | problem->offset[EK_C])
+        return;
+    ek_express *const express = &plan->express;
+    const ek_shortcut shortcut = express->shortcut = plan->entry->plan->shortcut;
+    express->scalars = ek_first_epilogue(
+        &plan->call, (bool[]){problem->conjugate[shortcut.a], problem->conjugate[shortcut.b]});
+    express->epilogue = ek_is_bare_sum(problem, &plan->call) ? NULL : &express->scalars;
+    express->misalignment = (uintptr_t)ek_alignment_of(problem->accumulator) - 1;
+    for (int side = 0; side < 2; side++) {
+        const ek_span input = plan->spans[side ? shortcut.b : shortcut.a],
+                      output = plan->spans[EK_C];
+        express->reach[side] = (uintptr_t)(input.end - 1 - output.begin);
+        express->range[side] = (uintptr_t)(input.end - input.begin + output.end - output.begin - 1);
+    }
+}
+
 ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS],
                      const ek_options *options, ek_plan **plan) {
     EK_REQUIRE(plan);
@@ -66,7 +85,9 @@ ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS
         &(ek_job){draft.context, problem, &draft.call, &draft.where, draft.options.queue, NULL},
         EK_ALL_OPERANDS, &demand);
     EK_TRY(ek_plan_settle_on(&draft, ek_plan_choose_engine(&draft, &demand)));
-    return ek_plan_publish(&draft, plan);
+    EK_TRY(ek_plan_publish(&draft, plan));
+    find_express(*plan);
+    return EK_OK;
 }
 
 void ek_plan_destroy(ek_plan *plan) {
@@ -104,8 +125,9 @@ __attribute__((noinline)) ek_status ek_plan_run_job(const ek_plan *plan, const e
         engine);
 }
 
-ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
-                      const ek_options *options) {
+__attribute__((noinline)) static ek_status run_checking(const ek_plan *plan,
+                                                        const void *const *inputs, void *output,
+                                                        const ek_options *options) {
     EK_REQUIRE(plan);
     EK_REQUIRE(inputs);
     const ek_problem *const problem = &plan->problem;
@@ -128,6 +150,21 @@ ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *outp
         return ek_plan_run_job(plan, &run, &plan->where, NULL);
     ek_watch(&plan->context->host, problem, plan->entry->plan);
     return ek_run_plan(&plan->context->host, plan->entry->plan, &run.call, run.options);
+}
+
+__attribute__((hot)) ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs,
+                                           void *output, const ek_options *options) {
+    if (EK_UNLIKELY(!plan || !inputs || options || !plan->express.shortcut.run))
+        return run_checking(plan, inputs, output, options);
+    const ek_express *const express = &plan->express;
+    const void *const left = inputs[express->shortcut.a], *const right =
+                                                              inputs[express->shortcut.b];
+    const uintptr_t a = (uintptr_t)left, b = (uintptr_t)right, c = (uintptr_t)output;
+    if (EK_UNLIKELY(!a || !b || !c || (a | b | c) & express->misalignment ||
+                    a + express->reach[0] - c < express->range[0] ||
+                    b + express->reach[1] - c < express->range[1]))
+        return run_checking(plan, inputs, output, NULL);
+    return express->shortcut.run(express->shortcut.product, left, right, output, express->epilogue);
 }
 
 static const ek_backend_plan *backend_plan(const ek_plan *plan) {

@@ -6,7 +6,18 @@
 
 #include <einkern/plan.h>
 
+/* All that a run needs if the plan is one small product, and its pointers are sound and apart. */
+typedef struct {
+    ek_shortcut shortcut;
+    const ek_epilogue *epilogue; /* NULL, or the next */
+    uintptr_t misalignment;      /* the bits that no pointer may have */
+    /* The shortcut's A or B may overlap C if its pointer + reach - C's is below the range. */
+    uintptr_t reach[2], range[2];
+    ek_epilogue scalars;
+} ek_express;
+
 struct ek_plan {
+    ek_express express;
     ek_context *context;
     int inputs;
     /* For three or more inputs. Then there is no entry, and the problem has only its types. */

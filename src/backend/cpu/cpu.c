@@ -71,6 +71,7 @@ static const ek_backend backend = {
     .run_map = ek_cpu_run_map,
     .packing = ek_cpu_packing,
     .measure = ek_cpu_measure,
+    .run_product = ek_cpu_run_product,
     .run_without_memory = ek_cpu_run_without_memory,
     .run_loop = ek_cpu_run_loop,
     .run_columns = ek_cpu_run_columns,

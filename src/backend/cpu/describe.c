@@ -27,7 +27,10 @@ void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
     ek_append(text, capacity, "%s", ek_isa_of(plan->device)->name);
     if (!main_pass) {
         plan->base.strategy = "direct";
-        ek_append(text, capacity, ", vectors along %s", plan->direct.b == EK_B ? "n" : "m");
+        ek_append(text, capacity, ", vectors along %s",
+                  plan->direct.is_dot      ? "k"
+                  : plan->direct.is_turned ? "m"
+                                           : "n");
         return;
     }
     const ek_schedule *const schedule = &main_pass->schedule;
@@ -80,7 +83,7 @@ uint64_t ek_cpu_digest(const ek_backend_plan *plan) {
     const ek_cpu_plan *const own = (const ek_cpu_plan *)plan;
     uint64_t hash = ek_mix(1, plan->is_small);
     if (own->pass_count == 0)
-        hash = ek_mix(ek_mix(hash, (uint64_t)own->direct.vectors),
+        hash = ek_mix(ek_mix(hash, 2 * (uint64_t)own->direct.is_dot + own->direct.is_turned),
                       (uint64_t)ek_min(own->direct.depth, own->problem.extent[EK_K]));
     for (int i = 0; i < own->pass_count; i++)
         hash = mix_schedule(hash, &own->passes[i].schedule);

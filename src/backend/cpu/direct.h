@@ -1,4 +1,5 @@
-/* The direct strategy: a small batch of matrix products goes straight to the kernel. */
+/* The direct strategy: a small product of matrices, or a batch of them, goes straight to a kernel.
+ */
 #ifndef EK_BACKEND_CPU_DIRECT_H
 #define EK_BACKEND_CPU_DIRECT_H
 
@@ -7,22 +8,26 @@
 /* The scratch memory that a small problem may take from its caller's stack. */
 enum { EK_STACK_BYTES = 16 << 10 };
 
-/* It points into its problem. */
 typedef struct {
+    ek_product product; /* first, so that `run` can find the rest */
+    ek_product_fn run;
     const ek_isa *isa;
-    const ek_problem *problem;
-    const ek_dimension *m, *n, *k;
-    int a, b; /* the inputs that are read by scalars and by vectors */
-    int vectors;
-    int64_t depth; /* of a block of k */
+    ek_dtype dtype;
+    bool is_turned; /* the product's A is the problem's B */
+    bool is_dot;    /* vectors run along k, and not along the product's n */
+    int64_t depth;  /* of a block of k */
 } ek_direct;
 
 /* Whether the direct strategy can serve a small problem, and should. */
 bool ek_plan_direct(const ek_planner *planner, const ek_problem *problem, ek_direct *direct);
 
-void ek_run_direct(const ek_direct *direct, const ek_call *call);
+void ek_run_direct(const ek_direct *direct, const ek_problem *problem, const ek_call *call);
 
 /* Both in one, for a problem that has no plan. Returns false if it has done nothing. */
 bool ek_try_direct(const ek_device *device, const ek_problem *problem, const ek_call *call);
+
+/* The slot of ek_backend. */
+bool ek_cpu_run_product(const ek_device *device, ek_dtype dtype, const ek_product *product,
+                        void *const operands[EK_OPERANDS], const ek_epilogue *epilogue);
 
 #endif

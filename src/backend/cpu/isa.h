@@ -5,13 +5,6 @@
 
 #include "backend/backend.h"
 
-/* What becomes of a finished sum: c = alpha * sum + beta * c. */
-typedef struct {
-    ek_value alpha, beta;
-    bool reads_c; /* false: beta is 0 */
-    bool conjugate_a, conjugate_b;
-} ek_epilogue;
-
 typedef struct {
     uintptr_t begin, end;
 } ek_run_of_bytes;
@@ -67,6 +60,10 @@ typedef struct {
     ek_kernel tiny;
     /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
     ek_kernel dot_list, lanes_list;
+    /* `outer` for a whole ek_product whose B and C have columns of stride 1: any such product, and
+     * at [is_ragged][vectors - 1][rows - 1] those that are a single tile. */
+    ek_product_fn product;
+    const ek_product_fn (*tiles)[EK_MAX_TILE_VECTORS][EK_MAX_TILE_ROWS];
     /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */
     int64_t (*peak)(int64_t rounds);
     int lane_count;
@@ -174,12 +171,6 @@ const ek_quad_kernels *ek_quads_of(const ek_isa *isa);
 
 /* The names of those that this processor has, best first and separated by commas. */
 void ek_list_isas(char *names, size_t capacity);
-
-/* The epilogue of a call, for its first block of K. */
-static inline ek_epilogue ek_first_epilogue(const ek_call *call, const bool conjugate[2]) {
-    return (ek_epilogue){call->alpha, call->beta, call->beta_class != EK_BETA_ZERO, conjugate[EK_A],
-                         conjugate[EK_B]};
-}
 
 /* Makes an epilogue add to what earlier blocks of K have left in c. */
 static inline void ek_continue_sum(ek_epilogue *epilogue, ek_dtype accumulator) {

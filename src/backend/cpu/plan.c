@@ -126,6 +126,10 @@ static ek_status build(plan_builder *builder) {
     }
     const int comparisons = plan->base.trace.count;
     if (builder->is_small && ek_plan_direct(planner, &plan->problem, &plan->direct)) {
+        const ek_direct *const direct = &plan->direct;
+        if (plan->problem.extent[EK_BATCH] == 1)
+            plan->base.shortcut =
+                (ek_shortcut){direct->run, &direct->product, direct->is_turned, !direct->is_turned};
         ek_describe_plan(plan, NULL);
         return EK_OK;
     }

@@ -125,7 +125,7 @@ ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call) {
     else if (plan->workspace_bytes > 0)
         return run_passes(cpu_plan, call);
     else if (cpu_plan->pass_count == 0)
-        ek_run_direct(&cpu_plan->direct, call);
+        ek_run_direct(&cpu_plan->direct, &cpu_plan->problem, call);
     else
         run_on_stack(cpu_plan->device, &cpu_plan->passes[0].schedule, call);
     return EK_OK;

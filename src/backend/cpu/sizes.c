@@ -7,10 +7,10 @@ enum { KIB = 1 << 10, MIB = 1 << 20 };
 
 const ek_size ek_cpu_sizes[CPU_SIZES] = {
     /* Which index runs along the vectors. */
-    [CPU_CHOOSE_MIN_CYCLES] =
-        {"cpu.choose.min_cycles",
-         "Look for a better strategy than the direct one, which would take this long",
-         EK_COMPARED("cycles if direct"), EK_DEFAULT(1000, EK_ONE)},
+    [CPU_CHOOSE_MIN_CYCLES] = {"cpu.choose.min_cycles",
+                               "Consider taking a small batch as a whole, if one product after "
+                               "another would take this long",
+                               EK_COMPARED("cycles if direct"), EK_DEFAULT(1000, EK_ONE)},
     [CPU_BATCHED_MIN_COUNT] = {"cpu.batched.min_count",
                                "Consider vectorising across a batch of this many products",
                                EK_COMPARED("batch"), EK_DEFAULT(1.0 / 8, EK_VECTOR_BYTES)},
@@ -23,11 +23,14 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.outer.min_side",
          "Use outer products, not dot products, when the output is this wide both ways",
          EK_COMPARED("narrower side of the output"), EK_DEFAULT(12, EK_ONE)},
-    [CPU_DOT_MIN_BYTES] = {"cpu.dot.min_bytes",
-                           "Use dot products on sums this long, which repay adding up the lanes",
-                           EK_COMPARED("bytes along k per column"), EK_DEFAULT(2, EK_VECTOR_BYTES),
-                           EK_AFTER(ek_cpu_sizes[CPU_OUTER_MIN_SIDE], false)},
-
+    [CPU_COMPARE_MIN_CYCLES] =
+        {"cpu.compare.min_cycles",
+         "Compare the ways to multiply small matrices that could be multiplied as they lie",
+         EK_COMPARED("cycles as they lie"), EK_DEFAULT(200, EK_ONE), .scope = EK_FOR_DEVICE},
+    [CPU_DOT_MIN_PERCENT] = {"cpu.dot.min_percent",
+                             "Use dot products if outer products would cost this much",
+                             EK_COMPARED("cost of outer products, in percent of theirs"),
+                             EK_DEFAULT(100, EK_ONE)},
     [CPU_UNLISTED_MIN_BYTES] =
         {"cpu.unlisted.min_bytes",
          "Take a batch's matrix-vector products one by one, not as one list of dot products",

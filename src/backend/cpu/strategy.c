@@ -1,6 +1,7 @@
 /* The first choices about a problem. */
 #include "backend/cpu/strategy.h"
 
+#include "backend/cpu/costs.h"
 #include "backend/cpu/sizes.h"
 #include "base/memory.h"
 
@@ -32,19 +33,45 @@ static bool runs_along(const ek_problem *problem, int operand, ek_role role) {
     return innermost >= 0 && ek_role_at(problem, innermost) == role;
 }
 
-/* Vectors follow C's smaller stride, so that they can be stored as they are. Only if that side
- * would leave them half empty throughout a long sum does it pay to transpose C instead. */
+/* One product of the batch, for costs.h. It is cut down to a block, since costs grow in proportion.
+ */
+static ek_product sketch(const ek_problem *problem) {
+    enum { LONGEST = 1 << 16 };
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
+    const bool a_along_k = runs_along(problem, EK_A, EK_K),
+               b_along_k = runs_along(problem, EK_B, EK_K);
+    const bool c_along_m =
+        m > 1 && (n == 1 || problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
+                                problem->dimensions[ek_role_begin(problem, EK_N)].stride[EK_C]);
+    return (ek_product){ek_min(m, LONGEST),
+                        ek_min(n, LONGEST),
+                        ek_min(problem->extent[EK_K], LONGEST),
+                        .a_row = m == 1 || runs_along(problem, EK_A, EK_M),
+                        .a_step = a_along_k,
+                        .b_step = b_along_k,
+                        .b_column = n == 1 || runs_along(problem, EK_B, EK_N),
+                        .c_row = c_along_m,
+                        .c_column = !c_along_m};
+}
+
+static int64_t outer_cost(const ek_isa *isa, const ek_problem *problem, bool along_m) {
+    const ek_product product = sketch(problem), turned = ek_turned_product(&product);
+    return ek_outer_cost(
+        ek_cost_units_of(problem->accumulator, isa->kernels[problem->accumulator]->lane_count),
+        along_m ? &turned : &product);
+}
+
+/* Vectors follow C's smaller stride, so that they can be stored as they are. C is transposed only
+ * for a clear gain, which a side that is no wider than a few vectors may give. */
 bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     if (m == 1 || n == 1 || problem->is_prepacked)
         return n == 1 && m > 1;
-    const bool m_is_inner = problem->dimensions[ek_role_begin(problem, EK_M)].stride[EK_C] <
-                            problem->dimensions[ek_role_begin(problem, EK_N)].stride[EK_C];
-    const int64_t lanes = isa->kernels[problem->accumulator]->lane_count;
-    const int64_t inner = m_is_inner ? m : n, outer = m_is_inner ? n : m;
+    const bool m_is_inner = sketch(problem).c_row;
     const bool transposes_c =
-        2 * inner <= lanes && outer >= lanes && problem->extent[EK_K] >= lanes &&
-        runs_along(problem, m_is_inner ? EK_B : EK_A, m_is_inner ? EK_N : EK_M);
+        !ek_is_routine(problem) &&
+        ek_min(m, n) < 3 * isa->kernels[problem->accumulator]->lane_count &&
+        5 * outer_cost(isa, problem, !m_is_inner) < 4 * outer_cost(isa, problem, m_is_inner);
     return m_is_inner != transposes_c;
 }
 
@@ -80,15 +107,25 @@ static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
     return ek_saturating_multiply(ek_max(balance, 0), is_list_of_dots(problem, lanes) ? 4 : 1);
 }
 
+static bool prefers_lanes(const ek_planner *planner, const ek_problem *problem) {
+    const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
+    return problem->extent[EK_M] * problem->extent[EK_N] * problem->extent[EK_K] == 1 ||
+           (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, problem->extent[EK_BATCH]) &&
+            !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS,
+                                elements_to_transpose(problem, lanes)));
+}
+
+bool ek_prefers_whole_batch(const ek_planner *planner, const ek_problem *problem) {
+    return is_tiny_batch(planner->isa, problem) || prefers_lanes(planner, problem) ||
+           is_list_of_dots(problem, planner->isa->kernels[problem->accumulator]->lane_count);
+}
+
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
-    const int64_t k = problem->extent[EK_K], batch = problem->extent[EK_BATCH];
-    const int64_t lanes = planner->isa->kernels[problem->accumulator]->lane_count;
+    const int lanes = planner->isa->kernels[problem->accumulator]->lane_count;
     if (ek_is_routine(problem) || problem->is_prepacked || is_tiny_batch(planner->isa, problem))
         return EK_FORM_OUTER;
-    if (m * n * k == 1 || (ek_planner_reaches(planner, CPU_BATCHED_MIN_COUNT, batch) &&
-                           !ek_planner_reaches(planner, CPU_MATRICES_MIN_ELEMENTS,
-                                               elements_to_transpose(problem, lanes))))
+    if (prefers_lanes(planner, problem))
         return EK_FORM_LANES;
     if (is_list_of_dots(problem, lanes))
         return EK_FORM_DOT;
@@ -96,13 +133,14 @@ ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     /* Outer products read the larger input in place unless vectors run along it, and then even a
      * side of a single vector is wide enough for them. */
     const int64_t narrow = ek_min(m, n), wide = ek_max(m, n);
-    const bool streams = ek_prefers_m(planner->isa, problem) != (m > n) &&
-                         wide / ek_planner_size(planner, CPU_SKINNY_ASPECT) >= narrow;
+    const bool along_m = ek_prefers_m(planner->isa, problem);
+    const bool streams =
+        along_m != (m > n) && wide / ek_planner_size(planner, CPU_SKINNY_ASPECT) >= narrow;
     if (ek_planner_reaches(planner, CPU_OUTER_MIN_SIDE, streams ? narrow * 16 / lanes : narrow))
         return EK_FORM_OUTER;
-    const bool suits_dot = wide < lanes || runs_along(problem, m >= n ? EK_A : EK_B, EK_K);
-    const int64_t bytes = ek_saturating_multiply(k, ek_size_of(problem->accumulator));
-    return ek_planner_reaches(planner, CPU_DOT_MIN_BYTES, suits_dot ? bytes / narrow : 0)
+    const ek_product product = sketch(problem);
+    return ek_prefers_dot(planner, outer_cost(planner->isa, problem, along_m),
+                          ek_dot_cost(ek_cost_units_of(problem->accumulator, lanes), &product))
                ? EK_FORM_DOT
                : EK_FORM_OUTER;
 }

@@ -33,16 +33,25 @@ static inline int64_t ek_room_in(const ek_planner *planner, int cache) {
 enum { EK_BYTES_PER_CYCLE = 16 };
 
 /* The cycles that one core needs, at two vector multiply-adds a cycle and then so many bytes. */
+static inline int64_t ek_work_of(const ek_isa *isa, ek_dtype dtype, int64_t products,
+                                 int64_t elements) {
+    const int64_t size = ek_size_of(dtype);
+    const int64_t computed = ek_saturating_multiply(products, size << ek_is_complex(dtype));
+    return 1 + (computed >> __builtin_ctz(2 * (unsigned)isa->vector_bytes)) +
+           (int64_t)((uint64_t)ek_saturating_multiply(elements, size) / EK_BYTES_PER_CYCLE);
+}
+
 static inline int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *problem) {
     const int64_t batch = problem->extent[EK_BATCH], m = problem->extent[EK_M];
     const int64_t n = problem->extent[EK_N], k = problem->extent[EK_K];
-    const int64_t size = ek_size_of(problem->accumulator);
-    const int64_t computed =
-        ek_saturating_multiply(batch * m * n * k, size << ek_is_complex(problem->accumulator));
-    const int64_t moved =
-        ek_saturating_multiply(batch * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n), size);
-    return 1 + (computed >> __builtin_ctz(2 * (unsigned)isa->vector_bytes)) +
-           (int64_t)((uint64_t)moved / EK_BYTES_PER_CYCLE);
+    return ek_work_of(isa, problem->accumulator, batch * m * n * k,
+                      batch * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n));
+}
+
+/* Given the costs of costs.h. */
+static inline bool ek_prefers_dot(const ek_planner *planner, int64_t outer_cost, int64_t dot_cost) {
+    return ek_planner_reaches(planner, CPU_DOT_MIN_PERCENT,
+                              (int64_t)(100 * (float)outer_cost / (float)dot_cost));
 }
 
 /* How many of `most` threads so much work deserves. */
@@ -52,6 +61,9 @@ int32_t ek_count_threads(const ek_planner *planner, int64_t work, int32_t most);
 int64_t ek_crowding(int64_t step_bytes);
 
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem);
+
+/* Whether a batch is better taken in one call of a kernel than product by product. */
+bool ek_prefers_whole_batch(const ek_planner *planner, const ek_problem *problem);
 
 /* The dimension with an operand's smallest stride, or -1 if the operand is one element. */
 int ek_innermost(const ek_problem *problem, int operand);

@@ -71,6 +71,10 @@ INLINE raw_vector repeat_odd(raw_vector v, int size) {
     return size == 4 ? _mm256_movehdup_ps(v) : _mm256_permute_ps(v, 0xee);
 }
 
+INLINE raw_vector load_piece(const void *from) {
+    return _mm256_zextps128_ps256(_mm_loadu_ps(from));
+}
+
 INLINE raw_vector load_pieces(const char *from, int64_t stride) {
     return (raw_vector)_mm256_loadu2_m128i((const void *)(from + stride), (const void *)from);
 }

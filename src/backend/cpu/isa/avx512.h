@@ -54,6 +54,10 @@ INLINE raw_vector repeat_odd(raw_vector v, int size) {
     return size == 4 ? _mm512_movehdup_ps(v) : _mm512_permute_ps(v, 0xee);
 }
 
+INLINE raw_vector load_piece(const void *from) {
+    return _mm512_zextps128_ps512(_mm_loadu_ps(from));
+}
+
 INLINE raw_vector load_pieces(const char *from, int64_t stride) {
     __m512i value = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
     value = _mm512_inserti32x4(value, _mm_loadu_si128((const void *)(from + stride)), 1);

@@ -1,6 +1,7 @@
 /* The table of kernels for one instruction set and one compute type. */
 #include "backend/cpu/kernels/lanewise.h"
 #include "backend/cpu/kernels/outer.h"
+#include "backend/cpu/kernels/small.h"
 #include "backend/cpu/kernels/tiny.h"
 
 static int64_t peak(int64_t rounds) {
@@ -31,6 +32,8 @@ const ek_kernels FOR_ISA(ek_kernels_, COMPUTE_SUFFIX) = {
     .tiny = tiny,
     .dot_list = dot_list,
     .lanes_list = lanes_list,
+    .product = multiply_in_tiles,
+    .tiles = tiles,
     .peak = peak,
     .lane_count = LANES,
     .tile_vectors = TILE_VECTORS,

@@ -45,14 +45,19 @@ static void copy_rows(char *to, const char *from, ek_plane plane, int64_t bytes)
         copy_rows_in_chunks(to, from, plane, bytes, 1);
 }
 
+#if VECTOR_BYTES == 16
+#define load_piece load_raw
+#endif
+
 /* Transposes `pieces` squares, each 16 bytes wide, at once: one in each piece of the registers.
  * Zipping the first half of 2^n vectors with the second half, n times over, transposes them. */
 INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int size, int pieces) {
     const int side = 16 / size;
     raw_vector vectors[16], zipped[16];
     UNROLLED_FOR (int i = 0; i < side; i++)
-        vectors[i] =
-            load_pieces(from + i * plane.from_column, pieces > 1 ? side * plane.from_column : 0);
+        vectors[i] = pieces == VECTOR_BYTES / 16
+                         ? load_pieces(from + i * plane.from_column, side * plane.from_column)
+                         : load_piece(from + i * plane.from_column);
     UNROLLED_FOR (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
         UNROLLED_FOR (int i = 0; i < side; i++)
             zipped[i] = zip(vectors[i / 2], vectors[i / 2 + side / 2], size, i % 2);

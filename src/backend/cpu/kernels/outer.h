@@ -1,22 +1,7 @@
-/* The kernel of matrix products: a tile of c stays in registers and takes one outer product, of a
- * column of a and a row of b, for each step of k. */
-#include "backend/cpu/kernels/vector.h"
+/* The kernel of matrix products, on a block: its tiles, and what they prefetch. */
+#include "backend/cpu/kernels/tile.h"
 
-enum { MAX_ROWS = EK_MAX_TILE_ROWS, STEPS = 4 };
-
-/* A complex row takes the registers of two real ones. */
-INLINE int tile_rows(int vectors) {
-    return (int[]){TILE_ROWS}[vectors - 1] / PARTS;
-}
-
-typedef struct {
-    int rows, vectors; /* constants */
-    edge last;         /* of the last vector */
-} tile_shape;
-
-INLINE edge edge_of(tile_shape shape, int v) {
-    return v == shape.vectors - 1 ? shape.last : whole();
-}
+enum { STEPS = 4 };
 
 INLINE void finish_tile(const ek_epilogue *epilogue, split sums[MAX_ROWS][EK_MAX_TILE_VECTORS],
                         element *c, const int64_t *c_rows, tile_shape shape, bool reads_c) {
@@ -36,34 +21,6 @@ INLINE void stream_tile(const ek_epilogue *epilogue, split sums[MAX_ROWS][EK_MAX
             store_past_cache(row + v * LANES,
                              (raw_vector)scale(&epilogue->alpha, join(sums[i][v], epilogue), NULL));
     }
-}
-
-/* A tile's sums, and how far they have got. */
-typedef struct {
-    split sums[MAX_ROWS][EK_MAX_TILE_VECTORS];
-    const element *const *a;
-    const element *b;
-    int64_t a_at, b_step;
-} tile;
-
-INLINE void add_outer_product(tile *now, tile_shape shape) {
-    vector row[EK_MAX_TILE_VECTORS];
-    UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-        row[v] = load(now->b + v * LANES, edge_of(shape, v));
-    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
-        const split factor = broadcast_element(now->a[i] + now->a_at);
-        split *const sums = now->sums[i];
-        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-            sums[v].real = multiply_add(factor.real, row[v], sums[v].real);
-        UNROLLED_FOR (int v = 0; IS_COMPLEX && v < shape.vectors; v++)
-            sums[v].imaginary = multiply_add(factor.imaginary, row[v], sums[v].imaginary);
-    }
-    now->b += now->b_step;
-}
-
-INLINE void take_steps(tile *now, int64_t steps, int64_t a_step, tile_shape shape) {
-    _Pragma("GCC unroll 1") for (; steps > 0; steps--, now->a_at += a_step)
-        add_outer_product(now, shape);
 }
 
 /* The trip count must stay unknown. GCC then unrolls late, and each sum keeps its register; when it
@@ -104,13 +61,7 @@ INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_s
 INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS], const element *b,
                           element *c, const int64_t *c_rows, tile_shape shape) {
     tile now;
-    now.a = a;
-    now.b = b;
-    now.a_at = 0;
-    now.b_step = block->b_step;
-    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
-        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-            now.sums[i][v] = (split){0};
+    begin_tile(&now, a, b, block->b_step, shape);
     if (block->prefetches_c)
         UNROLLED_FOR (int i = 0; i < shape.rows; i++)
             UNROLLED_FOR (int at = 0; at < shape.vectors * VECTOR_BYTES; at += EK_CACHE_LINE)
@@ -194,10 +145,6 @@ static void strips_of_3(const ek_block *block, const strips *run) {
 
 static void strips_of_4(const ek_block *block, const strips *run) {
     multiply_strips(block, run, 4);
-}
-
-INLINE int64_t vectors_in(int64_t columns) {
-    return (int64_t)(((uint64_t)columns + LANES - 1) / LANES);
 }
 
 /* A last strip of one vector would be bound by its loads. Where b's layout allows, it joins the
