@@ -38,15 +38,19 @@ function(add_instruction_set isa)
     target_compile_definitions(einkern_${isa}_table PRIVATE HAS_DOTS)
   endif()
   foreach(part IN LISTS parts)
-    # The loops' indices are as few as they can be: GCC's rewriting of them only adds instructions.
+    # The loops' indices are as few as they can be, and the cases that matter are written out: GCC's
+    # rewriting and copying of loops only adds instructions, and minutes to the build.
     target_compile_options(einkern_${isa}_${part} PRIVATE ${_UNPARSED_ARGUMENTS}
-                                                          $<$<C_COMPILER_ID:GNU>:-fno-ivopts>)
+                           "$<$<C_COMPILER_ID:GNU>:-fno-ivopts;-fno-version-loops-for-strides;-fno-split-loops>")
     target_compile_definitions(einkern_${isa}_${part} PRIVATE ISA=${isa} ISA_NAME="${isa}"
                                                       ISA_HEADER="backend/cpu/isa/${isa}.h")
   endforeach()
   set(library_objects ${library_objects} PARENT_SCOPE)
   set(instruction_sets ${instruction_sets} ${isa} PARENT_SCOPE)
 endfunction()
+
+# Its vectors are explicit.
+set_source_files_properties(src/backend/cpu/kernels/kernels.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")

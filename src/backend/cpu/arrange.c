@@ -294,6 +294,15 @@ static void list_small_products(const ek_planner *planner, ek_problem *problem) 
     problem->extent[EK_M] = 1;
 }
 
+static bool suits_short_dots(const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const ek_dimension rows = first_of(problem, EK_BATCH);
+    return schedule->form == EK_FORM_DOT && problem->inputs == 2 &&
+           problem->extent[EK_M] * problem->extent[EK_N] == 1 && rows.stride[EK_C] == 1 &&
+           rows.extent > 2 &&
+           problem->extent[EK_K] <= EK_SHORT_SUM_VECTORS * schedule->kernels->lane_count;
+}
+
 void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
                 ek_schedule *schedule) {
     schedule->isa = planner->isa;
@@ -336,5 +345,6 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     if (arranged->structure.kind != EK_GENERAL) /* see structure.h */
         schedule->packed[arranged->structure.operand] = arranged->structure.operand != EK_C;
 
+    schedule->has_short_dots = suits_short_dots(schedule);
     plan_for_memory(planner, schedule);
 }

@@ -71,6 +71,8 @@ int64_t ek_pack_layout(const ek_schedule *schedule, int operand, const int64_t *
 int ek_table_begin(const ek_schedule *schedule, ek_role role) {
     const int begin = ek_role_begin(&schedule->problem, role),
               end = schedule->problem.role_end[role];
+    if (role == EK_BATCH && schedule->has_short_dots)
+        return (int)ek_min(2, end);
     return role != ek_vector_role(schedule) ? begin
            : schedule->flat || begin == end ? end
                                             : begin + 1;

@@ -21,7 +21,7 @@ int64_t ek_pack_layout(const ek_schedule *schedule, int operand, const int64_t *
                        int64_t *strides);
 
 /* The first dimension of a role that the kernel is told of by a table of offsets. Those before it
- * lie along the vectors. */
+ * lie along the vectors, or are the rows and items of short dots. */
 int ek_table_begin(const ek_schedule *schedule, ek_role role);
 
 /* Where things are in a thread's scratch memory, in bytes. */

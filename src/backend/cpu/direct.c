@@ -134,13 +134,6 @@ multiply_in_pieces(const ek_product *p, const void *a, const void *b, void *c,
     return EK_OK;
 }
 
-static ek_product_fn kernel_in_place(const ek_kernels *kernels, const ek_product *p) {
-    const int64_t vectors = ek_shift_up(p->n, __builtin_ctz((unsigned)kernels->lane_count));
-    return vectors <= EK_MAX_TILE_VECTORS && p->m <= kernels->tile_rows[vectors]
-               ? kernels->tiles[(p->n & (kernels->lane_count - 1)) != 0][vectors - 1][p->m - 1]
-               : kernels->product;
-}
-
 static int64_t depth_of(const ek_planner *planner, ek_dtype dtype, int size) {
     return ek_max(ek_planner_size(planner, size) >> __builtin_ctzll(ek_alignment_of(dtype)), 1);
 }
@@ -176,13 +169,13 @@ static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *
     const ek_product *const p = &direct->product;
     const bool is_in_place =
         !direct->is_dot && p->b_column == 1 && p->c_column == 1 && p->k <= direct->depth;
-    direct->run = is_in_place ? kernel_in_place(kernels, p) : multiply_in_pieces;
+    direct->run = is_in_place ? kernels->product_for(p) : multiply_in_pieces;
 }
 
 static void plan_product(const ek_planner *planner, ek_dtype dtype, const ek_product *product,
                          ek_direct *direct) {
     if (is_plain(planner, dtype, product))
-        *direct = (ek_direct){*product, kernel_in_place(planner->isa->kernels[dtype], product),
+        *direct = (ek_direct){*product, planner->isa->kernels[dtype]->product_for(product),
                               .depth = product->k};
     else
         choose(planner, dtype, product, direct);
@@ -224,8 +217,8 @@ __attribute__((hot, flatten)) bool ek_cpu_run_product(const ek_device *device, e
         return false;
     if (!is_plain(&planner, dtype, product))
         return choose_and_run(device, dtype, product, operands, epilogue);
-    kernel_in_place(planner.isa->kernels[dtype], product)(product, operands[EK_A], operands[EK_B],
-                                                          operands[EK_C], epilogue);
+    planner.isa->kernels[dtype]->product_for(product)(product, operands[EK_A], operands[EK_B],
+                                                      operands[EK_C], epilogue);
     return true;
 }
 

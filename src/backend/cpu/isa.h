@@ -41,7 +41,8 @@ typedef struct {
     bool bypasses_cache; /* c is not read and its rows are aligned: whole lines go straight to
                             memory */
     ek_lookahead *ahead; /* may be NULL */
-    /* For `tiny`: the products, and how far each operand moves from one to the next. */
+    /* For `tiny` and `short_dots`: the products, and how far each operand moves from one to the
+     * next. */
     int64_t items, item_steps[EK_OPERANDS];
     uint8_t weights;  /* for the thin kernels: the type of the operand that they widen */
     bool a_is_signed; /* for quads */
@@ -52,6 +53,7 @@ typedef void (*ek_kernel)(const ek_block *block);
 
 enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
 enum { EK_MAX_THIN_ROWS = 4 };
+enum { EK_SHORT_SUM_VECTORS = 8 }; /* up to which separate sums go side by side */
 
 /* Within one kernel, an element's bits do not depend on which tile it falls in. */
 typedef struct {
@@ -60,10 +62,11 @@ typedef struct {
     ek_kernel tiny;
     /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
     ek_kernel dot_list, lanes_list;
-    /* `outer` for a whole ek_product whose B and C have columns of stride 1: any such product, and
-     * at [is_ragged][vectors - 1][rows - 1] those that are a single tile. */
-    ek_product_fn product;
-    const ek_product_fn (*tiles)[EK_MAX_TILE_VECTORS][EK_MAX_TILE_ROWS];
+    /* For each of the items, c[i] from the rows of a and b at i * a_step and i * b_step. */
+    ek_kernel short_dots;
+    /* `outer` for a whole ek_product whose B and C have columns of stride 1, and a function that
+     * finds the quickest way into that for one such product. */
+    ek_product_fn product, (*product_for)(const ek_product *product);
     /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */
     int64_t (*peak)(int64_t rounds);
     int lane_count;

@@ -89,6 +89,25 @@ static void describe_for_outer(ek_worker *worker, ek_block *block) {
         (block->ahead || block->c_ahead) && !schedule->packed[EK_C] && !block->bypasses_cache;
 }
 
+/* Its first two dimensions are the rows and the items, and a table has the rest. */
+static void multiply_short_dots(const ek_worker *worker, ek_block block) {
+    const int rank = ek_role_begin(&worker->schedule->problem, EK_K);
+    const ek_block first = block;
+    block.m = worker->extents[0];
+    block.a_step = worker->strides[EK_A][0];
+    block.b_step = worker->strides[EK_B][0];
+    block.items = rank > 1 ? worker->extents[1] : 1;
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        block.item_steps[operand] = rank > 1 ? worker->strides[operand][1] : 0;
+    const int64_t size = ek_size_of(worker->schedule->problem.accumulator);
+    for (int64_t i = 0; i < first.m; i++) {
+        block.a = (const char *)first.a + first.a_rows[i] * size;
+        block.b = (const char *)first.b + first.b_columns[i] * size;
+        block.c = (char *)first.c + first.c_rows[i] * size;
+        worker->schedule->kernels->short_dots(&block);
+    }
+}
+
 void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
@@ -113,6 +132,10 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
                       .lanes = line_length(worker, EK_BATCH),
                       .weights = problem->dtype[is_dot ? EK_A : EK_B],
                       .epilogue = epilogue};
+    if (schedule->has_short_dots) {
+        multiply_short_dots(worker, block);
+        return;
+    }
     if (is_list) {
         (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);
         return;

@@ -25,6 +25,7 @@ typedef struct {
     bool packed[EK_OPERANDS];
     bool is_thin;                 /* the thin kernels read the weights in place */
     const ek_quad_kernels *quads; /* if not NULL, these multiply the inputs as bytes */
+    bool has_short_dots;          /* a list of them, for the kernel of that name */
     bool flat;           /* vectors run on from one dimension of their role into the next */
     bool streams;        /* a large operand is read in place, once, in long rows */
     bool bypasses_cache; /* C is too large for it, and is written once, in whole lines */

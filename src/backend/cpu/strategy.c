@@ -79,8 +79,8 @@ bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
 static bool is_list_of_dots(const ek_problem *problem, int64_t lanes) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     return m * n == 1 ||
-           (ek_min(m, n) == 1 && problem->extent[EK_BATCH] > 1 && problem->extent[EK_K] >= lanes &&
-            runs_along(problem, m > n ? EK_A : EK_B, EK_K));
+           (ek_min(m, n) == 1 && problem->extent[EK_BATCH] > 1 &&
+            2 * problem->extent[EK_K] >= lanes && runs_along(problem, m > n ? EK_A : EK_B, EK_K));
 }
 
 /* Whether it is a batch of tiles that the outer form can take where they are, in one call. */

@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
 #define TILE_ROWS 8, 6, 4, 2
 #define TILE_VECTORS 2
 #define B_PREFETCH_BYTES 0
@@ -33,12 +34,15 @@ INLINE edge_mask mask_first(int bytes) {
     return (edge_mask){_mm256_cmpgt_epi32(_mm256_set1_epi32(bytes), offsets), bytes};
 }
 
-INLINE raw_vector load_masked(const void *from, edge_mask mask) {
-    return _mm256_maskload_ps(from, mask.lanes);
+INLINE raw_vector load_masked(const void *from, edge_mask mask, int reach) {
+    return reach == 16
+               ? _mm256_zextps128_ps256(_mm_maskload_ps(from, _mm256_castsi256_si128(mask.lanes)))
+               : _mm256_maskload_ps(from, mask.lanes);
 }
 
 /* AMD's masked store is microcode: up to three plain ones are faster. */
-INLINE void store_masked(void *to, raw_vector value, edge_mask mask) {
+INLINE void store_masked(void *to, raw_vector value, edge_mask mask, int reach) {
+    (void)reach;
     char *at = to;
     __m128 rest = _mm256_castps256_ps128(value);
     if (mask.bytes & 16) {
@@ -87,6 +91,10 @@ INLINE raw_vector zip(raw_vector a, raw_vector b, int size, bool high) {
     case 4: return (raw_vector)(high ? _mm256_unpackhi_epi32(x, y) : _mm256_unpacklo_epi32(x, y));
     default: return (raw_vector)(high ? _mm256_unpackhi_epi64(x, y) : _mm256_unpacklo_epi64(x, y));
     }
+}
+
+INLINE raw_vector deal_pieces(raw_vector a, raw_vector b, bool odd) {
+    return odd ? _mm256_permute2f128_ps(a, b, 0x31) : _mm256_permute2f128_ps(a, b, 0x20);
 }
 
 INLINE f32_vector load_f16(const uint16_t *from) {

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
 #define TILE_ROWS 8, 8, 8, 6
 #define TILE_VECTORS 4
 #define B_PREFETCH_BYTES 1024
@@ -30,12 +31,22 @@ INLINE edge_mask mask_first(int bytes) {
     return (edge_mask)((1u << (bytes >> 2)) - 1);
 }
 
-INLINE raw_vector load_masked(const void *from, edge_mask mask) {
-    return _mm512_maskz_loadu_ps(mask, from);
+INLINE raw_vector load_masked(const void *from, edge_mask mask, int reach) {
+    return reach == 16   ? _mm512_zextps128_ps512(_mm_maskz_loadu_ps((__mmask8)mask, from))
+           : reach == 32 ? _mm512_zextps256_ps512(_mm256_maskz_loadu_ps((__mmask8)mask, from))
+                         : _mm512_maskz_loadu_ps(mask, from);
 }
 
-INLINE void store_masked(void *to, raw_vector value, edge_mask mask) {
-    _mm512_mask_storeu_ps(to, mask, value);
+/* In assembly, since GCC 12 turns the narrow intrinsics into a masked extraction, which faults on
+ * the lanes that it leaves out. */
+INLINE void store_masked(void *to, raw_vector value, edge_mask mask, int reach) {
+    typedef char half[32];
+    if (reach == 16)
+        __asm__("vmovups %x1, %0%{%2%}" : "+m"(*(half *)to) : "v"(value), "Yk"(mask));
+    else if (reach == 32)
+        __asm__("vmovups %t1, %0%{%2%}" : "+m"(*(half *)to) : "v"(value), "Yk"(mask));
+    else
+        _mm512_mask_storeu_ps(to, mask, value);
 }
 
 INLINE void store_past_cache(void *to, raw_vector value) {
@@ -74,6 +85,10 @@ INLINE raw_vector zip(raw_vector a, raw_vector b, int size, bool high) {
     case 4: return (raw_vector)(high ? _mm512_unpackhi_epi32(x, y) : _mm512_unpacklo_epi32(x, y));
     default: return (raw_vector)(high ? _mm512_unpackhi_epi64(x, y) : _mm512_unpacklo_epi64(x, y));
     }
+}
+
+INLINE raw_vector deal_pieces(raw_vector a, raw_vector b, bool odd) {
+    return odd ? _mm512_shuffle_f32x4(a, b, 0xdd) : _mm512_shuffle_f32x4(a, b, 0x88);
 }
 
 INLINE f32_vector load_f16(const uint16_t *from) {

@@ -2,6 +2,7 @@
 #include <arm_neon.h>
 
 #define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
 #define TILE_ROWS 8, 8, 6, 5
 #define TILE_VECTORS 4
 #define B_PREFETCH_BYTES 0
@@ -30,7 +31,8 @@ INLINE edge_mask mask_first(int bytes) {
     return bytes;
 }
 
-INLINE raw_vector load_masked(const void *from, edge_mask bytes) {
+INLINE raw_vector load_masked(const void *from, edge_mask bytes, int reach) {
+    (void)reach;
     float32x2_t pair = vdup_n_f32(0), single = vdup_n_f32(0);
     if (bytes & 8)
         memcpy(&pair, from, 8);
@@ -39,7 +41,8 @@ INLINE raw_vector load_masked(const void *from, edge_mask bytes) {
     return bytes & 8 ? vcombine_f32(pair, single) : vcombine_f32(single, pair);
 }
 
-INLINE void store_masked(void *to, raw_vector value, edge_mask bytes) {
+INLINE void store_masked(void *to, raw_vector value, edge_mask bytes, int reach) {
+    (void)reach;
     const float single = bytes & 8 ? vgetq_lane_f32(value, 2) : vgetq_lane_f32(value, 0);
     if (bytes & 8)
         memcpy(to, &value, 8);

@@ -4,6 +4,7 @@
 #include "base/half.h"
 
 #define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 16
 
 /* The rows of a register tile that is 1, 2, 3 and 4 vectors wide, and the fastest width. */
 #define TILE_ROWS 8, 4, 3, 2
@@ -39,8 +40,10 @@ INLINE edge_mask mask_first(int bytes) {
     return bytes;
 }
 
-/* The other lanes are 0, and their memory is not touched. */
-INLINE raw_vector load_masked(const void *from, edge_mask bytes) {
+/* The other lanes are 0, and their memory is not touched. The mask ends within a constant `reach`
+ * of 16, 32 or 64 bytes: a wider access than that might be charged for a second cache line. */
+INLINE raw_vector load_masked(const void *from, edge_mask bytes, int reach) {
+    (void)reach;
     float words[3] = {0};
     for (int i = 0; i < 3; i++)
         if (4 * i < bytes)
@@ -48,7 +51,8 @@ INLINE raw_vector load_masked(const void *from, edge_mask bytes) {
     return (raw_vector){words[0], words[1], words[2], 0};
 }
 
-INLINE void store_masked(void *to, raw_vector value, edge_mask bytes) {
+INLINE void store_masked(void *to, raw_vector value, edge_mask bytes, int reach) {
+    (void)reach;
     for (int i = 0; i < 3; i++)
         if (4 * i < bytes)
             memcpy((float *)to + i, (const float *)&value + i, 4);

@@ -4,40 +4,34 @@
 
 #include "backend/cpu/kernels/vector.h"
 
-/* The elements in 16 bytes: so many sums have their lanes added up at once. */
-enum { FOLDED = 16 / sizeof(element) };
+/* A vector is made of pieces of 16 bytes, and most shuffles stay within those. */
+enum { PIECES = VECTOR_BYTES / 16, IN_PIECE = 16 / sizeof(element) };
 
-/* Element i becomes the total of sums[i]'s lanes. Zipping two vectors and adding the halves leaves
- * one with half as many lanes for each. Every total takes the same steps, whatever its place. */
+/* Element i becomes the total of sums[i]'s lanes, for each i below a constant count of at most
+ * LANES. Zipping two vectors and adding the halves leaves one with half as many lanes for each.
+ * Every total takes the same steps, whatever its place. */
 INLINE vector add_lanes(const vector *sums, int count) {
-    vector level[FOLDED];
-    UNROLLED_FOR (int i = 0; i < FOLDED; i++)
+    vector level[LANES];
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
         level[i] = sums[i < count ? i : 0];
-    UNROLLED_FOR (int round = 0; round < __builtin_ctz(FOLDED); round++)
-        UNROLLED_FOR (int i = 0; i < FOLDED >> (round + 1); i++) {
-            const raw_vector x = (raw_vector)level[2 * i], y = (raw_vector)level[2 * i + 1];
+    UNROLLED_FOR (int round = 0; round < __builtin_ctz(LANES); round++)
+        UNROLLED_FOR (int i = 0; i < LANES >> (round + 1); i++) {
             const int size = (int)sizeof(element) << round;
-            level[i] = (vector)zip(x, y, size, false) + (vector)zip(x, y, size, true);
+            const bool has_second = (2 * i + 1) << round < count;
+            const raw_vector x = (raw_vector)level[2 * i],
+                             y = (raw_vector)level[2 * i + has_second];
+            level[i] = size < 16
+                           ? (vector)zip(x, y, size, false) + (vector)zip(x, y, size, true)
+                           : (vector)deal_pieces(x, y, false) + (vector)deal_pieces(x, y, true);
         }
-    typedef part piece __attribute__((vector_size(16)));
-    union {
-        vector whole;
-        piece pieces[VECTOR_BYTES / 16];
-    } all = {level[0]};
-    piece total = all.pieces[0];
-    UNROLLED_FOR (int p = 1; p < VECTOR_BYTES / 16; p++)
-        total += all.pieces[p];
-    vector padded = {0};
-    UNROLLED_FOR (size_t i = 0; i < 16 / sizeof(part); i++)
-        padded[i] = total[i];
-    return padded;
+    return level[0];
 }
 
 /* Finishes c[places[i]] with the lanes of sums[i], for each i below a constant count. */
 INLINE void finish_sums(element *c, const int64_t *places, const vector *sums, int count,
                         const ek_epilogue *epilogue) {
-    UNROLLED_FOR (int first = 0; first < count; first += FOLDED) {
-        const int group = count - first < FOLDED ? count - first : FOLDED;
+    UNROLLED_FOR (int first = 0; first < count; first += LANES) {
+        const int group = count - first < LANES ? count - first : LANES;
         vector result = scale(&epilogue->alpha, add_lanes(sums + first, group), NULL);
         if (epilogue->reads_c) {
             vector old = {0};
@@ -45,6 +39,9 @@ INLINE void finish_sums(element *c, const int64_t *places, const vector *sums, i
                 old[i] = c[places[first + i / PARTS]].parts[i % PARTS];
             result = scale(&epilogue->beta, old, &result);
         }
+        if (group >
+            IN_PIECE) /* elements come out of memory sooner than out of a register's far end */
+            __asm__("" : "+m"(result));
         UNROLLED_FOR (int i = 0; i < group * PARTS; i++)
             c[places[first + i / PARTS]].parts[i % PARTS] = result[i];
     }

@@ -1,6 +1,7 @@
 /* The table of kernels for one instruction set and one compute type. */
 #include "backend/cpu/kernels/lanewise.h"
 #include "backend/cpu/kernels/outer.h"
+#include "backend/cpu/kernels/short_dots.h"
 #include "backend/cpu/kernels/small.h"
 #include "backend/cpu/kernels/tiny.h"
 
@@ -33,7 +34,8 @@ const ek_kernels FOR_ISA(ek_kernels_, COMPUTE_SUFFIX) = {
     .dot_list = dot_list,
     .lanes_list = lanes_list,
     .product = multiply_in_tiles,
-    .tiles = tiles,
+    .product_for = product_for,
+    .short_dots = short_dots,
     .peak = peak,
     .lane_count = LANES,
     .tile_vectors = TILE_VECTORS,

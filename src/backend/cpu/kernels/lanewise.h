@@ -6,7 +6,7 @@ enum { GRID = 4, GRID_COLUMNS = IS_COMPLEX ? 2 : GRID, RUN = 4 };
 
 /* Twelve sums and their factors fit in 16 registers. */
 INLINE int grid_rows(int columns) {
-    return columns == GRID_COLUMNS ? 3 : GRID;
+    return columns == GRID_COLUMNS && VECTOR_REGISTERS == 16 ? 3 : GRID;
 }
 
 typedef struct {
@@ -58,12 +58,14 @@ INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const 
     if (LANES > 1 && at < k)
         step_grid(tile, shape, at, at, first_lanes(k - at));
     const ek_epilogue epilogue = block->epilogue;
-    UNROLLED_FOR (int j = 0; j < shape.columns; j++) {
-        vector sums[GRID];
-        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
-            sums[i] = join(tile->sums[i][j], &epilogue);
-        finish_sums((element *)block->c + c_columns[j], c_rows, sums, shape.rows, &epilogue);
-    }
+    vector sums[GRID * GRID];
+    int64_t places[GRID * GRID];
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+        UNROLLED_FOR (int j = 0; j < shape.columns; j++) {
+            sums[i * shape.columns + j] = join(tile->sums[i][j], &epilogue);
+            places[i * shape.columns + j] = c_rows[i] + c_columns[j];
+        }
+    finish_sums(block->c, places, sums, shape.rows * shape.columns, &epilogue);
 }
 
 /* Only the whole vectors. */
@@ -116,7 +118,7 @@ INLINE void choose_rows(const ek_block *block, corner at, int rows, int columns,
 /* a is the larger operand, and passes through once. */
 INLINE void multiply_grids(const ek_block *block, bool is_dot) {
     const int most_rows = grid_rows(next_tile(block->n, GRID_COLUMNS));
-    const int most_columns = most_rows == GRID ? GRID_COLUMNS - 1 : GRID_COLUMNS;
+    const int most_columns = most_rows > grid_rows(GRID_COLUMNS) ? GRID_COLUMNS - 1 : GRID_COLUMNS;
     for (corner at = {0, 0}; at.row < block->m;) {
         const int rows = next_tile(block->m - at.row, most_rows);
         for (at.column = 0; at.column < block->n;) {
@@ -196,7 +198,7 @@ INLINE void dot_side_by_side(const ek_block *block, int64_t first, int count, bo
 INLINE void dot_runs(const ek_block *block, bool has_b) {
     const ek_epilogue epilogue = block->epilogue;
     const int64_t k = block->k;
-    if (k <= 2 * RUN * LANES) {
+    if (k <= EK_SHORT_SUM_VECTORS * LANES) {
         int64_t i = 0;
         for (; i + RUN <= block->m; i += RUN)
             dot_side_by_side(block, i, RUN, has_b, &epilogue);

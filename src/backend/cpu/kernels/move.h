@@ -45,10 +45,6 @@ static void copy_rows(char *to, const char *from, ek_plane plane, int64_t bytes)
         copy_rows_in_chunks(to, from, plane, bytes, 1);
 }
 
-#if VECTOR_BYTES == 16
-#define load_piece load_raw
-#endif
-
 /* Transposes `pieces` squares, each 16 bytes wide, at once: one in each piece of the registers.
  * Zipping the first half of 2^n vectors with the second half, n times over, transposes them. */
 INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int size, int pieces) {

@@ -34,6 +34,18 @@ INLINE raw_vector load_raw(const void *from) {
     return value;
 }
 
+/* Only a vector of several pieces of 16 bytes needs primitives for these. The first gives one piece
+ * and zeros, and the second the even or the odd pieces of a and then of b. */
+#if VECTOR_BYTES == 16
+INLINE raw_vector load_piece(const void *from) {
+    return load_raw(from);
+}
+
+INLINE raw_vector deal_pieces(raw_vector a, raw_vector b, bool odd) {
+    return odd ? b : a;
+}
+#endif
+
 /* A loop that does little with each cache line outruns the hardware's prefetching, even in a single
  * stream. As it comes to some bytes, this asks for as many that are STREAM_BYTES further on. */
 enum { STREAM_BYTES = 2048 };

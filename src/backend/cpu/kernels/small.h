@@ -2,84 +2,168 @@
  * which has nothing to decide or to look up before its first multiply-add. */
 #include "backend/cpu/kernels/tile.h"
 
+/* A strip's width: a quarter or a half of a vector at most, or so many vectors, the last of them
+ * ragged or not. Integers, whose multiplications are slow whatever the tile, get only one vector.
+ */
+enum {
+    QUARTER,
+    HALF,
+    RAGGED_1,
+    WHOLE_1,
+    WIDTHS = WHOLE_1 + 2 * EK_MAX_TILE_VECTORS - 1,
+    NARROWEST = IS_INTEGER || VECTOR_BYTES == 16 ? RAGGED_1
+                : VECTOR_BYTES == 32             ? HALF
+                                                 : QUARTER,
+    MOST_VECTORS = IS_INTEGER         ? 1
+                   : TILE_VECTORS > 3 ? TILE_VECTORS
+                                      : 3
+};
+
+INLINE int vectors_of(int width) {
+    return width < RAGGED_1 ? 1 : width / 2;
+}
+
+INLINE int width_of(int64_t columns) {
+    return NARROWEST <= QUARTER && 4 * columns <= LANES ? QUARTER
+           : NARROWEST <= HALF && 2 * columns <= LANES
+               ? HALF
+               : 2 * (int)vectors_in(columns) + (columns % LANES == 0);
+}
+
+/* A tile of one vector has barely enough sums in flight, so it is twice as tall where it can be. */
+INLINE int height_of(int width) {
+    const bool is_tall =
+        (width == RAGGED_1 || width == WHOLE_1) && VECTOR_BYTES == 64 && !IS_INTEGER;
+    return tile_rows(vectors_of(width)) << is_tall;
+}
+
 #define FOR_EACH_SUM(shape, i, v)                                                                  \
     UNROLLED_FOR (int i = 0; i < (shape).rows; i++)                                                \
         UNROLLED_FOR (int v = 0; v < (shape).vectors; v++)
 
-/* All of c is read before any is written, since rows of a few lanes share their vector's bytes. */
+/* Four rows share a pointer, since there are too few registers for one each. */
+INLINE void sum_products(const ek_product *p, const element *a, const element *b, tile *now,
+                         tile_shape shape) {
+    const int64_t row = p->a_row * (int64_t)sizeof(element),
+                  a_step = p->a_step * (int64_t)sizeof(element);
+    const char *fours[2 * MAX_ROWS / 4];
+    UNROLLED_FOR (int i = 0; i < shape.rows; i += 4)
+        fours[i / 4] = (const char *)a + i * row;
+    const element *rows[2 * MAX_ROWS];
+    begin_tile(now, rows, b, p->b_step, shape);
+    int64_t left = p->k;
+    _Pragma("GCC unroll 1") do {
+        int64_t one = row, three = 3 * row;
+        __asm__("" : "+r"(one), "+r"(three)); /* or each row's address would be kept after all */
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+            rows[i] = (const element *)(fours[i / 4] + (i % 4 == 3 ? three : i % 4 * one));
+        add_outer_product(now, shape);
+        UNROLLED_FOR (int i = 0; i < shape.rows; i += 4)
+            fours[i / 4] += a_step;
+    }
+    while (--left)
+        ;
+}
+
+/* Complex numbers take so many instructions here that all their tiles share one loop. */
+__attribute__((noinline, unused)) static void finish_in_a_loop(const split *sums, int rows,
+                                                               int64_t columns, element *c,
+                                                               int64_t c_row,
+                                                               const ek_epilogue *given) {
+    const ek_epilogue epilogue = *given;
+    for (; rows > 0; rows--, c += c_row)
+        for (int64_t j = 0; j < columns; j += LANES)
+            if (j + LANES <= columns)
+                finish(c + j, join(*sums++, &epilogue), &epilogue, epilogue.reads_c, whole());
+            else
+                finish(c + j, join(*sums++, &epilogue), &epilogue, epilogue.reads_c,
+                       first_lanes(columns - j));
+}
+
+/* All of c is read before any is written, since a load that follows a masked store may wait for it.
+ */
 INLINE void apply_epilogue(const ek_epilogue *epilogue, tile *now, const element *c, int64_t c_row,
                            tile_shape shape) {
     FOR_EACH_SUM (shape, i, v)
-        now->sums[i][v].real = scale(&epilogue->alpha, join(now->sums[i][v], epilogue), NULL);
+        now->sums[i][v].real = scale(&epilogue->alpha, now->sums[i][v].real, NULL);
     if (epilogue->reads_c)
-        FOR_EACH_SUM (shape, i, v)
-            now->sums[i][v].real =
-                scale(&epilogue->beta, load(c + i * c_row + v * LANES, edge_of(shape, v)),
-                      &now->sums[i][v].real);
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++, c += c_row)
+            UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+                now->sums[i][v].real = scale(
+                    &epilogue->beta, load(c + v * LANES, edge_of(shape, v)), &now->sums[i][v].real);
 }
 
 INLINE ek_status multiply_small(const ek_product *p, const element *a, const element *b, element *c,
-                                const ek_epilogue *epilogue, int rows, int vectors,
-                                bool is_ragged) {
-    if (rows > tile_rows(vectors) || (is_ragged && LANES == 1))
+                                const ek_epilogue *epilogue, int width, int rows) {
+    const bool is_whole = width >= WHOLE_1 && width % 2 == WHOLE_1 % 2;
+    if (width < NARROWEST || vectors_of(width) > MOST_VECTORS || rows > height_of(width) ||
+        (!is_whole && LANES == 1))
         __builtin_unreachable();
-    const tile_shape shape = {rows, vectors, is_ragged ? first_lanes(p->n & (LANES - 1)) : whole()};
-    const element *a_rows[MAX_ROWS] = {a};
-    UNROLLED_FOR (int i = 1; i < rows; i++)
-        a_rows[i] = a_rows[i - 1] + p->a_row;
-    if (p->k < 1)
-        __builtin_unreachable();
+    const int64_t ragged = p->n & (LANES - 1);
+    const int reach = width < RAGGED_1 ? VECTOR_BYTES >> (RAGGED_1 - width) : VECTOR_BYTES;
+    const tile_shape shape = {rows, vectors_of(width),
+                              is_whole ? whole() : lanes_within(ragged, reach)};
     tile now;
-    begin_tile(&now, a_rows, b, p->b_step, shape);
-    take_steps(&now, p->k, p->a_step, shape);
+    sum_products(p, a, b, &now, shape);
 
     const int64_t c_row = p->c_row;
-    if (EK_UNLIKELY(epilogue))
-        apply_epilogue(epilogue, &now, c, c_row, shape);
-    else
+    if (IS_COMPLEX && epilogue) {
+        split sums[MAX_ROWS * EK_MAX_TILE_VECTORS / 2];
         FOR_EACH_SUM (shape, i, v)
-            now.sums[i][v].real = join(now.sums[i][v], &(ek_epilogue){0});
+            sums[i * shape.vectors + v] = now.sums[i][v];
+        finish_in_a_loop(sums, rows, (shape.vectors - !is_whole) * LANES + !is_whole * ragged, c,
+                         c_row, epilogue);
+        return EK_OK;
+    }
+    if (epilogue)
+        apply_epilogue(epilogue, &now, c, c_row, shape);
     UNROLLED_FOR (int i = 0; i < rows; i++, c += c_row)
-        UNROLLED_FOR (int v = 0; v < vectors; v++)
-            store(c + v * LANES, now.sums[i][v].real, edge_of(shape, v));
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+            store(c + v * LANES, join(now.sums[i][v], &(ek_epilogue){0}), edge_of(shape, v));
     return EK_OK;
 }
 
-#define EACH_HEIGHT(DO, ragged, v)                                                                 \
-    DO(ragged, v, 1)                                                                               \
-    DO(ragged, v, 2)                                                                               \
-    DO(ragged, v, 3) DO(ragged, v, 4) DO(ragged, v, 5) DO(ragged, v, 6) DO(ragged, v, 7)           \
-        DO(ragged, v, 8)
-#define EACH_WIDTH(DO, ragged)                                                                     \
-    EACH_HEIGHT(DO, ragged, 1)                                                                     \
-    EACH_HEIGHT(DO, ragged, 2) EACH_HEIGHT(DO, ragged, 3) EACH_HEIGHT(DO, ragged, 4)
-#define EACH_TILE(DO) EACH_WIDTH(DO, 0) EACH_WIDTH(DO, 1)
+/* clang-format off */
+#define UP_TO_8(DO, w) DO(w, 1) DO(w, 2) DO(w, 3) DO(w, 4) DO(w, 5) DO(w, 6) DO(w, 7) DO(w, 8)
+#define UP_TO_16(DO, w) UP_TO_8(DO, w) \
+    DO(w, 9) DO(w, 10) DO(w, 11) DO(w, 12) DO(w, 13) DO(w, 14) DO(w, 15) DO(w, 16)
+#define EACH_TILE(DO) UP_TO_8(DO, 0) UP_TO_8(DO, 1) UP_TO_16(DO, 2) UP_TO_16(DO, 3) UP_TO_8(DO, 4) \
+    UP_TO_8(DO, 5) UP_TO_8(DO, 6) UP_TO_8(DO, 7) UP_TO_8(DO, 8) UP_TO_8(DO, 9)
+/* clang-format on */
 
-#define DEFINE_TILE(ragged, vectors, rows)                                                         \
-    static ek_status tile_##ragged##vectors##rows(                                                 \
-        const ek_product *p, const void *a, const void *b, void *c, const ek_epilogue *epilogue) { \
-        return multiply_small(p, a, b, c, epilogue, rows, vectors, ragged);                        \
+#define DEFINE_TILE(width, rows)                                                                   \
+    static ek_status tile_##width##_##rows(const ek_product *p, const void *a, const void *b,      \
+                                           void *c, const ek_epilogue *epilogue) {                 \
+        return multiply_small(p, a, b, c, epilogue, width, rows);                                  \
     }
-#define LIST_TILE(ragged, vectors, rows)                                                           \
-    [ragged][(vectors)-1][(rows)-1] = tile_##ragged##vectors##rows,
+#define LIST_TILE(width, rows) [width][(rows)-1] = tile_##width##_##rows,
 
 EACH_TILE(DEFINE_TILE)
 
-static const ek_product_fn tiles[2][EK_MAX_TILE_VECTORS][MAX_ROWS] = {EACH_TILE(LIST_TILE)};
+static const ek_product_fn tiles[WIDTHS][2 * MAX_ROWS] = {EACH_TILE(LIST_TILE)};
 
 /* No strip is left with one vector alone, which would be bound by its loads. */
 static ek_status multiply_in_tiles(const ek_product *p, const void *a, const void *b, void *c,
                                    const ek_epilogue *epilogue) {
     for (int64_t column = 0, left = vectors_in(p->n); left > 0;) {
-        const int vectors = left <= 3 ? (int)left : next_tile(left, TILE_VECTORS);
-        left -= vectors;
-        const ek_product_fn *const of_height = tiles[left == 0 && p->n % LANES][vectors - 1];
+        const int vectors = IS_INTEGER ? 1 : left <= 3 ? (int)left : next_tile(left, TILE_VECTORS);
+        const int width = width_of(ek_min(p->n - column, (int64_t)vectors * LANES)),
+                  height = height_of(width);
         for (int64_t row = 0, rows; row < p->m; row += rows) {
-            rows = next_tile(p->m - row, tile_rows(vectors));
-            of_height[rows - 1](p, (const element *)a + row * p->a_row, (const element *)b + column,
-                                (element *)c + row * p->c_row + column, epilogue);
+            rows = next_tile(p->m - row, height);
+            tiles[width][rows - 1](p, (const element *)a + row * p->a_row,
+                                   (const element *)b + column,
+                                   (element *)c + row * p->c_row + column, epilogue);
         }
+        left -= vectors;
         column += (int64_t)vectors * LANES;
     }
     return EK_OK;
+}
+
+static ek_product_fn product_for(const ek_product *p) {
+    if (p->n > MOST_VECTORS * LANES)
+        return multiply_in_tiles;
+    const int width = width_of(p->n);
+    return p->m <= height_of(width) ? tiles[width][p->m - 1] : multiply_in_tiles;
 }

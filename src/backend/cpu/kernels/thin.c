@@ -80,8 +80,8 @@ INLINE void multiply_rows(const ek_block *block, ek_dtype dtype, int rows) {
 }
 
 typedef struct {
-    vector sums[EK_MAX_THIN_ROWS][FOLDED];
-    const char *a[FOLDED];
+    vector sums[EK_MAX_THIN_ROWS][IN_PIECE];
+    const char *a[IN_PIECE];
     const float *b[EK_MAX_THIN_ROWS];
 } dots;
 
@@ -102,7 +102,7 @@ INLINE void multiply_dots(const ek_block *block, int64_t first, ek_dtype dtype, 
                           int count) {
     const int64_t size = ek_size_of(dtype), line = EK_CACHE_LINE / size;
     dots now = {.sums = {{{0}}}};
-    const char *next[FOLDED];
+    const char *next[IN_PIECE];
     UNROLLED_FOR (int i = 0; i < count; i++) {
         now.a[i] = (const char *)block->a + block->a_rows[first + i] * size;
         next[i] =
@@ -125,7 +125,7 @@ INLINE void multiply_dots(const ek_block *block, int64_t first, ek_dtype dtype, 
 }
 
 INLINE void multiply_columns(const ek_block *block, ek_dtype dtype, int columns) {
-    const int count = columns > 2 ? 2 : FOLDED;
+    const int count = columns > 2 ? 2 : IN_PIECE;
     int64_t row = 0;
     for (; row + count <= block->m; row += count)
         multiply_dots(block, row, dtype, columns, count);

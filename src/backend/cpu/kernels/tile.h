@@ -27,7 +27,7 @@ INLINE int64_t vectors_in(int64_t columns) {
 
 /* A tile's sums, and how far they have got. */
 typedef struct {
-    split sums[MAX_ROWS][EK_MAX_TILE_VECTORS];
+    split sums[2 * MAX_ROWS][EK_MAX_TILE_VECTORS];
     const element *const *a;
     const element *b;
     int64_t a_at, b_step;

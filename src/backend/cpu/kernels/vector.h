@@ -54,26 +54,31 @@ INLINE vector multiply_add(vector a, vector b, vector c) {
 /* The lanes of a vector that exist in memory: all, or only the first few. */
 typedef struct {
     bool is_ragged, is_single; /* constants */
+    int reach;                 /* likewise: the bytes that a ragged one ends within */
     edge_mask mask;
 } edge;
 
 INLINE edge whole(void) {
-    return (edge){false, false, mask_first(0)};
+    return (edge){false, false, VECTOR_BYTES, mask_first(0)};
 }
 
 /* For elements that are not neighbours in memory. */
 INLINE edge one_lane(void) {
-    return (edge){false, true, mask_first(0)};
+    return (edge){false, true, VECTOR_BYTES, mask_first(0)};
+}
+
+INLINE edge lanes_within(int64_t count, int reach) {
+    return (edge){true, false, reach, mask_first((int)count * (int)sizeof(element))};
 }
 
 INLINE edge first_lanes(int64_t count) {
-    return (edge){true, false, mask_first((int)count * (int)sizeof(element))};
+    return lanes_within(count, VECTOR_BYTES);
 }
 
 INLINE vector load(const element *from, edge lanes) {
     if (lanes.is_single)
         return (vector){from->parts[0], IS_COMPLEX ? from->parts[PARTS - 1] : 0};
-    return (vector)(lanes.is_ragged ? load_masked(from, lanes.mask) : load_raw(from));
+    return (vector)(lanes.is_ragged ? load_masked(from, lanes.mask, lanes.reach) : load_raw(from));
 }
 
 INLINE void store(element *to, vector value, edge lanes) {
@@ -81,7 +86,7 @@ INLINE void store(element *to, vector value, edge lanes) {
         UNROLLED_FOR (int i = 0; i < PARTS; i++)
             to->parts[i] = value[i];
     else if (lanes.is_ragged)
-        store_masked(to, (raw_vector)value, lanes.mask);
+        store_masked(to, (raw_vector)value, lanes.mask, lanes.reach);
     else
         memcpy(to, &value, sizeof value);
 }

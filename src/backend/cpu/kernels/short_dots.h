@@ -1,0 +1,92 @@
+/* The kernel of short dot products whose results are contiguous: the rows of a batch of small
+ * matrices, each with its matrix's vector, or the rows of two matrices in pairs. Adding up the
+ * lanes is most of the work, so a whole group shares that, and its one store. */
+#include "backend/cpu/kernels/fold.h"
+
+enum { MOST_DOTS = LANES < 8 ? LANES : 8 };
+
+typedef struct {
+    const element *a, *b;
+    element *c;
+    int64_t a_row, b_row, k;
+    bool shares_b; /* a constant */
+    edge last;     /* of the sum */
+} dot_rows;
+
+/* Surplus rows of the group repeat the last real one. */
+INLINE void dot_group(const dot_rows *at, int group, int64_t rows, bool is_full,
+                      const ek_epilogue *epilogue) {
+    const element *a[MOST_DOTS], *b[MOST_DOTS];
+    split sums[MOST_DOTS];
+    UNROLLED_FOR (int i = 0; i < group; i++) {
+        const int64_t row = is_full ? i : ek_min(i, rows - 1);
+        a[i] = at->a + row * at->a_row;
+        b[i] = at->b + (at->shares_b ? 0 : row * at->b_row);
+        sums[i] = (split){0};
+    }
+    int64_t t = 0;
+    for (; t + LANES <= at->k; t += LANES)
+        UNROLLED_FOR (int i = 0; i < group; i++) {
+            prefetch_stream(a[i] + t, 1);
+            if (!at->shares_b)
+                prefetch_stream(b[i] + t, 1);
+            add_product(&sums[i], split_lanes(load(a[i] + t, whole())), load(b[i] + t, whole()));
+        }
+    vector joined[MOST_DOTS];
+    UNROLLED_FOR (int i = 0; i < group; i++) {
+        if (at->last.is_ragged) {
+            if (i % (VECTOR_BYTES / at->last.reach) == 0)
+                prefetch_stream(a[i] + t, 1);
+            add_product(&sums[i], split_lanes(load(a[i] + t, at->last)), load(b[i] + t, at->last));
+        }
+        joined[i] = join(sums[i], epilogue);
+    }
+    const int reach = group * (int)sizeof(element);
+    finish(at->c, add_lanes(joined, group), epilogue, epilogue->reads_c,
+           is_full && group == LANES ? whole()
+           : is_full                 ? lanes_within(group, reach)
+                                     : first_lanes(rows));
+}
+
+INLINE void dot_in_groups(const ek_block *block, bool shares_b, edge last) {
+    const ek_epilogue epilogue = block->epilogue;
+    const int64_t m = block->m, a_row = block->a_step, b_row = block->b_step;
+    for (int64_t item = 0; item < block->items; item++) {
+        dot_rows at = {(const element *)block->a + item * block->item_steps[EK_A],
+                       (const element *)block->b + item * block->item_steps[EK_B],
+                       (element *)block->c + item * block->item_steps[EK_C],
+                       a_row,
+                       b_row,
+                       block->k,
+                       shares_b,
+                       last};
+        int64_t left = m;
+        for (; left >= MOST_DOTS; left -= MOST_DOTS) {
+            dot_group(&at, MOST_DOTS, MOST_DOTS, true, &epilogue);
+            at.a += MOST_DOTS * a_row;
+            at.b += MOST_DOTS * b_row;
+            at.c += MOST_DOTS;
+        }
+        if (2 * left > MOST_DOTS)
+            dot_group(&at, MOST_DOTS, left, false, &epilogue);
+        else if (LANES > 1 && left > 0)
+            dot_group(&at, MOST_DOTS / 2 + (LANES == 1), left, false, &epilogue);
+    }
+}
+
+INLINE void dot_to_edge(const ek_block *block, bool shares_b) {
+    const int64_t ragged = block->k % LANES;
+    if (ragged == 0)
+        dot_in_groups(block, shares_b, whole());
+    else if (VECTOR_BYTES > 16 && 2 * ragged <= LANES)
+        dot_in_groups(block, shares_b, lanes_within(ragged, VECTOR_BYTES / 2));
+    else
+        dot_in_groups(block, shares_b, first_lanes(ragged));
+}
+
+static void short_dots(const ek_block *block) {
+    if (block->b_step == 0)
+        dot_to_edge(block, true);
+    else
+        dot_to_edge(block, false);
+}
