@@ -13,7 +13,7 @@ typedef struct {
 
 enum {
     EK_LATENCY_COST = 8, /* of a multiply-add, which bounds a step with few sums in flight */
-    EK_FOLD_COST = 5,    /* of adding up a vector's lanes and storing the total */
+    EK_FOLD_COST = 3,    /* of adding up a vector's lanes and storing the total */
     EK_SETUP_COST = 80   /* of a copy, or of the dot kernel's tables */
 };
 

@@ -39,9 +39,7 @@ INLINE void finish_sums(element *c, const int64_t *places, const vector *sums, i
                 old[i] = c[places[first + i / PARTS]].parts[i % PARTS];
             result = scale(&epilogue->beta, old, &result);
         }
-        if (group >
-            IN_PIECE) /* elements come out of memory sooner than out of a register's far end */
-            __asm__("" : "+m"(result));
+
         UNROLLED_FOR (int i = 0; i < group * PARTS; i++)
             c[places[first + i / PARTS]].parts[i % PARTS] = result[i];
     }

@@ -48,6 +48,34 @@ INLINE void step_grid(grid *tile, grid_shape shape, int64_t a_at, int64_t b_at, 
     }
 }
 
+/* Moves a grid between c and a dense list. */
+INLINE void exchange_grid(const ek_block *block, const int64_t *c_rows, const int64_t *c_columns,
+                          grid_shape shape, element *list, bool writes_c) {
+    __asm__(""
+            :
+            : "r"(list)
+            : "memory"); /* or all the addresses would be worked out early, and spilt */
+    bool is_contiguous = true;
+    UNROLLED_FOR (int j = 1; j < shape.columns; j++)
+        is_contiguous &= c_columns[j] == c_columns[0] + j;
+    element *const c = block->c;
+    if (writes_c && is_contiguous) {
+        element *const first = c + c_columns[0];
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+            memcpy(first + c_rows[i], list + i * shape.columns,
+                   (size_t)shape.columns * sizeof(element));
+        return;
+    }
+    UNROLLED_FOR (int j = 0; j < shape.columns; j++) {
+        element *const column = c + c_columns[j];
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+            if (writes_c)
+                column[c_rows[i]] = list[i * shape.columns + j];
+            else
+                list[i * shape.columns + j] = column[c_rows[i]];
+    }
+}
+
 INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const int64_t *c_rows,
                      const int64_t *c_columns) {
     clear_grid(tile, shape);
@@ -57,15 +85,20 @@ INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const 
         step_grid(tile, shape, at, at, whole());
     if (LANES > 1 && at < k)
         step_grid(tile, shape, at, at, first_lanes(k - at));
-    const ek_epilogue epilogue = block->epilogue;
+    const ek_epilogue *const epilogue = &block->epilogue;
+    const int count = shape.rows * shape.columns;
     vector sums[GRID * GRID];
-    int64_t places[GRID * GRID];
-    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
-        UNROLLED_FOR (int j = 0; j < shape.columns; j++) {
-            sums[i * shape.columns + j] = join(tile->sums[i][j], &epilogue);
-            places[i * shape.columns + j] = c_rows[i] + c_columns[j];
-        }
-    finish_sums(block->c, places, sums, shape.rows * shape.columns, &epilogue);
+    UNROLLED_FOR (int i = 0; i < count; i++)
+        sums[i] = join(tile->sums[i / shape.columns][i % shape.columns], epilogue);
+    _Alignas(VECTOR_BYTES) element list[GRID * GRID];
+    if (epilogue->reads_c) {
+        memset(list, 0, sizeof list);
+        exchange_grid(block, c_rows, c_columns, shape, list, false);
+    }
+    UNROLLED_FOR (int i = 0; i < count; i += LANES)
+        finish(list + i, add_lanes(sums + i, count - i < LANES ? count - i : LANES), epilogue,
+               epilogue->reads_c, whole());
+    exchange_grid(block, c_rows, c_columns, shape, list, true);
 }
 
 /* Only the whole vectors. */

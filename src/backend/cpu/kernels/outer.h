@@ -125,7 +125,10 @@ INLINE void multiply_rows(const ek_block *block, const strips *run, int vectors,
 }
 
 INLINE void multiply_strips(const ek_block *block, const strips *run, int vectors) {
-    if (LANES > 1 && run->ragged_lanes)
+    const bool has_halves = vectors == 1 && VECTOR_BYTES == EK_CACHE_LINE && !IS_INTEGER;
+    if (has_halves && run->ragged_lanes && 2 * run->ragged_lanes <= LANES)
+        multiply_rows(block, run, vectors, lanes_within(run->ragged_lanes, VECTOR_BYTES / 2));
+    else if (LANES > 1 && run->ragged_lanes)
         multiply_rows(block, run, vectors, first_lanes(run->ragged_lanes));
     else
         multiply_rows(block, run, vectors, whole());

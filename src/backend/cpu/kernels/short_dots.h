@@ -9,46 +9,43 @@ typedef struct {
     const element *a, *b;
     element *c;
     int64_t a_row, b_row, k;
-    bool shares_b; /* a constant */
-    edge last;     /* of the sum */
+    bool shares_b, is_one_step; /* constants */
+    edge last;                  /* of the sum */
 } dot_rows;
 
 /* Surplus rows of the group repeat the last real one. */
 INLINE void dot_group(const dot_rows *at, int group, int64_t rows, bool is_full,
                       const ek_epilogue *epilogue) {
-    const element *a[MOST_DOTS], *b[MOST_DOTS];
-    split sums[MOST_DOTS];
+    const int64_t ragged_at = at->k & -LANES;
+    vector sums[MOST_DOTS];
     UNROLLED_FOR (int i = 0; i < group; i++) {
         const int64_t row = is_full ? i : ek_min(i, rows - 1);
-        a[i] = at->a + row * at->a_row;
-        b[i] = at->b + (at->shares_b ? 0 : row * at->b_row);
-        sums[i] = (split){0};
-    }
-    int64_t t = 0;
-    for (; t + LANES <= at->k; t += LANES)
-        UNROLLED_FOR (int i = 0; i < group; i++) {
-            prefetch_stream(a[i] + t, 1);
+        const element *const a = at->a + row * at->a_row, *const b =
+                                                              at->b +
+                                                              (at->shares_b ? 0 : row * at->b_row);
+        split sum = {0};
+        for (int64_t t = 0; !at->is_one_step && t < ragged_at; t += LANES) {
+            prefetch_stream(a + t, 1);
             if (!at->shares_b)
-                prefetch_stream(b[i] + t, 1);
-            add_product(&sums[i], split_lanes(load(a[i] + t, whole())), load(b[i] + t, whole()));
+                prefetch_stream(b + t, 1);
+            add_product(&sum, split_lanes(load(a + t, whole())), load(b + t, whole()));
         }
-    vector joined[MOST_DOTS];
-    UNROLLED_FOR (int i = 0; i < group; i++) {
-        if (at->last.is_ragged) {
+        if (at->is_one_step || at->last.is_ragged) {
+            const int64_t t = at->is_one_step ? 0 : ragged_at;
             if (i % (VECTOR_BYTES / at->last.reach) == 0)
-                prefetch_stream(a[i] + t, 1);
-            add_product(&sums[i], split_lanes(load(a[i] + t, at->last)), load(b[i] + t, at->last));
+                prefetch_stream(a + t, 1);
+            add_product(&sum, split_lanes(load(a + t, at->last)), load(b + t, at->last));
         }
-        joined[i] = join(sums[i], epilogue);
+        sums[i] = join(sum, epilogue);
     }
     const int reach = group * (int)sizeof(element);
-    finish(at->c, add_lanes(joined, group), epilogue, epilogue->reads_c,
+    finish(at->c, add_lanes(sums, group), epilogue, epilogue->reads_c,
            is_full && group == LANES ? whole()
            : is_full                 ? lanes_within(group, reach)
                                      : first_lanes(rows));
 }
 
-INLINE void dot_in_groups(const ek_block *block, bool shares_b, edge last) {
+INLINE void dot_in_groups(const ek_block *block, bool shares_b, bool is_one_step, edge last) {
     const ek_epilogue epilogue = block->epilogue;
     const int64_t m = block->m, a_row = block->a_step, b_row = block->b_step;
     for (int64_t item = 0; item < block->items; item++) {
@@ -59,6 +56,7 @@ INLINE void dot_in_groups(const ek_block *block, bool shares_b, edge last) {
                        b_row,
                        block->k,
                        shares_b,
+                       is_one_step,
                        last};
         int64_t left = m;
         for (; left >= MOST_DOTS; left -= MOST_DOTS) {
@@ -76,12 +74,12 @@ INLINE void dot_in_groups(const ek_block *block, bool shares_b, edge last) {
 
 INLINE void dot_to_edge(const ek_block *block, bool shares_b) {
     const int64_t ragged = block->k % LANES;
-    if (ragged == 0)
-        dot_in_groups(block, shares_b, whole());
-    else if (VECTOR_BYTES > 16 && 2 * ragged <= LANES)
-        dot_in_groups(block, shares_b, lanes_within(ragged, VECTOR_BYTES / 2));
+    if (VECTOR_BYTES > 16 && 2 * block->k <= LANES)
+        dot_in_groups(block, shares_b, true, lanes_within(ragged, VECTOR_BYTES / 2));
+    else if (ragged == 0)
+        dot_in_groups(block, shares_b, false, whole());
     else
-        dot_in_groups(block, shares_b, first_lanes(ragged));
+        dot_in_groups(block, shares_b, false, first_lanes(ragged));
 }
 
 static void short_dots(const ek_block *block) {
