@@ -35,7 +35,10 @@ static void fill_table(ek_worker *worker, ek_role role, int operand) {
     for (int d = ek_table_begin(worker->schedule, role);
          d < worker->schedule->problem.role_end[role]; d++) {
         const int64_t stride = worker->strides[operand][d], extent = worker->extents[d];
-        for (int64_t step = 1; step < extent; step++)
+        if (length == 1) /* the usual case, which is one loop of vectors */
+            for (int64_t step = 1, offset = stride; step < extent; step++, offset += stride)
+                table[step] = offset;
+        for (int64_t step = 1; length > 1 && step < extent; step++)
             for (int64_t i = 0; i < length; i++)
                 table[step * length + i] = table[i] + step * stride;
         length *= extent;

@@ -13,7 +13,7 @@ typedef struct {
 
 enum {
     EK_LATENCY_COST = 8, /* of a multiply-add, which bounds a step with few sums in flight */
-    EK_FOLD_COST = 3,    /* of adding up a vector's lanes and storing the total */
+    EK_FOLD_COST = 4,    /* of adding up a vector's lanes and storing the total */
     EK_SETUP_COST = 80   /* of a copy, or of the dot kernel's tables */
 };
 
@@ -36,10 +36,11 @@ static inline int64_t ek_transposing_cost(ek_cost_units in, int64_t rows, int64_
 
 /* With vectors along n. */
 static inline int64_t ek_outer_cost(ek_cost_units in, const ek_product *p) {
-    const int64_t sums = p->m * ek_shift_up(p->n, in.lane_shift);
-    return p->k * ek_max(sums * in.parts + (p->n >> in.lane_shift > 1 ? 0 : p->m / 8),
-                         EK_LATENCY_COST) +
-           2 * sums + (p->b_column == 1 ? 0 : ek_transposing_cost(in, p->k, p->n)) +
+    const int64_t vectors = ek_shift_up(p->n, in.lane_shift), sums = p->m * vectors;
+    const int64_t waiting =
+        vectors == 1 ? p->m >> 2 : 0; /* for loads: there is one to each multiply-add */
+    return p->k * ek_max(sums * in.parts + waiting, EK_LATENCY_COST) + 2 * sums +
+           (p->b_column == 1 ? 0 : ek_transposing_cost(in, p->k, p->n)) +
            (p->c_column == 1 ? 0 : ek_transposing_cost(in, p->m, p->n));
 }
 

@@ -87,8 +87,12 @@ static void multiply_piece(const piecework *work, ek_product piece, const char *
     const ek_product *const p = &direct->product;
     const ek_kernels *const kernels = direct->isa->kernels[direct->dtype];
     const int64_t size = work->size, depth = piece.k;
-    ek_epilogue own = epilogue ? *epilogue : (ek_epilogue){.alpha = ek_one(direct->dtype)};
-    if (work->c_copy && own.reads_c)
+    ek_epilogue own;
+    if (direct->is_dot && !epilogue) {
+        own = (ek_epilogue){.alpha = ek_one(direct->dtype)};
+        epilogue = &own;
+    }
+    if (work->c_copy && epilogue && epilogue->reads_c)
         direct->isa->move(work->c_copy, c,
                           &(ek_plane){piece.m, piece.n, p->c_row, p->c_column, piece.c_row, 1},
                           size);
@@ -104,12 +108,15 @@ static void multiply_piece(const piecework *work, ek_product piece, const char *
                 size);
         const char *const from = work->b_copy ? work->b_copy : b;
         if (direct->is_dot)
-            multiply_by_dots(kernels, size, &piece, a, from, c, &own);
+            multiply_by_dots(kernels, size, &piece, a, from, c, epilogue);
         else
-            kernels->product(&piece, a, from, work->c_copy ? work->c_copy : c,
-                             t > 0 ? &own : epilogue);
-        if (t + depth < p->k)
+            kernels->product_for (&piece)(&piece, a, from, work->c_copy ? work->c_copy : c,
+                                          epilogue);
+        if (t == 0 && depth < p->k) {
+            own = epilogue ? *epilogue : (ek_epilogue){.alpha = ek_one(direct->dtype)};
             ek_continue_sum(&own, direct->dtype);
+            epilogue = &own;
+        }
     }
     if (work->c_copy)
         direct->isa->move(c, work->c_copy,
@@ -158,7 +165,7 @@ static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *
     const ek_product turned = ek_turned_product(given);
     const int64_t along_n = ek_outer_cost(units, given), along_m = ek_outer_cost(units, &turned);
     const bool turns_for_dot = given->a_step != 1 || (given->b_step == 1 && given->n > given->m);
-    direct->is_dot = (given->a_step == 1 || given->b_step == 1) &&
+    direct->is_dot = (given->a_step == 1 || given->b_step == 1) && given->k > EK_FOLD_COST &&
                      ek_prefers_dot(planner, ek_min(along_n, along_m), ek_dot_cost(units, given));
     direct->is_turned = direct->is_dot ? turns_for_dot : along_m < along_n;
     direct->product = direct->is_turned ? turned : *given;

@@ -48,10 +48,12 @@ static inline int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *prob
                       batch * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n));
 }
 
-/* Given the costs of costs.h. */
+/* Given the costs of costs.h. Only a trace needs the division. */
 static inline bool ek_prefers_dot(const ek_planner *planner, int64_t outer_cost, int64_t dot_cost) {
-    return ek_planner_reaches(planner, CPU_DOT_MIN_PERCENT,
-                              (int64_t)(100 * (float)outer_cost / (float)dot_cost));
+    return planner->trace
+               ? ek_planner_reaches(planner, CPU_DOT_MIN_PERCENT, 100 * outer_cost / dot_cost)
+               : 100 * outer_cost >= ek_saturating_multiply(
+                                         ek_planner_size(planner, CPU_DOT_MIN_PERCENT), dot_cost);
 }
 
 /* How many of `most` threads so much work deserves. */

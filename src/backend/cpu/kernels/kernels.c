@@ -33,7 +33,7 @@ const ek_kernels FOR_ISA(ek_kernels_, COMPUTE_SUFFIX) = {
     .tiny = tiny,
     .dot_list = dot_list,
     .lanes_list = lanes_list,
-    .product = multiply_in_tiles,
+
     .product_for = product_for,
     .short_dots = short_dots,
     .peak = peak,
