@@ -53,6 +53,7 @@ typedef void (*ek_kernel)(const ek_block *block);
 
 enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
 enum { EK_MAX_THIN_ROWS = 4 };
+enum { EK_STREAMED_ROWS = 8 };     /* the depth at which `outer` is quickest on long rows of b */
 enum { EK_SHORT_SUM_VECTORS = 8 }; /* up to which separate sums go side by side */
 
 /* Within one kernel, an element's bits do not depend on which tile it falls in. */

@@ -128,7 +128,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_STREAM_ROWS] = {"cpu.block.stream_rows",
                          "The same, in rows, for an operand that is read in place: each row is a "
                          "stream to prefetch",
-                         EK_RANGE(EK_TILE, 1, 4096), EK_DEFAULT(8, EK_ONE)},
+                         EK_RANGE(EK_TILE, 1, 4096), EK_DEFAULT(EK_STREAMED_ROWS, EK_ONE)},
     [CPU_MAX_ROWS] = {"cpu.block.max_rows", "The most rows, columns or products that a block lists",
                       EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(4096, EK_ONE)},
     [CPU_RUN_BYTES] =

@@ -210,11 +210,57 @@ __attribute__((noinline)) static void take_one_step(const ek_block *block) {
         multiply_row_by_row(block, false);
 }
 
+/* Each of a few long rows of b is a stream. The hardware prefetches by the stride that each load
+ * instruction shows it, so every row needs an instruction of its own. Returns the columns done. */
+INLINE int64_t stream_strips(const ek_block *block, int rows) {
+    const tile_shape shape = {rows, rows * PARTS > 2 ? 2 : 4, whole()};
+    if (rows > tile_rows(TILE_VECTORS))
+        __builtin_unreachable();
+    const ek_epilogue epilogue = block->epilogue;
+    element factors[MAX_ROWS][EK_STREAMED_ROWS];
+    const element *a[MAX_ROWS];
+    UNROLLED_FOR (int i = 0; i < rows; i++) {
+        a[i] = factors[i];
+        for (int t = 0; t < EK_STREAMED_ROWS; t++)
+            factors[i][t] = ((const element *)block->a)[block->a_rows[i] + t * block->a_step];
+    }
+    const int64_t width = shape.vectors * LANES, end = block->n & -width, b_step = block->b_step;
+    for (int64_t j = 0; j < end; j += width) {
+        tile now;
+        begin_tile(&now, a, (const element *)block->b + j, b_step, shape);
+        UNROLLED_FOR (int t = 0; t < EK_STREAMED_ROWS; t++) {
+            now.a_at = t;
+            add_outer_product(&now, shape);
+        }
+        finish_tile(&epilogue, now.sums, (element *)block->c + j, block->c_rows, shape, true);
+    }
+    return end;
+}
+
+__attribute__((noinline)) static void take_streams(const ek_block *block) {
+    ek_block rest = *block;
+    const int64_t done = block->m == 1   ? stream_strips(block, 1)
+                         : block->m == 2 ? stream_strips(block, 2)
+                         : block->m == 3 ? stream_strips(block, 3)
+                         : block->m == 4 ? stream_strips(block, 4)
+                         : block->m == 5 ? stream_strips(block, 5)
+                                         : stream_strips(block, 6);
+    rest.n -= done;
+    rest.b = (const element *)block->b + done;
+    rest.c = (element *)block->c + done;
+    cut_into_strips(&rest);
+}
+
 static void outer(const ek_block *block) {
     const int64_t vectors = vectors_in(block->n);
     if (vectors > block->vectors) {
-        (block->k == 1 && !block->b_strip && !block->bypasses_cache ? take_one_step
-                                                                    : cut_into_strips)(block);
+        const bool is_in_place = !block->b_strip && !block->bypasses_cache;
+        const bool streams = !IS_INTEGER && is_in_place && block->k == EK_STREAMED_ROWS &&
+                             block->epilogue.reads_c &&
+                             block->m <= ek_min(6, tile_rows(TILE_VECTORS)) && vectors >= 16;
+        (streams                        ? take_streams
+         : block->k == 1 && is_in_place ? take_one_step
+                                        : cut_into_strips)(block);
         return;
     }
     const strips run = {block->b,       block->c,       block->c_strip ? block->strips : 1,
