@@ -236,8 +236,35 @@ static void calls_that_differ_in_one_stride_do_not_share_a_plan(void **state) {
     ek_context_destroy(options.context);
 }
 
+static void a_small_plan_checks_its_pointers_at_each_run(void **state) {
+    (void)state;
+    ek_plan *plan;
+    assert_ok(
+        ek_matmul_plan(VIEW(SHAPED(2, 2)), VIEW(SHAPED(2, 2)), VIEW(SHAPED(2, 2)), NULL, &plan));
+    const double other[] = {0, 1, 1, 0};
+    for (int at = 0; at <= 8; at++)
+        for (int side = 0; side < 2; side++) {
+            double x[12] = {[4] = 1, 2, 3, 4};
+            assert_ok(ek_plan_run(
+                plan, (const void *[]){side ? other : x + 4, side ? x + 4 : other}, x + at, NULL));
+            assert_memory_equal(x + at, side ? VALUES(3, 4, 1, 2) : VALUES(2, 1, 4, 3),
+                                sizeof other);
+        }
+    double c[5];
+    assert_fails(ek_plan_run(plan, (const void *[]){NULL, other}, c, NULL), EK_ERROR_ARGUMENT,
+                 "NULL");
+    assert_fails(ek_plan_run(plan, (const void *[]){other, NULL}, c, NULL), EK_ERROR_ARGUMENT,
+                 "NULL");
+    assert_fails(ek_plan_run(plan, (const void *[]){other, other}, NULL, NULL), EK_ERROR_ARGUMENT,
+                 "NULL");
+    assert_fails(ek_plan_run(plan, (const void *[]){other, other}, (char *)c + 4, NULL),
+                 EK_ERROR_ARGUMENT, "aligned");
+    ek_plan_destroy(plan);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_small_plan_checks_its_pointers_at_each_run),
         cmocka_unit_test(calls_that_differ_in_one_stride_do_not_share_a_plan),
         cmocka_unit_test(contiguous_axes_fold_and_extents_of_1_vanish),
         cmocka_unit_test(a_broadcast_batch_of_vectors_is_planned_as_three_gemms),
