@@ -155,7 +155,7 @@ static void tour_blas(const ek_options *options) {
 }
 
 static void tour_expressions(const ek_options *options) {
-    ek_expr *made[MOST_HANDLES], **e = made; /* each builds on the one before */
+    ek_expr *made[MOST_HANDLES], **e; /* each builds on the one before */
     int64_t rows, elements;
     CALL(ek_extent_named("rows", &rows));
     CALL(ek_extent_multiply(rows, N, &elements));

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <strings.h>
 
-static const file_format *const formats[] = {&npy_format, &npz_format, &safetensors_format,
-                                             &csv_format, &tsv_format, &txt_format};
+static const file_format *const formats[] = {
+    &npy_format, &npz_format, &safetensors_format, &csv_format, &tsv_format, &txt_format, NULL};
 
 const file_format *format_named(const char *name) {
-    for (int i = 0; i < COUNT_OF(formats); i++)
+    for (int i = 0; formats[i]; i++)
         if (strcasecmp(name, formats[i]->name) == 0)
             return formats[i];
     return NULL;

@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 
-#include "base/error.h"
-
 #include <einkern/contract.h>
 #include <einkern/units.h>
 

@@ -16,8 +16,7 @@ static void every_spelling_of_a_matrix_gives_the_same_values(void **state) {
     (void)state;
     static const char *const spellings[] = {
         "1.5,-2\n3,0.25\n",
-        "\xef\xbb\xbf"
-        "1.5,-2\r\n3,0.25",
+        "\357\273\2771.5,-2\r\n3,0.25",
         "1.5,-2\r3,0.25\r",
         "1,5;-2\n3;0,25\n",
         "sep=;\n1,5;-2;;\n;;;\n3;0,25;;\n",
@@ -27,15 +26,12 @@ static void every_spelling_of_a_matrix_gives_the_same_values(void **state) {
         "\"1.5\" \"-2\"\n\"3\" \"0.25\"\n",
         "Results of run 7\n\n\"first, in m\",x2\n1.5, -2,\n\n3, .25,\n",
         "# 2 by 2\n  1.5   -2. # the first\n#3 4\n\t+3\t2.5E-01\n",
-        "1.5D+00|\xe2\x88\x92"
-        "2\n3\xc2\xa0|25d-2\n",
+        "1.5D+00|\342\210\2222\n3\xc2\xa0|25d-2\n",
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
         expect_values(spellings[i], "",
                       "\"f64\", \"shape\": [2, 2], \"values\": [[1.5, -2.0], [3.0, 0.25]]");
-    expect_values("\xef\xbb\xbf"
-                  "1,2",
-                  "", "[[1.0, 2.0]]");
+    expect_values("\357\273\2771,2", "", "[[1.0, 2.0]]");
     expect_values("NaN,-INF,Infinity,TRUE,false", "",
                   "[[\"NaN\", \"-Infinity\", \"Infinity\", 1.0, 0.0]]");
     expect_values("(1+-2j),3i,4", "", "[[[1.0, -2.0], [0.0, 3.0], [4.0, 0.0]]]");

@@ -46,7 +46,8 @@ typedef struct {
 
 /* Cuts an extent down so that `lines` of it fit in so many elements. */
 static int64_t fit(int64_t extent, int64_t lines, int64_t elements, int64_t granule) {
-    return extent * lines <= elements ? extent : ek_max(elements / lines & -granule, granule);
+    return extent * lines <= elements ? extent
+                                      : ek_max(elements / ek_max(lines, 1) & -granule, granule);
 }
 
 static piecework cut_into_pieces(const ek_direct *direct, char *stack) {
