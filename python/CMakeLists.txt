@@ -33,8 +33,13 @@ if(EINKERN_TESTS)
                    ${Python_EXECUTABLE} -m pytest --quiet)
   # It takes the longest, so it starts first.
   set_tests_properties(python PROPERTIES LABELS python COST 1000)
-  add_test(NAME cli_interchange WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-           COMMAND ${CMAKE_COMMAND} -E env ${test_environment} EINKERN_COMMAND=$<TARGET_FILE:einkern_cli>
-                   ${Python_EXECUTABLE} -m pytest --quiet tests/cli/test_interchange.py)
-  set_tests_properties(cli_interchange PROPERTIES LABELS python)
+  foreach(file cli/test_interchange test_manual released/test_python_0_1)
+    string(REGEX REPLACE "/?test" "" name ${file})
+    string(REGEX REPLACE "^_" "" name ${name})
+    add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+             COMMAND ${CMAKE_COMMAND} -E env ${test_environment} EINKERN_BUILD=${PROJECT_BINARY_DIR}
+                     PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}
+                     ${Python_EXECUTABLE} -m pytest --quiet tests/${file}.py)
+    set_tests_properties(${name} PROPERTIES LABELS python)
+  endforeach()
 endif()

@@ -24,7 +24,7 @@ set(test_environment ${test_environment} PARENT_SCOPE) # for the Python tests
 # These reach a private function, intercept the library's calls to libc, or load it themselves.
 set(statically_linked cpu_count expr_resources faults resources soak unload)
 
-file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.c released/test_*.c)
 foreach(source IN LISTS test_sources)
   get_filename_component(program ${source} NAME_WE)
   string(REGEX REPLACE "^test_" "" name ${program})

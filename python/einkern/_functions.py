@@ -127,6 +127,7 @@ def matmul(
     dtype: DTypeLike | None = None,
     order: Order = "K",
     casting: Casting = "same_kind",
+    backend: str | None = None,
 ) -> Any:
     """numpy.matmul: the last two axes are matrices, and those before them broadcast.
 
@@ -134,12 +135,12 @@ def matmul(
     but that `out` has no say in the type that is computed in.
     """
     if any_lazy([x1, x2]):
-        refuse_for_expressions(out=out is not None)
+        refuse_for_expressions(out=out is not None, backend=backend is not None)
         return product(("matmul", None), [x1, x2], dtype)
     left, right = as_array(x1), as_array(x2)
     fortran_order = is_fortran_order(order, all_fortran([left, right]))
     computed = compute_type([left.dtype, right.dtype], dtype, casting)
-    options = Options(computed)
+    options = Options(computed, backend=backend)
     if isinstance(out, tuple):  # as a ufunc takes it
         (out,) = out
     if out is None:
@@ -157,7 +158,7 @@ def listed(axes: Any) -> tuple[int, ...]:
 
 
 @with_shortcut
-def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Any:
+def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2, *, backend: str | None = None) -> Any:
     """numpy.tensordot: sums products over pairs of axes, and keeps a's others and then b's.
 
     `axes` is a's axes and b's, or a number n for the last n of a with the first n of b.
@@ -175,9 +176,10 @@ def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2) -> Any:
             raise np.exceptions.AxisError(f"{name} has rank {array.ndim}, so no axes {summed}")
     numbers = (left_axes, right_axes), ((), ())
     if isinstance(left, Expr):
+        refuse_for_expressions(backend=backend is not None)
         return product(("dot_general", numbers), [left, right])
     dtype = promote([left.dtype, right.dtype])
-    return contract(("dot_general", numbers), [left, right], dtype, Options())
+    return contract(("dot_general", numbers), [left, right], dtype, Options(backend=backend))
 
 
 def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None) -> Any:
@@ -194,6 +196,8 @@ def dot_general(
     b: Any,
     dimension_numbers: Sequence[AxisPairs],
     preferred_element_type: DTypeLike | None = None,
+    *,
+    backend: str | None = None,
 ) -> Any:
     """jax.lax.dot_general. The result has the batch axes, then a's other axes, then b's.
 
@@ -207,9 +211,10 @@ def dot_general(
     contracting = integers(left_summed), integers(right_summed)
     batch = integers(left_batch), integers(right_batch)
     if isinstance(left, Expr):
+        refuse_for_expressions(backend=backend is not None)
         return product(("dot_general", (contracting, batch)), [left, right], preferred_element_type)
     if preferred_element_type is None:
         dtype = promote([left.dtype, right.dtype])
     else:
         dtype = supported(np.dtype(preferred_element_type))
-    return contract(("dot_general", (contracting, batch)), [left, right], dtype, Options())
+    return contract(("dot_general", (contracting, batch)), [left, right], dtype, Options(backend=backend))

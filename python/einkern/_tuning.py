@@ -43,12 +43,12 @@ def params(backend: str | None = None) -> dict[str, Param]:
     return {fields[0]: Param(*fields) for fields in _einkern.list_params(backend)}
 
 
-def get_param(name: str, backend: str | None = None) -> int:
+def get_param(name: str, *, backend: str | None = None) -> int:
     """A size's value. For an unknown name, ValueError suggests the nearest."""
     return _einkern.get_param(backend, name)
 
 
-def set_param(name: str, value: int, backend: str | None = None) -> None:
+def set_param(name: str, value: int, *, backend: str | None = None) -> None:
     """Sets a size for later calls and plans. 0 is its default, and it is clamped to its range."""
     _einkern.set_param(backend, name, value)
 
@@ -59,13 +59,14 @@ def declare_param(
     minimum: int,
     maximum: int,
     description: str = "",
+    *,
     backend: str | None = None,
 ) -> None:
     """Adds a size of your own, whose name begins with "app.", for `get_param` and `tune`."""
     _einkern.declare_param(backend, name, description, default, minimum, maximum)
 
 
-def load_tuning(path: Path | None, backend: str | None = None) -> None:
+def load_tuning(path: Path | None, *, backend: str | None = None) -> None:
     """Replaces the tuning with a file's, or with None drops it. A wrong file raises OSError."""
     _einkern.load_tuning(backend, b"none" if path is None else os.fsencode(path))
 

@@ -45,6 +45,20 @@ def test_arrays_go_to_a_back_end_and_come_back(backend):
 
 
 @pytest.mark.parametrize("backend", DEVICES)
+def test_every_product_takes_a_back_end(backend):
+    a = np.arange(12.0).reshape(3, 4)
+    held = einkern.asarray(a, backend=backend)  # which keeps the device and its counters
+    for product, arguments in [
+        (einkern.matmul, ()),
+        (einkern.tensordot, (1,)),
+        (einkern.dot_general, ((((1,), (0,)), ((), ())),)),
+    ]:
+        before = einkern.counters(backend).launches
+        np.testing.assert_array_equal(product(a, a.T, *arguments, backend=backend), a @ a.T)
+        assert einkern.counters(held.backend).launches > before
+
+
+@pytest.mark.parametrize("backend", DEVICES)
 def test_a_chain_transfers_each_input_once_and_its_result(backend):
     a, b = whole(5, 5), whole(5, 3)
     before = einkern.counters(backend)

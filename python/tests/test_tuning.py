@@ -21,17 +21,17 @@ def test_sizes_are_listed_set_and_loaded(tmp_path):
     assert default[1:4] == ("threshold", default.default, "default")
     assert default.path == [("cpu.planned.min_work", True), ("cpu.split.min_depth", True)]
     path.write_text(f"{name}=7\n")
-    einkern.load_tuning(path, BACKEND)
+    einkern.load_tuning(path, backend=BACKEND)
     assert einkern.params(BACKEND)[name][2:4] == (7, "tuning")
     path.write_text(f"{name}=8\noops\n")
     with pytest.raises(OSError, match="line 2"):
-        einkern.load_tuning(path, BACKEND)
-    assert einkern.get_param(name, BACKEND) == 7
-    einkern.load_tuning(None, BACKEND)
+        einkern.load_tuning(path, backend=BACKEND)
+    assert einkern.get_param(name, backend=BACKEND) == 7
+    einkern.load_tuning(None, backend=BACKEND)
     assert einkern.params(BACKEND)[name] == default
-    einkern.set_param(name, 9, BACKEND)
-    assert (einkern.get_param(name, BACKEND), einkern.get_param(name)) == (9, default.value)
-    einkern.set_param(name, 0, BACKEND)
+    einkern.set_param(name, 9, backend=BACKEND)
+    assert (einkern.get_param(name, backend=BACKEND), einkern.get_param(name)) == (9, default.value)
+    einkern.set_param(name, 0, backend=BACKEND)
     with pytest.raises(ValueError, match=f"the nearest is '{name}'"):
         einkern.set_param(name[:-1], 1)
 
@@ -75,17 +75,17 @@ blas.cblas_dsyrk(101, 121, 111, n, n, one, a.ctypes, n, one, c.ctypes, n)
         np.testing.assert_allclose(
             einkern.einsum("ij,jk", a, a, backend=BACKEND), a @ a, atol=1e-12
         )
-    einkern.load_tuning(None, BACKEND)
+    einkern.load_tuning(None, backend=BACKEND)
 
 
 def test_an_applications_size_is_searched_and_its_exception_or_ctrl_c_gets_out(tmp_path):
-    einkern.declare_param("app.chunk", 8, 2, 64, "Rows at a time", BACKEND)
+    einkern.declare_param("app.chunk", 8, 2, 64, "Rows at a time", backend=BACKEND)
     with pytest.raises(ValueError, match="another default"):
         einkern.declare_param("app.chunk", 9, 2, 64, backend=BACKEND)
     seen = set()
 
     def work():
-        seen.add(einkern.get_param("app.chunk", BACKEND))
+        seen.add(einkern.get_param("app.chunk", backend=BACKEND))
         if len(seen) > 2:
             raise KeyError("mine")
 

@@ -13,7 +13,7 @@ import pytest
 import safetensors
 from safetensors.numpy import load_file, save_file
 
-COMMAND = os.environ["EINKERN_COMMAND"]
+COMMAND = os.path.join(os.environ["EINKERN_BUILD"], "einkern")
 TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8"]
 random = np.random.default_rng(1)
 

@@ -92,7 +92,7 @@ INLINE raw_vector load_pieces(const char *from, int64_t stride) {
 
 /* Within each piece, interleaves the lanes of the low or the high halves: a0 b0 a1 b1 ... */
 INLINE raw_vector zip(raw_vector a, raw_vector b, int size, bool high) {
-    raw_vector zipped;
+    raw_vector zipped = {0};
     for (int at = 0; at < 8; at += size) {
         memcpy((char *)&zipped + 2 * at, (const char *)&a + 8 * high + at, (size_t)size);
         memcpy((char *)&zipped + 2 * at + size, (const char *)&b + 8 * high + at, (size_t)size);
