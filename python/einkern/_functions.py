@@ -158,7 +158,9 @@ def listed(axes: Any) -> tuple[int, ...]:
 
 
 @with_shortcut
-def tensordot(a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2, *, backend: str | None = None) -> Any:
+def tensordot(
+    a: Any, b: Any, axes: SupportsIndex | Iterable[Axes] = 2, *, backend: str | None = None
+) -> Any:
     """numpy.tensordot: sums products over pairs of axes, and keeps a's others and then b's.
 
     `axes` is a's axes and b's, or a number n for the last n of a with the first n of b.
@@ -217,4 +219,6 @@ def dot_general(
         dtype = promote([left.dtype, right.dtype])
     else:
         dtype = supported(np.dtype(preferred_element_type))
-    return contract(("dot_general", (contracting, batch)), [left, right], dtype, Options(backend=backend))
+    return contract(
+        ("dot_general", (contracting, batch)), [left, right], dtype, Options(backend=backend)
+    )
