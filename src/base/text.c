@@ -85,6 +85,21 @@ void ek_single_space(const char *from, int length, char *to, size_t capacity) {
     to[size] = '\0';
 }
 
+static char lowered(char letter) {
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
+void ek_lower_case(char *text, size_t most) {
+    for (size_t i = 0; i < most && text[i]; i++)
+        text[i] = lowered(text[i]);
+}
+
+bool ek_same_but_for_case(const char *a, const char *b) {
+    for (; *a && lowered(*a) == lowered(*b); a++)
+        b++;
+    return *a == *b;
+}
+
 int ek_edit_distance(const char *from, const char *to) {
     enum { LONGEST = 63 };
     const int from_length = (int)strnlen(from, LONGEST), to_length = (int)strnlen(to, LONGEST);

@@ -33,6 +33,10 @@ bool ek_is_listed(const char *words, const char *word);
 /* Copies as much as fits of some bytes, with one space between words and none around them. */
 void ek_single_space(const char *from, int length, char *to, size_t capacity);
 
+/* These two know only ASCII's letters, whatever the locale. */
+void ek_lower_case(char *text, size_t most);
+bool ek_same_but_for_case(const char *a, const char *b);
+
 /* The fewest insertions, deletions and replacements that turn the first 63 bytes of one text into
  * those of the other. */
 int ek_edit_distance(const char *from, const char *to);

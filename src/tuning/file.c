@@ -36,9 +36,18 @@ static ek_status read_heading(reader *at, ek_line content) {
         return EK_FAIL(
             EK_ERROR_FILE,
             "expected [everywhere], [DEVICE] or [DEVICE | f32 mk,kn->mn m=96 n=96 k=96]");
-    if (strcmp(at->device, "everywhere") == 0)
+    ek_lower_case(at->bucket, SIZE_MAX);
+    if (ek_same_but_for_case(at->device, "everywhere"))
         *at->device = '\0';
     return EK_OK;
+}
+
+static void unquote(char *word) {
+    const size_t length = strlen(word);
+    if (length >= 2 && strchr("\"'", *word) && word[length - 1] == *word) {
+        memmove(word, word + 1, length - 2);
+        word[length - 2] = '\0';
+    }
 }
 
 static ek_status read_setting(reader *at, ek_line content) {
@@ -50,6 +59,11 @@ static ek_status read_setting(reader *at, ek_line content) {
     const int length = (int)(equals - content.text);
     ek_single_space(content.text, length, at->name, sizeof at->name);
     ek_single_space(equals + 1, content.length - length - 1, value, sizeof value);
+    unquote(at->name);
+    unquote(value);
+    ek_lower_case(at->name, strlen("app."));
+    if (strncmp(at->name, "app.", strlen("app.")) != 0) /* whose names may have capitals */
+        ek_lower_case(at->name, SIZE_MAX);
     if (!ek_parse_integer(value, &at->value) || at->value < 0)
         return EK_FAIL(EK_ERROR_FILE, "%s must be a whole number from 0 up, but is '%s'", at->name,
                        value);
@@ -83,7 +97,7 @@ static bool next_line(reader *at) {
 }
 
 static bool is_for(const reader *at, const ek_sizes *sizes) {
-    return at->kind == SETTING && (!*at->device || strcmp(at->device, sizes->device) == 0);
+    return at->kind == SETTING && (!*at->device || ek_same_but_for_case(at->device, sizes->device));
 }
 
 /* The values for buckets, with the later ones winning. Only under the library's lock may they be
@@ -194,7 +208,8 @@ const ek_sizes *ek_sizes_for(const ek_sizes *sizes, const ek_problem *problem, e
 }
 
 static bool is_in(const reader *at, const ek_section *section) {
-    return strcmp(at->device, section->device) == 0 && strcmp(at->bucket, section->bucket) == 0;
+    return ek_same_but_for_case(at->device, section->device) &&
+           strcmp(at->bucket, section->bucket) == 0;
 }
 
 static bool is_replaced(const reader *at, const ek_section *section) {

@@ -17,8 +17,8 @@ static void a_bare_file_applies_everywhere_however_it_was_saved(void **state) {
     (void)state;
     write_text("t", "\xef\xbb\xbf# mine\r\n\r\n  cpu.tile.vectors = 2 # "
                     "narrow\r\ngpu.tile.rows=32\r\napp.later=3\r\n"
-                    "[another machine]\r\ncpu.tile.vectors=3\r\nnew.name=1\r\n[ everywhere "
-                    "]\rcpu.split.parts=999999");
+                    "[another machine]\r\ncpu.tile.vectors=3\r\nnew.name=1\r\n[ Everywhere "
+                    "]\rCPU.Split.Parts=\"999999\"");
     const transcript *const ran =
         run("EINKERN_PARAMS=cpu.task.aspect=5 einkern params --tuning t --param cpu.thin.rows=3");
     expect_contains(ran->out, "cpu.tile.vectors = 2  (register_tile, from the tuning, default 4");

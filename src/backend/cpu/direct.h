@@ -18,6 +18,10 @@ typedef struct {
     int64_t depth;  /* of a block of k */
 } ek_direct;
 
+/* The ek_product_fn for any ek_direct's product. */
+ek_status ek_multiply_in_pieces(const ek_product *p, const void *a, const void *b, void *c,
+                                const ek_epilogue *epilogue);
+
 /* Whether the direct strategy can serve a small problem, and should. */
 bool ek_plan_direct(const ek_planner *planner, const ek_problem *problem, ek_direct *direct);
 

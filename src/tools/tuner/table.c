@@ -45,11 +45,6 @@ static ek_status split(ek_line line, char separator, ek_cells *row) {
     return EK_OK;
 }
 
-static void lower_case(char *text) {
-    for (; *text; text++)
-        *text = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
-}
-
 static bool has_columns(const ek_cells *header, const char *list) {
     int missing = 1;
     for (const char *at = list; *at; at++)
@@ -65,7 +60,7 @@ int ek_find_header(const char *text, const char *const *lists, ek_table *table) 
             if (split(table->line, table->separator = *separator, &table->header) != EK_OK)
                 continue;
             for (int i = 0; i < table->header.count; i++)
-                lower_case((char *)table->header.cells[i]);
+                ek_lower_case((char *)table->header.cells[i], SIZE_MAX);
             for (int list = 0; lists[list]; list++)
                 if (has_columns(&table->header, lists[list]) && *table->header.cells[0] != '#')
                     return list;
