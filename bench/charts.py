@@ -51,17 +51,17 @@ def rate_by_size(rows: list[Row]) -> Any:
     if not groups:
         return None
     figure, axes = panels(len(groups), 2, 5, 3)
-    for plot, (title, group) in zip(axes.flat, sorted(groups.items(), reverse=True), strict=False):
+    for plot, (title, group) in zip(axes.flat, sorted(groups.items()), strict=False):
         for library, own in grouped(group, lambda r: r["library"]).items():
             rates = {int(re.split("[-x]", r["case"])[1]): float(r["gflops"]) for r in own}
             style = {"color": COLOURS.get(library), "zorder": 3 if library == OURS else 2}
             plot.plot(*zip(*sorted(rates.items()), strict=True), label=library, lw=1, **style)
         plot.axhline(
-            max(float(r["peak"]) for r in group), color="black", lw=0.7, ls=":", label="peak"
+            max(float(r["peak"]) for r in group) / 1e9, color="black", lw=0.7, ls=":", label="peak"
         )
         plot.set(title=title, xscale="log", xlabel="n", ylabel="GFLOP/s", ylim=0)
         plot.xaxis.set_major_formatter("{x:g}")
-    axes[0, 0].legend(loc="center left")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
 
 
@@ -90,7 +90,7 @@ def tccg(rows: list[Row]) -> Any:
                 )
         plot.set(title=title, ylabel="GFLOP/s", xmargin=0.01)
         plot.tick_params("x", rotation=90, labelsize=6)
-    axes[0, 0].legend(ncols=5, loc="upper left")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
 
 
@@ -114,7 +114,7 @@ def roofline(rows: list[Row]) -> Any:
                     intensity, max(rates, default=math.nan), s=10, color=colour, label=label
                 )
         peak, bandwidth = (max(float(r[key]) for r in group) / 1e9 for key in ("peak", "bandwidth"))
-        plot.plot([0.05, peak / bandwidth, 1000], [0.05 * bandwidth, peak, peak], "k", lw=1)
+        plot.plot([0.005, peak / bandwidth, 1000], [0.005 * bandwidth, peak, peak], "k", lw=1)
         plot.set(title=title, xscale="log", yscale="log", xlabel="FLOPs a byte", ylabel="GFLOP/s")
     handles, labels = axes[0, 0].get_legend_handles_labels()
     axes[0, 0].legend(handles[:2], labels[:2], loc="lower right")
