@@ -119,8 +119,7 @@ const char *gemm_problem_load(gemm_problem *problem, const char *text) {
     memset(problem, 0, sizeof *problem);
     char dtype[8] = "", transposes[3] = "";
     int m = 0, n = 0, k = 0, pads = 0, offset = 0;
-    /* NOLINTNEXTLINE(cert-err34-c): the driver sends only sizes that fit an int */
-    int fields =
+    int fields = /* NOLINTNEXTLINE(cert-err34-c): the driver sends only sizes that fit an int */
         sscanf(text, "%7s %d %d %d %2s %d %d", dtype, &m, &n, &k, transposes, &pads, &offset);
     if (fields < 5 || !dtype_named(dtype) || m < 1 || n < 1 || k < 1)
         return "a case looks like 'f32 3 4 5 NT'";

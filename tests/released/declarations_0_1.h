@@ -153,7 +153,6 @@ typedef void (*ek_parallel_for_fn)(void *user_data, int32_t count,
 typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 typedef void (*ek_log_fn)(void *user_data, const char *message);
 
-/* NOLINTBEGIN(readability-redundant-declaration) */
 ek_status ek_blas_asum(const ek_view *, const ek_view *, const ek_options *);
 ek_status ek_blas_nrm2(const ek_view *, const ek_view *, const ek_options *);
 ek_status ek_blas_iamax(const ek_view *, const ek_view *, const ek_options *);
@@ -301,4 +300,3 @@ ek_text ek_format_rate(double, const char *);
 const char *ek_version(void);
 ek_status ek_allocate(size_t, void **memory);
 void ek_free(void *);
-/* NOLINTEND(readability-redundant-declaration) */

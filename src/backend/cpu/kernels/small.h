@@ -37,7 +37,8 @@ INLINE int height_of(int width) {
     return tile_rows(vectors_of(width)) << is_tall;
 }
 
-#define FOR_EACH_SUM(shape, i, v)                                                                  \
+/* Over the rows i and the vectors v. */
+#define FOR_EACH_SUM(shape)                                                                        \
     UNROLLED_FOR (int i = 0; i < (shape).rows; i++)                                                \
         UNROLLED_FOR (int v = 0; v < (shape).vectors; v++)
 
@@ -84,7 +85,7 @@ __attribute__((noinline, unused)) static void finish_in_a_loop(const split *sums
  */
 INLINE void apply_epilogue(const ek_epilogue *epilogue, tile *now, const element *c, int64_t c_row,
                            tile_shape shape) {
-    FOR_EACH_SUM (shape, i, v)
+    FOR_EACH_SUM (shape)
         now->sums[i][v].real = scale(&epilogue->alpha, now->sums[i][v].real, NULL);
     if (epilogue->reads_c)
         UNROLLED_FOR (int i = 0; i < shape.rows; i++, c += c_row)
@@ -109,7 +110,7 @@ INLINE ek_status multiply_small(const ek_product *p, const element *a, const ele
     const int64_t c_row = p->c_row;
     if (IS_COMPLEX && epilogue) {
         split sums[MAX_ROWS * EK_MAX_TILE_VECTORS / 2];
-        FOR_EACH_SUM (shape, i, v)
+        FOR_EACH_SUM (shape)
             sums[i * shape.vectors + v] = now.sums[i][v];
         finish_in_a_loop(sums, rows, (shape.vectors - !is_whole) * LANES + !is_whole * ragged, c,
                          c_row, epilogue);
