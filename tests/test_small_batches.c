@@ -100,8 +100,8 @@ static void small_products_are_right_along_each_index_in_every_layout(void **sta
     static const int64_t shapes[][3] = {{5, 7, 9},    {53, 70, 3},  {2, 37, 61},   {3, 2500, 5},
                                         {700, 5, 14}, {19, 6, 450}, {51, 130, 50}, {2, 9000, 2}};
     ek_context *const context = context_for_isa(state);
-    assert_ok(
-        ek_context_set_params(context, "cpu.compare.min_cycles=1,cpu.planned.min_work=999999"));
+    assert_ok(ek_context_set_params(
+        context, "cpu.compare.min_cycles=1,cpu.dot.min_depth=1,cpu.planned.min_work=999999"));
     for (int64_t way = 0; way < COUNT_OF(shapes) * COUNT_OF(layouts) * 2 * 7; way++) {
         const int64_t *const mkn = shapes[way / 56], layout = way / 14 % 4;
         assert_ok(

@@ -20,7 +20,8 @@ static bool is_plain(const ek_planner *planner, ek_dtype dtype, const ek_product
 }
 
 /* Vectors run along n, m or k, whichever costs least. Dot products leave the larger input in place.
- */
+ * A short sum is never one: it would gain little, and be rounded differently as m and n change,
+ * where LAPACK expects the same eigenvalues with and without their vectors. */
 static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *given,
                    ek_direct *direct) {
     const ek_kernels *const kernels = planner->isa->kernels[dtype];
@@ -28,7 +29,8 @@ static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *
     const ek_product turned = ek_turned_product(given);
     const int64_t along_n = ek_outer_cost(units, given), along_m = ek_outer_cost(units, &turned);
     const bool turns_for_dot = given->a_step != 1 || (given->b_step == 1 && given->n > given->m);
-    direct->is_dot = (given->a_step == 1 || given->b_step == 1) && given->k > EK_FOLD_COST &&
+    direct->is_dot = (given->a_step == 1 || given->b_step == 1) &&
+                     ek_planner_reaches(planner, CPU_DOT_MIN_DEPTH, given->k) &&
                      ek_prefers_dot(planner, ek_min(along_n, along_m), ek_dot_cost(units, given));
     direct->is_turned = direct->is_dot ? turns_for_dot : along_m < along_n;
     direct->product = direct->is_turned ? turned : *given;
