@@ -46,6 +46,8 @@ bool ek_problem_output_collides(const ek_problem *problem) {
         if (problem->dimensions[d].extent > 1)
             add_term(&sack, ek_abs(problem->dimensions[d].stride[EK_C]),
                      2 * (problem->dimensions[d].extent - 1));
+    if (sack.count > 0 && sack.strides[0] == 0) /* only a routine can have such a dimension */
+        return true;
     int64_t reach = 0;
     bool is_nested = true;
     for (int i = 0; i < sack.count; i++) {

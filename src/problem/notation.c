@@ -192,9 +192,6 @@ static ek_status check_routine(const ek_problem *problem) {
         return EK_FAIL(
             EK_ERROR_FILE,
             "a triangle needs one floating-point type, and the dimensions m, n and k of a square");
-    for (int d = EK_AT_M; d <= EK_AT_N; d++)
-        if (at[d].extent > 1 && at[d].stride[EK_C] == 0)
-            return EK_FAIL(EK_ERROR_FILE, "a triangle's m and n need strides in C");
     return EK_OK;
 }
 

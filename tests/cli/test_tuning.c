@@ -170,7 +170,7 @@ static void a_bad_table_is_refused_with_its_line_and_nothing_is_written(void **s
         {"spec,sizes\nij,jk,i=2,j=3,k=4", "line 2: it has 5 cells"},
         {"spec sizes calls\ni i=2 1.5", "line 2: calls must be a whole number"},
         {"work;types;traits;dimensions\nsolve;f32;none;2:2/0/1 2:0/0/0 2:1/0/0",
-         "need strides in C"},
+         "line 2: the output's strides put two of its elements at one address"},
         {"routine m n k\nqgemm 1 1 1", "line 2: 'qgemm'"},
         {"# einkern workload, format 2\n", "format 2"},
         {"work;types;traits;dimensions\nproduct;c64/f32/f32/f32;none;2:1/1/1",
