@@ -24,6 +24,12 @@ static int64_t size_named(const char *name) {
     return value;
 }
 
+/* INT64_MAX for never. */
+static void consider_device_from(int64_t flops) {
+    blas_the_host.device_flops = flops;
+    blas_the_host.unseen_products = blas_the_host.context.host.is_watched ? 0 : (flops - 1) / 2;
+}
+
 static void start(void) {
     ek_set_log_callback(print_warning, NULL);
     const char *const backend = ek_environment("EINKERN_BACKEND");
@@ -32,10 +38,7 @@ static void start(void) {
     ek_open_host_context(&blas_the_host.context,
                          is_cpu && backend[length] ? backend + length + 1 : "");
     blas_the_host.long_sum = size_named("cpu.split.min_depth");
-    blas_the_host.device_flops =
-        backend && !is_cpu ? size_named("auto.device.min_flops") : INT64_MAX;
-    blas_the_host.unseen_products =
-        blas_the_host.context.host.is_watched ? 0 : (blas_the_host.device_flops - 1) / 2;
+    consider_device_from(backend && !is_cpu ? size_named("auto.device.min_flops") : INT64_MAX);
     blas_the_host.direct_bytes = size_named("cpu.loop.chunk_bytes");
 }
 
@@ -72,7 +75,7 @@ __attribute__((noinline)) static bool ran_on_device(const ek_problem *problem,
     if (status != EK_OK && !atomic_flag_test_and_set(&has_warned))
         ek_warn("using the CPU, since the device has failed: %s", ek_last_error());
     if (status != EK_OK && status != EK_ERROR_UNSUPPORTED && status != EK_ERROR_MEMORY)
-        blas_the_host.device_flops = INT64_MAX;
+        consider_device_from(INT64_MAX);
     return status == EK_OK;
 }
 
