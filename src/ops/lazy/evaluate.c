@@ -43,32 +43,6 @@ ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options, ek_ex
     return status;
 }
 
-static ek_status run_with_scratch(ek_arena *arena, const ek_setting *setting,
-                                  const ek_script *script, const ek_bound_view *bound,
-                                  const ek_options *options) {
-    ek_engine *const engine = setting->engine;
-    ek_space *const space = engine->device.space;
-    const int64_t bytes = script->info.intermediate_bytes;
-    if (bytes == 0)
-        return ek_run_script(setting, script, bound, NULL, options);
-    if (!space && bytes + 2 * EK_CACHE_LINE <= arena->end - arena->next)
-        return ek_run_script(setting, script, bound, ek_on_cache_line(arena->next), options);
-    if (!space && bytes <= MOST_BYTES_KEPT) {
-        ek_workspace *workspace;
-        EK_TRY(ek_workspace_acquire(&engine->intermediates, (size_t)bytes + EK_CACHE_LINE,
-                                    &workspace));
-        const ek_status status =
-            ek_run_script(setting, script, bound, ek_on_cache_line(workspace->memory), options);
-        ek_workspace_release(&engine->intermediates, workspace);
-        return status;
-    }
-    void *scratch, *const queue = options->queue ? options->queue : ek_own_queue(space);
-    EK_TRY(ek_space_allocate(space, queue, bytes, NULL, &scratch));
-    const ek_status status = ek_run_script(setting, script, bound, scratch, options);
-    ek_space_free(space, queue, scratch);
-    return status;
-}
-
 static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *output,
                           const ek_options *options) {
     ek_graph graph;
@@ -89,7 +63,11 @@ static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *o
     EK_TAKE(arena, bound, graph.leaf_count + 1);
     EK_TRY(ek_bind_setting(&setting, options->queue, bound));
     EK_TRY(ek_lower(&setting, arena, &script));
-    return run_with_scratch(arena, &setting, &script, bound, options);
+    const int64_t bytes = script.info.intermediate_bytes;
+    if (!setting.engine->device.space && bytes <= arena->end - arena->next - 2 * EK_CACHE_LINE)
+        return ek_run_script(&setting, &script, bound, ek_on_cache_line(arena->next), options);
+    return ek_run_script_borrowing(&setting, &script, bound, bytes, bytes <= MOST_BYTES_KEPT,
+                                   options);
 }
 
 ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output, const ek_options *options) {

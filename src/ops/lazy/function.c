@@ -2,7 +2,6 @@
  * the largest shapes there, and the script of its latest call. Other shapes or layouts in the
  * bucket only lower the graph again, into the same memory. */
 #include "base/lock.h"
-#include "base/memory.h"
 #include "ops/lazy/script.h"
 #include "ops/shape.h"
 #include "problem/layout.h"
@@ -314,16 +313,9 @@ static ek_status update_script(const ek_function *function, instance *own,
 }
 
 /* The instance keeps a device's memory, which only the context's own queue may then touch. */
-static ek_status run_on_device(instance *own, const ek_setting *setting, int64_t bytes,
-                               const ek_options *options) {
+static ek_status run_in_own_memory(instance *own, const ek_setting *setting, int64_t bytes,
+                                   const ek_options *options) {
     ek_space *const space = setting->engine->device.space;
-    if (options->queue && options->queue != space->queue) {
-        void *scratch;
-        EK_TRY(ek_space_allocate(space, options->queue, bytes, NULL, &scratch));
-        const ek_status status = ek_run_script(setting, &own->script, own->bound, scratch, options);
-        ek_space_free(space, options->queue, scratch);
-        return status;
-    }
     if (bytes > own->device_bytes) {
         ek_space_free(space, space->queue, own->device_memory);
         own->device_memory = NULL;
@@ -344,18 +336,11 @@ static ek_status call_with(const ek_function *function, instance *own, ek_settin
     EK_TRY(ek_place_setting(setting, own->flops, options->queue));
     EK_TRY(ek_bind_setting(setting, options->queue, own->bound));
     EK_TRY(update_script(function, own, setting));
-    ek_engine *const engine = setting->engine;
+    const ek_space *const space = setting->engine->device.space;
     const int64_t bytes = ek_max(own->intermediate_bytes, own->script.info.intermediate_bytes);
-    if (engine->device.space)
-        return run_on_device(own, setting, bytes, options);
-    if (bytes == 0)
-        return ek_run_script(setting, &own->script, own->bound, NULL, options);
-    ek_workspace *workspace;
-    EK_TRY(ek_workspace_acquire(&engine->intermediates, (size_t)bytes + EK_CACHE_LINE, &workspace));
-    const ek_status status = ek_run_script(setting, &own->script, own->bound,
-                                           ek_on_cache_line(workspace->memory), options);
-    ek_workspace_release(&engine->intermediates, workspace);
-    return status;
+    if (space && (!options->queue || options->queue == space->queue))
+        return run_in_own_memory(own, setting, bytes, options);
+    return ek_run_script_borrowing(setting, &own->script, own->bound, bytes, true, options);
 }
 
 ek_status ek_function_call(ek_function *function, const ek_view *inputs, const ek_view *output,

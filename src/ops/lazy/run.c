@@ -1,5 +1,6 @@
 /* Choosing an engine for a script, binding its leaves and output there, and running its steps. */
 #include "runtime/run.h"
+#include "base/memory.h"
 #include "ops/lazy/script.h"
 #include "ops/shape.h"
 #include "problem/layout.h"
@@ -181,4 +182,27 @@ ek_status ek_run_script(const ek_setting *setting, const ek_script *script,
         run.flops_done += (double)run.step->flops;
     }
     return EK_OK;
+}
+
+ek_status ek_run_script_borrowing(const ek_setting *setting, const ek_script *script,
+                                  const ek_bound_view *bound, int64_t bytes, bool is_kept,
+                                  const ek_options *options) {
+    ek_engine *const engine = setting->engine;
+    ek_space *const space = engine->device.space;
+    if (bytes == 0)
+        return ek_run_script(setting, script, bound, NULL, options);
+    if (!space && is_kept) {
+        ek_workspace *workspace;
+        EK_TRY(ek_workspace_acquire(&engine->intermediates, (size_t)bytes + EK_CACHE_LINE,
+                                    &workspace));
+        const ek_status status =
+            ek_run_script(setting, script, bound, ek_on_cache_line(workspace->memory), options);
+        ek_workspace_release(&engine->intermediates, workspace);
+        return status;
+    }
+    void *scratch, *const queue = options->queue ? options->queue : ek_own_queue(space);
+    EK_TRY(ek_space_allocate(space, queue, bytes, NULL, &scratch));
+    const ek_status status = ek_run_script(setting, script, bound, scratch, options);
+    ek_space_free(space, queue, scratch);
+    return status;
 }

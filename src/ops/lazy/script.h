@@ -90,6 +90,12 @@ ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bound_view *bound
 ek_status ek_run_script(const ek_setting *setting, const ek_script *script,
                         const ek_bound_view *bound, void *scratch, const ek_options *options);
 
+/* The same, in `bytes` of scratch that are borrowed for this run. If `is_kept`, the host holds on
+ * to them for later ones. */
+ek_status ek_run_script_borrowing(const ek_setting *setting, const ek_script *script,
+                                  const ek_bound_view *bound, int64_t bytes, bool is_kept,
+                                  const ek_options *options);
+
 /* Fails if `options` has what an evaluation does not take. Replaces NULL with the defaults. */
 ek_status ek_check_lazy_options(const ek_options **options);
 
