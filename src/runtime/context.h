@@ -37,6 +37,16 @@ static inline ek_engine *ek_main_engine(ek_context *context) {
     return context->has_accelerator ? &context->accelerator : &context->host;
 }
 
+/* Whether each call is placed on the host or on the accelerator, as it deserves. */
+static inline bool ek_has_choice_of_engine(const ek_context *context) {
+    return context->is_auto && context->has_accelerator;
+}
+
+/* The engine to prepare for before any call has been placed. */
+static inline ek_engine *ek_presumed_engine(ek_context *context) {
+    return context->is_auto ? &context->host : ek_main_engine(context);
+}
+
 /* NULL until the default context has been made. */
 extern ek_context *_Atomic ek_default_context;
 

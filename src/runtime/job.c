@@ -52,8 +52,7 @@ static void point_at(binding *bound, int operand, ek_region region) {
 }
 
 static bool reads(const binding *bound, int operand) {
-    return operand != EK_C || bound->call.beta_class != EK_BETA_ZERO ||
-           ek_keeps_output(&bound->problem);
+    return ek_is_read(&bound->problem, &bound->call, operand);
 }
 
 static ek_status bind_managed(binding *bound, int operand) {

@@ -3,6 +3,7 @@
 #ifndef EK_RUNTIME_JOB_H
 #define EK_RUNTIME_JOB_H
 
+#include "problem/routine.h"
 #include "runtime/context.h"
 
 #include <einkern/tensor.h>
@@ -45,6 +46,10 @@ typedef struct {
 
 static inline bool ek_has_operand(const ek_problem *problem, int operand) {
     return operand == EK_C || operand < problem->inputs;
+}
+
+static inline bool ek_is_read(const ek_problem *problem, const ek_call *call, int operand) {
+    return operand != EK_C || call->beta_class != EK_BETA_ZERO || ek_keeps_output(problem);
 }
 
 static inline bool ek_is_written(const ek_problem *problem, int operand) {

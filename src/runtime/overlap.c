@@ -1,12 +1,12 @@
 /* An output that overlaps an input: compute it elsewhere, then copy it into place. */
 #include "base/memory.h"
-#include "problem/routine.h"
+#include "runtime/job.h"
 #include "runtime/run.h"
 
 static ek_status run_aside(ek_engine *engine, const ek_problem *problem, const ek_call *call,
                            ek_placed aside) {
     const ek_placed output = {problem, call->data[EK_C], call->offset[EK_C]};
-    if (call->beta_class != EK_BETA_ZERO || ek_keeps_output(problem))
+    if (ek_is_read(problem, call, EK_C))
         EK_TRY(ek_run_copy(engine, EK_C, output, aside, call->queue));
     ek_problem folded = *aside.problem;
     EK_TRY(ek_problem_canonicalize(&folded));

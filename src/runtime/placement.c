@@ -3,7 +3,6 @@
 #include "runtime/placement.h"
 
 #include "base/error.h"
-#include "problem/routine.h"
 #include "runtime/tensor.h"
 #include "runtime/watch.h"
 
@@ -53,8 +52,7 @@ static void add_bytes(int64_t *total, int64_t bytes) {
 
 static void weigh_operand(const ek_job *job, int operand, ek_demand *demand) {
     const ek_device *const device = &job->context->accelerator.device;
-    const bool is_read =
-        operand != EK_C || job->call->beta_class != EK_BETA_ZERO || ek_keeps_output(job->problem);
+    const bool is_read = ek_is_read(job->problem, job->call, operand);
     const ek_residence residence = job->where->residence[operand];
     const ek_tensor *const tensor =
         residence == EK_MANAGED_TENSOR ? job->call->data[operand] : NULL;
@@ -79,7 +77,7 @@ static void weigh_operand(const ek_job *job, int operand, ek_demand *demand) {
 }
 
 void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand) {
-    if (!job->context->is_auto || !job->context->has_accelerator)
+    if (!ek_has_choice_of_engine(job->context))
         return;
     demand->flops = ek_saturating_add(demand->flops, ek_problem_flops(job->problem));
     demand->needs_device |= job->queue != NULL;
@@ -91,7 +89,7 @@ void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand) {
 }
 
 ek_engine *ek_choose_engine(ek_context *context, const ek_demand *demand, ek_trace *trace) {
-    if (!context->is_auto || !context->has_accelerator || demand->needs_device)
+    if (!ek_has_choice_of_engine(context) || demand->needs_device)
         return ek_main_engine(context);
     ek_trace logged;
     logged.count = 0;

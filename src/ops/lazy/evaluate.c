@@ -17,8 +17,7 @@ static ek_status begin(ek_arena *arena, const ek_expr *expr, const ek_options *o
                             .ordering = options->ordering,
                             .names = &no_names};
     EK_TRY(ek_resolve_context(&setting->context));
-    setting->engine =
-        setting->context->is_auto ? &setting->context->host : ek_main_engine(setting->context);
+    setting->engine = ek_presumed_engine(setting->context);
     return ek_collect(arena, expr, graph);
 }
 

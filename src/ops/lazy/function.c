@@ -203,7 +203,7 @@ static ek_setting setting_of(const ek_function *function, const ek_view *inputs,
     ek_context *const context = function->context;
     return (ek_setting){.graph = &function->graph,
                         .context = context,
-                        .engine = context->is_auto ? &context->host : ek_main_engine(context),
+                        .engine = ek_presumed_engine(context),
                         .ordering = function->ordering,
                         .names = names,
                         .inputs = inputs};

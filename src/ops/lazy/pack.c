@@ -76,8 +76,7 @@ ek_status ek_expr_pack(const ek_view *weights, int32_t summed_axis, ek_dtype par
         return EK_FAIL(EK_ERROR_DTYPE, "the partner has the unknown type %d", (int)partner);
     ek_options own = {.context = options ? options->context : NULL};
     EK_TRY(ek_resolve_context(&own.context));
-    const ek_device *const device =
-        &(own.context->is_auto ? &own.context->host : ek_main_engine(own.context))->device;
+    const ek_device *const device = &ek_presumed_engine(own.context)->device;
     ek_packing packing = {0};
     int64_t shape[] = {weights->shape[0], weights->shape[1]};
     if (device->backend->packing && shape[0] > 0 && shape[1] > 0) {

@@ -79,10 +79,6 @@ void ek_place_buffers(ek_script *script);
 /* Sets the engine. `flops` count only if ek_has_choice_of_engine(). */
 ek_status ek_place_setting(ek_setting *setting, int64_t flops, void *queue);
 
-static inline bool ek_has_choice_of_engine(const ek_context *context) {
-    return context->is_auto && context->has_accelerator;
-}
-
 /* Checks and binds the leaves and then the output, and sets `goes_aside`. */
 ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bound_view *bound);
 

@@ -100,7 +100,7 @@ static ek_status run(ek_rig *rig, const ek_case *subject, int64_t calls, stopwat
         if (!subject->problem && !rig->options->work(rig->options->user_data))
             return EK_FAIL(EK_ERROR_ARGUMENT, "the application's work has failed");
         else if (subject->problem)
-            EK_TRY(context->is_auto && context->has_accelerator
+            EK_TRY(ek_has_choice_of_engine(context)
                        ? ek_run_job(&job, NULL)
                        : ek_run_work(ek_main_engine(context), subject->problem, &call));
     return rig->scratch.space ? ek_space_wait(rig->scratch.space, call.queue) : EK_OK;
@@ -119,8 +119,7 @@ static ek_status try_once(ek_rig *rig, const ek_case *subject, const ek_values *
     *outcome = 0;
     *seconds = 0;
     if (subject->problem) {
-        const ek_device *const device =
-            &(context->is_auto ? &context->host : ek_main_engine(context))->device;
+        const ek_device *const device = &ek_presumed_engine(context)->device;
         EK_TRY(ek_check_dtypes(device, subject->problem));
         EK_TRY(ek_load_scratch(&rig->scratch, subject->problem, device->space));
     }
