@@ -6,7 +6,9 @@
  * the device, the call does not wait for it, and it can be a later call's factor.
  *
  * An output may overlap an input, but for ek_blas_swap(). Of `options`, which may be NULL, only the
- * context and the queue are used, and its alpha, beta and accumulator must not be given. */
+ * context and the queue are used, and its alpha, beta and accumulator must not be given.
+ *
+ * A wrong rank or extent is EK_ERROR_SHAPE, and a wrong type EK_ERROR_DTYPE. */
 #ifndef EINKERN_BLAS_H
 #define EINKERN_BLAS_H
 
@@ -22,6 +24,7 @@ typedef struct ek_factor {
     const ek_view *tensor;
 } ek_factor;
 
+/* These two make a factor of a number alone. */
 static inline ek_factor ek_by_complex(double real, double imaginary) {
     ek_factor made = {ek_complex(real, imaginary), NULL};
     return made;
@@ -31,6 +34,7 @@ static inline ek_factor ek_by(double real) {
     return ek_by_complex(real, 0);
 }
 
+/* `real` times the element of `view`. The factor points to the view, which must outlast it. */
 static inline ek_factor ek_by_tensor(double real, const ek_view *view) {
     ek_factor made = {ek_real(real), view};
     return made;

@@ -36,8 +36,9 @@ typedef struct ek_check_totals {
     uint64_t reserved[2];
 } ek_check_totals;
 
-/* Runs the suite. A check that fails is counted, and is no failure of this call. It is one if
- * `only` matches no check. `options` may be NULL. */
+/* Runs the suite. A check that fails is counted, and is no failure of this call. An `only` that
+ * matches no check is EK_ERROR_ARGUMENT. If `report` stops it, it gives the totals so far and
+ * EK_CANCELLED. `options` may be NULL. */
 EK_API ek_status ek_check(const ek_check_options *options, ek_check_totals *totals);
 
 #endif

@@ -43,15 +43,17 @@ typedef struct ek_context_options {
     uint64_t reserved[9];
 } ek_context_options;
 
-/* `options` may be NULL. Fails if the back end, driver, device or instruction set is not there. */
+/* Makes a context, for ek_context_destroy(). `options` may be NULL. Fails if the back end, driver,
+ * device or instruction set is not there, or if an option or a variable that it reads is wrong. */
 EK_API ek_status ek_context_create(const ek_context_options *options, ek_context **context);
 
-/* No call may be using the context. Its plans stay valid. NULL is ignored. */
+/* No call may be using the context. What was made with it stays valid. NULL is ignored. */
 EK_API void ek_context_destroy(ek_context *context);
 
-/* Sets the most threads for later calls and plans; 0 restores the default. */
+/* Sets the most threads for later calls and plans, up to 4096; 0 restores the default. */
 EK_API ek_status ek_context_set_threads(ek_context *context, int32_t threads);
 
+/* The most threads that a call may now use, which is never 0. */
 EK_API ek_status ek_context_get_threads(ek_context *context, int32_t *threads);
 
 #endif

@@ -4,7 +4,10 @@
  *
  * The caller provides the output, with exactly the result's shape (see shape.h) and of any type.
  * With beta = 0 the output is never read. An empty sum gives beta * output. NaN and Inf propagate,
- * even through a zero. Integers are exact and wrap. `options` may be NULL. */
+ * even through a zero. Integers are exact and wrap. `options` may be NULL.
+ *
+ * A spec or a list of axes that makes no sense is EK_ERROR_SPEC, operands that do not fit it or
+ * each other are EK_ERROR_SHAPE, and types or scalars that do not combine are EK_ERROR_DTYPE. */
 #ifndef EINKERN_CONTRACT_H
 #define EINKERN_CONTRACT_H
 
@@ -22,11 +25,10 @@ typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 /* How an einsum of three or more inputs chooses the order of its pairwise steps. The same problem
  * always gets the same order. */
 typedef enum ek_ordering {
-    EK_ORDER_AUTO = 0,   /* optimal for up to 10 inputs; beyond, greedy and then a bounded search */
-    EK_ORDER_GREEDY = 1, /* no search: the quickest to plan */
-    EK_ORDER_OPTIMAL =
-        2,               /* the fewest FLOPs of all; more than 16 inputs are EK_ERROR_UNSUPPORTED */
-    EK_ORDER_WRITTEN = 3 /* from left to right, and an expression's products as they were built */
+    EK_ORDER_AUTO = 0,    /* optimal for up to 10 inputs; beyond, greedy and a bounded search */
+    EK_ORDER_GREEDY = 1,  /* no search: the quickest to plan */
+    EK_ORDER_OPTIMAL = 2, /* the fewest FLOPs; more than 16 inputs are EK_ERROR_UNSUPPORTED */
+    EK_ORDER_WRITTEN = 3  /* from left to right, and an expression's products as they were built */
 } ek_ordering;
 
 /* One step of a path, as in numpy.einsum_path and opt_einsum. The operands at these positions leave
@@ -38,7 +40,7 @@ typedef struct ek_path_step {
 } ek_path_step;
 
 typedef struct ek_options {
-    ek_context *context;
+    ek_context *context; /* NULL: the default one */
     /* Default 1 and 0. They must be real for a real accumulator and whole for an integer one. */
     ek_scalar alpha, beta;
     /* The type that inputs are converted to, multiplied in and summed in. The default holds the
@@ -52,7 +54,8 @@ typedef struct ek_options {
      * By default the context keeps its own. A GPU always does. */
     void *workspace;
     size_t workspace_bytes;
-    /* The next four are for an einsum of three or more inputs, and other calls ignore them. */
+    /* The next four are for an einsum of three or more inputs. Other calls of this header ignore
+     * them. */
     ek_ordering ordering;
     /* The caller's own order, if the length is not 0. It must leave one operand. */
     int32_t path_length;
@@ -94,6 +97,7 @@ typedef struct ek_label_spec {
     const ek_labels *output; /* NULL: the ellipsis, then the labels that appear once, ascending */
 } ek_label_spec;
 
+/* ek_einsum() with numbers for labels, of which there may be more than there are letters. */
 EK_API ek_status ek_einsum_labels(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
                                   const ek_view *output, const ek_options *options);
 

@@ -54,7 +54,8 @@ EK_API ek_status ek_context_wait(ek_context *context);
  * It is NULL on the CPU, and by default on CUDA too, where that is the legacy default stream. */
 EK_API ek_status ek_context_get_queue(ek_context *context, void **queue);
 
-/* Makes later work on the caller's queue wait for all that is now in the context's own. */
+/* Makes later work on the caller's queue wait for all that is now in the context's own. On the
+ * CPU, any queue but NULL is EK_ERROR_ARGUMENT. */
 EK_API ek_status ek_context_join_queue(ek_context *context, void *queue);
 
 /* What has been done on a device, by all the contexts that share it. All 0 on the CPU. */
@@ -67,6 +68,7 @@ typedef struct ek_counters {
     uint64_t reserved[15];
 } ek_counters;
 
+/* Reads those of the context's device. */
 EK_API ek_status ek_context_get_counters(ek_context *context, ek_counters *counters);
 
 typedef struct ek_roofline {

@@ -35,7 +35,8 @@ EK_API size_t ek_dtype_size(ek_dtype dtype);
 /* "f32", "c128", "u8", "bool" and so on, or "?" if `dtype` is no type. The text is static. */
 EK_API const char *ek_dtype_name(ek_dtype dtype);
 
-/* The type of a name: ours ("f32") or NumPy's ("float32"). The error lists the names. */
+/* The type of a name: ours ("f32") or NumPy's ("float32"). Any other is EK_ERROR_DTYPE, whose
+ * message lists the names. */
 EK_API ek_status ek_dtype_from_name(const char *name, ek_dtype *dtype);
 
 /* The smallest type for values of both, as in NumPy; f16 with bf16 gives f32. EK_DTYPE_AUTO if
@@ -57,6 +58,7 @@ static inline ek_scalar ek_integer(int64_t value) {
     return scalar;
 }
 
+/* With an imaginary part of 0, it is the same as ek_real(). */
 static inline ek_scalar ek_complex(double real, double imaginary) {
     ek_scalar scalar = {EK_C128, {0}};
     scalar.value.parts[0] = real;

@@ -4,7 +4,8 @@
  * Each function that gives an expression gives a hold on it, for ek_expr_destroy(). An expression
  * never changes and holds its operands, which may be destroyed at once. Any number of threads may
  * use it. Shapes broadcast, and types are promoted, as in NumPy. A negative axis counts from the
- * end. See docs/expressions.md. */
+ * end. Shapes that do not fit are EK_ERROR_SHAPE, and types that do not are EK_ERROR_DTYPE. See
+ * docs/expressions.md. */
 #ifndef EINKERN_EXPR_H
 #define EINKERN_EXPR_H
 
@@ -30,7 +31,8 @@ EK_API ek_status ek_expr_view(const ek_view *view, void (*release)(void *user_da
                               void *user_data, ek_expr **expr);
 
 /* A number of rank 0. It takes the type of what it is combined with, unless it is of a higher kind:
- * f32 times ek_real(0.5) is f32. By itself it is i64, f64 or c128. */
+ * f32 times ek_real(0.5) is f32. By itself it is i64, f64 or, if its imaginary part is not 0,
+ * c128. */
 EK_API ek_status ek_expr_number(ek_scalar value, ek_expr **expr);
 
 /* An input of a function (see function.h). Its extents may be named. */
@@ -39,7 +41,7 @@ EK_API ek_status ek_expr_placeholder(ek_dtype dtype, int32_t rank, const int64_t
 
 /* A copy of a matrix of weights, laid out for the kernels of the context of `options`. It is
  * fastest in products that sum over `summed_axis` (0 for x W) with operands of the type `partner`
- * (EK_DTYPE_AUTO: its own), and right wherever else it is used. */
+ * (EK_DTYPE_AUTO: its own), and right wherever else it is used. The other options are ignored. */
 EK_API ek_status ek_expr_pack(const ek_view *weights, int32_t summed_axis, ek_dtype partner,
                               const ek_options *options, ek_expr **expr);
 
@@ -53,6 +55,7 @@ EK_API ek_status ek_extent_named(const char *name, int64_t *extent);
  * 2^32. */
 EK_API ek_status ek_extent_multiply(int64_t a, int64_t b, int64_t *product);
 
+/* Whether an extent has a name in it, and so is no count of elements. */
 EK_API bool ek_extent_is_named(int64_t extent);
 
 /* "384", "batch", "12*batch*length" */
@@ -95,14 +98,15 @@ typedef enum ek_op {
     EK_OP_GREATER_EQUAL = 101
 } ek_op;
 
-/* Complex numbers have no order, and no erf, ReLU, GELU or SiLU. */
+/* `op` must be of one operand for the first, and of two for the second. Complex numbers have no
+ * order, and no erf, ReLU, GELU or SiLU. */
 EK_API ek_status ek_expr_unary(ek_op op, ek_expr *x, ek_expr **expr);
 EK_API ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr);
 
 /* x where the condition is not 0, and y elsewhere. */
 EK_API ek_status ek_expr_where(ek_expr *condition, ek_expr *x, ek_expr *y, ek_expr **expr);
 
-/* By the rules of dtype.h. */
+/* Converts by the rules of dtype.h. Complex to real is EK_ERROR_DTYPE: take a part first. */
 EK_API ek_status ek_expr_cast(ek_expr *x, ek_dtype dtype, ek_expr **expr);
 
 /* Reductions */
@@ -138,21 +142,24 @@ EK_API ek_status ek_expr_transpose(ek_expr *x, const int32_t *axes, ek_expr **ex
 /* The same elements in row-major order. One extent may be -1, for whatever is left. */
 EK_API ek_status ek_expr_reshape(ek_expr *x, int32_t rank, const int64_t *shape, ek_expr **expr);
 
+/* Repeats x along its axes of extent 1 and along new leading ones, as numpy.broadcast_to does. */
 EK_API ek_status ek_expr_broadcast(ek_expr *x, int32_t rank, const int64_t *shape, ek_expr **expr);
 
 /* `count` positions along one axis, from `start`, `step` apart. A negative start counts from the
- * end. If the axis or the count is named, the bounds are checked when the function is called. */
+ * end, and the step cannot be 0. If the axis or the count is named, the bounds are checked when the
+ * function is called. */
 EK_API ek_status ek_expr_slice(ek_expr *x, int32_t axis, int64_t start, int64_t count, int64_t step,
                                ek_expr **expr);
 
-/* One position, without its axis. */
+/* One position, without its axis. A negative one counts from the end, here and in the next two. */
 EK_API ek_status ek_expr_index(ek_expr *x, int32_t axis, int64_t position, ek_expr **expr);
 
 /* One element, of rank 0: by a position for each axis, or by its number in row-major order. */
 EK_API ek_status ek_expr_element(ek_expr *x, const int64_t *positions, ek_expr **expr);
 EK_API ek_status ek_expr_flat_element(ek_expr *x, int64_t number, ek_expr **expr);
 
-/* The elements (i, i + offset) of two axes, along a new last one. */
+/* The elements (i, i + offset) of two axes, along a new last one. If either extent is named, they
+ * must be the same and the offset 0. */
 EK_API ek_status ek_expr_diagonal(ek_expr *x, int64_t offset, int32_t row_axis, int32_t column_axis,
                                   ek_expr **expr);
 
@@ -160,11 +167,12 @@ EK_API ek_status ek_expr_diagonal(ek_expr *x, int64_t offset, int32_t row_axis, 
 EK_API ek_status ek_expr_squeeze(ek_expr *x, int32_t axis, ek_expr **expr);
 EK_API ek_status ek_expr_unsqueeze(ek_expr *x, int32_t axis, ek_expr **expr);
 
+/* The type and the extents, which may be named. */
+EK_API ek_status ek_expr_shape(const ek_expr *expr, ek_shape *shape);
+
 /* Evaluation. Of `options`, which may be NULL, these take the context, the queue, the progress
  * callback and the ordering of chains of products, and refuse the rest. They refuse a placeholder.
  */
-
-EK_API ek_status ek_expr_shape(const ek_expr *expr, ek_shape *shape);
 
 /* What an evaluation does, after all that it leaves out, reorders and fuses. */
 typedef struct ek_expr_info {
@@ -176,7 +184,7 @@ typedef struct ek_expr_info {
     uint64_t reserved[11];
 } ek_expr_info;
 
-/* It also takes placeholders, as dense inputs, unless an extent is named. */
+/* Computes nothing, so it does take placeholders, as dense inputs, unless an extent is named. */
 EK_API ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options,
                                   ek_expr_info *info);
 
@@ -185,7 +193,7 @@ EK_API ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options
 EK_API ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output,
                                   const ek_options *options);
 
-/* The same into a new tensor. On a GPU, it only queues the work. */
+/* The same into a new tensor, for ek_tensor_destroy(). On a GPU, it only queues the work. */
 EK_API ek_status ek_expr_to_tensor(const ek_expr *expr, const ek_options *options,
                                    ek_tensor **tensor);
 

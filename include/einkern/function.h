@@ -11,7 +11,9 @@
 
 typedef struct ek_function ek_function;
 
-/* `placeholders` are the inputs, in order: all those in `result`, and any others. Each name must be
+/* Makes a function, for ek_function_destroy().
+ *
+ * `placeholders` are the inputs, in order: all those in `result`, and any others. Each name must be
  * a whole extent of one of them. The function holds the expressions and the context, and keeps the
  * ordering of `options`, which may be NULL. */
 EK_API ek_status ek_function_create(ek_expr *result, int32_t count, ek_expr *const *placeholders,
@@ -22,14 +24,16 @@ EK_API void ek_function_destroy(ek_function *function);
 
 /* Each of the rest takes a view for each placeholder, of its type and shape, with any strides. */
 
+/* The type and the shape that the output must have with these inputs. */
 EK_API ek_status ek_function_shape(const ek_function *function, const ek_view *inputs,
                                    ek_shape *result);
 
-/* It ignores the views' data. */
+/* What a call with these inputs would do. It ignores the views' data. */
 EK_API ek_status ek_function_get_info(const ek_function *function, const ek_view *inputs,
                                       ek_expr_info *info);
 
-/* As ek_expr_evaluate(). Of `options`, it takes the queue and the progress callback. */
+/* As ek_expr_evaluate(). Of `options`, it takes the queue and the progress callback. The
+ * context must be NULL or the function's own. */
 EK_API ek_status ek_function_call(ek_function *function, const ek_view *inputs,
                                   const ek_view *output, const ek_options *options);
 

@@ -1,7 +1,8 @@
 /* Plans: a contraction analysed once, to be run many times or to be explained.
  *
  * A plan fixes all of its operands' views but their `data`, and the context's threads and sizes as
- * they were. It never changes, so any number of threads may run it at once. */
+ * they were. It never changes, so any number of threads may run it at once, but no two with the
+ * same workspace of the caller's. */
 #ifndef EINKERN_PLAN_H
 #define EINKERN_PLAN_H
 
@@ -10,7 +11,8 @@
 typedef struct ek_plan ek_plan;
 
 /* Each takes the arguments of its namesake in contract.h, ignores the views' data pointers, and
- * gives a plan for ek_plan_destroy(). The plan keeps a copy of `options`. */
+ * gives a plan for ek_plan_destroy(). The plan holds the context and keeps a copy of `options`,
+ * whose workspace, queue and progress_data must last as long as runs use them. */
 EK_API ek_status ek_einsum_plan(const char *spec, int32_t count, const ek_view *inputs,
                                 const ek_view *output, const ek_options *options, ek_plan **plan);
 EK_API ek_status ek_einsum_labels_plan(const ek_label_spec *spec, int32_t count,
@@ -30,7 +32,7 @@ EK_API ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const
 EK_API ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs, void *output,
                              const ek_options *options);
 
-/* NULL is ignored. */
+/* No run may be using it. NULL is ignored. */
 EK_API void ek_plan_destroy(ek_plan *plan);
 
 /* The details last as long as the plan, and the other texts are static. A plan of three or more
@@ -57,6 +59,7 @@ typedef struct ek_plan_info {
     uint64_t reserved[12];
 } ek_plan_info;
 
+/* Says how a plan runs, and what that costs. */
 EK_API ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info);
 
 /* One contraction of one or two operands. What it points to lasts as long as the plan. */

@@ -40,7 +40,8 @@ EK_API ek_status ek_dot_general_sizes(const ek_dot_axes *axes, const ek_view *le
                                       ek_dot_sizes *sizes);
 
 /* The smallest 2^n or 1.5 * 2^n that is not below `length`: 0, 1, 2, 3, 4, 6, 6, 8, 8, 12 for 0 to
- * 9. Padding to it wastes less than a third, and leaves two shapes to an octave. */
+ * 9. Padding to it wastes less than a third, and leaves two shapes to an octave. A negative length
+ * is EK_ERROR_ARGUMENT. */
 EK_API ek_status ek_bucket_length(int64_t length, int64_t *bucket);
 
 #endif

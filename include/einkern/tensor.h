@@ -36,9 +36,10 @@ EK_API void ek_tensor_destroy(ek_tensor *tensor);
 EK_API ek_view ek_tensor_view(const ek_tensor *tensor);
 
 /* Each of the next four gives another tensor on the same storage, for ek_tensor_destroy(). A
- * negative axis counts from the end. */
+ * negative axis counts from the end. A view that does not fit is EK_ERROR_SHAPE. */
 
-/* `count` positions along one axis, from `start`, `step` apart. The step may be negative. */
+/* `count` positions along one axis, from `start`, `step` apart. The step may be negative or 0, but
+ * unlike in ek_expr_slice() the start may not be negative. */
 EK_API ek_status ek_tensor_slice(const ek_tensor *tensor, int32_t axis, int64_t start,
                                  int64_t count, int64_t step, ek_tensor **view);
 
@@ -47,7 +48,7 @@ EK_API ek_status ek_tensor_transpose(const ek_tensor *tensor, const int32_t *axe
                                      ek_tensor **view);
 
 /* The same elements in row-major order. It never copies, so it fails if the strides do not allow
- * the new shape, as after a transposition. */
+ * the new shape, as after a transposition. Unlike in ek_expr_reshape(), no extent may be -1. */
 EK_API ek_status ek_tensor_reshape(const ek_tensor *tensor, int32_t rank, const int64_t *shape,
                                    ek_tensor **view);
 
@@ -57,7 +58,7 @@ EK_API ek_status ek_tensor_restride(const ek_tensor *tensor, int32_t rank, const
 
 /* Gives a dense row-major tensor another shape and new storage; its views keep the old one. If it
  * has been written, its first elements in row-major order are copied, in the context, and any
- * further ones are zero. */
+ * further ones are zero. A tensor with other strides is EK_ERROR_SHAPE. */
 EK_API ek_status ek_tensor_resize(ek_context *context, ek_tensor *tensor, int32_t rank,
                                   const int64_t *shape);
 
@@ -80,7 +81,8 @@ typedef enum ek_access {
 
 /* Gives a plain view of the tensor in host memory, after waiting for whatever work it depends on.
  * The view lasts until that copy is dropped or the tensor is resized or destroyed. Access it anew
- * after any operation that uses the storage. */
+ * after any operation that uses the storage. A storage that is shared on a device can be accessed
+ * for writing only there. */
 EK_API ek_status ek_tensor_access(ek_tensor *tensor, ek_access access, ek_view *view);
 
 /* The same on a context's device, for kernels of the caller's own. It does not wait: put them on

@@ -27,8 +27,8 @@ typedef struct ek_tune_options {
     ek_context *context;
     /* The file of a recorded workload or a table. NULL: a general sweep. */
     const char *workload;
-    ek_dtype dtype; /* of contractions that a table gives none: by default f64, and a sweep has f32
-                       too */
+    /* For contractions that the table gives no type. By default f64, and in a sweep f32 too. */
+    ek_dtype dtype;
     double seconds; /* the budget; 0 for 60 */
     /* The tuning file to merge the result into, or "none". NULL: the user's own. */
     const char *output;
@@ -44,7 +44,9 @@ typedef struct ek_tune_options {
     uint64_t reserved[10];
 } ek_tune_options;
 
-/* `options` may be NULL. A wrong workload or output is refused before anything is timed. If it is
+/* Tunes until the budget or the candidates run out, saves the result and gives it to the context.
+ *
+ * `options` may be NULL. A wrong workload or output is refused before anything is timed. If it is
  * stopped, it saves and reports the best so far, and answers EK_CANCELLED. */
 EK_API ek_status ek_tune(const ek_tune_options *options);
 

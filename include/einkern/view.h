@@ -6,7 +6,8 @@
 
 #define EK_MAX_RANK 64
 
-/* In ek_view.flags: use the complex conjugate of this input. It changes nothing for real types. */
+/* In ek_view.flags: use the complex conjugate of this input. It changes nothing for real types.
+ * It is no ek_transposition: the BLAS has EK_CONJUGATE_TRANSPOSE. */
 #define EK_CONJUGATE 1u
 
 /* In ek_view.flags, where the elements are. By default they are in host memory: a call that runs on
@@ -50,7 +51,7 @@ static inline ek_view ek_dense(const void *data, ek_dtype dtype, int32_t rank,
 
 /* Allocates uninitialised host memory that suits tensors: aligned to a cache line and, when large,
  * on huge pages, which take their first writes about twice as fast. Any other memory works too.
- * Give it back with ek_free(). */
+ * Give it back with ek_free(). More than the machine has is EK_ERROR_MEMORY. */
 EK_API ek_status ek_allocate(size_t bytes, void **memory);
 
 /* Frees what ek_allocate() gave. NULL is ignored. */
