@@ -3,8 +3,8 @@
 #include "files/files.h"
 #include "print.h"
 #include "progress.h"
+#include "spec.h"
 
-#include <ctype.h>
 #include <string.h>
 
 typedef struct job {
@@ -18,12 +18,9 @@ typedef struct job {
 
 /* Moves past one term of a spec, and returns how many labels it has, or with an ellipsis -1. */
 static int count_labels(const char **spec) {
-    const size_t length = strcspn(*spec, ",-");
     int labels = 0;
-    for (size_t i = 0; i < length; i++)
-        labels += isalpha((unsigned char)(*spec)[i]) != 0;
-    labels = memchr(*spec, '.', length) ? -1 : labels;
-    *spec += length + ((*spec)[length] == ',');
+    for (int label; (label = next_label(spec));)
+        labels = label == ELLIPSIS || labels < 0 ? -1 : labels + 1;
     return labels;
 }
 

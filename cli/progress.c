@@ -5,8 +5,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define ERASE_LINE "\r\033[K"
-
 static const double first_delay = 0.5, interval = 0.2;
 
 double seconds_now(void) {

@@ -4,6 +4,8 @@
 
 #include <einkern/einkern.h>
 
+#define ERASE_LINE "\r\033[K"
+
 typedef struct progress_line {
     double due; /* the time of the next report */
     bool is_shown;

@@ -1,28 +1,17 @@
-/* Parses --sizes and shapes a spec's operands with it. The spec's grammar is the library's to
- * judge: here it is only scanned for labels. */
+/* Parses --sizes and shapes a spec's operands with it. */
 #include "sizes.h"
 
 #include "request.h"
+#include "spec.h"
 
 #include <ctype.h>
 #include <string.h>
-
-enum { ELLIPSIS = '.', LABELS = 128 }; /* a label is its ASCII letter, or ELLIPSIS */
 
 typedef struct size_table {
     bool given[LABELS];
     int64_t extents[LABELS];
     ek_shape ellipsis;
 } size_table;
-
-/* Reads a label and moves past it, or returns 0. */
-static int read_label(const char **text) {
-    if (strncmp(*text, "...", 3) == 0) {
-        *text += 3;
-        return ELLIPSIS;
-    }
-    return isalpha((unsigned char)**text) ? *(*text)++ : 0;
-}
 
 static ek_text label_name(int label) {
     return label == ELLIPSIS ? (ek_text){"..."} : (ek_text){{(char)label}};
@@ -101,12 +90,7 @@ static outcome match_labels(const char *spec, const size_table *table) {
 /* Shapes one input from its part of the spec, and moves to the next part. */
 static outcome shape_input(const char **spec, const size_table *table, ek_shape *shape) {
     shape->rank = 0;
-    while (!accept(spec, ',') && **spec && **spec != '-') {
-        const int label = read_label(spec);
-        if (!label) {
-            ++*spec;
-            continue;
-        }
+    for (int label; (label = next_label(spec));) {
         const int32_t axes = label == ELLIPSIS ? table->ellipsis.rank : 1;
         const int64_t *extents =
             label == ELLIPSIS ? table->ellipsis.extents : &table->extents[label];
@@ -126,11 +110,8 @@ static outcome shape_operands(const char *spec, const size_table *table, operand
 }
 
 outcome operands_from_sizes(const char *spec, const char *sizes, ek_dtype dtype, operands *all) {
-    int32_t count = 1;
-    for (const char *next = spec; *next && *next != '-'; next++)
-        count += *next == ',';
-    TRY(operands_create(all, count));
-    for (int32_t i = 0; i < count; i++)
+    TRY(operands_create(all, count_inputs(spec)));
+    for (int32_t i = 0; i < all->count; i++)
         all->inputs[i].shape.dtype = dtype;
 
     /* First with every extent 0, so that a bad spec is not blamed on the sizes. */

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "json.h"
 #include "printable.h"
+#include "progress.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -40,7 +41,7 @@ static bool show_progress(void *argument, const ek_tune_progress *progress) {
         shown->shown_at = progress->seconds_left;
         char stage[44];
         snprintf(stage, sizeof stage, "%s", progress->stage);
-        fprintf(stderr, "%s%4.0f s left, %" PRId64 " tried: ", shown->is_terminal ? "\r\033[K" : "",
+        fprintf(stderr, "%s%4.0f s left, %" PRId64 " tried: ", shown->is_terminal ? ERASE_LINE : "",
                 progress->seconds_left, progress->tried);
         print_escaped(stderr, stage, "");
         fputs(shown->is_terminal ? "" : "\n", stderr);
@@ -65,7 +66,7 @@ static void print_row(const ek_tuned_case *result) {
 static void show_case(void *argument, const ek_tuned_case *result) {
     display *const shown = argument;
     if (shown->rows++ == 0) {
-        fputs(shown->is_terminal ? "\r\033[K" : "", stderr);
+        fputs(shown->is_terminal ? ERASE_LINE : "", stderr);
         if (shown->json) {
             json_open(NULL, '{');
             json_open("cases", '[');
@@ -129,7 +130,7 @@ static outcome run_tune(const request *asked, ek_context *context) {
                            .report = show_case,
                            .user_data = &shown});
     if (status != EK_OK && status != EK_CANCELLED) {
-        fputs(shown.is_terminal ? "\r\033[K" : "", stderr);
+        fputs(shown.is_terminal ? ERASE_LINE : "", stderr);
         return check(status);
     }
     show_totals(&shown, asked->output);
