@@ -14,7 +14,7 @@ from . import _einkern
 from ._casting import promote
 from ._einkern import Node
 from ._extents import Extent, ExtentLike, codes_of, decoded, indexed
-from ._operands import addressable, as_array, as_output, backend_of, is_addressable
+from ._operands import addressable, as_array, as_output, backend_of, is_addressable, scalar_or_array
 from ._options import integers
 from ._tensor import AsNumber, Tensor, native
 from ._types import Array, DType, Shape, kind_rank, supported
@@ -345,7 +345,7 @@ def deliver(
     if out is None:
         array = _einkern.empty(shape, dtype, False)
         write(array)
-        return array if shape else array[()]
+        return scalar_or_array(array)
     output = as_output(out)
     if is_addressable(output):
         write(native(output))

@@ -15,7 +15,7 @@ from . import _einkern, _options
 from ._casting import Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
 from ._expr import Expr, any_lazy, lazy, product
-from ._operands import Operand, as_array, as_output
+from ._operands import Operand, as_array, as_output, scalar_or_array
 from ._options import Optimize, Options, Order, integers, is_fortran_order
 from ._tensor import Tensor, broadcast_to
 from ._types import supported
@@ -34,10 +34,6 @@ def with_shortcut(function: Function) -> Function:
 def all_fortran(arrays: Iterable[Operand]) -> bool:
     laid_out = (array._stand_in() if isinstance(array, Tensor) else array for array in arrays)
     return all(array.flags.f_contiguous for array in laid_out)
-
-
-def scalar_or_array(result: Operand) -> Any:
-    return result if result.ndim else result[()]
 
 
 def as_operands(*operands: Any) -> list[Any]:

@@ -75,6 +75,11 @@ def as_output(out: Any) -> Operand:
     return array
 
 
+def scalar_or_array(result: Operand) -> Any:
+    """A new result as NumPy returns one: a scalar in place of an array of rank 0."""
+    return result[()] if isinstance(result, np.ndarray) and result.ndim == 0 else result
+
+
 def is_addressable(array: Operand) -> bool:
     return isinstance(array, Tensor) or _einkern.is_addressable(array)
 

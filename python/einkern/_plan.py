@@ -10,7 +10,7 @@ from . import _einkern
 from ._casting import check_cast, compute_type
 from ._contract import contract, contract_into
 from ._einkern import format_bytes, format_count
-from ._operands import Layout, addressable, as_array, as_output, backend_of
+from ._operands import Layout, addressable, as_array, as_output, backend_of, scalar_or_array
 from ._options import (
     Optimize,
     Options,
@@ -116,7 +116,7 @@ class Plan(_einkern.Plan):
         if out is None:
             fortran_order = self._output != Layout.dense(dtype, self._output.shape)
             result = contract(self._operation, arrays, dtype, self._options, fortran_order)
-            return result if result.ndim else result[()]
+            return scalar_or_array(result)
         output = as_output(out)
         check_cast("the result", dtype, output.dtype, "safe")
         contract_into(output, self._operation, arrays, dtype, self._options)

@@ -16,7 +16,15 @@ import numpy as np
 
 from . import _einkern
 from ._contract import new_result
-from ._operands import Operand, addressable, as_array, as_output, backend_of, is_addressable
+from ._operands import (
+    Operand,
+    addressable,
+    as_array,
+    as_output,
+    backend_of,
+    is_addressable,
+    scalar_or_array,
+)
 from ._options import read_scalar
 from ._tensor import Tensor, native
 from ._types import DType, Shape
@@ -105,9 +113,7 @@ def _run(
     _einkern.blas(
         name, padded, factors[0], factors[1], natives, native(result), conjugate_second, backend
     )
-    if out is not None:
-        return out
-    return result[()] if isinstance(result, np.ndarray) and result.ndim == 0 else result
+    return scalar_or_array(result) if out is None else out
 
 
 def _reduce(name: str, x: Any, out: Any, backend: str | None) -> Any:
