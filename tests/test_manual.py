@@ -63,6 +63,12 @@ def test_the_commands_of_the_readme(tmp_path):
         run(line + " --help" * bool(re.search("einkern (tune|check)", line)), tmp_path, shell=True)
 
 
+@pytest.mark.parametrize("text", list(programs("ini")))
+def test_tuning_files(text, tmp_path):
+    (tmp_path / "my.tuning").write_text(text)
+    assert "from the tuning" in run(["einkern", "params", "--tuning", "my.tuning"], tmp_path)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
