@@ -1,6 +1,8 @@
 /* Compiling with NVRTC: to the device's own code, or for one that is newer than NVRTC to PTX. */
 #include "backend/gpu/cuda/cuda.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +10,27 @@
 static ek_nvrtc_api nvrtc;
 static ek_library library;
 
+/* To compile, NVRTC opens a second library by its bare name, and has no run path to find it by. So
+ * the one beside it is loaded first. If there is none, NVRTC's own search may succeed, or says why
+ * not. */
+static void load_builtins(void) {
+    void *function;
+    memcpy(&function, &nvrtc.nvrtcVersion, sizeof function);
+    Dl_info found;
+    const char *const slash = dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
+    int major, minor;
+    if (!slash || nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
+        return;
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - found.dli_fname),
+             found.dli_fname, major, minor);
+    ek_library_load(&(ek_library){0}, file, "", NULL);
+}
+
 static void load_nvrtc(void) {
     ek_cuda_load_from_toolkit(&library, "nvrtc", EK_NVRTC_FUNCTIONS(EK_FUNCTION_NAME), &nvrtc);
+    if (library.process != 0)
+        load_builtins();
 }
 
 static ek_status status_of(const char *name, nvrtcResult code) {
