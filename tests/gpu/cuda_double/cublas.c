@@ -114,6 +114,8 @@ cublasStatus_t cublasGemmStridedBatchedEx(
     const matrix c = {c_data, c_type, CUBLAS_OP_N, m, n, ldc, c_stride};
     if (!is_valid(a, batches) || !is_valid(b, batches) || !is_valid(c, batches))
         return double_misuse("a matrix is misaligned, or reaches outside device memory");
+    if (((uintptr_t)alpha | (uintptr_t)beta) % size_of(c_type))
+        return double_misuse("alpha or beta is misaligned");
     if (double_enqueue(handle->stream) || double_fails(false))
         return 1;
     cuda_double.gemms++;

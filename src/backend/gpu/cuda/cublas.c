@@ -119,8 +119,10 @@ static ek_status create_handle(cublasHandle_t *created) {
 
 static ek_status multiply(ek_cuda_device *opened, const gemm *g, void *const data[EK_OPERANDS],
                           const ek_call *call, cublasComputeType_t compute_type) {
-    static const ek_value zero;
-    const ek_value *const beta = call->beta_class == EK_BETA_ZERO ? &zero : &call->beta;
+    /* cuBLAS may read these as cuDoubleComplex, with loads that fault unless they are aligned. */
+    _Alignas(16) const ek_value alpha = call->alpha;
+    _Alignas(16) const ek_value beta =
+        call->beta_class == EK_BETA_ZERO ? (ek_value){{0, 0}} : call->beta;
     const matrix a = g->first, b = g->second, c = g->output;
     const cudaDataType input = g->types->input_type, output = g->types->output_type;
     if (!opened->cublas)
@@ -128,13 +130,12 @@ static ek_status multiply(ek_cuda_device *opened, const gemm *g, void *const dat
     EK_TRY(CUBLAS(cublasSetStream_v2, opened->cublas, call->queue));
     if (g->batch == 1)
         return CUBLAS(cublasGemmEx, opened->cublas, a.operation, b.operation, g->m, g->n, g->k,
-                      &call->alpha, data[a.operand], input, a.leading, data[b.operand], input,
-                      b.leading, beta, data[EK_C], output, c.leading, compute_type,
-                      CUBLAS_GEMM_DEFAULT);
+                      &alpha, data[a.operand], input, a.leading, data[b.operand], input, b.leading,
+                      &beta, data[EK_C], output, c.leading, compute_type, CUBLAS_GEMM_DEFAULT);
     return CUBLAS(cublasGemmStridedBatchedEx, opened->cublas, a.operation, b.operation, g->m, g->n,
-                  g->k, &call->alpha, data[a.operand], input, a.leading, a.batch_stride,
-                  data[b.operand], input, b.leading, b.batch_stride, beta, data[EK_C], output,
-                  c.leading, c.batch_stride, g->batch, compute_type, CUBLAS_GEMM_DEFAULT);
+                  g->k, &alpha, data[a.operand], input, a.leading, a.batch_stride, data[b.operand],
+                  input, b.leading, b.batch_stride, &beta, data[EK_C], output, c.leading,
+                  c.batch_stride, g->batch, compute_type, CUBLAS_GEMM_DEFAULT);
 }
 
 /* With alpha = 0 cuBLAS skips the product, and so its NaNs. Integers it gets unscaled. */
