@@ -71,9 +71,10 @@ static void write_for_host(FILE *file, char *source) {
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
+    enum { NVRTC_ERROR_COMPILATION = 6 };
     (void)count, (void)options;
     if (double_fails(false))
-        return 1;
+        return NVRTC_ERROR_COMPILATION;
     char path[] = "/tmp/einkern-double-XXXXXX", command[1024];
     close(mkstemp(path));
     snprintf(

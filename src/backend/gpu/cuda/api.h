@@ -58,6 +58,7 @@ typedef struct {
     EACH(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                                     \
     EACH(CU_EVENT_DISABLE_TIMING, 2)                                                               \
     EACH(NVRTC_SUCCESS, 0)                                                                         \
+    EACH(NVRTC_ERROR_OUT_OF_MEMORY, 1)                                                             \
     EACH(CUBLAS_STATUS_SUCCESS, 0)                                                                 \
     EACH(CUBLAS_STATUS_ALLOC_FAILED, 3)                                                            \
     EACH(CUBLAS_STATUS_ARCH_MISMATCH, 8)                                                           \

@@ -34,9 +34,10 @@ static void load_nvrtc(void) {
 }
 
 static ek_status status_of(const char *name, nvrtcResult code) {
-    return code == NVRTC_SUCCESS ? EK_OK
-                                 : EK_FAIL(EK_ERROR_BACKEND, "%s failed with %s", name,
-                                           nvrtc.nvrtcGetErrorString(code));
+    if (code == NVRTC_SUCCESS)
+        return EK_OK;
+    return EK_FAIL(code == NVRTC_ERROR_OUT_OF_MEMORY ? EK_ERROR_MEMORY : EK_ERROR_BACKEND,
+                   "%s failed with %s", name, nvrtc.nvrtcGetErrorString(code));
 }
 #define NVRTC(function, ...) status_of(#function, nvrtc.function(__VA_ARGS__))
 
