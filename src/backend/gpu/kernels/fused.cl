@@ -14,6 +14,10 @@ DEVICE offsets advance(arguments args, offsets place, int which, unsigned_index_
 }
 
 #if FOLD
+DEVICE number fold(number x, number y) {
+    return operate(FOLD, RESULT_TYPE, x, y);
+}
+
 /* Runs of terms are reduced by themselves, which keeps the rounding of a long sum small. */
 DEVICE number reduce(arguments args, loaded from, offsets place, index_t begin, index_t end,
                      index_t lanes) {
@@ -22,9 +26,9 @@ DEVICE number reduce(arguments args, loaded from, offsets place, index_t begin, 
         ROLLED_FOR (index_t at = first; at < min(first + 256 * lanes, end); at += lanes) {
             const number term =
                 run_program(&args->map, from, advance(args, place, EK_WALK_SUM, at), total);
-            run = at == first ? term : operate(FOLD, RESULT_TYPE, run, term);
+            run = at == first ? term : fold(run, term);
         }
-        total = first == begin ? run : operate(FOLD, RESULT_TYPE, total, run);
+        total = first == begin ? run : fold(total, run);
     }
     return total;
 }
@@ -33,37 +37,26 @@ DEVICE number reduce(arguments args, loaded from, offsets place, index_t begin, 
 KERNEL {
     const arguments args = ARGUMENTS;
     const unsigned_index_t block = this_block(args);
-    const unsigned lanes = COOPERATES ? args->lanes : 1, outputs = THREADS / lanes;
-    const unsigned lane = args->lanes_adjoin ? THREAD % lanes : THREAD / outputs;
-    const unsigned mine = args->lanes_adjoin ? THREAD / lanes : THREAD % outputs;
-    const index_t position = piece_of(args, block, EK_WALK_ROWS) * outputs + mine;
-    const bool is_inside = position < (index_t)args->walks[EK_WALK_ROWS].length;
+    const team own = team_of(args, block);
+    const bool is_inside = own.position < (index_t)args->walks[EK_WALK_ROWS].length;
     const loaded from = LOADED;
     const offsets origin = {{0}};
-    const offsets place = advance(args, origin, EK_WALK_ROWS, is_inside ? position : 0);
+    const offsets place = advance(args, origin, EK_WALK_ROWS, is_inside ? own.position : 0);
     const index_t part = piece_of(args, block, EK_WALK_SUM);
 
 #if FOLD
-    const index_t depth = args->part_depth, begin = part * depth + lane;
+    const index_t depth = args->part_depth, begin = part * depth + own.lane;
     const index_t end = part + 1 < args->walks[EK_WALK_SUM].pieces
                             ? (part + 1) * depth
                             : args->walks[EK_WALK_SUM].length;
-    number result = reduce(args, from, place, begin, is_inside ? end : 0, lanes);
+    number result = reduce(args, from, place, begin, is_inside ? end : 0, own.lanes);
 #else
     const number result = run_program(&args->map, from, place, whole_number(0));
 #endif
 #if COOPERATES
-    SHARED_ARRAY number totals[THREADS];
-    const unsigned next_lane = args->lanes_adjoin ? 1 : outputs;
-    UNROLLED_FOR (unsigned others = THREADS / 2; others > 0; others /= 2) {
-        if (lane >= others && lane < 2 * others)
-            totals[THREAD] = result;
-        BARRIER();
-        if (lane < others && others < lanes)
-            result = operate(FOLD, RESULT_TYPE, result, totals[THREAD + others * next_lane]);
-    }
+    COMBINE_LANES(own, number, result, fold)
 #endif
-    if (lane == 0 && is_inside)
+    if (own.lane == 0 && is_inside)
         store_number((GLOBAL char *)c + args->offset[2],
                      place.at[EK_GPU_LOADS] + part * args->part_stride, OUTPUT_TYPE, result,
                      RESULT_TYPE);

@@ -67,14 +67,8 @@ KERNEL {
                            ((GLOBAL const tally *)((GLOBAL const char *)a + args->offset[0]))[i]);
     }
 
-    SHARED_ARRAY tally tallies[THREADS];
-    UNROLLED_FOR (unsigned others = THREADS / 2; others > 0; others /= 2) {
-        if (THREAD >= others && THREAD < 2 * others)
-            tallies[THREAD] = mine;
-        BARRIER();
-        if (THREAD < others)
-            mine = combine(mine, tallies[THREAD + others]);
-    }
+    const team whole_block = {THREAD, THREADS, 1, 0};
+    COMBINE_LANES(whole_block, tally, mine, combine)
     GLOBAL char *const result = (GLOBAL char *)c + args->offset[2];
     if (THREAD > 0)
         return;

@@ -19,34 +19,24 @@ DEVICE value sum_run(arguments args, GLOBAL const void *a, GLOBAL const void *b,
 KERNEL {
     const arguments args = ARGUMENTS;
     const unsigned_index_t block = this_block(args);
-    const unsigned lanes = COOPERATES ? args->lanes : 1, outputs = THREADS / lanes;
+    const team own = team_of(args, block);
     const unsigned run_lanes = COOPERATES ? args->run_lanes : 1;
-    const unsigned lane = args->lanes_adjoin ? THREAD % lanes : THREAD / outputs;
-    const unsigned mine = args->lanes_adjoin ? THREAD / lanes : THREAD % outputs;
-    const place target =
-        locate(args, EK_WALK_ROWS, piece_of(args, block, EK_WALK_ROWS) * outputs + mine);
+    const place target = locate(args, EK_WALK_ROWS, own.position);
 
     const index_t part = piece_of(args, block, EK_WALK_SUM), depth = args->part_depth;
     const index_t end = target.room ? (part + 1) * depth : 0;
     value sum = value_of(0, 0);
-    for (index_t run = part * depth + lane / run_lanes; run < end; run += lanes / run_lanes) {
+    for (index_t run = part * depth + own.lane / run_lanes; run < end;
+         run += own.lanes / run_lanes) {
         place start = locate(args, EK_WALK_SUM, run);
         start.a += target.a;
         start.b += target.b;
-        sum = add(sum, sum_run(args, a, b, start, lane % run_lanes, run_lanes));
+        sum = add(sum, sum_run(args, a, b, start, own.lane % run_lanes, run_lanes));
     }
 
 #if COOPERATES
-    SHARED_ARRAY value sums[THREADS];
-    const unsigned next_lane = args->lanes_adjoin ? 1 : outputs;
-    UNROLLED_FOR (unsigned others = THREADS / 2; others > 0; others /= 2) {
-        if (lane >= others && lane < 2 * others)
-            sums[THREAD] = sum;
-        BARRIER();
-        if (lane < others && others < lanes)
-            sum = add(sum, sums[THREAD + others * next_lane]);
-    }
+    COMBINE_LANES(own, value, sum, add)
 #endif
-    if (lane == 0 && target.room)
+    if (own.lane == 0 && target.room)
         store_sum(OUTPUT, target.c + part * (index_t)args->part_stride, sum);
 }

@@ -45,6 +45,33 @@ DEVICE index_t piece_of(arguments args, unsigned_index_t block, int walk) {
            (unsigned_index_t)args->walks[walk].pieces;
 }
 
+/* The threads that share an output are its lanes. They are `spacing` apart in their block. */
+typedef struct {
+    unsigned lane, lanes, spacing;
+    index_t position; /* the output's, in the walk of the rows */
+} team;
+
+DEVICE team team_of(arguments args, unsigned_index_t block) {
+    const unsigned lanes = COOPERATES ? args->lanes : 1, outputs = THREADS / lanes;
+    const unsigned mine = args->lanes_adjoin ? THREAD / lanes : THREAD % outputs;
+    const index_t position = piece_of(args, block, EK_WALK_ROWS) * outputs + mine;
+    const team made = {args->lanes_adjoin ? THREAD % lanes : THREAD / outputs, lanes,
+                       args->lanes_adjoin ? 1 : outputs, position};
+    return made;
+}
+
+/* Leaves in lane 0's `x` what `combine` makes of all the lanes'. Every thread of the block must
+ * come here, in the kernel's outermost scope: OpenCL allows shared memory nowhere else. */
+#define COMBINE_LANES(own, type, x, combine)                                                       \
+    SHARED_ARRAY type of_threads[THREADS];                                                         \
+    UNROLLED_FOR (unsigned others = THREADS / 2; others > 0; others /= 2) {                        \
+        if (own.lane >= others && own.lane < 2 * others)                                           \
+            of_threads[THREAD] = x;                                                                \
+        BARRIER();                                                                                 \
+        if (own.lane < others && others < own.lanes)                                               \
+            x = combine(x, of_threads[THREAD + others * own.spacing]);                             \
+    }
+
 typedef struct {
     index_t a, b, c; /* offsets, in elements */
     index_t room;    /* what is left of the split dimension; 0 in a hole or past the end */
