@@ -30,6 +30,12 @@ ek_block_size ek_gpu_plain_block(const ek_gpu_planner *planner) {
                                            ek_gpu_power(planner, GPU_BLOCK_MAX_THREADS))};
 }
 
+ek_block_size ek_gpu_sharing_block(const ek_gpu_planner *planner, int64_t bytes) {
+    const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / bytes;
+    return (ek_block_size){
+        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room))};
+}
+
 static void arrange_map(const ek_gpu_planner *planner, const ek_problem *problem,
                         ek_gpu_pass *pass) {
     const ek_block_size size = ek_gpu_plain_block(planner);
@@ -113,9 +119,7 @@ static void arrange_sum(const ek_gpu_planner *planner, const ek_problem *problem
     ek_gpu_arguments *const arguments = &pass->arguments;
     const int input = larger_input(problem);
     const ek_dimension_set sums = ek_dimensions_of(problem, EK_K, EK_K);
-    const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / ek_size_of(problem->accumulator);
-    const ek_block_size size = {
-        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room))};
+    const ek_block_size size = ek_gpu_sharing_block(planner, ek_size_of(problem->accumulator));
     const bool adjoin = ek_is_contiguous_along(problem, sums, input);
     const int32_t lanes =
         ek_gpu_count_lanes(planner, count_outputs(problem), problem->extent[EK_K], size, adjoin);

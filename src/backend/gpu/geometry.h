@@ -26,9 +26,4 @@ static inline ek_thread_count ek_threads_in(ek_block_count count, ek_block_size 
     return (ek_thread_count){ek_saturating_multiply(count.blocks, size.threads_per_block)};
 }
 
-/* The next multiple of a block's size: the threads that must be launched to have so many. */
-static inline ek_thread_count ek_next_multiple(ek_thread_count count, ek_block_size size) {
-    return ek_threads_in(ek_blocks_for(count, size), size);
-}
-
 #endif

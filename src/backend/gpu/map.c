@@ -31,11 +31,9 @@ typedef struct {
 } division;
 
 static division divide(const ek_gpu_planner *planner, const ek_map *map) {
-    division made = {.outputs = ek_map_volume(map, 0, map->output_rank),
+    division made = {.size = ek_gpu_sharing_block(planner, EK_GPU_TALLY_BYTES),
+                     .outputs = ek_map_volume(map, 0, map->output_rank),
                      .depth = ek_map_volume(map, map->output_rank, map->rank)};
-    const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / EK_GPU_TALLY_BYTES;
-    made.size.threads_per_block =
-        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room));
     for (int load = 0; load < map->program.loads && made.depth > 1; load++)
         made.adjoin |= ek_abs(map->dimensions[map->output_rank].stride[load]) == 1;
     made.lanes = ek_gpu_count_lanes(planner, made.outputs, made.depth, made.size, made.adjoin);

@@ -209,7 +209,7 @@ static ek_status build(plan_builder *builder) {
         return add_routine(builder, &plan->problem);
     ek_problem problem = plan->problem;
     plan->tries_vendor = suits_vendor(&builder->planner, plan->gpu, &problem);
-    ek_gpu_source sources[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
+    ek_gpu_source sources[EK_OPERANDS] = {callers[EK_A], callers[EK_B], callers[EK_C]};
     for (int input = EK_A; input <= EK_B && problem.inputs == 2; input++)
         EK_TRY(sum_input_first(builder, &problem, input, &sources[input]));
     ek_gpu_pass *main_pass;

@@ -53,6 +53,9 @@ static inline bool ek_gpu_reaches(const ek_gpu_planner *planner, int size, int64
 /* The size of a block, in kernels without tiles. */
 ek_block_size ek_gpu_plain_block(const ek_gpu_planner *planner);
 
+/* The same, if each thread needs so many bytes of shared memory. */
+ek_block_size ek_gpu_sharing_block(const ek_gpu_planner *planner, int64_t bytes);
+
 /* Sets what every kernel needs: types, offsets and conjugation. */
 void ek_gpu_begin_pass(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass);
 

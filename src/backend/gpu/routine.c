@@ -43,11 +43,10 @@ void ek_gpu_arrange_reduction(const ek_gpu_planner *planner, const ek_problem *p
                               int64_t tallies, ek_gpu_pass *pass) {
     begin(planner, problem, EK_GPU_REDUCE, 1, pass);
     ek_gpu_arguments *const arguments = &pass->arguments;
-    const int64_t room = ek_gpu_size(planner, GPU_SHARED_BYTES) / EK_GPU_TALLY_BYTES;
-    const int64_t threads = ek_min(pass->variant.threads, ek_power_below(room));
+    const int32_t threads = ek_gpu_sharing_block(planner, EK_GPU_TALLY_BYTES).threads_per_block;
     const int64_t n = tallies ? tallies : problem->extent[EK_K];
     const int64_t turns = ek_divide_up(n, threads);
-    pass->variant.threads = (int32_t)threads;
+    pass->variant.threads = threads;
     pass->variant.inputs = tallies ? 0 : 1;
     pass->variant.c_type = pass->variant.sum_type;
     pass->variant.reduction = problem->work == EK_NORM      ? EK_GPU_NORM
