@@ -16,7 +16,7 @@ static const char common_flags[] =
     "  --backend NAME      cpu (the default), opencl, cuda or auto; with options: cuda:device=1\n"
     "  --threads N         use at most N threads\n"
     "  --dtype TYPE        bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 or c128\n"
-    "  --order METHOD      for three or more operands: auto (the default), greedy or optimal\n"
+    "  --ordering METHOD   for three or more operands: auto (the default), greedy or optimal\n"
     "  --memory-limit N    the most bytes for their intermediates, as in 512M\n"
     "  --param NAME=VALUE  set a size that `einkern params` lists; may be repeated\n"
     "  --tuning FILE       take sizes from this file of `einkern tune`, or from none\n"

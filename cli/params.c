@@ -19,7 +19,7 @@ static void print_param(const ek_param_info *param) {
         printf("%" PRId64 " to %" PRId64 ")\n", param->minimum, param->maximum);
     printf("    %s\n", param->description);
     for (int32_t i = 0; i < param->path_length; i++)
-        printf("%s %s is %s%s", i ? "," : "    consulted if", param->path[i].threshold,
+        printf("%s %s is %s%s", i ? "," : "    consulted if", param->path[i].threshold_name,
                param->path[i].reached ? "reached" : "not reached",
                i + 1 == param->path_length ? "\n" : "");
 }
@@ -37,7 +37,7 @@ static void print_param_json(const ek_param_info *param) {
     json_open("path", '[');
     for (int32_t i = 0; i < param->path_length; i++) {
         json_open(NULL, '{');
-        json_string("threshold", param->path[i].threshold);
+        json_string("threshold_name", param->path[i].threshold_name);
         json_bool("reached", param->path[i].reached);
         json_close('}');
     }
@@ -49,7 +49,7 @@ static bool follows(const ek_param_info *param, const ek_param_info *parent) {
     if (!parent)
         return param->path_length == 0 && strcmp(param->size_class, "threshold") == 0;
     return param->path_length > 0 &&
-           strcmp(param->path[param->path_length - 1].threshold, parent->name) == 0;
+           strcmp(param->path[param->path_length - 1].threshold_name, parent->name) == 0;
 }
 
 /* Draws the thresholds that come after one, or for NULL after none. */

@@ -44,7 +44,7 @@ static const struct {
     {"-h", HELP, NULL},
     {"--help", HELP, NULL},
     {"--version", VERSION, NULL},
-    {"--order", ORDER, "greedy"},
+    {"--ordering", ORDER, "greedy"},
     {"--memory-limit", MEMORY_LIMIT, "512M"},
     {"--tuning", TUNING, "my.tuning"},
     {"--budget", BUDGET, "60"},
@@ -78,7 +78,7 @@ static outcome parse_order(const char *value, ek_ordering *ordering) {
             *ordering = (ek_ordering)i;
             return DONE;
         }
-    return FAIL(MISUSED, "--order takes auto, greedy or optimal, not '%s'", value);
+    return FAIL(MISUSED, "--ordering takes auto, greedy or optimal, not '%s'", value);
 }
 
 static outcome parse_memory_limit(const char *value, int64_t *bytes) {

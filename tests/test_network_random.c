@@ -136,7 +136,7 @@ static void contract_naively(network *net) {
 static ek_view view_of(operand *x) {
     char *const data = (char *)x->storage + (size_t)x->origin * ek_dtype_size(x->dtype);
     ek_view view = ek_strided(data, x->dtype, x->rank, x->shape, x->strides);
-    view.flags = x->conjugate ? EK_CONJUGATE : 0;
+    view.flags = x->conjugate ? EK_CONJUGATED : 0;
     return view;
 }
 

@@ -114,7 +114,7 @@ static int list_comparisons(const contraction *c, ek_comparison comparisons[MAX_
 
 static bool has_outcome(const ek_comparison *comparisons, int count, ek_branch branch) {
     for (int i = 0; i < count; i++)
-        if (strcmp(comparisons[i].threshold_name, branch.threshold) == 0 &&
+        if (strcmp(comparisons[i].threshold_name, branch.threshold_name) == 0 &&
             comparisons[i].reached == branch.reached)
             return true;
     return false;
@@ -139,7 +139,7 @@ static void every_threshold_goes_both_ways_and_only_after_its_path(void **state)
             for (int step = 0; step < params[size].path_length; step++)
                 if (!has_outcome(comparisons, i, params[size].path[step]))
                     fail_msg("seed %d: %s came without %s", (int)seed, made->threshold_name,
-                             params[size].path[step].threshold);
+                             params[size].path[step].threshold_name);
             seen[size][made->reached] = true;
         }
     }

@@ -138,7 +138,7 @@ static void reserved_fields_and_unknown_flags_must_be_0(void **state) {
     c.inputs[0].flags = EK_ON_DEVICE | EK_MANAGED;
     assert_refused(&c, EK_ERROR_ARGUMENT, "flag");
     c = good;
-    c.output.flags = EK_CONJUGATE;
+    c.output.flags = EK_CONJUGATED;
     assert_refused(&c, EK_ERROR_ARGUMENT, "the output");
 
     ek_context_options options = {0};

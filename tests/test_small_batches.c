@@ -15,7 +15,7 @@ static void check_every_way(ek_context *context, const char *spec, const int64_t
             c.options =
                 (ek_options){context, .alpha = ek_integer(3), .beta = ek_integer(way / 2 == 1)};
             c.operands[OUTPUT].strides[0] += way / 2 == 2;
-            c.operands[LEFT].flags = way % 3 == 0 ? EK_CONJUGATE : 0;
+            c.operands[LEFT].flags = way % 3 == 0 ? EK_CONJUGATED : 0;
             assert_contracts_rightly(&c);
         }
 }
@@ -69,7 +69,7 @@ static void check_product(contraction c, ek_context *context, int64_t way) {
     c.options = (ek_options){.context = context};
     if (way % 3 > 0)
         c.options = (ek_options){context, .alpha = ek_integer(-2), .beta = ek_integer(way % 3 - 1)};
-    c.operands[way / 3 % 2].flags = way % 5 == 0 ? EK_CONJUGATE : 0;
+    c.operands[way / 3 % 2].flags = way % 5 == 0 ? EK_CONJUGATED : 0;
     c.seed = (uint64_t)way;
     ek_plan *const plan = contraction_plan(&c);
     contraction_fill(&c);

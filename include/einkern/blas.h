@@ -1,7 +1,7 @@
 /* The BLAS on views and tensors, on any back end. For cblas_dgemm() and dgemm_(), see cblas.h.
  *
  * A vector is a view of rank 1 and a matrix one of rank 2, with any strides, managed or not. Sizes
- * come from the shapes. All have one type, f32, f64, c64 or c128, and EK_CONJUGATE on an input
+ * come from the shapes. All have one type, f32, f64, c64 or c128, and EK_CONJUGATED on an input
  * conjugates it. A scalar result is a view of any rank with one element: if that is managed or on
  * the device, the call does not wait for it, and it can be a later call's factor.
  *
@@ -88,7 +88,7 @@ EK_API ek_status ek_blas_gemv(ek_transposition op, ek_factor alpha, const ek_vie
                               const ek_view *x, ek_factor beta, const ek_view *y,
                               const ek_options *options);
 
-/* A += alpha x y', where y' is y as a row. With EK_CONJUGATE on y, this is gerc. */
+/* A += alpha x y', where y' is y as a row. With EK_CONJUGATED on y, this is gerc. */
 EK_API ek_status ek_blas_ger(ek_factor alpha, const ek_view *x, const ek_view *y, const ek_view *a,
                              const ek_options *options);
 

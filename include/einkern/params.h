@@ -23,7 +23,7 @@ EK_API ek_status ek_context_get_param(ek_context *context, const char *name, int
 
 /* A threshold is always used as "quantity >= threshold". A branch is one outcome of that. */
 typedef struct ek_branch {
-    const char *threshold;
+    const char *threshold_name;
     bool reached;
 } ek_branch;
 

@@ -6,9 +6,8 @@
 
 #define EK_MAX_RANK 64
 
-/* In ek_view.flags: use the complex conjugate of this input. It changes nothing for real types.
- * It is no ek_transposition: the BLAS has EK_CONJUGATE_TRANSPOSE. */
-#define EK_CONJUGATE 1u
+/* In ek_view.flags: use the complex conjugate of this input. It changes nothing for real types. */
+#define EK_CONJUGATED 1u
 
 /* In ek_view.flags, where the elements are. By default they are in host memory: a call that runs on
  * a GPU then copies them there and back, and waits.

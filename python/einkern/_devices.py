@@ -1,6 +1,7 @@
 """Devices, and making tensors on them."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,7 +12,8 @@ from ._tensor import Tensor, copy_of, shape_of
 from ._types import supported
 
 
-class Device(NamedTuple):
+@dataclass(frozen=True)
+class Device:
     """One of this machine's devices. `selector` is what `backend=` takes for it."""
 
     selector: str
@@ -23,7 +25,8 @@ class Device(NamedTuple):
     memory_bytes: int
 
 
-class Counters(NamedTuple):
+@dataclass(frozen=True)
+class Counters:
     """What has been done on a device in this process. All 0 on the CPU."""
 
     uploads: int

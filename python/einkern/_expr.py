@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -37,7 +38,8 @@ class Op(Enum):
 SUM, PRODUCT, MIN, MAX, MEAN = range(1, 6)  # of ek_reduction
 
 
-class Cost(NamedTuple):
+@dataclass(frozen=True)
+class Cost:
     """What an evaluation does, after all that it leaves out, reorders and fuses."""
 
     flops: int

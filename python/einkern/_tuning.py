@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,7 +14,8 @@ from ._types import supported
 Path: TypeAlias = str | bytes | os.PathLike[Any]
 
 
-class Param(NamedTuple):
+@dataclass(frozen=True)
+class Param:
     """A block size or a threshold. Any value gives right results: it changes speed and rounding."""
 
     name: str
@@ -27,7 +29,8 @@ class Param(NamedTuple):
     path: list[tuple[str, bool]]  # the thresholds that it comes after, and if each was reached
 
 
-class TunedCase(NamedTuple):
+@dataclass(frozen=True)
+class TunedCase:
     """The seconds are those of one call, or 0 if an `obstacle` kept it from being measured."""
 
     name: str

@@ -60,7 +60,7 @@ PyObject *py_blas(PyObject *Py_UNUSED(module), PyObject *args) {
         find_tensor(&tensors, positions[0], &alpha) && find_tensor(&tensors, positions[1], &beta);
     if (ok) {
         if (conjugates_second)
-            tensors.views[1].flags |= EK_CONJUGATE;
+            tensors.views[1].flags |= EK_CONJUGATED;
         excursion away;
         leave_python(&away, &tensors, &options);
         ok =

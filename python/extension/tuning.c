@@ -24,7 +24,7 @@ static bool append(PyObject *list, PyObject *item) {
 static PyObject *describe(const ek_param_info *param) {
     PyObject *path = PyList_New(0);
     for (int32_t i = 0; path && i < param->path_length; i++)
-        if (!append(path, Py_BuildValue("sN", param->path[i].threshold,
+        if (!append(path, Py_BuildValue("sN", param->path[i].threshold_name,
                                         PyBool_FromLong(param->path[i].reached))))
             Py_CLEAR(path);
     return Py_BuildValue("ssLsLLLsN", param->name, param->size_class, (long long)param->value,

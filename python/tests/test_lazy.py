@@ -5,6 +5,7 @@ import math
 import os
 import threading
 import weakref
+from dataclasses import astuple
 
 import einkern
 import numpy as np
@@ -78,15 +79,15 @@ def test_what_is_shared_or_written_twice_is_computed_once():
 
 def test_views_cost_nothing_and_a_run_with_its_reduction_is_one_pass():
     view = lazy(A).T[::-2, None, 1:].squeeze().reshape(24, 3, 10).broadcast_to((2, 24, 3, 10))
-    assert view.cost() == (0, 1, 0)
+    assert view.cost() == einkern.Cost(0, 1, 0)
     fused = np.where(view > 0, view.exp() * 2, abs(view).sqrt()).max(-1)
-    assert fused.cost()[1:] == (1, 0)
+    assert astuple(fused.cost())[1:] == (1, 0)
 
 
 def test_scale_bias_activation_residual_and_cast_are_an_epilogue():
     residual = random_array((31, 53))
     expr = ((0.5 * (lazy(A) @ B) + V).relu() + residual).astype("f4")
-    assert expr.cost()[1:] == (1, 0)
+    assert astuple(expr.cost())[1:] == (1, 0)
     assert_allclose(expr.eval(), np.maximum(0.5 * A @ B + V, 0) + residual, 1e-6)
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import einkern
@@ -18,11 +19,11 @@ DROP_IN = Path(einkern.__file__).parents[2] / "blas" / "libblas.so.3"
 def test_sizes_are_listed_set_and_loaded(tmp_path):
     name, path = "cpu.unsplit.min_bytes", tmp_path / "my.tuning"
     default = einkern.params(BACKEND)[name]
-    assert default[1:4] == ("threshold", default.default, "default")
+    assert astuple(default)[1:4] == ("threshold", default.default, "default")
     assert default.path == [("cpu.planned.min_work", True), ("cpu.split.min_depth", True)]
     path.write_text(f"{name}=7\n")
     einkern.load_tuning(path, backend=BACKEND)
-    assert einkern.params(BACKEND)[name][2:4] == (7, "tuning")
+    assert astuple(einkern.params(BACKEND)[name])[2:4] == (7, "tuning")
     path.write_text(f"{name}=8\noops\n")
     with pytest.raises(OSError, match="line 2"):
         einkern.load_tuning(path, backend=BACKEND)

@@ -48,7 +48,7 @@ static bool is_empty(const ek_view *view) {
 
 ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_MAX_RANK]) {
     EK_TRY(ek_check_shape(view, operand));
-    const uint64_t known_flags = EK_ON_DEVICE | EK_MANAGED | (operand == EK_C ? 0 : EK_CONJUGATE);
+    const uint64_t known_flags = EK_ON_DEVICE | EK_MANAGED | (operand == EK_C ? 0 : EK_CONJUGATED);
     if ((view->flags & ~known_flags) | view->reserved[0] | view->reserved[1] ||
         (view->flags & EK_ON_DEVICE && view->flags & EK_MANAGED))
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s has a flag or a reserved field that it cannot have",

@@ -22,8 +22,8 @@ static inline bool ek_read_matrix(const ek_view *view, ek_matrix *matrix, ek_spa
     const uint64_t sizes = ((uint64_t)rows - 2) | ((uint64_t)columns - 2) |
                            ((uint64_t)matrix->row_stride - 1) |
                            ((uint64_t)matrix->column_stride - 1);
-    if (EK_UNLIKELY(sizes >> 20 | (view->flags & ~(uint64_t)EK_CONJUGATE) | (uint64_t)view->offset |
-                    view->reserved[0] | view->reserved[1]))
+    if (EK_UNLIKELY(sizes >> 20 | (view->flags & ~(uint64_t)EK_CONJUGATED) |
+                    (uint64_t)view->offset | view->reserved[0] | view->reserved[1]))
         return false;
     const int64_t last = (rows - 1) * matrix->row_stride + (columns - 1) * matrix->column_stride;
     *span = (ek_span){0, (last + 1) * ek_size_of(view->dtype)};

@@ -30,7 +30,7 @@ static inline bool ek_needs_job(const ek_context *context, const ek_view *const 
     uint64_t unusual = context->has_accelerator | (uintptr_t)options->queue;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (views[operand])
-            unusual |= (views[operand]->flags & ~(uint64_t)EK_CONJUGATE) |
+            unusual |= (views[operand]->flags & ~(uint64_t)EK_CONJUGATED) |
                        (uint64_t)views[operand]->offset;
     return unusual != 0;
 }

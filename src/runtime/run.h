@@ -18,8 +18,8 @@ static inline ek_status ek_complete(ek_problem *problem, const ek_view *const vi
     problem->dtype[EK_A] = (uint8_t)a->dtype;
     problem->dtype[EK_B] = (uint8_t)b->dtype;
     problem->dtype[EK_C] = (uint8_t)output;
-    problem->conjugate[EK_A] = a->flags & EK_CONJUGATE && ek_is_complex(a->dtype);
-    problem->conjugate[EK_B] = views[EK_B] && b->flags & EK_CONJUGATE && ek_is_complex(b->dtype);
+    problem->conjugate[EK_A] = a->flags & EK_CONJUGATED && ek_is_complex(a->dtype);
+    problem->conjugate[EK_B] = views[EK_B] && b->flags & EK_CONJUGATED && ek_is_complex(b->dtype);
 
     if (options == &ek_default_options && a->dtype == output && b->dtype == output) {
         problem->accumulator = (uint8_t)ek_widened(output);

@@ -218,11 +218,11 @@ static void explain_lists_the_steps_within_the_memory_limit(void **state) {
     const char *const line = "einkern explain 'ij,jk,kl' --sizes i=10,j=2,k=10,l=100";
     expect_contains(run("%s", line)->out, "jk,kl->jl");
     expect_contains(
-        run("%s --memory-limit 1K --order greedy --json", line)->out,
+        run("%s --memory-limit 1K --ordering greedy --json", line)->out,
         "\"steps\": [{\"operands\": [0, 1], \"positions\": [0, 1], \"spec\": \"ij,jk->ik\"");
     expect_contains(run("%s --memory-limit 799", line)->err, "needs 800");
     expect_error("einkern explain i --memory-limit 1KB", 2, "--memory-limit takes bytes");
-    expect_error("einkern explain i --order best", 2, "auto, greedy or optimal");
+    expect_error("einkern explain i --ordering best", 2, "auto, greedy or optimal");
 }
 
 int main(void) {

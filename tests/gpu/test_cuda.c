@@ -76,7 +76,7 @@ static void cublas_gets_every_layout_that_it_can_take(void **state) {
         contraction c = contraction_of("bij,bjk->bik", dtype, EXTENTS(1 + i / 32 * 2, 5, 7, 9));
         for (int operand = 0; operand < OPERANDS; operand++) {
             tensor *const t = &c.operands[operand];
-            t->flags = operand != OUTPUT && i >> (3 + operand) & 1 ? EK_CONJUGATE : 0;
+            t->flags = operand != OUTPUT && i >> (3 + operand) & 1 ? EK_CONJUGATED : 0;
             t->strides[1] = i >> operand & 1 ? 1 : t->shape[2];
             t->strides[2] = i >> operand & 1 ? t->shape[1] : 1;
         }

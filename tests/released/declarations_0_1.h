@@ -58,7 +58,7 @@ STRUCT(ek_scalar, 24, AT(ek_scalar, dtype, 0) && AT(ek_scalar, value, 8));
 STRUCT(ek_expr_info, 128,
        AT(ek_expr_info, elements, 0) && AT(ek_expr_info, bytes, 8) && AT(ek_expr_info, flops, 16) &&
            AT(ek_expr_info, passes, 24) && AT(ek_expr_info, intermediate_bytes, 32));
-STRUCT(ek_branch, 16, AT(ek_branch, threshold, 0) && AT(ek_branch, reached, 8));
+STRUCT(ek_branch, 16, AT(ek_branch, threshold_name, 0) && AT(ek_branch, reached, 8));
 STRUCT(ek_param_info, 264,
        AT(ek_param_info, name, 0) && AT(ek_param_info, description, 8) &&
            AT(ek_param_info, size_class, 16) && AT(ek_param_info, source, 24) &&
@@ -144,7 +144,7 @@ _Static_assert(EK_OK == 0 && EK_ERROR_ARGUMENT == 1 && EK_ERROR_SPEC == 2 && EK_
 _Static_assert(EK_READ == 1 && EK_WRITE_ONLY == 2 && EK_READ_WRITE == 3 && EK_SHARE == 4,
                "a constant");
 _Static_assert(EK_ABSENT == 0 && EK_STALE == 1 && EK_CURRENT == 2, "a constant");
-_Static_assert(EK_CONJUGATE == 1 && EK_ON_DEVICE == 2 && EK_MANAGED == 4 && EK_ELLIPSIS == -1 &&
+_Static_assert(EK_CONJUGATED == 1 && EK_ON_DEVICE == 2 && EK_MANAGED == 4 && EK_ELLIPSIS == -1 &&
                    EK_MAX_RANK == 64 && EK_MAX_THRESHOLD_PATH == 8,
                "a constant");
 

@@ -115,7 +115,7 @@ static void draw_strides(generator *random, tensor *t, bool is_input) {
         stride += !dense && one_in(random, 3) ? random_between(random, 1, 3) : 0;
     }
     t->guard_below = one_in(random, 2);
-    t->flags = is_input && one_in(random, 3) ? EK_CONJUGATE : 0;
+    t->flags = is_input && one_in(random, 3) ? EK_CONJUGATED : 0;
 }
 
 ek_dtype trial_type(uint64_t seed) {

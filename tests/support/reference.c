@@ -78,7 +78,7 @@ static factor *read_input(const contraction *c, int input, ek_dtype accumulator)
     values[0] = make_factor((number){1, 0}, accumulator, false);
     for (int64_t i = 0; i < count; i++)
         values[i] = make_factor(number_convert(tensor_get(t, i), t->dtype, accumulator),
-                                accumulator, t->flags & EK_CONJUGATE);
+                                accumulator, t->flags & EK_CONJUGATED);
     return values;
 }
 

@@ -12,7 +12,7 @@ static char description[8192];
 
 static void describe_operand(FILE *text, const char *name, const char *labels, const tensor *t) {
     fprintf(text, "  %s '%s': %s%s, guard %s, extent:stride", name, labels, ek_dtype_name(t->dtype),
-            t->flags & EK_CONJUGATE ? " conjugated" : "", t->guard_below ? "below" : "above");
+            t->flags & EK_CONJUGATED ? " conjugated" : "", t->guard_below ? "below" : "above");
     for (int axis = 0; axis < t->rank; axis++)
         fprintf(text, " %lld:%lld", (long long)t->shape[axis], (long long)t->strides[axis]);
     fputc('\n', text);

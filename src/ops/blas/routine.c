@@ -44,7 +44,7 @@ static ek_status read_operand(ek_routine *routine, int operand, const char *name
     const int row = rank == 3;
     routine->views[operand] = view;
     routine->names[operand] = name;
-    routine->conjugates[operand] = view->flags & EK_CONJUGATE;
+    routine->conjugates[operand] = view->flags & EK_CONJUGATED;
     routine->matrices[operand] = rank == 0   ? (ek_matrix){1, 1, 0, 0}
                                  : rank == 1 ? (ek_matrix){view->shape[0], 1, strides[0], 0}
                                              : (ek_matrix){view->shape[row], view->shape[row + 1],
@@ -113,7 +113,7 @@ static ek_status read_factor(const ek_routine *routine, const ek_problem *proble
         return EK_OK;
     int64_t strides[EK_MAX_RANK];
     EK_TRY(read_layout(routine, EK_FACTOR, name, factor->tensor, 0, strides));
-    if (factor->tensor->flags & EK_CONJUGATE)
+    if (factor->tensor->flags & EK_CONJUGATED)
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s: %s cannot be conjugated", routine->name, name);
     const ek_dtype real = ek_real_type_of(routine->dtype);
     return check_dtype(routine, name, factor->tensor,

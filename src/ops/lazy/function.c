@@ -150,9 +150,10 @@ ek_status ek_function_create(ek_expr *result, int32_t count, ek_expr *const *pla
 
 static ek_status check_input(const ek_expr *placeholder, const ek_view *view, int input,
                              const ek_names *names) {
-    if (view->dtype != placeholder->dtype || view->flags & EK_CONJUGATE)
+    if (view->dtype != placeholder->dtype || view->flags & EK_CONJUGATED)
         return EK_FAIL(EK_ERROR_DTYPE, "input %d has type %s%s, but its placeholder has %s", input,
-                       ek_dtype_name(view->dtype), view->flags & EK_CONJUGATE ? ", conjugated" : "",
+                       ek_dtype_name(view->dtype),
+                       view->flags & EK_CONJUGATED ? ", conjugated" : "",
                        ek_dtype_name(placeholder->dtype));
     for (int axis = 0; axis < view->rank; axis++) {
         int64_t extent;

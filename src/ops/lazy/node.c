@@ -160,7 +160,7 @@ static ek_status make_array(const ek_view *view, ek_expr **node) {
     memcpy(kept, strides, (size_t)view->rank * sizeof *strides);
     ek_view *const copy = &(*node)->array.view;
     *copy = ek_strided(own ? own : view->data, view->dtype, view->rank, (*node)->extents, kept);
-    copy->flags = view->flags & ~(uint64_t)EK_CONJUGATE;
+    copy->flags = view->flags & ~(uint64_t)EK_CONJUGATED;
     copy->offset = view->offset;
     return EK_OK;
 }
@@ -170,7 +170,7 @@ ek_status ek_expr_view(const ek_view *view, void (*release)(void *user_data), vo
     EK_REQUIRE(expr);
     ek_expr *array;
     EK_TRY(make_array(view, &array));
-    const ek_status status = view->flags & EK_CONJUGATE
+    const ek_status status = view->flags & EK_CONJUGATED
                                  ? ek_expr_unary(EK_OP_CONJUGATE, array, expr)
                                  : ek_node_hold(array, expr);
     array->array.release = status == EK_OK ? release : NULL;

@@ -116,7 +116,7 @@ ek_status ek_check_ger(ek_round *round) {
     p.op_b = p.op_b ? p.op_b : EK_TRANSPOSE;
     EK_TRY(make_all(round, "112", &p));
     EK_TRY(publish(round, &p));
-    p.b.view.flags |= p.op_b == EK_CONJUGATE_TRANSPOSE ? EK_CONJUGATE : 0;
+    p.b.view.flags |= p.op_b == EK_CONJUGATE_TRANSPOSE ? EK_CONJUGATED : 0;
     EK_TRY(ek_blas_ger(p.alpha.factor, &p.a.view, &p.b.view, &p.c.view, &round->options));
     return expect_product(round, &p);
 }

@@ -76,7 +76,7 @@ static void lay_out(operand *o, const int64_t *extents, ek_dtype dtype, char lay
     const int rank = (int)strlen(o->labels);
     const bool has_gaps = tolower(layout) == 'g' || tolower(layout) == 'b';
     o->view = ek_strided(NULL, dtype, rank, o->shape, o->strides);
-    o->view.flags = isupper(layout) ? EK_CONJUGATE : 0;
+    o->view.flags = isupper(layout) ? EK_CONJUGATED : 0;
     o->stored = has_gaps ? 2 : 1;
     o->count = 1;
     for (int i = 0; i < rank; i++) {

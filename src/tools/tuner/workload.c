@@ -226,7 +226,8 @@ static ek_status read_routine(reader *state) {
     if (!prefix || !ek_is_listed("gemm,gemv,syrk,trsm,dot,axpy,nrm2,asum,getrf,potrf", kind + 1))
         return EK_FAIL(
             EK_ERROR_FILE,
-            "'%.64s' is not s, d, c or z and then gemm, gemv, syrk, trsm, dot, axpy, nrm2 or asum",
+            "'%.64s' is not s, d, c or z and then gemm, gemv, syrk, trsm, dot, axpy, nrm2, asum, "
+            "getrf or potrf",
             routine);
     snprintf(name, sizeof name, "%s-%dx%dx%d-%c%c", kind, (int)m, (int)n, (int)k, "NT"[turns[0]],
              "NT"[turns[1]]);
