@@ -202,6 +202,43 @@ static bool is_usable(const ek_planner *planner, const ek_schedule *schedule, in
            (role == EK_BATCH && problem->extent[EK_M] * problem->extent[EK_N] == 1);
 }
 
+/* Whether an input is read once, and in rows long enough for each to be a stream. */
+static bool is_streamed(const ek_planner *planner, const ek_schedule *schedule, int input) {
+    const ek_problem *const problem = &schedule->problem;
+    return bytes_of(problem, input) > ek_room_in(planner, CPU_L2_BYTES) &&
+           first_of(problem, ek_vector_role(schedule)).extent >=
+               ek_planner_size(planner, CPU_STREAM_ROW_BYTES) / ek_size_of(problem->accumulator);
+}
+
+/* How many rows of a stream to take at a time, or 0 if the sum is short enough to take whole. More
+ * rows of A leave more time to fetch them, and make C dearer to visit. */
+static int64_t shallow_streams(const ek_planner *planner, const ek_problem *problem) {
+    const int64_t rows = ek_planner_size(planner, CPU_STREAM_ROWS), m = problem->extent[EK_M];
+    return problem->extent[EK_K] <= ek_planner_size(planner, CPU_SHALLOW_DEPTH)
+               ? 0
+               : ek_min(rows << ((m >= rows) + (m > 2 * rows)), EK_SHALLOW_DEPTH);
+}
+
+/* Vectors that are half empty cost it less than it would to flatten both B and C. */
+static bool suits_shallow(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const ek_dtype dtype = problem->accumulator;
+    const ek_dimension line = first_of(problem, EK_N);
+    const int64_t m = problem->extent[EK_M], lanes = schedule->kernels->lane_count;
+    if (schedule->form != EK_FORM_OUTER || !schedule->kernels->shallow || ek_is_routine(problem) ||
+        problem->is_prepacked || problem->dtype[EK_A] != dtype || problem->dtype[EK_B] != dtype ||
+        line.stride[EK_B] != 1 ||
+        (schedule->flat && (line.stride[EK_C] != 1 || 2 * line.extent < lanes)) ||
+        m * (1 + ek_is_complex(dtype)) > ek_planner_size(planner, CPU_SHALLOW_ROWS))
+        return false;
+    const int64_t streams = shallow_streams(planner, problem);
+    return m * (streams ? streams : problem->extent[EK_K]) * ek_size_of(dtype) <=
+               EK_SHALLOW_BYTES &&
+           (streams ? is_streamed(planner, schedule, EK_B)
+                    : ek_planner_reaches(planner, CPU_SHALLOW_MIN_VECTORS,
+                                         problem->extent[EK_N] / lanes));
+}
+
 /* Packing costs a pass over the operand. It pays when each element is used often enough, and the
  * sooner the more cache lines and pages a tile would touch in place. */
 static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
@@ -228,8 +265,8 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
     if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] || problem->has_epilogue ||
-        problem->is_prepacked || schedule->is_thin || schedule->quads ||
-        ek_has_structure(problem, EK_C) || problem->beta_class != EK_BETA_ZERO ||
+        (schedule->is_shallow && schedule->streams) || problem->is_prepacked || schedule->is_thin ||
+        schedule->quads || ek_has_structure(problem, EK_C) || problem->beta_class != EK_BETA_ZERO ||
         problem->extent[EK_K] > ek_planner_size(planner, CPU_BYPASS_DEPTH_BYTES) / size)
         return false;
     for (int d = 0; d < problem->rank; d++)
@@ -250,7 +287,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
         problem->extent[EK_K] >=
             ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) / ek_size_of(problem->accumulator);
     const bool is_large =
-        is_outer && !schedule->is_thin && !schedule->quads &&
+        is_outer && !schedule->is_thin && !schedule->quads && !schedule->is_shallow &&
         ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem));
     schedule->lookahead_runs =
         is_large && can_look_ahead ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS) : 0;
@@ -258,21 +295,21 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
                             ? schedule->kernels->tile_rows[schedule->tile_vectors] *
                                   first_of(problem, EK_M).stride[EK_C]
                             : 0;
+
+    const int streamed = is_outer ? EK_B : EK_A;
+    const bool streams =
+        schedule->form != EK_FORM_DOT && !schedule->packed[streamed] && !problem->is_prepacked &&
+        problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
+        is_streamed(planner, schedule, streamed);
+    schedule->streams = schedule->is_shallow ? shallow_streams(planner, problem)
+                        : streams            ? ek_planner_size(planner, CPU_STREAM_ROWS)
+                                             : 0;
     schedule->bypasses_cache =
         can_bypass_cache(planner, schedule) &&
         ek_planner_reaches(planner, CPU_BYPASS_MIN_BYTES, bytes_of(problem, EK_C));
     if (schedule->bypasses_cache &&
         schedule->tile_vectors * planner->isa->vector_bytes % EK_CACHE_LINE != 0)
         schedule->tile_vectors = schedule->kernels->tile_vectors;
-
-    const int streamed = is_outer ? EK_B : EK_A;
-    const int64_t long_row =
-        ek_planner_size(planner, CPU_STREAM_ROW_BYTES) / ek_size_of(problem->accumulator);
-    schedule->streams =
-        schedule->form != EK_FORM_DOT && !schedule->packed[streamed] && !problem->is_prepacked &&
-        problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
-        bytes_of(problem, streamed) > ek_room_in(planner, CPU_L2_BYTES) &&
-        first_of(problem, ek_vector_role(schedule)).extent >= long_row;
 }
 
 /* A batch of small matrix-vector products is too little for a call of the kernel each, and one
@@ -336,8 +373,14 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     else
         arrange_vectors(planner, schedule);
 
+    schedule->is_shallow = suits_shallow(planner, schedule);
+    if (schedule->is_shallow) {
+        schedule->flat = false;
+        schedule->tile_vectors = arranged->extent[EK_M] <= schedule->kernels->tile_rows[4] ? 4 : 2;
+    }
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         schedule->packed[operand] = ek_operand_has(arranged, operand, EK_BATCH) &&
+                                    (operand == EK_C || !schedule->is_shallow) &&
                                     (!is_usable(planner, schedule, operand) ||
                                      (form == EK_FORM_OUTER && operand != EK_C &&
                                       repays_packing(planner, schedule, operand)));

@@ -28,8 +28,7 @@ void ek_start_worker(ek_worker *worker, const ek_schedule *schedule, const ek_ca
     worker->packed_from[EK_A] = worker->packed_from[EK_B] = NULL;
 }
 
-static void fill_table(ek_worker *worker, ek_role role, int operand) {
-    int64_t *const table = ek_table_of(worker, role, operand);
+int64_t ek_list_offsets(const ek_worker *worker, ek_role role, int operand, int64_t *table) {
     int64_t length = 1;
     table[0] = 0;
     for (int d = ek_table_begin(worker->schedule, role);
@@ -43,7 +42,7 @@ static void fill_table(ek_worker *worker, ek_role role, int operand) {
                 table[step * length + i] = table[i] + step * stride;
         length *= extent;
     }
-    worker->table_lengths[role] = length;
+    return length;
 }
 
 /* Brings the strides and tables up to date with a block's extents. */
@@ -74,7 +73,8 @@ static void lay_out(ek_worker *worker, const int64_t *extents) {
         for (ek_role role = 0; role < EK_K; role++)
             if (ek_operand_has(problem, operand, role) &&
                 (has_changed[role] || schedule->packed[operand]))
-                fill_table(worker, role, operand);
+                worker->table_lengths[role] =
+                    ek_list_offsets(worker, role, operand, ek_table_of(worker, role, operand));
     }
 }
 

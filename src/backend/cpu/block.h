@@ -43,6 +43,9 @@ static inline ek_run_of_bytes *ek_runs_of(const ek_worker *worker) {
     return (void *)(worker->scratch + worker->map.runs);
 }
 
+/* Lists an operand's offsets along a role of the block, and returns how many there are. */
+int64_t ek_list_offsets(const ek_worker *worker, ek_role role, int operand, int64_t *table);
+
 void ek_pack(const ek_worker *worker, int operand, char *buffer, const char *from);
 
 /* `data` is where the kernel finds each operand's block, be it packed or in place. */

@@ -28,7 +28,7 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
     block_limits limits = {.depth = schedule->form == EK_FORM_DOT || passes_through
                                         ? ek_planner_size(planner, CPU_DOT_DEPTH_BYTES) / size
                                     : schedule->streams
-                                        ? ek_planner_size(planner, CPU_STREAM_ROWS)
+                                        ? schedule->streams
                                         : ek_planner_size(planner, CPU_DEPTH_BYTES) /
                                               ek_alignment_of(problem->accumulator),
                            .rows = ek_planner_size(planner, CPU_MAX_ROWS),
@@ -43,6 +43,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
         limits.elements[EK_C] = problem->extent[EK_K] > limits.depth
                                     ? ek_planner_size(planner, CPU_SUMS_BYTES) / size
                                     : l2;
+    if (schedule->is_shallow) /* C stays in L2 while B passes through */
+        limits.elements[EK_C] = l2;
     if (schedule->form == EK_FORM_DOT && !schedule->packed[EK_A]) /* it only passes through */
         limits.elements[EK_A] = l3;
     return limits;
@@ -52,7 +54,7 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
 static bool steps_evenly(const ek_schedule *schedule, int input) {
     const ek_problem *const problem = &schedule->problem;
     const int first = ek_role_begin(problem, EK_K);
-    if (schedule->packed[input] || !ek_operand_has(problem, input, EK_K))
+    if (schedule->packed[input] || schedule->is_shallow || !ek_operand_has(problem, input, EK_K))
         return true;
     int64_t covered = 1, passed = 1;
     for (int d = first; d < problem->rank; d++) {
@@ -274,7 +276,7 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
         if (d < last)
             schedule->block[d] = ek_min(least, problem->dimensions[d].extent);
     }
-    if (schedule->bypasses_cache && !keeps_depth)
+    if ((schedule->bypasses_cache || schedule->is_shallow) && !keeps_depth)
         take_whole_depth(&search);
     while (grow(&search))
         continue;

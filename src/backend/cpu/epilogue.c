@@ -24,8 +24,8 @@ static void move_to(ek_map_box *box, int64_t offset) {
 
 bool ek_finishes_by_rows(const ek_worker *worker) {
     const ek_problem *const problem = &worker->schedule->problem;
-    return worker->schedule->form == EK_FORM_OUTER && ek_role_rank(problem, EK_M) > 0 &&
-           worker->table_lengths[EK_BATCH] == 1 &&
+    return worker->schedule->form == EK_FORM_OUTER && !worker->schedule->is_shallow &&
+           ek_role_rank(problem, EK_M) > 0 && worker->table_lengths[EK_BATCH] == 1 &&
            worker->table_lengths[EK_M] == worker->extents[ek_role_begin(problem, EK_M)];
 }
 

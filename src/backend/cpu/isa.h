@@ -44,6 +44,10 @@ typedef struct {
     /* For `tiny` and `short_dots`: the products, and how far each operand moves from one to the
      * next. */
     int64_t items, item_steps[EK_OPERANDS];
+    /* For `shallow`: offsets in place of t * a_step and t * b_step. Its `items` are lines of n
+     * columns, which start at b_columns[item] and c_columns[item]. */
+    const int64_t *a_steps, *b_steps;
+    bool scales;      /* likewise: alpha is not 1 */
     uint8_t weights;  /* for the thin kernels: the type of the operand that they widen */
     bool a_is_signed; /* for quads */
     ek_epilogue epilogue;
@@ -53,7 +57,7 @@ typedef void (*ek_kernel)(const ek_block *block);
 
 enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
 enum { EK_MAX_THIN_ROWS = 4 };
-enum { EK_STREAMED_ROWS = 8 };     /* the depth at which `outer` is quickest on long rows of b */
+enum { EK_SHALLOW_DEPTH = 64, EK_SHALLOW_BYTES = 8 << 10 }; /* the most of k, and of a */
 enum { EK_SHORT_SUM_VECTORS = 8 }; /* up to which separate sums go side by side */
 
 /* Within one kernel, an element's bits do not depend on which tile it falls in. */
@@ -61,6 +65,8 @@ typedef struct {
     ek_kernel outer, dot, lanes;
     /* `outer` for a batch of products of a few rows by one vector. */
     ek_kernel tiny;
+    /* `outer` for a small a and many columns. NULL for integers. */
+    ek_kernel shallow;
     /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
     ek_kernel dot_list, lanes_list;
     /* For each of the items, c[i] from the rows of a and b at i * a_step and i * b_step. */

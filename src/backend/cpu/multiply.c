@@ -70,11 +70,52 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
     }
 }
 
+/* Each line of each product, or each strip of it if B is packed so, is a small product. */
+static void multiply_plainly(const ek_worker *worker, const ek_block *block) {
+    const ek_schedule *const schedule = worker->schedule;
+    const int64_t size = ek_size_of(schedule->problem.accumulator);
+    const ek_epilogue *const given = &block->epilogue;
+    const bool is_bare =
+        !given->reads_c && !given->conjugate_a && !given->conjugate_b && !block->scales;
+    const int64_t width = block->b_strip ? ek_min(ek_strip_width(schedule), block->n) : block->n;
+    const int64_t strips = block->n / width, last_row = block->m > 1;
+    ek_product products[2];
+    ek_product_fn kernels[2];
+    for (int is_rest = 0; is_rest < 2; is_rest++) {
+        products[is_rest] = (ek_product){block->m,
+                                         is_rest ? block->n % width : width,
+                                         block->k,
+                                         block->a_rows[last_row],
+                                         block->a_step,
+                                         block->b_step,
+                                         1,
+                                         block->c_rows[last_row],
+                                         1};
+        kernels[is_rest] =
+            products[is_rest].n ? schedule->kernels->product_for(&products[is_rest]) : NULL;
+    }
+    const int64_t *const a_items = ek_table_of(worker, EK_BATCH, EK_A);
+    const int64_t *const b_items = ek_table_of(worker, EK_BATCH, EK_B);
+    const int64_t *const c_items = ek_table_of(worker, EK_BATCH, EK_C);
+    for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++)
+        for (int64_t line = 0; line < worker->table_lengths[EK_N]; line++) {
+            const char *const a = (const char *)block->a + a_items[item] * size;
+            const char *b =
+                (const char *)block->b + (b_items[item] + block->b_columns[line]) * size;
+            char *c = (char *)block->c + (c_items[item] + block->c_columns[line]) * size;
+            for (int64_t strip = 0; strip < strips + (kernels[1] != NULL); strip++)
+                kernels[strip == strips](&products[strip == strips], a,
+                                         b + strip * block->b_strip * size,
+                                         c + strip * width * size, is_bare ? NULL : given);
+        }
+}
+
 /* What only the outer kernel is told. */
 static void describe_for_outer(ek_worker *worker, ek_block *block) {
     const ek_schedule *const schedule = worker->schedule;
     block->n = line_length(worker, EK_N);
     block->vectors = schedule->tile_vectors;
+    block->scales = !ek_is_one(&block->epilogue.alpha, schedule->problem.accumulator);
     const int n = ek_role_begin(&schedule->problem, EK_N);
     if (ek_is_in_strips(schedule, EK_B))
         block->b_strip = worker->strides[EK_B][n] * (schedule->quads ? 4 : 1);
@@ -142,8 +183,16 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
     }
     if (schedule->form == EK_FORM_OUTER)
         describe_for_outer(worker, &block);
+    int64_t steps[2][EK_SHALLOW_DEPTH];
+    if (schedule->is_shallow) {
+        for (int input = EK_A; input <= EK_B; input++)
+            ek_list_offsets(worker, EK_K, input, steps[input]);
+        block.a_steps = steps[EK_A];
+        block.b_steps = steps[EK_B];
+        block.items = worker->table_lengths[EK_N];
+    }
     if (schedule->form == EK_FORM_OUTER && ek_role_rank(problem, EK_BATCH) == 1 &&
-        block.m <= EK_MAX_TINY_ROWS && block.n <= kernels->lane_count &&
+        !schedule->is_shallow && block.m <= EK_MAX_TINY_ROWS && block.n <= kernels->lane_count &&
         worker->table_lengths[EK_N] == 1 && !schedule->is_thin && !schedule->quads &&
         !problem->has_epilogue) {
         block.items = worker->extents[0];
@@ -152,9 +201,14 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
         kernels->tiny(&block);
         return;
     }
-    const ek_kernel other = !is_dot             ? kernels->lanes
-                            : schedule->is_thin ? schedule->isa->thin->dot
-                                                : kernels->dot;
+    if (schedule->is_plain) {
+        multiply_plainly(worker, &block);
+        return;
+    }
+    const ek_kernel other = schedule->is_shallow ? kernels->shallow
+                            : !is_dot            ? kernels->lanes
+                            : schedule->is_thin  ? schedule->isa->thin->dot
+                                                 : kernels->dot;
     for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++) {
         char *at[EK_OPERANDS];
         for (int operand = 0; operand < EK_OPERANDS; operand++)
@@ -163,7 +217,7 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
         block.a = at[EK_A];
         block.b = at[EK_B];
         block.c = at[EK_C];
-        if (schedule->form == EK_FORM_OUTER)
+        if (schedule->form == EK_FORM_OUTER && !schedule->is_shallow)
             sweep_outer(worker, &block);
         else
             other(&block);

@@ -26,8 +26,9 @@ typedef struct {
     bool is_thin;                 /* the thin kernels read the weights in place */
     const ek_quad_kernels *quads; /* if not NULL, these multiply the inputs as bytes */
     bool has_short_dots;          /* a list of them, for the kernel of that name */
-    bool flat;           /* vectors run on from one dimension of their role into the next */
-    bool streams;        /* a large operand is read in place, once, in long rows */
+    bool is_shallow;              /* likewise; it reads both inputs in place */
+    bool flat;       /* vectors run on from one dimension of their role into the next */
+    int64_t streams; /* if not 0, a large operand is read in place, so many long rows at a time */
     bool bypasses_cache; /* C is too large for it, and is written once, in whole lines */
     int tile_vectors;
     int64_t c_ahead; /* if not 0, the sum is short and C is prefetched this many elements ahead */
@@ -39,6 +40,7 @@ typedef struct {
     uint8_t task_order[EK_MAX_DIMENSIONS];                     /* the output's, fastest first */
     int64_t sweep_rows, sweep_columns; /* how much of a block one call of `outer` takes */
     bool looks_at_rows; /* prefetch the next sweep's A, not the next block's inputs */
+    bool is_plain;      /* blocks go to the kernel of small products, which needs no tables */
     int64_t depth_blocks;
     int64_t
         parts; /* of a split sum: part p goes to an output of its own, p * part_stride further */

@@ -79,6 +79,21 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.thin.rows",
          "The most rows against which weights are widened as they are loaded, and not packed",
          EK_RANGE(EK_REGISTER_TILE, 1, EK_MAX_THIN_ROWS), EK_DEFAULT(EK_MAX_THIN_ROWS, EK_ONE)},
+    [CPU_SHALLOW_ROWS] =
+        {"cpu.shallow.rows",
+         "The most rows of a small matrix that is applied to a large operand in place",
+         EK_RANGE(EK_BESPOKE, 1, 256), EK_DEFAULT(32, EK_ONE)},
+    [CPU_SHALLOW_DEPTH] = {"cpu.shallow.depth", "The longest sum that such a matrix takes whole",
+                           EK_RANGE(EK_BESPOKE, 1, EK_SHALLOW_DEPTH), EK_DEFAULT(32, EK_ONE)},
+    [CPU_SHALLOW_MIN_VECTORS] =
+        {"cpu.shallow.min_vectors",
+         "Lay out such a matrix for its kernel, if there are enough columns to repay that",
+         EK_COMPARED("vectors in a row of the output"), EK_DEFAULT(64, EK_ONE)},
+    [CPU_TABLES_MIN_TILES] = {"cpu.tables.min_tiles",
+                              "Give a block of plain matrices to the kernel of large products, not "
+                              "to that of small ones",
+                              EK_COMPARED("tiles along the narrower side of a block"),
+                              EK_DEFAULT(3, EK_ONE)},
     [CPU_PACK_A_MIN_REUSE] =
         {"cpu.pack_a.min_reuse",
          "Pack the operand that is read by scalars, though it could be read in place",
@@ -117,7 +132,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_STREAM_ROW_BYTES] =
         {"cpu.stream.row_bytes",
          "The shortest row, of an input that is read once, that counts as a stream",
-         EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(1024, EK_ONE)},
+         EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(4 * KIB, EK_ONE)},
 
     /* Tiles and blocks. */
     [CPU_TILE_VECTORS] = {"cpu.tile.vectors", "The most vectors in a row of a register tile",
@@ -127,11 +142,11 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                          "The length of a block of k, in bytes of real parts",
                          EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(3.0 / 32, EK_L1_BYTES)},
     [CPU_DOT_DEPTH_BYTES] = {"cpu.block.dot_depth_bytes", "The same for dot products",
-                             EK_RANGE(EK_TILE, 1, 64 * KIB), EK_DEFAULT(1.0 / 2, EK_L1_BYTES)},
+                             EK_RANGE(EK_TILE, 1, 64 * KIB), EK_DEFAULT(1, EK_L1_BYTES)},
     [CPU_STREAM_ROWS] = {"cpu.block.stream_rows",
                          "The same, in rows, for an operand that is read in place: each row is a "
                          "stream to prefetch",
-                         EK_RANGE(EK_TILE, 1, 4096), EK_DEFAULT(EK_STREAMED_ROWS, EK_ONE)},
+                         EK_RANGE(EK_TILE, 1, EK_SHALLOW_DEPTH), EK_DEFAULT(8, EK_ONE)},
     [CPU_MAX_ROWS] = {"cpu.block.max_rows", "The most rows, columns or products that a block lists",
                       EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(4096, EK_ONE)},
     [CPU_RUN_BYTES] =

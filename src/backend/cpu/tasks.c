@@ -149,6 +149,23 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                                : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
 }
 
+/* The kernel of small products starts a tile sooner than `outer`, but it needs evenly spaced rows,
+ * prefetches nothing, and goes down one strip after another. That suits a narrow block. */
+static bool suits_small_kernel(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const int64_t m = ek_role_product(problem, schedule->block, EK_M);
+    const int64_t n = ek_role_product(problem, schedule->block, EK_N);
+    if (schedule->is_shallow || schedule->is_thin || schedule->quads || schedule->bypasses_cache ||
+        schedule->lookahead_runs || problem->is_prepacked || problem->has_epilogue ||
+        ek_is_routine(problem) || ek_kind_of(problem->accumulator) < EK_KIND_FLOAT ||
+        problem->extent[EK_K] == 1 || (m > 1 && m != schedule->block[ek_role_begin(problem, EK_M)]))
+        return false;
+    const int64_t tile_rows = schedule->kernels->tile_rows[schedule->tile_vectors];
+    return !ek_planner_reaches(
+        planner, CPU_TABLES_MIN_TILES,
+        ek_min(ek_divide_up(m, tile_rows), ek_divide_up(n, ek_strip_width(schedule))));
+}
+
 /* A block of A that is too large for L2 is prefetched a sweep at a time. Otherwise the whole of the
  * next block can wait in L2 or just behind it. */
 static void choose_lookahead(const ek_planner *planner, ek_schedule *schedule) {
@@ -176,6 +193,7 @@ void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t t
     balance(planner, schedule);
     order_tasks(schedule);
     choose_lookahead(planner, schedule);
+    schedule->is_plain = schedule->form == EK_FORM_OUTER && suits_small_kernel(planner, schedule);
     if (schedule->form == EK_FORM_OUTER)
         choose_sweeps(planner, schedule);
     const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);

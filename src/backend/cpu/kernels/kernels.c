@@ -1,6 +1,7 @@
 /* The table of kernels for one instruction set and one compute type. */
 #include "backend/cpu/kernels/lanewise.h"
 #include "backend/cpu/kernels/outer.h"
+#include "backend/cpu/kernels/shallow.h"
 #include "backend/cpu/kernels/short_dots.h"
 #include "backend/cpu/kernels/small.h"
 #include "backend/cpu/kernels/tiny.h"
@@ -31,6 +32,7 @@ const ek_kernels FOR_ISA(ek_kernels_, COMPUTE_SUFFIX) = {
     .dot = dot,
     .lanes = across_lanes,
     .tiny = tiny,
+    .shallow = IS_INTEGER ? NULL : shallow,
     .dot_list = dot_list,
     .lanes_list = lanes_list,
 

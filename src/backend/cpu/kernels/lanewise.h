@@ -208,23 +208,22 @@ INLINE void step_streaming(run_of_vectors *run, int64_t at, edge lanes) {
     step_run(run, at, at, 1, lanes);
 }
 
-/* Short sums are mostly the adding up of their lanes, so `count` of them go side by side. */
+/* Short sums are mostly the adding up of their lanes, so `count` of them share that. They are read
+ * one after another, since the hardware does not prefetch rows that are interleaved within a page.
+ */
 INLINE void dot_side_by_side(const ek_block *block, int64_t first, int count, bool has_b,
                              const ek_epilogue *epilogue) {
     const int64_t k = block->k;
-    run_of_vectors runs[RUN];
-    UNROLLED_FOR (int i = 0; i < count; i++)
-        runs[i] = start_run(block, (corner){first + i, first + i}, has_b);
-    int64_t at = 0;
-    for (; at + LANES <= k; at += LANES)
-        UNROLLED_FOR (int i = 0; i < count; i++)
-            step_streaming(&runs[i], at, whole());
-    if (LANES > 1 && at < k)
-        UNROLLED_FOR (int i = 0; i < count; i++)
-            step_streaming(&runs[i], at, first_lanes(k - at));
     vector sums[RUN];
-    UNROLLED_FOR (int i = 0; i < count; i++)
-        sums[i] = run_sum(&runs[i], 0, epilogue);
+    UNROLLED_FOR (int i = 0; i < count; i++) {
+        run_of_vectors run = start_run(block, (corner){first + i, first + i}, has_b);
+        int64_t at = 0;
+        for (; at + LANES <= k; at += LANES)
+            step_streaming(&run, at, whole());
+        if (LANES > 1 && at < k)
+            step_streaming(&run, at, first_lanes(k - at));
+        sums[i] = run_sum(&run, 0, epilogue);
+    }
     finish_sums(block->c, block->c_rows + first, sums, count, epilogue);
 }
 

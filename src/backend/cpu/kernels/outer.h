@@ -34,9 +34,11 @@ INLINE void take_unit_steps(tile *now, int64_t steps, tile_shape shape) {
     }
 }
 
-/* For every STEPS steps, prefetches about as much as memory can deliver in their time. Returns how
- * many of the steps are left when there is no more to prefetch. */
-INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_shape shape) {
+/* Prefetches so many vectors for each step. Returns how many of the steps are left when
+ * there is no more to prefetch. */
+INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_shape shape,
+                                        int vectors) {
+    const int lines = STEPS * vectors * VECTOR_BYTES / EK_CACHE_LINE;
     ek_lookahead *const ahead = block->ahead;
     const int64_t a_step = block->a_step;
     ek_run_of_bytes run = ahead->now;
@@ -48,7 +50,7 @@ INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_s
             run = *ahead->next++;
             run.begin &= -(uintptr_t)EK_CACHE_LINE;
         }
-        UNROLLED_FOR (int line = 0; line < VECTOR_BYTES / 16; line++, run.begin += EK_CACHE_LINE) {
+        UNROLLED_FOR (int line = 0; line < lines; line++, run.begin += EK_CACHE_LINE) {
             const uintptr_t address = line == 0 || run.begin < run.end ? run.begin : run.end - 1;
             __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
         }
@@ -68,10 +70,15 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
                 __builtin_prefetch(
                     (char *)(c + c_rows[i] + block->c_ahead + shape.vectors * LANES) - 1 - at);
 
-    /* Large problems spend their time in large tiles, so only those are given the longer loops. */
+    /* Large problems spend their time in large tiles, which prefetch about what memory can deliver
+     * meanwhile; or in flat ones, which prefetch as much as they read if they read out of order. */
     const bool is_large = shape.vectors > 1 && 3 * shape.rows >= 2 * tile_rows(shape.vectors);
-    const int64_t left =
-        is_large && block->ahead ? take_steps_looking_ahead(block, &now, shape) : block->k;
+    const bool is_flat = shape.vectors > 1 && shape.rows * PARTS <= 4 && !IS_INTEGER;
+    int64_t left = block->k;
+    if (is_flat && block->ahead && block->m == shape.rows && block->b_step > shape.vectors * LANES)
+        left = take_steps_looking_ahead(block, &now, shape, shape.vectors);
+    else if (is_large && block->ahead)
+        left = take_steps_looking_ahead(block, &now, shape, 1);
     if (is_large && !shape.last.is_ragged && block->a_step == 1 && left >= 4 * STEPS)
         take_unit_steps(&now, left, shape);
     else
@@ -210,57 +217,36 @@ __attribute__((noinline)) static void take_one_step(const ek_block *block) {
         multiply_row_by_row(block, false);
 }
 
-/* Each of a few long rows of b is a stream. The hardware prefetches by the stride that each load
- * instruction shows it, so every row needs an instruction of its own. Returns the columns done. */
-INLINE int64_t stream_strips(const ek_block *block, int rows) {
-    const tile_shape shape = {rows, rows * PARTS > 2 ? 2 : 4, whole()};
-    if (rows > tile_rows(TILE_VECTORS))
-        __builtin_unreachable();
-    const ek_epilogue epilogue = block->epilogue;
-    element factors[MAX_ROWS][EK_STREAMED_ROWS];
-    const element *a[MAX_ROWS];
-    UNROLLED_FOR (int i = 0; i < rows; i++) {
-        a[i] = factors[i];
-        for (int t = 0; t < EK_STREAMED_ROWS; t++)
-            factors[i][t] = ((const element *)block->a)[block->a_rows[i] + t * block->a_step];
+/* Strips would go through each page of b several times, which the hardware does not prefetch. One
+ * row of sums can wait in L1 instead, while b is read in order. */
+__attribute__((noinline)) static void multiply_one_row(const ek_block *block) {
+    const int64_t wholes = block->n / LANES, ragged = block->n % LANES;
+    split sums[EK_PAGE / VECTOR_BYTES], last = {0};
+    memset(sums, 0, (size_t)wholes * sizeof *sums);
+    const element *a = (const element *)block->a + block->a_rows[0], *b = block->b;
+    for (int64_t left = block->k; left > 0; left--, a += block->a_step, b += block->b_step) {
+        const split factor = broadcast_element(a);
+        _Pragma("GCC unroll 2") for (int64_t v = 0; v < wholes; v++)
+            add_product(&sums[v], factor, load(b + v * LANES, whole()));
+        if (LANES > 1 && ragged)
+            add_product(&last, factor, load(b + wholes * LANES, first_lanes(ragged)));
     }
-    const int64_t width = shape.vectors * LANES, end = block->n & -width, b_step = block->b_step;
-    for (int64_t j = 0; j < end; j += width) {
-        tile now;
-        begin_tile(&now, a, (const element *)block->b + j, b_step, shape);
-        UNROLLED_FOR (int t = 0; t < EK_STREAMED_ROWS; t++) {
-            now.a_at = t;
-            add_outer_product(&now, shape);
-        }
-        finish_tile(&epilogue, now.sums, (element *)block->c + j, block->c_rows, shape, true);
-    }
-    return end;
-}
-
-__attribute__((noinline)) static void take_streams(const ek_block *block) {
-    ek_block rest = *block;
-    const int64_t done = block->m == 1   ? stream_strips(block, 1)
-                         : block->m == 2 ? stream_strips(block, 2)
-                         : block->m == 3 ? stream_strips(block, 3)
-                         : block->m == 4 ? stream_strips(block, 4)
-                         : block->m == 5 ? stream_strips(block, 5)
-                                         : stream_strips(block, 6);
-    rest.n -= done;
-    rest.b = (const element *)block->b + done;
-    rest.c = (element *)block->c + done;
-    cut_into_strips(&rest);
+    const ek_epilogue *const epilogue = &block->epilogue;
+    element *c = (element *)block->c + block->c_rows[0];
+    for (int64_t v = 0; v < wholes; v++, c += LANES)
+        finish(c, join(sums[v], epilogue), epilogue, epilogue->reads_c, whole());
+    if (LANES > 1 && ragged)
+        finish(c, join(last, epilogue), epilogue, epilogue->reads_c, first_lanes(ragged));
 }
 
 static void outer(const ek_block *block) {
     const int64_t vectors = vectors_in(block->n);
     if (vectors > block->vectors) {
         const bool is_in_place = !block->b_strip && !block->bypasses_cache;
-        const bool streams = !IS_INTEGER && is_in_place && block->k == EK_STREAMED_ROWS &&
-                             block->epilogue.reads_c &&
-                             block->m <= ek_min(6, tile_rows(TILE_VECTORS)) && vectors >= 16;
-        (streams                        ? take_streams
-         : block->k == 1 && is_in_place ? take_one_step
-                                        : cut_into_strips)(block);
+        const bool is_one_row = block->m == 1 && block->ahead && vectors <= EK_PAGE / VECTOR_BYTES;
+        (is_in_place && block->k == 1 ? take_one_step
+         : is_in_place && is_one_row  ? multiply_one_row
+                                      : cut_into_strips)(block);
         return;
     }
     const strips run = {block->b,       block->c,       block->c_strip ? block->strips : 1,

@@ -37,11 +37,6 @@ INLINE int height_of(int width) {
     return tile_rows(vectors_of(width)) << is_tall;
 }
 
-/* Over the rows i and the vectors v. */
-#define FOR_EACH_SUM(shape)                                                                        \
-    UNROLLED_FOR (int i = 0; i < (shape).rows; i++)                                                \
-        UNROLLED_FOR (int v = 0; v < (shape).vectors; v++)
-
 /* Four rows share a pointer, since there are too few registers for one each. */
 INLINE void sum_products(const ek_product *p, const element *a, const element *b, tile *now,
                          tile_shape shape) {

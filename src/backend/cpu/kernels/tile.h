@@ -17,6 +17,11 @@ typedef struct {
     edge last;         /* of the last vector */
 } tile_shape;
 
+/* Over the rows i and the vectors v. */
+#define FOR_EACH_SUM(shape)                                                                        \
+    UNROLLED_FOR (int i = 0; i < (shape).rows; i++)                                                \
+        UNROLLED_FOR (int v = 0; v < (shape).vectors; v++)
+
 INLINE edge edge_of(tile_shape shape, int v) {
     return v == shape.vectors - 1 ? shape.last : whole();
 }

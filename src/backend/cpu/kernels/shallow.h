@@ -1,0 +1,153 @@
+/* The kernel of a small matrix applied to a large tensor, such as a gate to a state. The sum is so
+ * short that starting and finishing a tile would be most of `outer`'s time, so this goes through a
+ * whole block with one shape of tile. A table gives the rows of b, which is therefore read in place
+ * whatever its axes of K. The arithmetic is `outer`'s, in the same order. */
+#include "backend/cpu/kernels/tile.h"
+
+enum { SHALLOW_AHEAD_BYTES = 512 };
+
+/* Tiles of one height, down some rows and along the same columns of every line. */
+typedef struct {
+    const element *panel; /* a, in the order that the tiles read it */
+    const int64_t *c_rows, *c_rows_end;
+    int64_t column, strips;
+    bool crosses_lines; /* a tile is one vector wide in each of several lines */
+    int64_t ragged_lanes;
+} shallow_run;
+
+/* Where a tile's vectors are. */
+typedef struct {
+    const element *b;
+    element *c;
+    int64_t b_vectors[EK_MAX_TILE_VECTORS], c_vectors[EK_MAX_TILE_VECTORS];
+} shallow_place;
+
+/* All of c is read before any is written, since surplus vectors repeat the last line. */
+INLINE void finish_shallow(const ek_block *block, tile *now, const shallow_place *at,
+                           const int64_t *c_rows, tile_shape shape) {
+    const ek_epilogue *const epilogue = &block->epilogue;
+    FOR_EACH_SUM (shape)
+        now->sums[i][v].real = join(now->sums[i][v], epilogue);
+    if (block->scales)
+        FOR_EACH_SUM (shape)
+            now->sums[i][v].real = scale(&epilogue->alpha, now->sums[i][v].real, NULL);
+    if (epilogue->reads_c)
+        FOR_EACH_SUM (shape)
+            now->sums[i][v].real =
+                scale(&epilogue->beta, load(at->c + c_rows[i] + at->c_vectors[v], shape.last),
+                      &now->sums[i][v].real);
+    if (!shape.last.is_ragged && block->bypasses_cache) {
+        FOR_EACH_SUM (shape)
+            store_past_cache(at->c + c_rows[i] + at->c_vectors[v],
+                             (raw_vector)now->sums[i][v].real);
+        return;
+    }
+    FOR_EACH_SUM (shape)
+        store(at->c + c_rows[i] + at->c_vectors[v], now->sums[i][v].real, shape.last);
+}
+
+/* Here `shape.last` is the edge of every vector. */
+INLINE void multiply_shallow_strip(const ek_block *block, const shallow_run *run,
+                                   const shallow_place *at, tile_shape shape) {
+    const element *a = run->panel;
+    for (const int64_t *c_rows = run->c_rows; c_rows < run->c_rows_end; c_rows += shape.rows) {
+        tile now;
+        begin_tile(&now, NULL, NULL, 0, shape);
+        const int64_t *step = block->b_steps, *const end = step + block->k;
+        _Pragma("GCC unroll 1") do {
+            const element *const b = at->b + *step;
+            UNROLLED_FOR (int v = 0; v < shape.vectors; v += EK_CACHE_LINE / VECTOR_BYTES)
+                __builtin_prefetch((const char *)(b + at->b_vectors[v]) + SHALLOW_AHEAD_BYTES);
+            vector row[EK_MAX_TILE_VECTORS];
+            UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+                row[v] = load(b + at->b_vectors[v], shape.last);
+            UNROLLED_FOR (int i = 0; i < shape.rows; i++, a++)
+                UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+                    add_product(&now.sums[i][v], broadcast_element(a), row[v]);
+        }
+        while (++step < end)
+            ;
+        finish_shallow(block, &now, at, c_rows, shape);
+    }
+}
+
+INLINE int shallow_vectors(int rows) {
+    return rows <= tile_rows(4) && rows * PARTS <= 4 ? 4 : 2;
+}
+
+/* The lines that a tile crosses are far apart, so that each of its vectors goes through memory in
+ * order, as the hardware's prefetching needs. */
+INLINE void multiply_shallow_lines(const ek_block *block, const shallow_run *run, int rows,
+                                   edge lanes) {
+    const tile_shape shape = {rows, shallow_vectors(rows), lanes};
+    const int64_t last = block->items - 1;
+    const int64_t share = run->crosses_lines ? last / shape.vectors + 1 : block->items;
+    const int64_t *const b_lines = block->b_columns, *const c_lines = block->c_columns;
+    for (int64_t line = 0; line < share; line++) {
+        shallow_place at = {.b = (const element *)block->b + b_lines[line] + run->column,
+                            .c = (element *)block->c + c_lines[line] + run->column};
+        UNROLLED_FOR (int v = 1; v < shape.vectors; v++) {
+            const int64_t own = ek_min(line + v * share, last);
+            at.b_vectors[v] = run->crosses_lines ? b_lines[own] - b_lines[line] : v * LANES;
+            at.c_vectors[v] = run->crosses_lines ? c_lines[own] - c_lines[line] : v * LANES;
+        }
+        for (int64_t left = run->strips; left > 0; left--) {
+            multiply_shallow_strip(block, run, &at, shape);
+            at.b += shape.vectors * LANES;
+            at.c += shape.vectors * LANES;
+        }
+    }
+}
+
+INLINE void multiply_shallow_rows(const ek_block *block, const shallow_run *run, int rows) {
+    if (rows > tile_rows(2))
+        __builtin_unreachable();
+    if (LANES > 1 && run->ragged_lanes)
+        multiply_shallow_lines(block, run, rows, first_lanes(run->ragged_lanes));
+    else
+        multiply_shallow_lines(block, run, rows, whole());
+}
+
+/* Its own copies, which no store to c can change. */
+__attribute__((noinline)) static void run_shallow(ek_block block, shallow_run run, int rows) {
+    block.bypasses_cache &= !run.crosses_lines;
+    switch (rows) {
+    case 1: multiply_shallow_rows(&block, &run, 1); break;
+    case 2: multiply_shallow_rows(&block, &run, 2); break;
+    case 3: multiply_shallow_rows(&block, &run, 3); break;
+    case 4: multiply_shallow_rows(&block, &run, 4); break;
+    case 5: multiply_shallow_rows(&block, &run, 5); break;
+    case 6: multiply_shallow_rows(&block, &run, 6); break;
+    case 7: multiply_shallow_rows(&block, &run, 7); break;
+    default: multiply_shallow_rows(&block, &run, 8); break;
+    }
+}
+
+/* Whole strips come first, and then each vector that is left of the lines. */
+static void multiply_shallow_tiles(const ek_block *block, int64_t first, int64_t tiles, int rows) {
+    element panel[EK_SHALLOW_BYTES / sizeof(element)], *to = panel;
+    for (int64_t row = first; row < first + tiles * rows; row += rows)
+        for (int64_t t = 0; t < block->k; t++)
+            for (int i = 0; i < rows; i++)
+                *to++ = ((const element *)block->a)[block->a_rows[row + i] + block->a_steps[t]];
+    const int64_t width = shallow_vectors(rows) * LANES;
+    shallow_run run = {panel, block->c_rows + first, block->c_rows + first + tiles * rows,
+                       .strips = block->n / width};
+    if (run.strips > 0)
+        run_shallow(*block, run, rows);
+    for (run.column = run.strips * width; run.column < block->n; run.column += LANES) {
+        run.strips = 1;
+        run.crosses_lines = true;
+        run.ragged_lanes = block->n - run.column < LANES ? block->n - run.column : 0;
+        run_shallow(*block, run, rows);
+    }
+}
+
+/* The rows are shared evenly, so some tiles may be taller by one. */
+static void shallow(const ek_block *block) {
+    const int64_t tiles = ek_divide_up(block->m, tile_rows(2));
+    const int64_t rows = block->m / tiles, taller = block->m % tiles;
+    multiply_shallow_tiles(block, 0, tiles - taller, (int)rows);
+    if (taller > 0)
+        multiply_shallow_tiles(block, (tiles - taller) * rows, taller, (int)rows + 1);
+}
