@@ -2,6 +2,8 @@
  * GIL guards both. */
 #include "contexts.h"
 
+#include "recent.h"
+
 typedef struct named_context {
     struct named_context *next;
     ek_context *context;
@@ -44,6 +46,7 @@ PyObject *py_set_num_threads(PyObject *Py_UNUSED(module), PyObject *args) {
         !succeeded(ek_context_set_threads(NULL, threads)))
         return NULL;
     thread_limit = threads;
+    forget_recent();
     for (const named_context *known = contexts; known; known = known->next)
         if (!succeeded(ek_context_set_threads(known->context, threads)))
             return NULL;

@@ -38,7 +38,7 @@ static double elements(const ek_view *view) {
 
 /* No contraction does more than to multiply every element by every other, or to fill its output.
  * But any call on a managed tensor may have to wait for a device. */
-static bool is_tiny(const operands *tensors) {
+bool is_tiny(const operands *tensors) {
     double work = 1;
     for (int32_t i = 0; i < tensors->count; i++)
         work *= tensors->views[i].flags ? INFINITY : elements(&tensors->views[i]);

@@ -9,6 +9,9 @@ typedef struct excursion {
     double next_poll;      /* when to look for signals, in seconds; 0 before the first report */
 } excursion;
 
+/* Whether a call on these is sure to be over in microseconds. */
+bool is_tiny(const operands *tensors);
+
 /* Releases the GIL unless the call is tiny, and then sets the progress callback in `options`. Touch
  * nothing of Python's until return_to_python(). `tensors` is NULL if they do not bound the work. */
 void leave_python(excursion *away, const operands *tensors, ek_options *options);

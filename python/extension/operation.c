@@ -139,8 +139,8 @@ bool run_operation(const operation *what, const operands *tensors, ek_options *o
     return return_to_python(&away, run(what, tensors, options));
 }
 
-static ek_status make_plan(const operation *what, const operands *tensors,
-                           const ek_options *options, ek_plan **plan) {
+ek_status make_plan(const operation *what, const operands *tensors, const ek_options *options,
+                    ek_plan **plan) {
     const ek_view *const inputs = tensors->views, *const output = output_of(tensors);
     switch (what->kind) {
     case EINSUM: return ek_einsum_plan(what->text, tensors->count, inputs, output, options, plan);

@@ -48,6 +48,9 @@ ek_dot_axes dot_axes(const operation *what);
 
 bool shape_operation(const operation *what, const operands *tensors, ek_shape *shape);
 
+ek_status make_plan(const operation *what, const operands *tensors, const ek_options *options,
+                    ek_plan **plan);
+
 /* These two release the GIL. The first sets the progress callback in `options`. */
 bool run_operation(const operation *what, const operands *tensors, ek_options *options);
 bool plan_operation(const operation *what, const operands *tensors, const ek_options *options,

@@ -5,7 +5,7 @@
  * else it declines, mistakes included, and the function sees the arguments as they came. */
 #include "shortcut.h"
 
-#include "operation.h"
+#include "recent.h"
 #include "result.h"
 
 #include <stddef.h>
@@ -161,10 +161,10 @@ static PyObject *new_output(const request *asked, const operands *tensors, const
     return output;
 }
 
-/* Sets every view and gives a new reference to the output, or NULL to decline. */
+/* Sets the last view and gives a new reference to the output, or NULL to decline. */
 static PyObject *prepare(const request *asked, operands *tensors) {
     ek_shape shape;
-    if (!view_inputs(asked, tensors) || !shape_operation(&asked->what, tensors, &shape))
+    if (!shape_operation(&asked->what, tensors, &shape))
         return NULL;
     PyObject *output = asked->out ? Py_NewRef(asked->out) : new_output(asked, tensors, &shape);
     if (output && !(view_output_in_place(tensors, output) && has_shape(output_of(tensors), &shape)))
@@ -172,7 +172,25 @@ static PyObject *prepare(const request *asked, operands *tensors) {
     return output;
 }
 
-/* False if it declines. Otherwise *result is the call's, or NULL with its exception set. */
+/* These two are false if they decline. Otherwise *result is the call's, or NULL with its exception
+ * set. */
+static bool compute(const request *asked, operands *tensors, PyObject **result) {
+    call_key key;
+    key.length = 0;
+    if (!asked->out)
+        write_key(&asked->what, tensors, PyArray_DESCR((PyArrayObject *)asked->inputs[0]), &key);
+    if (run_recent(&key, tensors, result))
+        return true;
+    *result = prepare(asked, tensors);
+    if (!*result)
+        return false;
+    if (run_operation(&asked->what, tensors, &(ek_options){0}))
+        note_call(&key, &asked->what, tensors, *result);
+    else
+        Py_CLEAR(*result);
+    return true;
+}
+
 static bool serve(const struct form *form, arguments *given, PyObject **result) {
     request asked;
     operands tensors;
@@ -184,11 +202,8 @@ static bool serve(const struct form *form, arguments *given, PyObject **result) 
     if (asked.out == Py_None)
         asked.out = NULL;
 
-    *result = prepare(&asked, &tensors);
-    const bool served = *result != NULL;
-    if (served && !run_operation(&asked.what, &tensors, &(ek_options){0}))
-        Py_CLEAR(*result);
-    else if (served && form->gives_scalars && !asked.out)
+    const bool served = view_inputs(&asked, &tensors) && compute(&asked, &tensors, result);
+    if (served && *result && form->gives_scalars && !asked.out)
         *result = PyArray_Return((PyArrayObject *)*result);
     release_operands(&tensors);
     return served;

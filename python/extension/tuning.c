@@ -3,6 +3,7 @@
 
 #include "contexts.h"
 #include "operands.h"
+#include "recent.h"
 
 /* A converter from a back end's name, or None, to its context. */
 static int read_context(PyObject *name, void *address) {
@@ -64,6 +65,7 @@ static PyObject *set_param(PyObject *Py_UNUSED(module), PyObject *args) {
     ek_context *context;
     const char *name;
     long long value;
+    forget_recent();
     return PyArg_ParseTuple(args, "O&sL", read_context, &context, &name, &value)
                ? none_if(ek_context_set_param(context, name, value))
                : NULL;
@@ -82,6 +84,7 @@ static PyObject *declare_param(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyObject *load_tuning(PyObject *Py_UNUSED(module), PyObject *args) {
     ek_context *context;
     const char *path;
+    forget_recent();
     return PyArg_ParseTuple(args, "O&y", read_context, &context, &path)
                ? none_if(ek_context_load_tuning(context, path))
                : NULL;
@@ -106,6 +109,7 @@ static bool go_back(visit *guest, PyGILState_STATE state, bool result) {
 static bool call_work(void *argument) {
     visit *const guest = argument;
     const PyGILState_STATE state = PyGILState_Ensure();
+    forget_recent();
     PyObject *const result = guest->error[0] ? NULL : PyObject_CallNoArgs(guest->work);
     const bool is_right = result && PyObject_IsTrue(result) > 0;
     Py_XDECREF(result);
@@ -149,6 +153,7 @@ static PyObject *tune(PyObject *Py_UNUSED(module), PyObject *args) {
     PyThreadState *const thread = PyEval_SaveThread();
     const ek_status status = ek_tune(&options);
     PyEval_RestoreThread(thread);
+    forget_recent();
     if (guest.error[0])
         PyErr_Restore(guest.error[0], guest.error[1], guest.error[2]);
     if (guest.error[0] || !succeeded(status))

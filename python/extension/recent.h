@@ -1,0 +1,30 @@
+/* Plans for the tiny calls that keep coming back, most of whose time would go into reading the spec
+ * and the shapes. The GIL guards them. */
+#ifndef EINKERN_PYTHON_RECENT_H
+#define EINKERN_PYTHON_RECENT_H
+
+#include "operation.h"
+
+/* An operation and its inputs' layouts, written out. */
+typedef struct call_key {
+    size_t length; /* in words; 0 for a call that is not of a kind to keep */
+    uint64_t hash, words[64];
+} call_key;
+
+/* The inputs must have been viewed. A result may inherit the very dtype of the first, with its
+ * metadata. */
+void write_key(const operation *what, const operands *tensors, const PyArray_Descr *first,
+               call_key *key);
+
+/* False if the call has no plan yet. Otherwise *result is a new array, or NULL with an exception.
+ */
+bool run_recent(const call_key *key, const operands *tensors, PyObject **result);
+
+/* Tells of a call that has just filled the new array `result` without a plan. It raises nothing. */
+void note_call(const call_key *key, const operation *what, const operands *tensors,
+               PyObject *result);
+
+/* A plan keeps the threads and sizes that it was made with, so this must follow any change. */
+void forget_recent(void);
+
+#endif
