@@ -71,8 +71,10 @@ static void lay_out(ek_worker *worker, const int64_t *extents) {
         for (int d = 0; d < problem->rank && !schedule->packed[operand]; d++)
             worker->strides[operand][d] = problem->dimensions[d].stride[operand];
         for (ek_role role = 0; role < EK_K; role++)
-            if (ek_operand_has(problem, operand, role) &&
-                (has_changed[role] || schedule->packed[operand]))
+            if (role == EK_M && schedule->is_plain)
+                worker->table_lengths[role] = ek_role_product(problem, extents, role);
+            else if (ek_operand_has(problem, operand, role) &&
+                     (has_changed[role] || schedule->packed[operand]))
                 worker->table_lengths[role] =
                     ek_list_offsets(worker, role, operand, ek_table_of(worker, role, operand));
     }

@@ -27,6 +27,7 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
     const bool passes_through = schedule->is_thin && problem->is_prepacked;
     block_limits limits = {.depth = schedule->form == EK_FORM_DOT || passes_through
                                         ? ek_planner_size(planner, CPU_DOT_DEPTH_BYTES) / size
+                                    : schedule->is_shallow ? EK_SHALLOW_DEPTH
                                     : schedule->streams
                                         ? schedule->streams
                                         : ek_planner_size(planner, CPU_DEPTH_BYTES) /
@@ -45,6 +46,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                                     : l2;
     if (schedule->is_shallow) /* C stays in L2 while B passes through */
         limits.elements[EK_C] = l2;
+    if (schedule->is_shallow && schedule->streams)
+        limits.elements[EK_B] = l3;
     if (schedule->form == EK_FORM_DOT && !schedule->packed[EK_A]) /* it only passes through */
         limits.elements[EK_A] = l3;
     return limits;

@@ -70,47 +70,75 @@ static void sweep_outer(ek_worker *worker, const ek_block *whole) {
     }
 }
 
-/* Each line of each product, or each strip of it if B is packed so, is a small product. */
-static void multiply_plainly(const ek_worker *worker, const ek_block *block) {
+/* Some columns of each line of each product, as small products of one shape. */
+static void multiply_small(const ek_worker *worker, const ek_block *block, int64_t strip,
+                           int64_t strips, int64_t columns) {
     const ek_schedule *const schedule = worker->schedule;
-    const int64_t size = ek_size_of(schedule->problem.accumulator);
-    const ek_epilogue *const given = &block->epilogue;
+    const int rows = ek_role_begin(&schedule->problem, EK_M);
+    const ek_product product = {block->m,
+                                columns,
+                                block->k,
+                                .a_row = block->m > 1 ? worker->strides[EK_A][rows] : 0,
+                                .a_step = block->a_step,
+                                .b_step = block->b_step,
+                                .b_column = 1,
+                                .c_row = block->m > 1 ? worker->strides[EK_C][rows] : 0,
+                                .c_column = 1};
+    const ek_product_fn kernel = schedule->kernels->product_for(&product);
+    const ek_epilogue *const epilogue = &block->epilogue;
     const bool is_bare =
-        !given->reads_c && !given->conjugate_a && !given->conjugate_b && !block->scales;
-    const int64_t width = block->b_strip ? ek_min(ek_strip_width(schedule), block->n) : block->n;
-    const int64_t strips = block->n / width, last_row = block->m > 1;
-    ek_product products[2];
-    ek_product_fn kernels[2];
-    for (int is_rest = 0; is_rest < 2; is_rest++) {
-        products[is_rest] = (ek_product){block->m,
-                                         is_rest ? block->n % width : width,
-                                         block->k,
-                                         block->a_rows[last_row],
-                                         block->a_step,
-                                         block->b_step,
-                                         1,
-                                         block->c_rows[last_row],
-                                         1};
-        kernels[is_rest] =
-            products[is_rest].n ? schedule->kernels->product_for(&products[is_rest]) : NULL;
-    }
+        !(epilogue->reads_c || epilogue->conjugate_a || epilogue->conjugate_b || block->scales);
+    const int64_t size = ek_size_of(schedule->problem.accumulator),
+                  width = ek_strip_width(schedule);
     const int64_t *const a_items = ek_table_of(worker, EK_BATCH, EK_A);
     const int64_t *const b_items = ek_table_of(worker, EK_BATCH, EK_B);
     const int64_t *const c_items = ek_table_of(worker, EK_BATCH, EK_C);
     for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++)
-        for (int64_t line = 0; line < worker->table_lengths[EK_N]; line++) {
-            const char *const a = (const char *)block->a + a_items[item] * size;
-            const char *b =
-                (const char *)block->b + (b_items[item] + block->b_columns[line]) * size;
-            char *c = (char *)block->c + (c_items[item] + block->c_columns[line]) * size;
-            for (int64_t strip = 0; strip < strips + (kernels[1] != NULL); strip++)
-                kernels[strip == strips](&products[strip == strips], a,
-                                         b + strip * block->b_strip * size,
-                                         c + strip * width * size, is_bare ? NULL : given);
-        }
+        for (int64_t line = 0; line < worker->table_lengths[EK_N]; line++)
+            for (int64_t s = strip; s < strip + strips; s++) {
+                const int64_t b = b_items[item] + block->b_columns[line] + s * block->b_strip;
+                const int64_t c = c_items[item] + block->c_columns[line] + s * width;
+                kernel(&product, (const char *)block->a + a_items[item] * size,
+                       (const char *)block->b + b * size, (char *)block->c + c * size,
+                       is_bare ? NULL : epilogue);
+            }
 }
 
-/* What only the outer kernel is told. */
+/* A line is one product, unless B is packed in strips. */
+static void multiply_small_lines(const ek_worker *worker, const ek_block *block) {
+    const int64_t width = ek_strip_width(worker->schedule);
+    const int64_t strips = block->b_strip ? block->n / width : 0;
+    if (strips > 0)
+        multiply_small(worker, block, 0, strips, width);
+    if (strips * width < block->n)
+        multiply_small(worker, block, strips, 1, block->n - strips * width);
+}
+
+static void multiply_tiny(const ek_worker *worker, ek_block *block) {
+    block->items = worker->extents[0];
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        block->item_steps[operand] = worker->strides[operand][0];
+    worker->schedule->kernels->tiny(block);
+}
+
+/* One product of the batch, taking as many rows of B at a time as may stream. */
+static void sweep_shallow(const ek_worker *worker, ek_block block) {
+    const ek_schedule *const schedule = worker->schedule;
+    int64_t a_steps[EK_SHALLOW_DEPTH], b_steps[EK_SHALLOW_DEPTH];
+    ek_list_offsets(worker, EK_K, EK_A, a_steps);
+    const int64_t k = ek_list_offsets(worker, EK_K, EK_B, b_steps);
+    const int64_t depth = schedule->streams ? schedule->streams : k;
+    block.items = worker->table_lengths[EK_N];
+    for (int64_t t = 0; t < k; t += depth) {
+        block.k = ek_min(depth, k - t);
+        block.a_steps = a_steps + t;
+        block.b_steps = b_steps + t;
+        schedule->kernels->shallow(&block);
+        ek_continue_sum(&block.epilogue, schedule->problem.accumulator);
+    }
+}
+
+/* What only the outer form's kernels are told. */
 static void describe_for_outer(ek_worker *worker, ek_block *block) {
     const ek_schedule *const schedule = worker->schedule;
     block->n = line_length(worker, EK_N);
@@ -149,6 +177,28 @@ static void multiply_short_dots(const ek_worker *worker, ek_block block) {
     }
 }
 
+static void multiply_one_by_one(ek_worker *worker, ek_block *block) {
+    const ek_schedule *const schedule = worker->schedule;
+    const void *const data[EK_OPERANDS] = {block->a, block->b, block->c};
+    for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++) {
+        char *at[EK_OPERANDS];
+        for (int operand = 0; operand < EK_OPERANDS; operand++)
+            at[operand] = (char *)data[operand] + ek_table_of(worker, EK_BATCH, operand)[item] *
+                                                      ek_kernel_size(schedule, operand);
+        block->a = at[EK_A];
+        block->b = at[EK_B];
+        block->c = at[EK_C];
+        if (schedule->is_shallow)
+            sweep_shallow(worker, *block);
+        else if (schedule->form == EK_FORM_OUTER)
+            sweep_outer(worker, block);
+        else if (schedule->form == EK_FORM_LANES)
+            schedule->kernels->lanes(block);
+        else
+            (schedule->is_thin ? schedule->isa->thin->dot : schedule->kernels->dot)(block);
+    }
+}
+
 void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue epilogue) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
@@ -173,53 +223,16 @@ void ek_multiply(ek_worker *worker, char *const data[EK_OPERANDS], ek_epilogue e
                       .lanes = line_length(worker, EK_BATCH),
                       .weights = problem->dtype[is_dot ? EK_A : EK_B],
                       .epilogue = epilogue};
-    if (schedule->has_short_dots) {
-        multiply_short_dots(worker, block);
-        return;
-    }
-    if (is_list) {
-        (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);
-        return;
-    }
     if (schedule->form == EK_FORM_OUTER)
         describe_for_outer(worker, &block);
-    int64_t steps[2][EK_SHALLOW_DEPTH];
-    if (schedule->is_shallow) {
-        for (int input = EK_A; input <= EK_B; input++)
-            ek_list_offsets(worker, EK_K, input, steps[input]);
-        block.a_steps = steps[EK_A];
-        block.b_steps = steps[EK_B];
-        block.items = worker->table_lengths[EK_N];
-    }
-    if (schedule->form == EK_FORM_OUTER && ek_role_rank(problem, EK_BATCH) == 1 &&
-        !schedule->is_shallow && block.m <= EK_MAX_TINY_ROWS && block.n <= kernels->lane_count &&
-        worker->table_lengths[EK_N] == 1 && !schedule->is_thin && !schedule->quads &&
-        !problem->has_epilogue) {
-        block.items = worker->extents[0];
-        for (int operand = 0; operand < EK_OPERANDS; operand++)
-            block.item_steps[operand] = worker->strides[operand][0];
-        kernels->tiny(&block);
-        return;
-    }
-    if (schedule->is_plain) {
-        multiply_plainly(worker, &block);
-        return;
-    }
-    const ek_kernel other = schedule->is_shallow ? kernels->shallow
-                            : !is_dot            ? kernels->lanes
-                            : schedule->is_thin  ? schedule->isa->thin->dot
-                                                 : kernels->dot;
-    for (int64_t item = 0; item < worker->table_lengths[EK_BATCH]; item++) {
-        char *at[EK_OPERANDS];
-        for (int operand = 0; operand < EK_OPERANDS; operand++)
-            at[operand] = data[operand] + ek_table_of(worker, EK_BATCH, operand)[item] *
-                                              ek_kernel_size(schedule, operand);
-        block.a = at[EK_A];
-        block.b = at[EK_B];
-        block.c = at[EK_C];
-        if (schedule->form == EK_FORM_OUTER && !schedule->is_shallow)
-            sweep_outer(worker, &block);
-        else
-            other(&block);
-    }
+    if (schedule->has_short_dots)
+        multiply_short_dots(worker, block);
+    else if (is_list)
+        (is_dot ? kernels->dot_list : kernels->lanes_list)(&block);
+    else if (schedule->is_tiny)
+        multiply_tiny(worker, &block);
+    else if (schedule->is_plain)
+        multiply_small_lines(worker, &block);
+    else
+        multiply_one_by_one(worker, &block);
 }

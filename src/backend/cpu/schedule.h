@@ -40,6 +40,7 @@ typedef struct {
     uint8_t task_order[EK_MAX_DIMENSIONS];                     /* the output's, fastest first */
     int64_t sweep_rows, sweep_columns; /* how much of a block one call of `outer` takes */
     bool looks_at_rows; /* prefetch the next sweep's A, not the next block's inputs */
+    bool is_tiny;       /* blocks are batches for the kernel of that name */
     bool is_plain;      /* blocks go to the kernel of small products, which needs no tables */
     int64_t depth_blocks;
     int64_t

@@ -149,14 +149,29 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                                : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
 }
 
+/* Whether the blocks are for `outer`'s own arithmetic, and nothing has to follow each sweep. */
+static bool has_choice_of_kernel(const ek_schedule *schedule) {
+    return schedule->form == EK_FORM_OUTER && !schedule->is_shallow && !schedule->is_thin &&
+           !schedule->quads && !schedule->problem.has_epilogue;
+}
+
+static bool suits_tiny_kernel(const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    for (int d = ek_table_begin(schedule, EK_N); d < problem->role_end[EK_N]; d++)
+        if (schedule->block[d] > 1)
+            return false;
+    return ek_role_rank(problem, EK_BATCH) == 1 &&
+           ek_role_product(problem, schedule->block, EK_M) <= EK_MAX_TINY_ROWS &&
+           ek_role_product(problem, schedule->block, EK_N) <= schedule->kernels->lane_count;
+}
+
 /* The kernel of small products starts a tile sooner than `outer`, but it needs evenly spaced rows,
  * prefetches nothing, and goes down one strip after another. That suits a narrow block. */
 static bool suits_small_kernel(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t m = ek_role_product(problem, schedule->block, EK_M);
     const int64_t n = ek_role_product(problem, schedule->block, EK_N);
-    if (schedule->is_shallow || schedule->is_thin || schedule->quads || schedule->bypasses_cache ||
-        schedule->lookahead_runs || problem->is_prepacked || problem->has_epilogue ||
+    if (schedule->bypasses_cache || schedule->lookahead_runs || problem->is_prepacked ||
         ek_is_routine(problem) || ek_kind_of(problem->accumulator) < EK_KIND_FLOAT ||
         problem->extent[EK_K] == 1 || (m > 1 && m != schedule->block[ek_role_begin(problem, EK_M)]))
         return false;
@@ -193,7 +208,9 @@ void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t t
     balance(planner, schedule);
     order_tasks(schedule);
     choose_lookahead(planner, schedule);
-    schedule->is_plain = schedule->form == EK_FORM_OUTER && suits_small_kernel(planner, schedule);
+    schedule->is_tiny = has_choice_of_kernel(schedule) && suits_tiny_kernel(schedule);
+    schedule->is_plain = has_choice_of_kernel(schedule) && !schedule->is_tiny &&
+                         suits_small_kernel(planner, schedule);
     if (schedule->form == EK_FORM_OUTER)
         choose_sweeps(planner, schedule);
     const ek_scratch_map map = ek_map_scratch(schedule, schedule->block);

@@ -46,8 +46,10 @@ static void copy_rows(char *to, const char *from, ek_plane plane, int64_t bytes)
 }
 
 /* Transposes `pieces` squares, each 16 bytes wide, at once: one in each piece of the registers.
- * Zipping the first half of 2^n vectors with the second half, n times over, transposes them. */
-INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int size, int pieces) {
+ * Zipping the first half of 2^n vectors with the second half, n times over, transposes them. At
+ * most `rows` of the result are stored. */
+INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int size, int pieces,
+                              int rows) {
     const int side = 16 / size;
     raw_vector vectors[16], zipped[16];
     UNROLLED_FOR (int i = 0; i < side; i++)
@@ -60,7 +62,7 @@ INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int si
         UNROLLED_FOR (int i = 0; i < side; i++)
             vectors[i] = zipped[i];
     }
-    UNROLLED_FOR (int i = 0; i < side; i++) {
+    UNROLLED_FOR (int i = 0; i < side && i < rows; i++) {
         const raw_vector row = vectors[i];
         memcpy(to + i * plane.to_row, &row, (size_t)pieces * 16);
     }
@@ -82,7 +84,7 @@ INLINE void transpose_columns(char *to, const char *from, ek_plane plane, int si
         UNROLLED_FOR (int span = 0; span < spans; span++)
             transpose_squares(to + row * plane.to_row + span * width * size,
                               from + span * width * plane.from_column + row * size, plane, size,
-                              pieces);
+                              pieces, 16);
         if (row == last)
             break;
     }
@@ -115,13 +117,31 @@ INLINE void copy_elements(char *to, const char *from, ek_plane plane, int size) 
         }
 }
 
+/* Separates two or three rows of words that are interleaved. Each square reads on into the next
+ * column, so the last column is left to be copied by elements. */
+INLINE void separate_rows(char *to, const char *from, ek_plane plane, int rows) {
+    enum { SIZE = 4, WIDTH = VECTOR_BYTES / SIZE };
+    plane.from_column = rows * SIZE;
+    for (; plane.columns > WIDTH; plane.columns -= WIDTH) {
+        transpose_squares(to, from, plane, SIZE, VECTOR_BYTES / 16, rows);
+        to += WIDTH * SIZE;
+        from += WIDTH * plane.from_column;
+    }
+    copy_elements(to, from, plane, SIZE);
+}
+
 INLINE void move_strided(char *to, const char *from, ek_plane plane, int size) {
-    const bool transposes =
-        plane.to_column == size && plane.from_row == size && plane.rows * size >= 16;
+    const bool is_turned = plane.to_column == size && plane.from_row == size;
+    const bool transposes = is_turned && plane.rows * size >= 16;
+    const bool separates = is_turned && size == 4 && plane.from_column == plane.rows * size;
     if (transposes && plane.columns * size >= VECTOR_BYTES)
         transpose(to, from, plane, size, VECTOR_BYTES / 16);
     else if (transposes && plane.columns * size >= 16)
         transpose(to, from, plane, size, 1);
+    else if (separates && plane.rows == 2)
+        separate_rows(to, from, plane, 2);
+    else if (separates && plane.rows == 3)
+        separate_rows(to, from, plane, 3);
     else if (plane.columns >= plane.rows)
         copy_elements(to, from, plane, size);
     else

@@ -22,7 +22,7 @@ typedef struct {
     int64_t b_vectors[EK_MAX_TILE_VECTORS], c_vectors[EK_MAX_TILE_VECTORS];
 } shallow_place;
 
-/* All of c is read before any is written, since surplus vectors repeat the last line. */
+/* All of c is read before any is written, since surplus vectors repeat the first one. */
 INLINE void finish_shallow(const ek_block *block, tile *now, const shallow_place *at,
                            const int64_t *c_rows, tile_shape shape) {
     const ek_epilogue *const epilogue = &block->epilogue;
@@ -87,7 +87,7 @@ INLINE void multiply_shallow_lines(const ek_block *block, const shallow_run *run
         shallow_place at = {.b = (const element *)block->b + b_lines[line] + run->column,
                             .c = (element *)block->c + c_lines[line] + run->column};
         UNROLLED_FOR (int v = 1; v < shape.vectors; v++) {
-            const int64_t own = ek_min(line + v * share, last);
+            const int64_t own = line + v * share <= last ? line + v * share : line;
             at.b_vectors[v] = run->crosses_lines ? b_lines[own] - b_lines[line] : v * LANES;
             at.c_vectors[v] = run->crosses_lines ? c_lines[own] - c_lines[line] : v * LANES;
         }
