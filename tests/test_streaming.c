@@ -1,17 +1,10 @@
 /* The paths for operands that exceed the caches, forced onto small ones. */
 #include "support/trial.h"
 
-#include <string.h>
-
 static const ek_dtype compute_types[] = {EK_F32, EK_F64, EK_C64, EK_C128, EK_I32, EK_I64};
 
 static bool writes_past_the_cache(const contraction *c) {
-    ek_plan *const plan = contraction_plan(c);
-    ek_plan_info info;
-    assert_ok(ek_plan_get_info(plan, &info));
-    const bool does = strstr(info.details, "writes past the cache") != NULL;
-    ek_plan_destroy(plan);
-    return does;
+    return contraction_plan_says(c, "writes past the cache");
 }
 
 /* Rows of C are whole cache lines apart, but those of 83 elements end inside one. */

@@ -182,7 +182,8 @@ def test_dlpack_shares_cuda_memory_with_no_transfer():
     before = einkern.counters(ours.backend)
     einkern.einsum("ij,jk", ours, Foreign(theirs), out=foreign)
     after = einkern.counters(ours.backend)
-    assert after[:4] == before[:4] and after.launches > before.launches
+    assert (after.uploads, after.downloads) == (before.uploads, before.downloads)
+    assert after.launches > before.launches
     assert ours.backend == "cuda:device=2" and foreign.streams == [1, 1]
     assert_array_equal(theirs[1:, ::-1], a[1:, ::-1] @ a)
     assert_array_equal(ours, a[1:, ::-1] @ a)

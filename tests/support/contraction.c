@@ -136,6 +136,15 @@ ek_plan_info contraction_info(const contraction *c) {
     return info;
 }
 
+bool contraction_plan_says(const contraction *c, const char *words) {
+    ek_plan *const plan = contraction_plan(c);
+    ek_plan_info info;
+    assert_ok(ek_plan_get_info(plan, &info));
+    const bool does = strstr(info.details, words) != NULL;
+    ek_plan_destroy(plan);
+    return does;
+}
+
 contraction strategy_example(int strategy, ek_dtype dtype, ek_context *context) {
     static const struct {
         const char *spec;

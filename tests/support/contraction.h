@@ -44,6 +44,9 @@ ek_status contraction_run_plan(const contraction *c, const ek_plan *plan,
  * "none". */
 ek_plan_info contraction_info(const contraction *c);
 
+/* Whether the details of its plan have these words. */
+bool contraction_plan_says(const contraction *c, const char *words);
+
 enum { DIRECT, BLOCKED, DOT, BATCHED, SPLIT_K, MAP_REDUCE, STRATEGIES };
 extern const char *const strategy_names[STRATEGIES];
 

@@ -76,7 +76,7 @@ static uint64_t mix_schedule(uint64_t hash, const ek_schedule *of) {
         of->is_thin,        of->quads != NULL, of->flat,          of->streams,
         of->bypasses_cache, of->tile_vectors,  of->c_ahead,       of->lookahead_runs,
         of->sweep_rows,     of->sweep_columns, of->looks_at_rows, of->parts,
-        of->threads,        of->is_shallow,    of->is_plain};
+        of->threads,        of->is_shallow,    of->is_plain,      of->is_tiny};
     hash = ek_mix_bytes(hash, choices, sizeof choices);
     hash = ek_mix_bytes(hash, of->problem.dimensions, rank * sizeof(ek_dimension));
     hash = ek_mix_bytes(hash, of->block, rank * sizeof *of->block);
