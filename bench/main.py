@@ -53,7 +53,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("-k", "--cases", metavar="REGEX", default="", help="only cases whose names match")
     add("-d", "--dtype", metavar="TYPE,...", help="only these types; a file's contractions: f64")
     add("-l", "--libraries", metavar="NAME,...", help="only these libraries, einkern included")
-    add("-r", "--rounds", metavar="N", type=positive, help="default: up to 5, by time and rank")
+    add("-r", "--rounds", metavar="N", type=positive, help="default: up to 20, by time and rank")
     add("-o", "--output", metavar="TSV", type=Path, default=BUILD / "bench" / "results.tsv")
     add("--einkern", metavar="SO", type=Path, default=BUILD / "libeinkern.so", help="another build")
     add("--tuning", metavar="FILE", type=Path, help="race einkern with it against einkern without")
@@ -118,10 +118,7 @@ class Runner:
         warm_up(warm_up_case(table.cases.kind, table.cases.cases[0].dtype), workers)
         table.print_header()
         for case in table.cases.cases:
-            if table.cases.is_sweep:
-                result = race(case, workers, self.rounds or 3, least_turn=0.002)
-            else:
-                result = race(case, workers, self.rounds)
+            result = race(case, workers, self.rounds or (3 if table.cases.is_sweep else None))
             if table.cases.kind != "inference":
                 result.roof = roof_of(case, self.einkern, table.threads)
             table.add(result)

@@ -9,6 +9,7 @@ from libraries import OURS
 from roofline import Roof
 from worker import Worker, WorkerError
 
+SHORT_CALL_SECONDS = 0.001  # gets many short turns, so that all libraries meet a quiet moment
 LONG_CALL_SECONDS = 0.1  # a call this long averages out its own noise, and needs no warm-up
 ONE_TURN_SECONDS = 1.0  # below this, one burst of page faults can make the best peer look slow
 OUTRUN_RATIO = 1.5  # more turns do not make up for such a lag in a long call
@@ -35,7 +36,15 @@ class Result:
 
 
 def default_rounds(case: Case) -> int:
+    if case.nominal_seconds < SHORT_CALL_SECONDS:
+        return 20
     return 5 if case.nominal_seconds < LONG_CALL_SECONDS else 3 if case.nominal_seconds < 1 else 2
+
+
+def turn_seconds(case: Case) -> float:
+    if case.nominal_seconds < SHORT_CALL_SECONDS:
+        return max(4 * case.nominal_seconds, 0.002)
+    return min(8 * case.nominal_seconds, 0.1)
 
 
 def outrun(best: dict[Worker, float], turns: int) -> list[Worker]:
@@ -54,7 +63,7 @@ def warm_up(case: Case, workers: list[Worker]) -> None:
             worker.time(0)
 
 
-def race(case: Case, workers: list[Worker], rounds: int | None, least_turn: float = 0.01) -> Result:
+def race(case: Case, workers: list[Worker], rounds: int | None) -> Result:
     """With `rounds` given, even the slowest peer runs them all."""
     result = Result(case)
     best: dict[Worker, float] = {}
@@ -67,12 +76,11 @@ def race(case: Case, workers: list[Worker], rounds: int | None, least_turn: floa
         except WorkerError as error:
             result.failures[worker.launch.library] = str(error)
 
-    turn_seconds = min(max(8 * case.nominal_seconds, least_turn), 0.1)
     for done in range(rounds or default_rounds(case)):
         resting = outrun(best, done) if done and not rounds else []
         for worker in [worker for worker in best if worker not in resting]:
             try:
-                best[worker] = min(best[worker], worker.time(turn_seconds))
+                best[worker] = min(best[worker], worker.time(turn_seconds(case)))
             except WorkerError as error:
                 result.failures[worker.launch.library] = str(error)
                 del best[worker]
