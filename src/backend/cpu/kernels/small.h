@@ -37,9 +37,10 @@ INLINE int height_of(int width) {
     return tile_rows(vectors_of(width)) << is_tall;
 }
 
-/* Four rows share a pointer, since there are too few registers for one each. */
+/* Four rows share a pointer, since there are too few registers for one each. A depth that is not 0
+ * is a constant k, along which a is contiguous. */
 INLINE void sum_products(const ek_product *p, const element *a, const element *b, tile *now,
-                         tile_shape shape) {
+                         tile_shape shape, int depth) {
     const int64_t row = p->a_row * (int64_t)sizeof(element),
                   a_step = p->a_step * (int64_t)sizeof(element);
     const char *fours[2 * MAX_ROWS / 4];
@@ -47,6 +48,13 @@ INLINE void sum_products(const ek_product *p, const element *a, const element *b
         fours[i / 4] = (const char *)a + i * row;
     const element *rows[2 * MAX_ROWS];
     begin_tile(now, rows, b, p->b_step, shape);
+    if (depth) {
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+            rows[i] = a + i * p->a_row;
+        UNROLLED_FOR (; now->a_at < depth; now->a_at++)
+            add_outer_product(now, shape);
+        return;
+    }
     int64_t left = p->k;
     _Pragma("GCC unroll 1") do {
         int64_t one = row, three = 3 * row;
@@ -90,7 +98,7 @@ INLINE void apply_epilogue(const ek_epilogue *epilogue, tile *now, const element
 }
 
 INLINE ek_status multiply_small(const ek_product *p, const element *a, const element *b, element *c,
-                                const ek_epilogue *epilogue, int width, int rows) {
+                                const ek_epilogue *epilogue, int width, int rows, int depth) {
     const bool is_whole = width >= WHOLE_1 && width % 2 == WHOLE_1 % 2;
     if (width < NARROWEST || vectors_of(width) > MOST_VECTORS || rows > height_of(width) ||
         (!is_whole && LANES == 1))
@@ -100,7 +108,7 @@ INLINE ek_status multiply_small(const ek_product *p, const element *a, const ele
     const tile_shape shape = {rows, vectors_of(width),
                               is_whole ? whole() : lanes_within(ragged, reach)};
     tile now;
-    sum_products(p, a, b, &now, shape);
+    sum_products(p, a, b, &now, shape, depth);
 
     const int64_t c_row = p->c_row;
     if (IS_COMPLEX && epilogue) {
@@ -130,13 +138,35 @@ INLINE ek_status multiply_small(const ek_product *p, const element *a, const ele
 #define DEFINE_TILE(width, rows)                                                                   \
     static ek_status tile_##width##_##rows(const ek_product *p, const void *a, const void *b,      \
                                            void *c, const ek_epilogue *epilogue) {                 \
-        return multiply_small(p, a, b, c, epilogue, width, rows);                                  \
+        return multiply_small(p, a, b, c, epilogue, width, rows, 0);                               \
     }
 #define LIST_TILE(width, rows) [width][(rows)-1] = tile_##width##_##rows,
 
 EACH_TILE(DEFINE_TILE)
 
 static const ek_product_fn tiles[WIDTHS][2 * MAX_ROWS] = {EACH_TILE(LIST_TILE)};
+
+/* With no side over 4, a loop would take as long as its arithmetic, so the depth is a constant too.
+ */
+enum { LEAST_SIDE = 4, HAS_LEAST = !IS_COMPLEX && !IS_INTEGER && LANES >= +LEAST_SIDE };
+
+/* clang-format off */
+#define EACH_DEPTH(DO, n, rows) DO(n, rows, 2) DO(n, rows, 3) DO(n, rows, 4)
+#define EACH_HEIGHT(DO, n) EACH_DEPTH(DO, n, 2) EACH_DEPTH(DO, n, 3) EACH_DEPTH(DO, n, 4)
+#define EACH_LEAST(DO) EACH_HEIGHT(DO, 3) EACH_HEIGHT(DO, 4)
+/* clang-format on */
+
+#define DEFINE_LEAST(n, rows, depth)                                                               \
+    static ek_status least_##n##_##rows##_##depth(                                                 \
+        const ek_product *p, const void *a, const void *b, void *c, const ek_epilogue *epilogue) { \
+        return multiply_small(p, a, b, c, epilogue, width_of(n), rows, depth);                     \
+    }
+#define LIST_LEAST(n, rows, depth)                                                                 \
+    [(n) == LEAST_SIDE][(rows)-2][(depth)-2] = least_##n##_##rows##_##depth,
+
+EACH_LEAST(DEFINE_LEAST)
+
+static const ek_product_fn least[2][LEAST_SIDE - 1][LEAST_SIDE - 1] = {EACH_LEAST(LIST_LEAST)};
 
 /* No strip is left with one vector alone, which would be bound by its loads. */
 static ek_status multiply_in_tiles(const ek_product *p, const void *a, const void *b, void *c,
@@ -160,6 +190,9 @@ static ek_status multiply_in_tiles(const ek_product *p, const void *a, const voi
 static ek_product_fn product_for(const ek_product *p) {
     if (p->n > MOST_VECTORS * LANES)
         return multiply_in_tiles;
+    if (HAS_LEAST && ek_max(p->n, ek_max(p->m, p->k)) <= LEAST_SIDE && ek_min(p->m, p->k) > 1 &&
+        p->a_step == 1)
+        return least[p->n == LEAST_SIDE][p->m - 2][p->k - 2];
     const int width = width_of(p->n);
     return p->m <= height_of(width) ? tiles[width][p->m - 1] : multiply_in_tiles;
 }
