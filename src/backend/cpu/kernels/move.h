@@ -105,10 +105,10 @@ INLINE void transpose(char *to, const char *from, ek_plane plane, int size, int 
     }
 }
 
-/* Elements that have a cache line each are asked for a row ahead. */
+/* Elements that have whole cache lines between them are asked for a row ahead. */
 INLINE void copy_elements(char *to, const char *from, ek_plane plane, int size) {
     const bool is_sparse =
-        ek_min(ek_abs(plane.from_row), ek_abs(plane.from_column)) >= EK_CACHE_LINE;
+        ek_min(ek_abs(plane.from_row), ek_abs(plane.from_column)) >= 2 * EK_CACHE_LINE;
     for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row)
         for (int64_t column = 0; column < plane.columns; column++) {
             if (is_sparse)
