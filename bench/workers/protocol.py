@@ -42,8 +42,9 @@ def take_turn(problem: Checkable, call: Call, seconds: float) -> float:
     while best == math.inf or perf_counter() < deadline:
         result = None  # frees the last one, off the clock
         start = perf_counter()
-        for _ in range(calls):
-            result = call()
+        for _ in range(calls - 1):
+            call()  # were it kept, a batch would need twice the memory of a single call
+        result = call()
         elapsed = perf_counter() - start
         if elapsed < BATCH_SECONDS:
             calls *= 2
