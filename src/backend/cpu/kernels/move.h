@@ -109,12 +109,17 @@ INLINE void transpose(char *to, const char *from, ek_plane plane, int size, int 
 INLINE void copy_elements(char *to, const char *from, ek_plane plane, int size) {
     const bool is_sparse =
         ek_min(ek_abs(plane.from_row), ek_abs(plane.from_column)) >= 2 * EK_CACHE_LINE;
-    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row)
-        for (int64_t column = 0; column < plane.columns; column++) {
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row) {
+        int64_t from_at = 0, to_at = 0;
+        _Pragma("GCC unroll 2") for (int64_t left = plane.columns; left > 0; left--) {
             if (is_sparse)
-                __builtin_prefetch(from + plane.from_row + column * plane.from_column, 0, 2);
-            memcpy(to + column * plane.to_column, from + column * plane.from_column, (size_t)size);
+                __builtin_prefetch(from + plane.from_row + from_at, 0, 2);
+            memcpy(to + to_at, from + from_at, (size_t)size);
+            from_at += plane.from_column;
+            to_at += plane.to_column;
+            __asm__("" : "+r"(from_at), "+r"(to_at)); /* or GCC multiplies for each element */
         }
+    }
 }
 
 /* Separates two or three rows of words that are interleaved. Each square reads on into the next
