@@ -1,6 +1,6 @@
 """Times that must stay in proportion, and that have not in other libraries.
 
-Usage: hazards.py LIBBLAS [BACKEND]. Each line is a ratio of two times of einkern's own.
+Usage: hazards.py LIBBLAS [BACKEND]. Each line is a ratio of two figures of einkern's own.
 """
 
 import ctypes
@@ -16,6 +16,7 @@ from typing import Any
 
 import einkern as ek
 import numpy as np
+from workers.peak_memory import PeakMemory
 
 Line = tuple[str, float]
 random = np.random.default_rng(1)
@@ -81,6 +82,12 @@ def sharing() -> Iterator[Line]:
         yield f"the rate of one of two processes at n = {n}, over one alone", slower / alone
 
 
+def time_and_memory(job: Callable[[int], float], size: int) -> tuple[float, int]:
+    PeakMemory().restart()
+    peak = PeakMemory()
+    return job(size), peak.growth()
+
+
 def growth(command: Path) -> Iterator[Line]:
     def network(count: int) -> float:
         arguments = [item for i in range(count) for item in (np.eye(2), [i, i + 1])]
@@ -106,7 +113,10 @@ def growth(command: Path) -> Iterator[Line]:
         ("rows of text", text, 1000),
         ("rows of a contraction", product, 1000),
     ]:
-        yield f"{10 * usual} {name}, over ten times {usual}", job(10 * usual) / (10 * job(usual))
+        small, large = (time_and_memory(job, size) for size in (usual, 10 * usual))
+        yield f"{10 * usual} {name}, over ten times {usual}", large[0] / (10 * small[0])
+        if job is not text:  # which runs in another process
+            yield "  the same in peak memory", large[1] / (10 * max(small[1], 4096))
 
 
 def main() -> None:
