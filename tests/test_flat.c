@@ -39,6 +39,15 @@ static void a_small_matrix_is_applied_in_place_with_any_number_of_rows(void **st
     ek_context_destroy(context);
 }
 
+static void many_long_rows_are_written_a_tile_at_a_time(void **state) {
+    ek_context *const context = planning_context(state, "cpu.shallow.min_vectors=1");
+    for (int type = 0; type < COUNT_OF(float_types); type++)
+        assert_right_with_any_scalars(
+            contraction_of("ik,kn->in", float_types[type], EXTENTS(15, 3, 2101)), context,
+            "shallow");
+    ek_context_destroy(context);
+}
+
 static void a_gate_sums_over_axes_that_are_far_apart(void **state) {
     ek_context *const context = planning_context(state, "cpu.shallow.min_vectors=1");
     for (int type = 0; type < COUNT_OF(float_types); type++)
@@ -95,6 +104,18 @@ static void narrow_blocks_are_multiplied_as_small_products(void **state) {
     ek_context_destroy(context);
 }
 
+/* These have a function for each number of rows and each depth. */
+static void every_product_with_no_side_over_five_is_right(void **state) {
+    ek_context *const context = context_for_isa(state);
+    for (int type = 0; type < COUNT_OF(float_types); type++)
+        for (int64_t shape = 0; shape < 4 * 4 * 5; shape++)
+            assert_right_with_any_scalars(
+                contraction_of("ik,kn->in", float_types[type],
+                               EXTENTS(2 + shape % 4, 2 + shape / 4 % 4, 1 + shape / 16)),
+                context, "vectors along");
+    ek_context_destroy(context);
+}
+
 static void two_or_three_interleaved_rows_are_separated(void **state) {
     ek_context *const context = context_for_isa(state);
     for (int64_t rows = 2; rows <= 3; rows++)
@@ -109,11 +130,13 @@ static void two_or_three_interleaved_rows_are_separated(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FOR_EACH_ISA(a_small_matrix_is_applied_in_place_with_any_number_of_rows),
+        FOR_EACH_ISA(many_long_rows_are_written_a_tile_at_a_time),
         FOR_EACH_ISA(a_gate_sums_over_axes_that_are_far_apart),
         FOR_EACH_ISA(a_gate_can_write_past_the_cache),
         FOR_EACH_ISA(a_long_sum_over_streams_goes_a_few_rows_at_a_time),
         FOR_EACH_ISA(one_row_against_short_rows_is_right_while_looking_ahead),
         FOR_EACH_ISA(narrow_blocks_are_multiplied_as_small_products),
+        FOR_EACH_ISA(every_product_with_no_side_over_five_is_right),
         FOR_EACH_ISA(two_or_three_interleaved_rows_are_separated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,7 +14,6 @@ typedef struct {
     int64_t depth, rows;           /* the most steps of k, and entries in a table */
     int64_t elements[EK_OPERANDS]; /* the most in a block of each operand */
     int64_t scratch_bytes;
-
 } block_limits;
 
 static block_limits find_limits(const ek_planner *planner, const ek_schedule *schedule,
@@ -259,7 +258,6 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
     block_search search = {.schedule = schedule,
                            .limits = find_limits(planner, schedule, bytes),
                            .run_bytes = (double)ek_planner_size(planner, CPU_RUN_BYTES),
-
                            .l2_bytes = (double)ek_room_in(planner, CPU_L2_BYTES)};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         search.ranks[operand] = ek_problem_memory_order(problem, operand, search.orders[operand]);

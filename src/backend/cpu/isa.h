@@ -47,7 +47,7 @@ typedef struct {
     /* For `shallow`: offsets in place of t * a_step and t * b_step. Its `items` are lines of n
      * columns, which start at b_columns[item] and c_columns[item]. */
     const int64_t *a_steps, *b_steps;
-    bool scales;      /* likewise: alpha is not 1 */
+    bool scales;      /* alpha is not 1; set only for the outer form */
     uint8_t weights;  /* for the thin kernels: the type of the operand that they widen */
     bool a_is_signed; /* for quads */
     ek_epilogue epilogue;

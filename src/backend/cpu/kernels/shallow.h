@@ -143,11 +143,19 @@ static void multiply_shallow_tiles(const ek_block *block, int64_t first, int64_t
     }
 }
 
-/* The rows are shared evenly, so some tiles may be taller by one. */
+/* The rows are shared evenly, so some tiles may be taller by one. Where long rows of c are most of
+ * the traffic, they are too many streams to write at once, and each tile goes its whole way alone.
+ */
 static void shallow(const ek_block *block) {
     const int64_t tiles = ek_divide_up(block->m, tile_rows(2));
     const int64_t rows = block->m / tiles, taller = block->m % tiles;
-    multiply_shallow_tiles(block, 0, tiles - taller, (int)rows);
-    if (taller > 0)
-        multiply_shallow_tiles(block, (tiles - taller) * rows, taller, (int)rows + 1);
+    const bool goes_alone =
+        block->n * (int64_t)sizeof(element) >= EK_PAGE && 2 * block->k <= block->m;
+    for (int64_t first = 0, left = tiles; left > 0;) {
+        const int64_t height = rows + (left <= taller);
+        const int64_t together = goes_alone ? 1 : left > taller ? left - taller : left;
+        multiply_shallow_tiles(block, first, together, (int)height);
+        first += together * height;
+        left -= together;
+    }
 }
