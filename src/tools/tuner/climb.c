@@ -72,15 +72,15 @@ static bool has_time(const climb *state) {
                        ek_contest_seconds(&state->tuner->rig, state->bucket->cases));
 }
 
-/* Makes a candidate the best, if it is. */
-static bool challenge(climb *state, const ek_values *candidate) {
+/* Makes a candidate the best, if the lead case gains so much and no other loses. */
+static bool challenge(climb *state, const ek_values *candidate, double lead_gain) {
     ek_rig *const rig = &state->tuner->rig;
     ek_case *each = state->bucket->cases;
     double gains[WITNESSES] = {0};
     if (!has_time(state) || !remember(state->bucket, look_at_lead(state, candidate).digest))
         return false;
     for (int i = 0; each && i < WITNESSES; each = each->next_in_bucket, i++) {
-        const double needed = i == 0 ? EK_CLEAR_GAIN : EK_NO_LOSS;
+        const double needed = i == 0 ? lead_gain : EK_NO_LOSS;
         const bool is_alike = ek_look_ahead(rig, each, candidate).digest ==
                               ek_look_ahead(rig, each, &state->best).digest;
         if ((gains[i] = is_alike ? 1 : ek_contest(rig, each, &state->best, candidate, needed)) <
@@ -101,7 +101,7 @@ static bool sweep(climb *state, double factor) {
         for (const int index = state->order[i / 2];;) {
             ek_values candidate = state->best;
             if (!move(state, &candidate, index, i % 2 ? factor : 1 / factor) ||
-                !challenge(state, &candidate))
+                !challenge(state, &candidate, EK_CLEAR_GAIN))
                 break;
             state->tuner->wins[state->bucket->table][index]++;
             has_won = true;
@@ -109,17 +109,33 @@ static bool sweep(climb *state, double factor) {
     return has_won;
 }
 
+/* Takes back each change since `before` that the gain does not depend on. */
+static void drop_passengers(climb *state, const ek_values *before) {
+    const int table = state->bucket->table;
+    for (int i = 0; i < state->count; i++) {
+        const int index = state->order[i];
+        ek_values fewer = state->best;
+        fewer.of[table][index] = before->of[table][index];
+        if (fewer.of[table][index] != state->best.of[table][index])
+            challenge(state, &fewer, EK_NO_LOSS);
+    }
+}
+
 /* Some sizes only pay together, as a tile's rows and its columns may. */
 static bool leap(climb *state) {
     static const double factors[] = {0.25, 0.5, 0.7, 1.4, 2, 4};
-    ek_values candidate = state->best;
+    const ek_values before = state->best;
+    ek_values candidate = before;
     for (int moved = 0, draws = 0;
          moved < 2 + (int)(state->tuner->draws % 2) && draws < 2 * state->count; draws++) {
         const uint64_t bits = ek_scramble(++state->tuner->draws);
         moved += move(state, &candidate, state->order[bits % (uint64_t)state->count],
                       factors[(bits >> 32) % EK_COUNT_OF(factors)]);
     }
-    return challenge(state, &candidate);
+    if (!challenge(state, &candidate, EK_CLEAR_GAIN))
+        return false;
+    drop_passengers(state, &before);
+    return true;
 }
 
 /* What has paid in other buckets comes first, and then the classes that pay most often. */
