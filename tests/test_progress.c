@@ -31,11 +31,13 @@ static watcher run_watched(contraction *c, int cancel_at, ek_status expected) {
     return w;
 }
 
-/* So that the strategies' examples count as long. */
+/* So that the strategies' examples count as long, and have many blocks whatever the CPU. */
 static ek_context *eager_context(int32_t threads) {
     ek_context *const context = make_context(threads);
     assert_ok(ek_context_set_param(context, "cpu.progress.work", 1));
     assert_ok(ek_context_set_param(context, "cpu.block.max_rows", 64));
+    assert_ok(ek_context_set_param(context, "cpu.cache.l1_bytes", 32 << 10));
+    assert_ok(ek_context_set_param(context, "cpu.cache.l2_bytes", 512 << 10));
     return context;
 }
 
