@@ -68,12 +68,14 @@ static ek_dimension first_of(const ek_problem *problem, ek_role role) {
 }
 
 /* Half-cycles for one step of k over m rows of a strip. A tile is bound by its multiply-adds, by
- * its loads, or by the latency of a multiply-add; and b may have to come from L2. */
+ * its loads, or by the latency of a multiply-add. Its loads also cost a little when they are not
+ * the bound, since some miss L1; and three vectors leave AVX2 no register to spare. */
 static double strip_cost(int64_t m, int64_t tile_rows, int64_t vectors, int parts) {
     const int64_t tiles = ek_divide_up(m, tile_rows);
     const double rows = (double)(m * parts) / (double)tiles, width = (double)vectors;
     const double bound = rows * width > rows + width ? rows * width : rows + width;
-    return vectors == 0 ? 0 : (double)tiles * ((bound > 8 ? bound : 8) + width / 4);
+    const double stalls = (rows + width) / 4 + (vectors == 3 ? 0.5 : 0);
+    return vectors == 0 ? 0 : (double)tiles * ((bound > 8 ? bound : 8) + stalls);
 }
 
 /* Sets the tile's width for rows of n columns, and returns the half-cycles of a step of k. */
@@ -256,8 +258,9 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
                ek_planner_reaches(
                    planner, CPU_PACK_B_MIN_REUSE,
                    fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, ek_crowding(step * size)));
+    const int64_t weight = step <= 1 ? step : 4 * ek_min(step, 16);
     return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
-                              fits_l1 ? 0 : ek_saturating_multiply(n, ek_min(step, 16)));
+                              fits_l1 ? 0 : ek_saturating_multiply(n, weight));
 }
 
 /* Whether each cache line of C is written just once, and by one tile. */
@@ -291,6 +294,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
         ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem));
     schedule->lookahead_runs =
         is_large && can_look_ahead ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS) : 0;
+    schedule->slowest_pace = ek_planner_size(planner, CPU_LOOKAHEAD_PACE);
     schedule->c_ahead = is_large && !can_look_ahead && ek_largest_operand(problem) == EK_C
                             ? schedule->kernels->tile_rows[schedule->tile_vectors] *
                                   first_of(problem, EK_M).stride[EK_C]

@@ -99,6 +99,9 @@ static void look_at_block(ek_worker *worker, const ek_box *box, const ek_box *ne
             (input == EK_B && schedule->problem.is_prepacked ? ek_look_at_strips : ek_look_at_box)(
                 &worker->ahead, limit, &schedule->problem, input, next->extents,
                 address_of(worker, next, input));
+    ek_set_pace(&worker->ahead, schedule, ek_role_product(&schedule->problem, box->extents, EK_M),
+                ek_role_product(&schedule->problem, box->extents, EK_N),
+                ek_role_product(&schedule->problem, box->extents, EK_K));
 }
 
 void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) {

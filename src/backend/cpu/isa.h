@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     ek_run_of_bytes now;
     ek_run_of_bytes *next, *last;
+    int64_t pace; /* the steps of k that a large tile takes for each vector that it prefetches */
 } ek_lookahead;
 
 /* A kernel's work: c(i, j) from the sum over t < k of a(i, t) * b(t, j), for i < m and j < n.

@@ -1,6 +1,7 @@
 /* Listing the memory that will be needed next. */
 #include "backend/cpu/lookahead.h"
 
+#include "backend/cpu/buffers.h"
 #include "base/memory.h"
 
 void ek_look_at_box(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
@@ -41,4 +42,17 @@ void ek_look_at_strips(ek_lookahead *ahead, const ek_run_of_bytes *limit, const 
     for (int64_t column = 0; column < extents[n]; column += width)
         ek_look_at(ahead, limit, data + column * problem->dimensions[n].stride[operand] * size,
                    extents[k] * width * size);
+}
+
+/* Prefetches that come faster than memory answers hold up the loads of B. The margin is for the
+ * small tiles, which prefetch nothing, and for the ends of runs. */
+void ek_set_pace(ek_lookahead *ahead, const ek_schedule *schedule, int64_t m, int64_t n,
+                 int64_t k) {
+    const int64_t steps = m / schedule->kernels->tile_rows[schedule->tile_vectors] *
+                          (n / ek_strip_width(schedule)) * k;
+    int64_t bytes = 1;
+    for (const ek_run_of_bytes *run = ahead->next; run < ahead->last; run++)
+        bytes += (int64_t)(run->end - run->begin) + 2 * EK_CACHE_LINE;
+    const int64_t pace = steps * schedule->isa->vector_bytes * 2 / 3 / bytes;
+    ahead->pace = ek_max(ek_min(pace, schedule->slowest_pace), 1);
 }

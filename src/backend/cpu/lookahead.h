@@ -10,7 +10,7 @@
 
 /* Starts an empty list in `runs`. */
 static inline ek_lookahead ek_no_lookahead(ek_run_of_bytes *runs) {
-    return (ek_lookahead){.next = runs, .last = runs};
+    return (ek_lookahead){.next = runs, .last = runs, .pace = 1};
 }
 
 /* Adds a run, if the list, which ends before `limit`, has room. */
@@ -27,5 +27,8 @@ void ek_look_at_box(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_
 /* The same for a prepacked B. */
 void ek_look_at_strips(ek_lookahead *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
                        int operand, const int64_t *extents, const char *data);
+
+/* Spreads a complete list over the time that it takes to multiply m rows by n columns, k deep. */
+void ek_set_pace(ek_lookahead *ahead, const ek_schedule *schedule, int64_t m, int64_t n, int64_t k);
 
 #endif

@@ -20,6 +20,8 @@ static void look_at_rows(ek_worker *worker, const ek_block *whole, int64_t first
     for (int64_t row = first; row < ek_min(first + schedule->sweep_rows, whole->m); row++)
         ek_look_at(&worker->ahead, ek_runs_of(worker) + schedule->lookahead_runs,
                    (const char *)whole->a + whole->a_rows[row] * size, whole->k * size);
+    ek_set_pace(&worker->ahead, schedule, schedule->sweep_rows,
+                whole->n * worker->table_lengths[EK_N], whole->k);
 }
 
 /* One product of the batch, in the sweeps that the schedule asks for. */

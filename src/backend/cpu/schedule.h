@@ -33,6 +33,7 @@ typedef struct {
     int tile_vectors;
     int64_t c_ahead; /* if not 0, the sum is short and C is prefetched this many elements ahead */
     int64_t lookahead_runs; /* how many may be listed; 0 if the operands stay in cache anyway */
+    int64_t slowest_pace;   /* see ek_lookahead */
     int64_t epilogue_bytes; /* for its registers */
 
     /* How it is cut: see blocking.c and tasks.c. */

@@ -97,7 +97,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_PACK_A_MIN_REUSE] =
         {"cpu.pack_a.min_reuse",
          "Pack the operand that is read by scalars, though it could be read in place",
-         EK_COMPARED("n, weighted by the stride along k"), EK_DEFAULT(768, EK_ONE)},
+         EK_COMPARED("n, weighted by the stride along k"), EK_DEFAULT(3072, EK_ONE)},
     [CPU_PACK_B_MIN_REUSE] =
         {"cpu.pack_b.min_reuse",
          "Pack the operand that is read by vectors, though it could be read in place",
@@ -119,6 +119,10 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_LOOKAHEAD_RUNS] = {"cpu.lookahead.runs",
                             "The most separate runs of memory that are prefetched for one block",
                             EK_RANGE(EK_BESPOKE, 1, 2048), EK_DEFAULT(1024, EK_ONE)},
+    [CPU_LOOKAHEAD_PACE] =
+        {"cpu.lookahead.pace",
+         "The most steps of k for each vector that is prefetched, given the time",
+         EK_RANGE(EK_BESPOKE, 1, 16), EK_DEFAULT(4, EK_ONE)},
     /* Whoever reads the output next pays for too low a value, and a tuner cannot see that. */
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",

@@ -1,7 +1,7 @@
 /* The kernel of matrix products, on a block: its tiles, and what they prefetch. */
 #include "backend/cpu/kernels/tile.h"
 
-enum { STEPS = 4 };
+enum { STEPS = 4, C_ROW_STEPS = 12 };
 
 INLINE void finish_tile(const ek_epilogue *epilogue, split sums[MAX_ROWS][EK_MAX_TILE_VECTORS],
                         element *c, const int64_t *c_rows, tile_shape shape, bool reads_c) {
@@ -34,16 +34,15 @@ INLINE void take_unit_steps(tile *now, int64_t steps, tile_shape shape) {
     }
 }
 
-/* Prefetches so many vectors for each step. Returns how many of the steps are left when
+/* Prefetches so many vectors for each `pace` steps. Returns how many of the steps are left when
  * there is no more to prefetch. */
 INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_shape shape,
-                                        int vectors) {
+                                        int64_t left, int vectors, int64_t pace) {
     const int lines = STEPS * vectors * VECTOR_BYTES / EK_CACHE_LINE;
     ek_lookahead *const ahead = block->ahead;
     const int64_t a_step = block->a_step;
     ek_run_of_bytes run = ahead->now;
-    int64_t left = block->k;
-    for (; left >= STEPS; left -= STEPS) {
+    for (; left >= STEPS * pace; left -= STEPS * pace) {
         if (EK_UNLIKELY(run.begin >= run.end)) {
             if (ahead->next == ahead->last)
                 break;
@@ -54,31 +53,40 @@ INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_s
             const uintptr_t address = line == 0 || run.begin < run.end ? run.begin : run.end - 1;
             __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
         }
-        take_steps(now, STEPS, a_step, shape);
+        take_steps(now, STEPS * pace, a_step, shape);
     }
     ahead->now = run;
     return left;
+}
+
+INLINE void prefetch_row(const element *row, tile_shape shape) {
+    UNROLLED_FOR (int at = 0; at < shape.vectors * VECTOR_BYTES; at += EK_CACHE_LINE)
+        __builtin_prefetch((const char *)(row + shape.vectors * LANES) - 1 - at);
 }
 
 INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS], const element *b,
                           element *c, const int64_t *c_rows, tile_shape shape) {
     tile now;
     begin_tile(&now, a, b, block->b_step, shape);
-    if (block->prefetches_c)
-        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
-            UNROLLED_FOR (int at = 0; at < shape.vectors * VECTOR_BYTES; at += EK_CACHE_LINE)
-                __builtin_prefetch(
-                    (char *)(c + c_rows[i] + block->c_ahead + shape.vectors * LANES) - 1 - at);
 
     /* Large problems spend their time in large tiles, which prefetch about what memory can deliver
      * meanwhile; or in flat ones, which prefetch as much as they read if they read out of order. */
     const bool is_large = shape.vectors > 1 && 3 * shape.rows >= 2 * tile_rows(shape.vectors);
     const bool is_flat = shape.vectors > 1 && shape.rows * PARTS <= 4 && !IS_INTEGER;
     int64_t left = block->k;
+    /* All of c at once is more than L1 can wait for, so a long sum asks for a row at a time. */
+    if (is_large && block->prefetches_c && left >= 2 * shape.rows * C_ROW_STEPS)
+        _Pragma("GCC unroll 1") for (int i = 0; i < shape.rows; i++, left -= C_ROW_STEPS) {
+            prefetch_row(c + c_rows[i], shape);
+            take_steps(&now, C_ROW_STEPS, block->a_step, shape);
+        }
+    else if (block->prefetches_c)
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+            prefetch_row(c + c_rows[i] + block->c_ahead, shape);
     if (is_flat && block->ahead && block->m == shape.rows && block->b_step > shape.vectors * LANES)
-        left = take_steps_looking_ahead(block, &now, shape, shape.vectors);
+        left = take_steps_looking_ahead(block, &now, shape, left, shape.vectors, 1);
     else if (is_large && block->ahead)
-        left = take_steps_looking_ahead(block, &now, shape, 1);
+        left = take_steps_looking_ahead(block, &now, shape, left, 1, block->ahead->pace);
     if (is_large && !shape.last.is_ragged && block->a_step == 1 && left >= 4 * STEPS)
         take_unit_steps(&now, left, shape);
     else
