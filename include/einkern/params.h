@@ -49,7 +49,7 @@ EK_API ek_status ek_context_list_params(ek_context *context, ek_param_info *para
 /* Adds a bespoke size of the application's own, for ek_tune() and all of the above. Its name begins
  * with "app.", and has at most 60 letters, digits, dots and underscores. 1 <= minimum <=
  * default_value <= maximum. It takes any value that EINKERN_PARAMS or the tuning has for it. A
- * context holds up to 56, and declaring one again in the same way does nothing; with another
+ * context holds up to 64, and declaring one again in the same way does nothing; with another
  * default or range, it is an error. The texts are copied. */
 EK_API ek_status ek_context_declare_param(ek_context *context, const char *name,
                                           const char *description, int64_t default_value,

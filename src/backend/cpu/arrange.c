@@ -212,6 +212,23 @@ static bool is_streamed(const ek_planner *planner, const ek_schedule *schedule, 
                ek_planner_size(planner, CPU_STREAM_ROW_BYTES) / ek_size_of(problem->accumulator);
 }
 
+/* Whether L2 can hold so many rows of B in place. Rows that lie a large power of two apart evict
+ * each other. */
+static bool l2_holds_rows(const ek_planner *planner, const ek_problem *problem, int64_t rows) {
+    const int64_t step = first_of(problem, EK_K).stride[EK_B] * ek_size_of(problem->accumulator);
+    return (step & -step) <= ek_room_in(planner, CPU_L2_BYTES) / ek_max(rows, 1);
+}
+
+/* Whether B, if read in place, would be read once from beyond L2, strip by strip. */
+static bool goes_by_strips(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    return schedule->form == EK_FORM_OUTER && !schedule->is_thin &&
+           problem->extent[EK_N] > problem->extent[EK_M] &&
+           first_of(problem, EK_N).extent > 2 * ek_strip_width(schedule) &&
+           bytes_of(problem, EK_B) > ek_room_in(planner, CPU_L2_BYTES) &&
+           l2_holds_rows(planner, problem, ek_planner_size(planner, CPU_STRIP_ROWS));
+}
+
 /* How many rows of a stream to take at a time, or 0 if the sum is short enough to take whole. More
  * rows of A leave more time to fetch them, and make C dearer to visit. */
 static int64_t shallow_streams(const ek_planner *planner, const ek_problem *problem) {
@@ -221,7 +238,8 @@ static int64_t shallow_streams(const ek_planner *planner, const ek_problem *prob
                : ek_min(rows << ((m >= rows) + (m > 2 * rows)), EK_SHALLOW_DEPTH);
 }
 
-/* Vectors that are half empty cost it less than it would to flatten both B and C. */
+/* Vectors that are half empty cost it less than it would to flatten both B and C. Under several
+ * tiles, a long sum over a B that L3 holds is faster by strips. */
 static bool suits_shallow(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const ek_dtype dtype = problem->accumulator;
@@ -234,6 +252,10 @@ static bool suits_shallow(const ek_planner *planner, const ek_schedule *schedule
         m * (1 + ek_is_complex(dtype)) > ek_planner_size(planner, CPU_SHALLOW_ROWS))
         return false;
     const int64_t streams = shallow_streams(planner, problem);
+    if (streams && m > schedule->kernels->tile_rows[schedule->tile_vectors] &&
+        goes_by_strips(planner, schedule) && is_usable(planner, schedule, EK_B) &&
+        !ek_planner_reaches(planner, CPU_SHALLOW_MIN_BYTES, bytes_of(problem, EK_B)))
+        return false;
     return m * (streams ? streams : problem->extent[EK_K]) * ek_size_of(dtype) <=
                EK_SHALLOW_BYTES &&
            (streams ? is_streamed(planner, schedule, EK_B)
@@ -241,8 +263,19 @@ static bool suits_shallow(const ek_planner *planner, const ek_schedule *schedule
                                          problem->extent[EK_N] / lanes));
 }
 
+/* How much more a tile pays for B in place, where its rows crowd L1. L2 soon answers the misses. */
+static int64_t crowding_of_b(const ek_planner *planner, const ek_schedule *schedule,
+                             int64_t step_bytes) {
+    const ek_problem *const problem = &schedule->problem;
+    const bool stays_in_l2 =
+        goes_by_strips(planner, schedule) ||
+        (!schedule->is_large && l2_holds_rows(planner, problem, problem->extent[EK_K]));
+    return stays_in_l2 ? ek_min(ek_crowding(step_bytes), 2) : ek_crowding(step_bytes);
+}
+
 /* Packing costs a pass over the operand. It pays when each element is used often enough, and the
- * sooner the more cache lines and pages a tile would touch in place. */
+ * sooner the more cache lines and pages a tile would touch in place. That matters less while those
+ * lines are in L2, and hardly at all where a strip of B stays in L1. */
 static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
@@ -251,16 +284,22 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
     const int64_t step = ek_abs(k.stride[input]);
     const int64_t elements = ek_max(step * k.extent, (input == EK_A ? m : n) * k.extent);
     const bool fits_l1 = elements <= ek_room_in(planner, CPU_L1_BYTES) / size;
-    const bool is_a_strip =
-        step <= 2 * ek_strip_width(schedule) && step % schedule->kernels->lane_count == 0;
-    if (input == EK_B)
-        return !problem->is_prepacked && !schedule->is_thin &&
-               ek_planner_reaches(
-                   planner, CPU_PACK_B_MIN_REUSE,
-                   fits_l1 || is_a_strip ? 0 : ek_saturating_multiply(m, ek_crowding(step * size)));
-    const int64_t weight = step <= 1 ? step : 4 * ek_min(step, 16);
-    return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
-                              fits_l1 ? 0 : ek_saturating_multiply(n, weight));
+    if (input == EK_A) {
+        const int64_t weight = step <= 1 ? step : ek_min(4 * step, schedule->is_large ? 64 : 8);
+        return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
+                                  fits_l1 ? 0 : ek_saturating_multiply(n, weight));
+    }
+    const bool is_aligned = step % schedule->kernels->lane_count == 0;
+    const bool is_a_strip = is_aligned && step <= 2 * ek_strip_width(schedule);
+    const int64_t reuse =
+        fits_l1 || is_a_strip
+            ? 0
+            : ek_saturating_multiply(m, crowding_of_b(planner, schedule, step * size));
+    return !problem->is_prepacked && !schedule->is_thin &&
+           ek_planner_reaches(planner, CPU_PACK_B_MIN_REUSE,
+                              reuse / (!schedule->keeps_strips ? 1
+                                       : is_aligned            ? 4
+                                                               : 2));
 }
 
 /* Whether each cache line of C is written just once, and by one tile. */
@@ -279,19 +318,38 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
     return first_of(problem, EK_N).extent * size >= EK_CACHE_LINE;
 }
 
+/* How many rows of a large operand that is read in place to take at a time, or 0 for any number.
+ * Under one tile each long row is a stream. Otherwise a strip of them must stay in L1 for the next
+ * tile, and their pages in the TLB for the next strip. */
+static int64_t count_streams(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    const bool is_outer = schedule->form == EK_FORM_OUTER;
+    const int input = is_outer ? EK_B : EK_A;
+    if (schedule->is_shallow)
+        return shallow_streams(planner, problem);
+    if (schedule->form == EK_FORM_DOT || schedule->packed[input] || problem->is_prepacked)
+        return 0;
+    if (problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
+        is_streamed(planner, schedule, input))
+        return ek_planner_size(planner, CPU_STREAM_ROWS);
+    return problem->extent[EK_M] > 1 && goes_by_strips(planner, schedule)
+               ? ek_planner_size(planner, CPU_STRIP_ROWS)
+               : 0;
+}
+
 /* What to do about operands that are too large for the caches. */
 static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
-    const bool is_outer = schedule->form == EK_FORM_OUTER;
     /* Short sums over inputs in place go through memory in order, and the hardware keeps up with
-     * those. It does not with C, of which a tile writes a little to each of several rows. */
+     * those. It does not with C, of which a tile writes a little to each of several rows. Tiles of
+     * one vector have no time to spare for prefetching. */
     const bool can_look_ahead =
         schedule->packed[EK_A] || schedule->packed[EK_B] ||
-        problem->extent[EK_K] >=
-            ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) / ek_size_of(problem->accumulator);
+        (schedule->tile_vectors > 1 &&
+         problem->extent[EK_K] >= ek_planner_size(planner, CPU_LOOKAHEAD_DEPTH_BYTES) /
+                                      ek_size_of(problem->accumulator));
     const bool is_large =
-        is_outer && !schedule->is_thin && !schedule->quads && !schedule->is_shallow &&
-        ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, ek_problem_bytes(problem));
+        schedule->is_large && !schedule->is_thin && !schedule->quads && !schedule->is_shallow;
     schedule->lookahead_runs =
         is_large && can_look_ahead ? ek_planner_size(planner, CPU_LOOKAHEAD_RUNS) : 0;
     schedule->slowest_pace = ek_planner_size(planner, CPU_LOOKAHEAD_PACE);
@@ -299,21 +357,20 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
                             ? schedule->kernels->tile_rows[schedule->tile_vectors] *
                                   first_of(problem, EK_M).stride[EK_C]
                             : 0;
-
-    const int streamed = is_outer ? EK_B : EK_A;
-    const bool streams =
-        schedule->form != EK_FORM_DOT && !schedule->packed[streamed] && !problem->is_prepacked &&
-        problem->extent[EK_M] <= schedule->kernels->tile_rows[schedule->tile_vectors] &&
-        is_streamed(planner, schedule, streamed);
-    schedule->streams = schedule->is_shallow ? shallow_streams(planner, problem)
-                        : streams            ? ek_planner_size(planner, CPU_STREAM_ROWS)
-                                             : 0;
+    schedule->streams = count_streams(planner, schedule);
     schedule->bypasses_cache =
         can_bypass_cache(planner, schedule) &&
         ek_planner_reaches(planner, CPU_BYPASS_MIN_BYTES, bytes_of(problem, EK_C));
     if (schedule->bypasses_cache &&
         schedule->tile_vectors * planner->isa->vector_bytes % EK_CACHE_LINE != 0)
         schedule->tile_vectors = schedule->kernels->tile_vectors;
+}
+
+/* A lone operand that is as large as L2 leaves it too, as there is little to do between its visits.
+ */
+static int64_t weigh_operands(const ek_problem *problem) {
+    return ek_max(ek_problem_bytes(problem),
+                  ek_saturating_multiply(2, bytes_of(problem, ek_largest_operand(problem))));
 }
 
 /* A batch of small matrix-vector products is too little for a call of the kernel each, and one
@@ -382,6 +439,12 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
         schedule->flat = false;
         schedule->tile_vectors = arranged->extent[EK_M] <= schedule->kernels->tile_rows[4] ? 4 : 2;
     }
+    schedule->is_large =
+        form == EK_FORM_OUTER &&
+        ek_planner_reaches(planner, CPU_LOOKAHEAD_MIN_BYTES, weigh_operands(arranged));
+    schedule->keeps_strips =
+        form == EK_FORM_OUTER && !schedule->is_large &&
+        !ek_planner_reaches(planner, CPU_ROWS_MIN_DEPTH, arranged->extent[EK_K]);
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         schedule->packed[operand] = ek_operand_has(arranged, operand, EK_BATCH) &&
                                     (operand == EK_C || !schedule->is_shallow) &&

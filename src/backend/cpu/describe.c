@@ -72,11 +72,13 @@ void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
 static uint64_t mix_schedule(uint64_t hash, const ek_schedule *of) {
     const size_t rank = of->problem.rank, output_rank = (size_t)ek_role_begin(&of->problem, EK_K);
     const int64_t choices[] = {
-        of->form,           of->packed[EK_A],  of->packed[EK_B],  of->packed[EK_C],
-        of->is_thin,        of->quads != NULL, of->flat,          of->streams,
-        of->bypasses_cache, of->tile_vectors,  of->c_ahead,       of->lookahead_runs,
-        of->sweep_rows,     of->sweep_columns, of->looks_at_rows, of->parts,
-        of->threads,        of->is_shallow,    of->is_plain,      of->is_tiny};
+        of->form,         of->packed[EK_A],  of->packed[EK_B],
+        of->packed[EK_C], of->is_thin,       of->quads != NULL,
+        of->flat,         of->streams,       of->bypasses_cache,
+        of->tile_vectors, of->c_ahead,       of->lookahead_runs,
+        of->sweep_rows,   of->sweep_columns, of->looks_at_rows,
+        of->parts,        of->threads,       of->is_shallow,
+        of->is_plain,     of->is_tiny,       of->lookahead_runs ? of->slowest_pace : 0};
     hash = ek_mix_bytes(hash, choices, sizeof choices);
     hash = ek_mix_bytes(hash, of->problem.dimensions, rank * sizeof(ek_dimension));
     hash = ek_mix_bytes(hash, of->block, rank * sizeof *of->block);

@@ -21,7 +21,9 @@ typedef struct {
 
     /* How blocks meet the kernel: see arrange.c. */
     ek_form form;
-    bool swapped; /* A and B, and so M and N, have changed places */
+    bool swapped;      /* A and B, and so M and N, have changed places */
+    bool is_large;     /* outer products, of operands that do not stay in L2 */
+    bool keeps_strips; /* they do, and a strip of B stays in L1 while all of A passes */
     bool packed[EK_OPERANDS];
     bool is_thin;                 /* the thin kernels read the weights in place */
     const ek_quad_kernels *quads; /* if not NULL, these multiply the inputs as bytes */

@@ -89,11 +89,20 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.shallow.min_vectors",
          "Lay out such a matrix for its kernel, if there are enough columns to repay that",
          EK_COMPARED("vectors in a row of the output"), EK_DEFAULT(64, EK_ONE)},
+    [CPU_SHALLOW_MIN_BYTES] =
+        {"cpu.shallow.min_bytes",
+         "Use that kernel for a long sum under several tiles, since the large operand is beyond L3",
+         EK_COMPARED("bytes of the large operand"), EK_DEFAULT(8, EK_L2_BYTES)},
     [CPU_TABLES_MIN_TILES] = {"cpu.tables.min_tiles",
                               "Give a block of plain matrices to the kernel of large products, not "
                               "to that of small ones",
                               EK_COMPARED("tiles along the narrower side of a block"),
                               EK_DEFAULT(3, EK_ONE)},
+    [CPU_ROWS_MIN_DEPTH] =
+        {"cpu.rows.min_depth",
+         "Keep a few rows of A in L1, not a strip of B, though the operands stay in L2",
+         EK_COMPARED("k"), EK_DEFAULT(5.0 / 1024, EK_L1_BYTES),
+         EK_AFTER(ek_cpu_sizes[CPU_LOOKAHEAD_MIN_BYTES], false)},
     [CPU_PACK_A_MIN_REUSE] =
         {"cpu.pack_a.min_reuse",
          "Pack the operand that is read by scalars, though it could be read in place",
@@ -111,7 +120,8 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     /* How memory is kept busy. */
     [CPU_LOOKAHEAD_MIN_BYTES] = {"cpu.lookahead.min_bytes",
                                  "Prefetch the next block while multiplying this one",
-                                 EK_COMPARED("bytes of all operands"), EK_DEFAULT(2, EK_L2_BYTES)},
+                                 EK_COMPARED("bytes of all operands, or twice the largest"),
+                                 EK_DEFAULT(2, EK_L2_BYTES)},
     [CPU_LOOKAHEAD_DEPTH_BYTES] =
         {"cpu.lookahead.depth_bytes",
          "Sums shorter than this, over inputs in place, leave prefetching to the hardware",
@@ -151,6 +161,9 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                          "The same, in rows, for an operand that is read in place: each row is a "
                          "stream to prefetch",
                          EK_RANGE(EK_TILE, 1, EK_SHALLOW_DEPTH), EK_DEFAULT(8, EK_ONE)},
+    [CPU_STRIP_ROWS] = {"cpu.block.strip_rows",
+                        "The same where several tiles read each strip of it",
+                        EK_RANGE(EK_TILE, 1, 4 * KIB), EK_DEFAULT(64, EK_ONE)},
     [CPU_MAX_ROWS] = {"cpu.block.max_rows", "The most rows, columns or products that a block lists",
                       EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(4096, EK_ONE)},
     [CPU_RUN_BYTES] =

@@ -166,7 +166,8 @@ static bool suits_tiny_kernel(const ek_schedule *schedule) {
 }
 
 /* The kernel of small products starts a tile sooner than `outer`, but it needs evenly spaced rows,
- * prefetches nothing, and goes down one strip after another. That suits a narrow block. */
+ * prefetches nothing, and goes down one strip after another. That suits a narrow block, or strips
+ * that stay in L1. */
 static bool suits_small_kernel(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t m = ek_role_product(problem, schedule->block, EK_M);
@@ -176,9 +177,10 @@ static bool suits_small_kernel(const ek_planner *planner, const ek_schedule *sch
         problem->extent[EK_K] == 1 || (m > 1 && m != schedule->block[ek_role_begin(problem, EK_M)]))
         return false;
     const int64_t tile_rows = schedule->kernels->tile_rows[schedule->tile_vectors];
-    return !ek_planner_reaches(
-        planner, CPU_TABLES_MIN_TILES,
-        ek_min(ek_divide_up(m, tile_rows), ek_divide_up(n, ek_strip_width(schedule))));
+    return schedule->keeps_strips ||
+           !ek_planner_reaches(
+               planner, CPU_TABLES_MIN_TILES,
+               ek_min(ek_divide_up(m, tile_rows), ek_divide_up(n, ek_strip_width(schedule))));
 }
 
 /* A block of A that is too large for L2 is prefetched a sweep at a time. Otherwise the whole of the
