@@ -13,8 +13,18 @@
 typedef struct {
     int64_t depth, rows;           /* the most steps of k, and entries in a table */
     int64_t elements[EK_OPERANDS]; /* the most in a block of each operand */
+    int64_t batch_elements;        /* the most that are packed for several products at once */
     int64_t scratch_bytes;
 } block_limits;
+
+static bool has_innermost_batch(const ek_problem *problem) {
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        const int d = ek_innermost(problem, operand);
+        if (d >= 0 && ek_role_at(problem, d) == EK_BATCH)
+            return true;
+    }
+    return false;
+}
 
 static block_limits find_limits(const ek_planner *planner, const ek_schedule *schedule,
                                 int64_t bytes) {
@@ -33,7 +43,11 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                                               ek_alignment_of(problem->accumulator),
                            .rows = ek_planner_size(planner, CPU_MAX_ROWS),
                            .elements = {l3, passes_through ? l3 : l2, l3},
+                           .batch_elements = INT64_MAX,
                            .scratch_bytes = bytes};
+    /* Products share nothing, so packing many at once would only push them out of the cache. */
+    if (schedule->form == EK_FORM_OUTER && !has_innermost_batch(problem))
+        limits.batch_elements = buffer / 2;
     if (schedule->quads) /* B stays in bytes */
         limits.elements[EK_B] *= size;
     if (schedule->form != EK_FORM_OUTER)
@@ -81,7 +95,11 @@ static bool fits(const ek_schedule *schedule, const block_limits *limits) {
     if (counts[EK_K] > ek_max(limits->depth, 1) || !steps_evenly(schedule, EK_A) ||
         !steps_evenly(schedule, EK_B))
         return false;
-    return counts[EK_BATCH] * counts[EK_M] * counts[EK_K] <= limits->elements[EK_A] &&
+    const int64_t packed = schedule->packed[EK_A] * counts[EK_M] * counts[EK_K] +
+                           schedule->packed[EK_B] * counts[EK_N] * counts[EK_K] +
+                           schedule->packed[EK_C] * counts[EK_M] * counts[EK_N];
+    return (counts[EK_BATCH] == 1 || counts[EK_BATCH] * packed <= limits->batch_elements) &&
+           counts[EK_BATCH] * counts[EK_M] * counts[EK_K] <= limits->elements[EK_A] &&
            (problem->inputs < 2 ||
             counts[EK_BATCH] * counts[EK_N] * counts[EK_K] <= limits->elements[EK_B]) &&
            counts[EK_BATCH] * counts[EK_M] * counts[EK_N] <= limits->elements[EK_C] &&
