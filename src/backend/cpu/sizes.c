@@ -187,7 +187,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                           EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(1.0 / 8, EK_L2_BYTES)},
     [CPU_SUMS_BYTES] = {"cpu.block.sums_bytes",
                         "The size of a packed block of C that stays through several blocks of k",
-                        EK_RANGE(EK_TILE, 1, 4 * MIB), EK_DEFAULT(2, EK_L2_BYTES)},
+                        EK_RANGE(EK_TILE, 1, 2 * MIB), EK_DEFAULT(2, EK_L2_BYTES)},
 
     [CPU_SQUARE_BYTES] =
         {"cpu.structure.square_bytes",
