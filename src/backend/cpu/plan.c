@@ -46,10 +46,22 @@ static void end_pass(plan_builder *builder, ek_pass *pass) {
     ek_choose_tasks(planner, &pass->schedule, threads, builder->workspace_bytes / 2);
 }
 
+/* A sum counts as longer where it runs across short rows of the largest operand, and the output has
+ * far fewer. Threads that shared each row would prefetch each other's halves, and would fight over
+ * the output's cache lines between blocks of k. */
+static int64_t weigh_depth(const ek_problem *problem) {
+    const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N], k = problem->extent[EK_K];
+    const int innermost = ek_innermost(problem, ek_largest_operand(problem));
+    const bool crosses_short_rows = innermost >= 0 && ek_role_at(problem, innermost) != EK_K &&
+                                    problem->extent[EK_BATCH] == 1 && !problem->is_prepacked &&
+                                    ek_max(m, n) <= 2 * EK_PAGE / ek_size_of(problem->accumulator);
+    return crosses_short_rows && k / 16 >= ek_min(m, n) ? ek_saturating_multiply(k, 16) : k;
+}
+
 /* Into how many parts to split the sum. It depends on the shape alone, never on the threads. */
 static int64_t count_parts(const plan_builder *builder, const ek_problem *problem) {
     const ek_planner *const planner = &builder->planner;
-    const int64_t k = problem->extent[EK_K];
+    const int64_t k = weigh_depth(problem);
     const int64_t bytes = ek_saturating_multiply(ek_problem_elements(problem, EK_C),
                                                  ek_size_of(problem->accumulator));
     if (builder->is_small || !ek_planner_reaches(planner, CPU_SPLIT_MIN_DEPTH, k) ||

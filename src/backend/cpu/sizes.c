@@ -59,7 +59,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
          EK_COMPARED("uses of each element"), EK_DEFAULT(2, EK_ONE),
          EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
     [CPU_SPLIT_MIN_DEPTH] = {"cpu.split.min_depth", "Consider splitting a sum this long into parts",
-                             EK_COMPARED("k"), EK_DEFAULT(8192, EK_ONE),
+                             EK_COMPARED("k, weighted by the layout"), EK_DEFAULT(8192, EK_ONE),
                              EK_AFTER(ek_cpu_sizes[CPU_PLANNED_MIN_WORK], true)},
     [CPU_UNSPLIT_MIN_BYTES] =
         {"cpu.unsplit.min_bytes",
