@@ -70,13 +70,24 @@ static void a_gate_can_write_past_the_cache(void **state) {
 }
 
 static void a_long_sum_over_streams_goes_a_few_rows_at_a_time(void **state) {
-    ek_context *const context =
-        planning_context(state, "cpu.cache.l2_bytes=16384, cpu.stream.row_bytes=256");
+    ek_context *const context = planning_context(
+        state, "cpu.cache.l2_bytes=16384, cpu.stream.row_bytes=256, cpu.shallow.min_bytes=1");
     for (int type = 0; type < COUNT_OF(float_types); type++)
         for (int64_t rows = 1; rows <= 13; rows += 4)
             assert_right_with_any_scalars(
                 contraction_of("ik,kn->in", float_types[type], EXTENTS(rows, 141, 203)), context,
                 "shallow");
+    ek_context_destroy(context);
+}
+
+static void a_large_operand_in_place_goes_by_short_strips(void **state) {
+    ek_context *const context = planning_context(
+        state, "cpu.cache.l2_bytes=16384, cpu.block.strip_rows=16, cpu.shallow.rows=1");
+    for (int type = 0; type < COUNT_OF(float_types); type++)
+        for (int64_t rows = 13; rows <= 25; rows += 4)
+            assert_right_with_any_scalars(
+                contraction_of("ik,kn->in", float_types[type], EXTENTS(rows, 143, 203)), context,
+                " k=16");
     ek_context_destroy(context);
 }
 
@@ -134,6 +145,7 @@ int main(void) {
         FOR_EACH_ISA(a_gate_sums_over_axes_that_are_far_apart),
         FOR_EACH_ISA(a_gate_can_write_past_the_cache),
         FOR_EACH_ISA(a_long_sum_over_streams_goes_a_few_rows_at_a_time),
+        FOR_EACH_ISA(a_large_operand_in_place_goes_by_short_strips),
         FOR_EACH_ISA(one_row_against_short_rows_is_right_while_looking_ahead),
         FOR_EACH_ISA(narrow_blocks_are_multiplied_as_small_products),
         FOR_EACH_ISA(every_product_with_no_side_over_five_is_right),

@@ -3,8 +3,8 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from enum import Enum
 from dataclasses import dataclass
+from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np

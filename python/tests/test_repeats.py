@@ -30,7 +30,9 @@ def test_calls_that_differ_in_one_thing_keep_their_own_results():
 
 
 def test_each_call_reads_its_own_operands_into_a_new_array():
-    pairs = [(random_array((3, 5), seed=i), random_array((5, 2), seed=99 + i)) for i in range(OFTEN)]
+    pairs = [
+        (random_array((3, 5), seed=i), random_array((5, 2), seed=99 + i)) for i in range(OFTEN)
+    ]
     results = [einkern.matmul(a, b) for a, b in pairs]
     np.testing.assert_allclose(results, [a @ b for a, b in pairs])
 

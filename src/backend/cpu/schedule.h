@@ -19,7 +19,7 @@ typedef struct {
     const ek_isa *isa;
     const ek_kernels *kernels;
 
-    /* How blocks meet the kernel: see arrange.c. */
+    /* How blocks meet the kernel: see arrange.c and access.c. */
     ek_form form;
     bool swapped;      /* A and B, and so M and N, have changed places */
     bool is_large;     /* outer products, of operands that do not stay in L2 */
