@@ -236,14 +236,14 @@ __attribute__((noinline)) static void multiply_one_row(const ek_block *block) {
         const split factor = broadcast_element(a);
         _Pragma("GCC unroll 2") for (int64_t v = 0; v < wholes; v++)
             add_product(&sums[v], factor, load(b + v * LANES, whole()));
-        if (LANES > 1 && ragged)
+        if (ragged)
             add_product(&last, factor, load(b + wholes * LANES, first_lanes(ragged)));
     }
     const ek_epilogue *const epilogue = &block->epilogue;
     element *c = (element *)block->c + block->c_rows[0];
     for (int64_t v = 0; v < wholes; v++, c += LANES)
         finish(c, join(sums[v], epilogue), epilogue, epilogue->reads_c, whole());
-    if (LANES > 1 && ragged)
+    if (ragged)
         finish(c, join(last, epilogue), epilogue, epilogue->reads_c, first_lanes(ragged));
 }
 
