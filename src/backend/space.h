@@ -38,7 +38,7 @@ typedef struct {
 
     /* Checks a buffer, and finds it in the outermost one that it is a part of. If buffers are
      * pointers, that is NULL, with the address for an offset and no known end. */
-    ek_status (*locate)(ek_space *space, void *buffer, ek_region *region);
+    ek_status (*locate)(ek_space *space, void *buffer, bool is_output, ek_region *region);
     ek_status (*check_queue)(ek_space *space, void *queue);
 
     /* Called by the last holder. */

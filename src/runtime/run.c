@@ -27,7 +27,8 @@ ek_status ek_check_region(ek_space *space, int operand, ek_dtype dtype, ek_regio
     ek_region whole = {NULL, (int64_t)(uintptr_t)region.buffer, INT64_MAX};
     if (space) {
         EK_TRY(ek_space_check(space));
-        const ek_status status = space->operations->locate(space, region.buffer, &whole);
+        const ek_status status =
+            space->operations->locate(space, region.buffer, operand == EK_C, &whole);
         if (status != EK_OK)
             return EK_FAIL(status, "the data of %s: %s", ek_operand_name(operand).text,
                            ek_last_error());

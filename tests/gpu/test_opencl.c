@@ -75,6 +75,42 @@ static void plain_operations_run_on_the_callers_buffers_and_queues(void **state)
     clReleaseContext(c.context);
 }
 
+static void a_buffer_is_not_used_against_its_flags(void **state) {
+    (void)state;
+    const caller c = begin_caller();
+    ek_options options = {0};
+    assert_ok(
+        ek_context_create(&(ek_context_options){"opencl", .queue = c.queue}, &options.context));
+    float host[] = {1, 2, 3, 4};
+    const int64_t *const shape = EXTENTS(2, 2);
+    const cl_mem_flags flags[] = {CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, CL_MEM_READ_WRITE};
+    ek_view views[COUNT_OF(flags)];
+    for (int i = 0; i < COUNT_OF(flags); i++)
+        views[i] = on_device(
+            clCreateBuffer(c.context, flags[i] | CL_MEM_COPY_HOST_PTR, sizeof host, host, NULL),
+            shape, 0);
+    const ek_view *const read_only = &views[0], *const write_only = &views[1],
+                         *const both = &views[2];
+
+    assert_fails(ek_matmul(both, both, read_only, &options), EK_ERROR_ARGUMENT,
+                 "the output: the buffer is CL_MEM_READ_ONLY");
+    assert_fails(ek_matmul(both, both, write_only, &options), EK_ERROR_ARGUMENT,
+                 "the output: the buffer is CL_MEM_WRITE_ONLY");
+    assert_fails(ek_matmul(read_only, write_only, both, &options), EK_ERROR_ARGUMENT,
+                 "input 1: the buffer is CL_MEM_WRITE_ONLY");
+    assert_int_equal(counters_of(options.context).launches, 0);
+    assert_ok(ek_matmul(read_only, read_only, both, &options));
+    assert_int_equal(
+        clEnqueueReadBuffer(c.queue, both->data, CL_TRUE, 0, sizeof host, host, 0, NULL, NULL), 0);
+    assert_memory_equal(host, ((float[]){7, 10, 15, 22}), sizeof host);
+
+    ek_context_destroy(options.context);
+    for (int i = 0; i < COUNT_OF(views); i++)
+        clReleaseMemObject(views[i].data);
+    clReleaseCommandQueue(c.queue);
+    clReleaseContext(c.context);
+}
+
 static cl_int report_failed_command(cl_uint count, const cl_event *events) {
     clWaitForEvents(count, events);
     return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
@@ -272,9 +308,35 @@ static void the_suite_fails_on_a_device_that_computes_nothing(void **state) {
     ek_context_destroy(options.context);
 }
 
+static cl_int launch_small_blocks(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                                  const size_t *offset, const size_t *threads, const size_t *block,
+                                  cl_uint count, const cl_event *events, cl_event *event) {
+    return *block > 1 ? CL_INVALID_WORK_GROUP_SIZE
+                      : clEnqueueNDRangeKernel(queue, kernel, rank, offset, threads, block, count,
+                                               events, event);
+}
+
+static void a_block_too_large_for_its_kernel_names_a_remedy_that_works(void **state) {
+    (void)state;
+    const ek_options usual = {.context = open_context("opencl", "gpu.lockstep.threads=32")};
+    const ek_options small = {
+        .context = open_context("opencl", "gpu.lockstep.threads=32,gpu.block.max_threads=1")};
+    ek_tensor *const a = matrix_of(SIDE, SIDE, 1), *const c = matrix_of(SIDE, SIDE, 0);
+    ek_cl.clEnqueueNDRangeKernel = launch_small_blocks;
+    assert_fails(multiply(&usual, a, a, c), EK_ERROR_BACKEND, "a smaller gpu.block.max_threads");
+    assert_ok(multiply(&small, a, a, c));
+    ek_cl.clEnqueueNDRangeKernel = clEnqueueNDRangeKernel;
+    assert_all(c, SIDE);
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(c);
+    ek_context_destroy(usual.context);
+    ek_context_destroy(small.context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plain_operations_run_on_the_callers_buffers_and_queues),
+        cmocka_unit_test(a_buffer_is_not_used_against_its_flags),
         cmocka_unit_test(operations_are_queued_and_a_devices_failure_is_a_status),
         cmocka_unit_test(a_product_is_the_same_in_a_new_context_and_any_locale),
         cmocka_unit_test(a_device_without_f64_says_so_and_auto_does_without_it),
@@ -282,6 +344,7 @@ int main(void) {
         cmocka_unit_test(threads_share_a_device_and_an_input),
         cmocka_unit_test(a_forked_child_gets_an_error_and_no_hang),
         cmocka_unit_test(the_suite_fails_on_a_device_that_computes_nothing),
+        cmocka_unit_test(a_block_too_large_for_its_kernel_names_a_remedy_that_works),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

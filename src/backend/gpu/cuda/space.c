@@ -83,7 +83,8 @@ static ek_status join(ek_space *space, void *queue) {
 
 /* A kernel that touched a host pointer would ruin the context for the whole process. Where an
  * allocation ends is not asked: a caller may have mapped several side by side. */
-static ek_status locate(ek_space *space, void *buffer, ek_region *region) {
+static ek_status locate(ek_space *space, void *buffer, bool is_output, ek_region *region) {
+    (void)is_output;
     CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                         CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};

@@ -67,8 +67,10 @@ typedef struct _cl_event *cl_event;
     EACH(CL_QUEUE_DEVICE, 0x1091)                                                                  \
     EACH(CL_QUEUE_PROPERTIES, 0x1093)                                                              \
     EACH(CL_MEM_READ_WRITE, 1 << 0)                                                                \
+    EACH(CL_MEM_WRITE_ONLY, 1 << 1)                                                                \
     EACH(CL_MEM_READ_ONLY, 1 << 2)                                                                 \
     EACH(CL_MEM_COPY_HOST_PTR, 1 << 5)                                                             \
+    EACH(CL_MEM_FLAGS, 0x1101)                                                                     \
     EACH(CL_MEM_SIZE, 0x1102)                                                                      \
     EACH(CL_MEM_CONTEXT, 0x1106)                                                                   \
     EACH(CL_MEM_ASSOCIATED_MEMOBJECT, 0x1107)                                                      \

@@ -95,8 +95,15 @@ static ek_status enqueue(void *queue, const ek_launch *launch, cl_mem arguments)
     }
     const size_t threads = (size_t)ek_threads_in(launch->blocks, launch->block_size).threads;
     const size_t in_block = (size_t)launch->block_size.threads_per_block;
-    return EK_CL(clEnqueueNDRangeKernel, queue, launch->kernel, 1, NULL, &threads, &in_block, 0,
-                 NULL, NULL);
+    const cl_int code = ek_cl.clEnqueueNDRangeKernel(queue, launch->kernel, 1, NULL, &threads,
+                                                     &in_block, 0, NULL, NULL);
+    const ek_status status = ek_opencl_status("clEnqueueNDRangeKernel", code);
+    /* A kernel's own limit may be below the device's. CL_KERNEL_WORK_GROUP_SIZE is no reason to
+     * refuse beforehand, as a driver may still run the size that the kernel was compiled for. */
+    if (code == CL_INVALID_WORK_GROUP_SIZE || code == CL_OUT_OF_RESOURCES)
+        ek_set_error("%s in blocks of %zu threads; a smaller gpu.block.max_threads may help",
+                     ek_last_error(), in_block);
+    return status;
 }
 
 static ek_status launch_kernel(ek_gpu *gpu, void *queue, const ek_launch *launch) {

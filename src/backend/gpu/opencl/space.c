@@ -61,7 +61,20 @@ static ek_status join(ek_space *space, void *queue) {
     return status;
 }
 
-static ek_status locate(ek_space *space, void *buffer, ek_region *region) {
+/* A kernel that goes against a buffer's flags is undefined, and no driver need report it. An output
+ * may be read back between the launches of one call. */
+static ek_status check_access(cl_mem buffer, bool is_output) {
+    cl_ulong flags;
+    EK_TRY(EK_CL_GET(clGetMemObjectInfo, buffer, CL_MEM_FLAGS, flags));
+    if (flags & CL_MEM_WRITE_ONLY)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the buffer is CL_MEM_WRITE_ONLY, but kernels may read "
+                                          "it; create it as CL_MEM_READ_WRITE");
+    if (is_output && flags & CL_MEM_READ_ONLY)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the buffer is CL_MEM_READ_ONLY");
+    return EK_OK;
+}
+
+static ek_status locate(ek_space *space, void *buffer, bool is_output, ek_region *region) {
     cl_context context;
     cl_mem parent;
     size_t offset, size;
@@ -69,6 +82,7 @@ static ek_status locate(ek_space *space, void *buffer, ek_region *region) {
     if (context != context_of(space))
         return EK_FAIL(EK_ERROR_ARGUMENT, "the buffer is of another cl_context; to use that one, "
                                           "give one of its queues to ek_context_create()");
+    EK_TRY(check_access(buffer, is_output));
     EK_TRY(EK_CL_GET(clGetMemObjectInfo, buffer, CL_MEM_ASSOCIATED_MEMOBJECT, parent));
     EK_TRY(EK_CL_GET(clGetMemObjectInfo, buffer, CL_MEM_OFFSET, offset));
     EK_TRY(EK_CL_GET(clGetMemObjectInfo, buffer, CL_MEM_SIZE, size));
