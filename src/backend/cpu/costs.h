@@ -14,7 +14,8 @@ typedef struct {
 enum {
     EK_LATENCY_COST = 8, /* of a multiply-add, which bounds a step with few sums in flight */
     EK_FOLD_COST = 4,    /* of adding up a vector's lanes and storing the total */
-    EK_SETUP_COST = 80   /* of a copy, or of the dot kernel's tables */
+    EK_SETUP_COST = 40,  /* of the dot kernel's tables, or of a panel of C that is turned */
+    EK_COPY_COST = 160   /* of setting up the copy of an input, and waiting for it */
 };
 
 static inline ek_cost_units ek_cost_units_of(ek_dtype dtype, int lanes) {
@@ -31,7 +32,7 @@ static inline int64_t ek_shift_up(int64_t count, int shift) {
  */
 static inline int64_t ek_transposing_cost(ek_cost_units in, int64_t rows, int64_t columns) {
     const int shift = ek_min(rows, columns) >> in.piece_shift ? in.piece_shift : 0;
-    return EK_SETUP_COST + (2 * ek_shift_up(rows, shift) * ek_shift_up(columns, shift) << shift);
+    return 2 * ek_shift_up(rows, shift) * ek_shift_up(columns, shift) << shift;
 }
 
 /* With vectors along n. */
@@ -40,8 +41,8 @@ static inline int64_t ek_outer_cost(ek_cost_units in, const ek_product *p) {
     const int64_t waiting =
         vectors == 1 ? p->m >> 2 : 0; /* for loads: there is one to each multiply-add */
     return p->k * ek_max(sums * in.parts + waiting, EK_LATENCY_COST) + 2 * sums +
-           (p->b_column == 1 ? 0 : ek_transposing_cost(in, p->k, p->n)) +
-           (p->c_column == 1 ? 0 : ek_transposing_cost(in, p->m, p->n));
+           (p->b_column == 1 ? 0 : EK_COPY_COST + ek_transposing_cost(in, p->k, p->n)) +
+           (p->c_column == 1 ? 0 : EK_SETUP_COST + ek_transposing_cost(in, p->m, p->n));
 }
 
 /* With vectors along k. Its tiles are small, and so wait for their loads now and then. */
@@ -49,8 +50,8 @@ static inline int64_t ek_dot_cost(ek_cost_units in, const ek_product *p) {
     const int64_t sums = p->m * p->n;
     return ek_shift_up(p->k, in.lane_shift) * ek_max(sums * in.parts * 5 / 4, EK_LATENCY_COST) +
            sums * EK_FOLD_COST * in.parts + EK_SETUP_COST +
-           (p->a_step == 1 ? 0 : ek_transposing_cost(in, p->m, p->k)) +
-           (p->b_step == 1 ? 0 : ek_transposing_cost(in, p->k, p->n));
+           (p->a_step == 1 ? 0 : EK_COPY_COST + ek_transposing_cost(in, p->m, p->k)) +
+           (p->b_step == 1 ? 0 : EK_COPY_COST + ek_transposing_cost(in, p->k, p->n));
 }
 
 #endif

@@ -12,8 +12,7 @@ static int64_t depth_of(const ek_planner *planner, ek_dtype dtype, int size) {
  */
 static bool is_plain(const ek_planner *planner, ek_dtype dtype, const ek_product *p) {
     const ek_cost_units units = ek_cost_units_of(dtype, planner->isa->kernels[dtype]->lane_count);
-    return p->b_column == 1 && p->c_column == 1 &&
-           p->k <= depth_of(planner, dtype, CPU_DEPTH_BYTES) &&
+    return p->b_column == 1 && p->k <= depth_of(planner, dtype, CPU_DEPTH_BYTES) &&
            !ek_planner_reaches(
                planner, CPU_COMPARE_MIN_CYCLES,
                p->k * (p->m * ek_shift_up(p->n, units.lane_shift) + EK_LATENCY_COST) / 2);
@@ -27,6 +26,10 @@ static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *
     const ek_kernels *const kernels = planner->isa->kernels[dtype];
     const ek_cost_units units = ek_cost_units_of(dtype, kernels->lane_count);
     const ek_product turned = ek_turned_product(given);
+    if (given->b_column != 1 && is_plain(planner, dtype, &turned)) {
+        *direct = (ek_direct){turned, kernels->product_for(&turned), .is_turned = true, .depth = given->k};
+        return;
+    }
     const int64_t along_n = ek_outer_cost(units, given), along_m = ek_outer_cost(units, &turned);
     const bool turns_for_dot = given->a_step != 1 || (given->b_step == 1 && given->n > given->m);
     direct->is_dot = (given->a_step == 1 || given->b_step == 1) &&
@@ -39,14 +42,15 @@ static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *
     direct->depth =
         depth_of(planner, dtype, direct->is_dot ? CPU_DOT_DEPTH_BYTES : CPU_DEPTH_BYTES);
     const ek_product *const p = &direct->product;
-    const bool is_in_place =
-        !direct->is_dot && p->b_column == 1 && p->c_column == 1 && p->k <= direct->depth;
-    direct->run = is_in_place ? kernels->product_for(p) : ek_multiply_in_pieces;
+    const bool is_whole = (direct->is_dot ? p->b_step : p->b_column) == 1 && p->k <= direct->depth;
+    direct->run = !is_whole        ? ek_multiply_in_pieces
+                  : direct->is_dot ? ek_multiply_by_dots
+                                   : kernels->product_for(p);
 }
 
 static void plan_product(const ek_planner *planner, ek_dtype dtype, const ek_product *product,
                          ek_direct *direct) {
-    if (is_plain(planner, dtype, product))
+    if (product->c_column == 1 && is_plain(planner, dtype, product))
         *direct = (ek_direct){*product, planner->isa->kernels[dtype]->product_for(product),
                               .depth = product->k};
     else

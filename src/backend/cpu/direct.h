@@ -22,6 +22,10 @@ typedef struct {
 ek_status ek_multiply_in_pieces(const ek_product *p, const void *a, const void *b, void *c,
                                 const ek_epilogue *epilogue);
 
+/* A shorter way for dot products of inputs in place, in one block of k. */
+ek_status ek_multiply_by_dots(const ek_product *p, const void *a, const void *b, void *c,
+                              const ek_epilogue *epilogue);
+
 /* Whether the direct strategy can serve a small problem, and should. */
 bool ek_plan_direct(const ek_planner *planner, const ek_problem *problem, ek_direct *direct);
 

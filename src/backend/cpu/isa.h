@@ -72,8 +72,7 @@ typedef struct {
     ek_kernel dot_list, lanes_list;
     /* For each of the items, c[i] from the rows of a and b at i * a_step and i * b_step. */
     ek_kernel short_dots;
-    /* Finds the function that is `outer` for a whole product, whose B and C have columns of
-     * stride 1. */
+    /* Finds the function that is `outer` for a whole product, whose B has columns of stride 1. */
     ek_product_fn (*product_for)(const ek_product *product);
     /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */
     int64_t (*peak)(int64_t rounds);

@@ -3,8 +3,8 @@
 #include "backend/cpu/kernels/outer.h"
 #include "backend/cpu/kernels/shallow.h"
 #include "backend/cpu/kernels/short_dots.h"
-#include "backend/cpu/kernels/small.h"
 #include "backend/cpu/kernels/tiny.h"
+#include "backend/cpu/kernels/turned.h"
 
 static int64_t peak(int64_t rounds) {
     enum { CHAINS = VECTOR_BYTES == 16 ? 14 : 12 }; /* at least latency times throughput */

@@ -169,10 +169,14 @@ EACH_LEAST(DEFINE_LEAST)
 static const ek_product_fn least[2][LEAST_SIDE - 1][LEAST_SIDE - 1] = {EACH_LEAST(LIST_LEAST)};
 
 /* No strip is left with one vector alone, which would be bound by its loads. */
+INLINE int strip_vectors(int64_t left) {
+    return IS_INTEGER ? 1 : left <= 3 ? (int)left : next_tile(left, TILE_VECTORS);
+}
+
 static ek_status multiply_in_tiles(const ek_product *p, const void *a, const void *b, void *c,
                                    const ek_epilogue *epilogue) {
     for (int64_t column = 0, left = vectors_in(p->n); left > 0;) {
-        const int vectors = IS_INTEGER ? 1 : left <= 3 ? (int)left : next_tile(left, TILE_VECTORS);
+        const int vectors = strip_vectors(left);
         const int width = width_of(ek_min(p->n - column, (int64_t)vectors * LANES)),
                   height = height_of(width);
         for (int64_t row = 0, rows; row < p->m; row += rows) {
@@ -187,7 +191,7 @@ static ek_status multiply_in_tiles(const ek_product *p, const void *a, const voi
     return EK_OK;
 }
 
-static ek_product_fn product_for(const ek_product *p) {
+INLINE ek_product_fn tiles_for(const ek_product *p) {
     if (p->n > MOST_VECTORS * LANES)
         return multiply_in_tiles;
     if (HAS_LEAST && ek_max(p->n, ek_max(p->m, p->k)) <= LEAST_SIDE && ek_min(p->m, p->k) > 1 &&
