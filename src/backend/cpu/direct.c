@@ -27,7 +27,8 @@ static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *
     const ek_cost_units units = ek_cost_units_of(dtype, kernels->lane_count);
     const ek_product turned = ek_turned_product(given);
     if (given->b_column != 1 && is_plain(planner, dtype, &turned)) {
-        *direct = (ek_direct){turned, kernels->product_for(&turned), .is_turned = true, .depth = given->k};
+        *direct = (ek_direct){turned, kernels->product_for(&turned), .is_turned = true,
+                              .depth = given->k};
         return;
     }
     const int64_t along_n = ek_outer_cost(units, given), along_m = ek_outer_cost(units, &turned);

@@ -87,11 +87,12 @@ static void multiply_columns(const ek_direct *direct, ek_product piece, const ch
                     ? &(ek_plane){piece.n, piece.k, p->b_column, p->b_step, piece.b_column, 1}
                     : &(ek_plane){piece.k, piece.n, p->b_step, p->b_column, piece.b_step, 1},
                 size);
-        if (direct->is_dot)
+        if (direct->is_dot) {
             multiply_by_dots(direct, &piece, a, copy ? copy : b, c, epilogue);
-        else
-            direct->isa->kernels[direct->dtype]->product_for(&piece)(&piece, a, copy ? copy : b, c,
-                                                                     epilogue);
+        } else {
+            const ek_product_fn kernel = direct->isa->kernels[direct->dtype]->product_for(&piece);
+            kernel(&piece, a, copy ? copy : b, c, epilogue);
+        }
         if (t == 0 && depth < p->k) {
             own = epilogue ? *epilogue : (ek_epilogue){.alpha = ek_one(direct->dtype)};
             ek_continue_sum(&own, direct->dtype);

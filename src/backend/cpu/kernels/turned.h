@@ -45,7 +45,9 @@ INLINE void turn_band(band at, edge lanes) {
     for (; at.columns > 0; at.columns -= LANES, at.sums += LANES) {
         raw_vector square[LANES];
         UNROLLED_FOR (int i = 0; i < LANES; i++)
-            square[i] = load_raw(at.sums + (lanes.is_ragged && i % height >= at.rows ? 0 : i % height) * PANEL_COLUMNS);
+            square[i] =
+                load_raw(at.sums + (lanes.is_ragged && i % height >= at.rows ? 0 : i % height) *
+                                       PANEL_COLUMNS);
         transpose_square(square);
         UNROLLED_FOR (int j = 0; j < LANES; j++, at.c += at.c_column) {
             if (j == at.columns)
