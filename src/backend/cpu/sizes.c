@@ -221,6 +221,10 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.task.idle_divisor",
          "Tasks are cut until no thread would idle for more than one part in this many",
          EK_RANGE(EK_BESPOKE, 1, 256), EK_DEFAULT(16, EK_ONE)},
+    [CPU_PACKING_COST] =
+        {"cpu.task.packing_cost",
+         "The multiply-adds that packing an element is worth, which keeps tasks from being small",
+         EK_RANGE(EK_BESPOKE, 1, 256), EK_DEFAULT(1.0 / 4, EK_VECTOR_BYTES)},
     [CPU_SPLIT_PARTS] = {"cpu.split.parts", "The most parts that a sum is split into",
                          EK_RANGE(EK_BESPOKE, 2, 1024), EK_DEFAULT(64, EK_ONE)},
 

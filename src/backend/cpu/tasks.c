@@ -1,7 +1,11 @@
 /* Grouping blocks into tasks, and ordering both the tasks and the tiles within a block. */
 #include "backend/cpu/buffers.h"
 #include "backend/cpu/sizes.h"
+#include "base/memory.h"
 #include "problem/routine.h"
+
+#include <math.h>
+#include <string.h>
 
 /* The blocks of a task, each of which keeps its own packed C while the task goes through K. */
 static int64_t blocks_per_task(const ek_schedule *schedule) {
@@ -44,11 +48,22 @@ static int64_t count_tasks(const ek_schedule *schedule) {
     return tasks;
 }
 
+/* A piece of only a few strips is too coarse to share evenly, so its last may be a narrow one. */
+static int64_t task_granule(const ek_schedule *schedule, int d) {
+    const ek_problem *const problem = &schedule->problem;
+    const bool may_narrow = schedule->form == EK_FORM_OUTER && ek_role_at(problem, d) == EK_N &&
+                            !problem->is_prepacked && !schedule->quads && !ek_is_routine(problem);
+    const int64_t granule = ek_granule(schedule, d);
+    return may_narrow && schedule->task[d] > granule && schedule->task[d] < 16 * granule
+               ? ek_min(granule, EK_CACHE_LINE / ek_size_of(problem->accumulator))
+               : granule;
+}
+
 /* Cuts a role's slowest dimension into one more piece, if any can take it. */
 static bool cut_role(ek_schedule *schedule, ek_role role) {
     const ek_problem *const problem = &schedule->problem;
     for (int d = problem->role_end[role] - 1; d >= ek_role_begin(problem, role); d--) {
-        const int64_t extent = problem->dimensions[d].extent, granule = ek_granule(schedule, d);
+        const int64_t extent = problem->dimensions[d].extent, granule = task_granule(schedule, d);
         if (schedule->task[d] <= granule)
             continue;
         const int64_t piece = ek_divide_up(extent, ek_divide_up(extent, schedule->task[d]) + 1);
@@ -59,15 +74,33 @@ static bool cut_role(ek_schedule *schedule, ek_role role) {
     return false;
 }
 
-/* Whether no thread will idle for more than 1 / divisor of the time: because there are many tasks,
- * or because a thread that gets only whole ones does not get much more than its share. */
-static bool is_balanced(const ek_schedule *schedule, int64_t divisor) {
+/* The work of a thread that gets only whole tasks, over its fair share. */
+static double imbalance(const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t turns = ek_divide_up(schedule->tasks * schedule->parts, schedule->threads);
     double most = (double)(turns * schedule->threads) / (double)schedule->parts;
     for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
         most *= (double)schedule->task[d] / (double)problem->dimensions[d].extent;
-    return schedule->threads == 1 || turns >= divisor || most <= 1 + 1 / (double)divisor;
+    return most;
+}
+
+/* Whether no thread will idle for more than 1 / divisor of the time: because there are many tasks,
+ * or because they are even. */
+static bool is_balanced(const ek_schedule *schedule, int64_t divisor) {
+    return schedule->threads == 1 ||
+           ek_divide_up(schedule->tasks * schedule->parts, schedule->threads) >= divisor ||
+           imbalance(schedule) <= 1 + 1 / (double)divisor;
+}
+
+/* A task's time over that of its arithmetic, since each fetches its own inputs. */
+static double overhead(const ek_planner *planner, const ek_schedule *schedule) {
+    double total = 1;
+    for (int input = EK_A; input <= EK_B; input++)
+        total += (double)ek_planner_size(planner, CPU_PACKING_COST) /
+                 (schedule->packed[input] ? 1 : 4) /
+                 (double)ek_role_product(&schedule->problem, schedule->task,
+                                         input == EK_A ? EK_N : EK_M);
+    return total;
 }
 
 /* A triangle's rows differ in length. Cut into twice as many stretches as there are threads and
@@ -81,20 +114,35 @@ static bool pairs_off(const ek_schedule *schedule, int64_t divisor) {
 
 /* Cutting the batch is free. Cutting M or N makes two threads read the same B or A, so the longer
  * of them is cut. */
+static bool cut_once(ek_schedule *schedule, bool is_triangle) {
+    const ek_problem *const problem = &schedule->problem;
+    const bool m_is_longer = is_triangle || ek_role_product(problem, schedule->task, EK_M) >=
+                                                ek_role_product(problem, schedule->task, EK_N);
+    return cut_role(schedule, EK_BATCH) || cut_role(schedule, m_is_longer ? EK_M : EK_N) ||
+           cut_role(schedule, m_is_longer ? EK_N : EK_M);
+}
+
+/* Cuts until the threads are balanced, and then goes back to any earlier cut that was faster. */
 static void balance(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
-    for (;;) {
+    const bool is_triangle = ek_has_structure(problem, EK_C);
+    const int64_t divisor = ek_planner_size(planner, CPU_IDLE_DIVISOR);
+    const size_t bytes = (size_t)problem->rank * sizeof *schedule->task;
+    int64_t best[EK_MAX_DIMENSIONS];
+    double least = INFINITY;
+    for (bool is_last = false; !is_last;) {
         schedule->tasks = count_tasks(schedule);
-        const bool is_triangle = ek_has_structure(problem, EK_C);
-        if ((is_triangle ? pairs_off : is_balanced)(schedule,
-                                                    ek_planner_size(planner, CPU_IDLE_DIVISOR)))
-            break;
-        const bool m_is_longer = is_triangle || ek_role_product(problem, schedule->task, EK_M) >=
-                                                    ek_role_product(problem, schedule->task, EK_N);
-        if (!cut_role(schedule, EK_BATCH) && !cut_role(schedule, m_is_longer ? EK_M : EK_N) &&
-            !cut_role(schedule, m_is_longer ? EK_N : EK_M))
-            break;
+        is_last = (is_triangle ? pairs_off : is_balanced)(schedule, divisor);
+        const double time =
+            is_triangle ? 0 : (is_last ? 1 : imbalance(schedule)) * overhead(planner, schedule);
+        if (time <= least) {
+            least = time;
+            memcpy(best, schedule->task, bytes);
+        }
+        is_last = is_last || !cut_once(schedule, is_triangle);
     }
+    memcpy(schedule->task, best, bytes);
+    schedule->tasks = count_tasks(schedule);
     schedule->threads = (int32_t)ek_min(schedule->threads, schedule->tasks * schedule->parts);
     for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
         schedule->block[d] =
