@@ -17,11 +17,19 @@ typedef struct {
     int64_t scratch_bytes;
 } block_limits;
 
-static bool has_innermost_batch(const ek_problem *problem) {
+/* Whether some operand's products are interleaved so finely that one alone has only short runs. */
+static bool has_inner_batch(const ek_planner *planner, const ek_problem *problem) {
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        const int d = ek_innermost(problem, operand);
-        if (d >= 0 && ek_role_at(problem, d) == EK_BATCH)
-            return true;
+        const int64_t run =
+            ek_planner_size(planner, CPU_RUN_BYTES) / ek_size_of(problem->dtype[operand]);
+        uint8_t order[EK_MAX_DIMENSIONS];
+        const int rank = ek_problem_memory_order(problem, operand, order);
+        bool has_met_batch = false;
+        for (int i = 0; i < rank; i++)
+            if (ek_role_at(problem, order[i]) == EK_BATCH)
+                has_met_batch |= ek_abs(problem->dimensions[order[i]].stride[operand]) < run;
+            else if (has_met_batch)
+                return true;
     }
     return false;
 }
@@ -46,7 +54,7 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                            .batch_elements = INT64_MAX,
                            .scratch_bytes = bytes};
     /* Products share nothing, so packing many at once would only push them out of the cache. */
-    if (schedule->form == EK_FORM_OUTER && !has_innermost_batch(problem))
+    if (schedule->form == EK_FORM_OUTER && !has_inner_batch(planner, problem))
         limits.batch_elements = buffer / 2;
     if (schedule->quads) /* B stays in bytes */
         limits.elements[EK_B] *= size;
@@ -147,22 +155,29 @@ typedef struct {
     bool is_final[EK_MAX_DIMENSIONS];
 } block_search;
 
-/* The bytes of an operand that a block covers without a gap of a cache line. */
-static double contiguous_bytes(const block_search *search, int operand) {
-    const ek_problem *const problem = &search->schedule->problem;
+/* The time to stream an operand block by block, over that of one long run. A run of memory may go
+ * on over gaps of less than a cache line, though it then carries the bytes of other blocks too. */
+static double streaming_cost(const block_search *search, int operand) {
+    const ek_schedule *const schedule = search->schedule;
+    const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->dtype[operand]);
-    int64_t run = size;
+    const bool bypasses = operand == EK_C && schedule->bypasses_cache; /* waits for little */
+    const double start = search->run_bytes / (bypasses ? 4 : 1);
     if (operand == EK_B && problem->is_prepacked)
-        return (double)(size * ek_strip_width(search->schedule) *
-                        ek_role_product(problem, search->schedule->block, EK_K));
+        return 1 + start / (double)(size * ek_strip_width(schedule) *
+                                    ek_role_product(problem, schedule->block, EK_K));
+    int64_t run = size;
+    double least = 1 + start / (double)run, carried = 1;
     for (int i = 0; i < search->ranks[operand]; i++) {
         const int d = search->orders[operand][i];
         const int64_t stride = ek_abs(problem->dimensions[d].stride[operand]) * size;
         if (stride > run + EK_CACHE_LINE / 2)
             break;
-        run += stride * (search->schedule->block[d] - 1);
+        run += stride * (schedule->block[d] - 1);
+        least = fmin(least, carried * (1 + start / (double)run));
+        carried *= (double)problem->dimensions[d].extent / (double)schedule->block[d];
     }
-    return (double)run;
+    return least;
 }
 
 /* The time that the blocks spend on all but arithmetic, in bytes streamed. */
@@ -178,9 +193,7 @@ static double traffic(const block_search *search) {
     const double visits[EK_OPERANDS] = {blocks[EK_N], blocks[EK_M], blocks[EK_K]};
     double total = all_blocks * EK_PAGE; /* for setting each up */
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        const bool bypasses = operand == EK_C && schedule->bypasses_cache; /* waits for little */
-        const double first_visit =
-            1 + search->run_bytes / (bypasses ? 4 : 1) / contiguous_bytes(search, operand);
+        const double first_visit = streaming_cost(search, operand);
         /* C is read and written again, after adding up the lanes of a dot product. An input is
          * packed again, but for the outer form's A, which stays packed while a task goes along N.
          */

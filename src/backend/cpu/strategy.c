@@ -95,7 +95,8 @@ static bool is_tiny_batch(const ek_isa *isa, const ek_problem *problem) {
 }
 
 /* What vectorising across the batch must transpose for each product, less what the other forms
- * would have to. */
+ * would have to. Its multiply-adds count too, at two to an element: its small tiles take half as
+ * long again as theirs, and more if the batch leaves lanes idle. */
 static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t k = problem->extent[EK_K];
@@ -103,6 +104,10 @@ static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
     int64_t balance = 0;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         balance += runs_along(problem, operand, EK_BATCH) ? -elements[operand] : elements[operand];
+    const double batch = (double)problem->extent[EK_BATCH];
+    const double slowdown = (double)ek_round_up(problem->extent[EK_BATCH], lanes) / batch - 0.5;
+    balance += (int64_t)(slowdown / 2 * (double)(m * n * k / lanes) *
+                         (1 + ek_is_complex(problem->accumulator)));
     /* A list of dot products has next to no overhead, so transposing must win by more. */
     return ek_saturating_multiply(ek_max(balance, 0), is_list_of_dots(problem, lanes) ? 4 : 1);
 }

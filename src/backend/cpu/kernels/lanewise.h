@@ -101,23 +101,29 @@ INLINE void dot_grid(const ek_block *block, grid *tile, grid_shape shape, const 
     exchange_grid(block, c_rows, c_columns, shape, list, true);
 }
 
-/* Only the whole vectors. */
+INLINE void lanes_vector(const ek_block *block, grid *tile, grid_shape shape, const int64_t *c_rows,
+                         const int64_t *c_columns, int64_t lane, edge lanes) {
+    const int64_t a_step = block->a_step, b_step = block->b_step;
+    clear_grid(tile, shape);
+    for (int64_t left = block->k, a_at = lane, b_at = lane; left;
+         left--, a_at += a_step, b_at += b_step)
+        step_grid(tile, shape, a_at, b_at, lanes);
+    const ek_epilogue epilogue = block->epilogue;
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
+        element *const row = (element *)block->c + c_rows[i] + lane;
+        UNROLLED_FOR (int j = 0; j < shape.columns; j++)
+            finish(row + c_columns[j], join(tile->sums[i][j], &epilogue), &epilogue,
+                   epilogue.reads_c, lanes);
+    }
+}
+
 INLINE void lanes_grid(const ek_block *block, grid *tile, grid_shape shape, const int64_t *c_rows,
                        const int64_t *c_columns) {
-    const int64_t a_step = block->a_step, b_step = block->b_step;
-    for (int64_t lane = 0; lane + LANES <= block->lanes; lane += LANES) {
-        clear_grid(tile, shape);
-        for (int64_t left = block->k, a_at = lane, b_at = lane; left;
-             left--, a_at += a_step, b_at += b_step)
-            step_grid(tile, shape, a_at, b_at, whole());
-        const ek_epilogue epilogue = block->epilogue;
-        UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
-            element *const row = (element *)block->c + c_rows[i] + lane;
-            UNROLLED_FOR (int j = 0; j < shape.columns; j++)
-                finish(row + c_columns[j], join(tile->sums[i][j], &epilogue), &epilogue,
-                       epilogue.reads_c, whole());
-        }
-    }
+    int64_t lane = 0;
+    for (; lane + LANES <= block->lanes; lane += LANES)
+        lanes_vector(block, tile, shape, c_rows, c_columns, lane, whole());
+    if (LANES > 1 && lane < block->lanes)
+        lanes_vector(block, tile, shape, c_rows, c_columns, lane, first_lanes(block->lanes - lane));
 }
 
 typedef struct {
@@ -282,13 +288,7 @@ static void dot(const ek_block *block) {
 }
 
 static void across_lanes(const ek_block *block) {
-    const int64_t ragged = block->lanes % LANES;
     multiply_grids(block, false);
-    for (corner at = {0, 0}; ragged && at.row < block->m; at.row++)
-        for (at.column = 0; at.column < block->n; at.column++)
-            lanes_run(block, start_run(block, at, true),
-                      (element *)block->c + block->c_rows[at.row] + block->c_columns[at.column],
-                      block->lanes - ragged, 1, first_lanes(ragged));
 }
 
 static void dot_list(const ek_block *block) {
