@@ -31,7 +31,7 @@ static void views_of_views_address_the_right_elements(void **state) {
     (void)state;
     ek_tensor *const whole = counting(3, EXTENTS(2, 3, 4)), *views[4] = {NULL};
     int32_t found[24];
-    assert_ok(ek_tensor_slice(whole, -1, 3, 2, -2, &views[0]));
+    assert_ok(ek_tensor_slice(whole, -1, -1, 2, -2, &views[0]));
     assert_ok(ek_tensor_transpose(views[0], (int32_t[]){2, 0, -2}, &views[1]));
     assert_ok(ek_tensor_reshape(views[1], 3, EXTENTS(2, 1, 6), &views[2]));
     assert_ok(ek_tensor_restride(views[2], 2, EXTENTS(2, 2), EXTENTS(0, 5), -3, &views[3]));
@@ -94,6 +94,7 @@ static void nothing_reaches_outside_a_storage(void **state) {
     ek_tensor *const t = counting(2, EXTENTS(2, 3)), *view = NULL;
     assert_fails(ek_tensor_slice(t, 1, 1, 2, 2, &view), EK_ERROR_SHAPE, "whose extent is 3");
     assert_fails(ek_tensor_slice(t, 1, 1, 3, INT64_MIN, &view), EK_ERROR_SHAPE, "do not fit");
+    assert_fails(ek_tensor_slice(t, 1, -4, 1, 1, &view), EK_ERROR_SHAPE, "from -4");
     assert_fails(ek_tensor_slice(t, 2, 0, 1, 1, &view), EK_ERROR_SPEC, "no axis 2");
     assert_fails(ek_tensor_transpose(t, (int32_t[]){1, -1}, &view), EK_ERROR_SPEC, "twice");
     assert_fails(ek_tensor_reshape(t, 1, EXTENTS(7), &view), EK_ERROR_SHAPE, "not as many");

@@ -38,8 +38,8 @@ EK_API ek_view ek_tensor_view(const ek_tensor *tensor);
 /* Each of the next four gives another tensor on the same storage, for ek_tensor_destroy(). A
  * negative axis counts from the end. A view that does not fit is EK_ERROR_SHAPE. */
 
-/* `count` positions along one axis, from `start`, `step` apart. The step may be negative or 0, but
- * unlike in ek_expr_slice() the start may not be negative. */
+/* `count` positions along one axis, from `start`, `step` apart. A negative start counts from the
+ * end. The step may be negative, or 0 to repeat one position. */
 EK_API ek_status ek_tensor_slice(const ek_tensor *tensor, int32_t axis, int64_t start,
                                  int64_t count, int64_t step, ek_tensor **view);
 

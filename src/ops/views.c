@@ -38,10 +38,11 @@ ek_status ek_tensor_slice(const ek_tensor *tensor, int32_t axis, int64_t start, 
     EK_REQUIRE(tensor);
     EK_TRY(find_axis(tensor, &axis));
     const int64_t extent = tensor->shape[axis];
+    const int64_t first = start < 0 ? start + extent : start;
     int64_t length = 0;
-    if (count < 0 || start < 0 || start > extent - (count > 0) ||
-        (count > 0 && (!ek_checked_multiply(count - 1, step, &length) || length < -start ||
-                       length >= extent - start)))
+    if (count < 0 || first < 0 || first > extent - (count > 0) ||
+        (count > 0 && (!ek_checked_multiply(count - 1, step, &length) || length < -first ||
+                       length >= extent - first)))
         return EK_FAIL(EK_ERROR_SHAPE,
                        "%" PRId64 " positions from %" PRId64 " in steps of %" PRId64
                        " do not fit axis %d, whose extent is %" PRId64,
@@ -51,7 +52,7 @@ ek_status ek_tensor_slice(const ek_tensor *tensor, int32_t axis, int64_t start, 
     sliced.shape[axis] = count;
     /* Only an empty tensor can have strides that overflow, and they do not matter to it. */
     if (!ek_checked_multiply(tensor->strides[axis], count > 1 ? step : 1, &sliced.strides[axis]) ||
-        !ek_checked_multiply(tensor->strides[axis], count > 0 ? start : 0, &offset))
+        !ek_checked_multiply(tensor->strides[axis], count > 0 ? first : 0, &offset))
         offset = 0;
     return ek_tensor_restride(tensor, sliced.rank, sliced.shape, sliced.strides, offset, view);
 }
