@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static const double first_delay = 0.5, interval = 0.2;
+static const double first_delay = 0.5;
 
 double seconds_now(void) {
     struct timespec now;
@@ -16,7 +16,7 @@ double seconds_now(void) {
 static bool report(void *argument, double fraction_done) {
     progress_line *const line = argument;
     if (seconds_now() >= line->due) {
-        *line = (progress_line){seconds_now() + interval, true};
+        *line = (progress_line){seconds_now() + SECONDS_BETWEEN_REDRAWS, true};
         fprintf(stderr, ERASE_LINE "%3.0f%% done", 100 * fraction_done);
     }
     return true;

@@ -5,6 +5,7 @@
 #include <einkern/einkern.h>
 
 #define ERASE_LINE "\r\033[K"
+#define SECONDS_BETWEEN_REDRAWS 0.2
 
 typedef struct progress_line {
     double due; /* the time of the next report */

@@ -37,7 +37,8 @@ static bool show_progress(void *argument, const ek_tune_progress *progress) {
     display *const shown = argument;
     shown->tried = progress->tried;
     shown->failed = progress->failed;
-    if (shown->shown_at - progress->seconds_left >= (shown->is_terminal ? 0.2 : 10)) {
+    if (shown->shown_at - progress->seconds_left >=
+        (shown->is_terminal ? SECONDS_BETWEEN_REDRAWS : 10)) {
         shown->shown_at = progress->seconds_left;
         char stage[44];
         snprintf(stage, sizeof stage, "%s", progress->stage);

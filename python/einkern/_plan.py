@@ -71,7 +71,7 @@ class Explanation:
             ("workspace", format_bytes(self.workspace_bytes)),
             ("back end", self.backend),
             ("threads", str(self.threads)),
-            *((f"step {number}", str(step)) for number, step in enumerate(self.steps, 1)),
+            *((f"step {number}", str(step)) for number, step in enumerate(self.steps)),
         ]
         return "\n".join(f"{name:<10} {value}" for name, value in rows)
 

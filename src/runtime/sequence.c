@@ -12,9 +12,6 @@
 /* Steps too short to report their own progress are reported together, after this much work. */
 #define WORK_BETWEEN_REPORTS 0x1p25
 
-/* A context keeps its workspace for the next call, but not one for larger intermediates. */
-#define MOST_BYTES_KEPT ((size_t)256 << 20)
-
 ek_status ek_sequence_create(int inputs, int count, ek_sequence **sequence) {
     ek_sequence *const made = calloc(1, sizeof *made + (size_t)count * sizeof(ek_step));
     EK_REQUIRE_MEMORY(made, "a plan");
@@ -219,7 +216,7 @@ ek_status ek_sequence_run(const ek_sequence *sequence, const void *const *inputs
     ek_workspace *workspace;
     EK_TRY(ek_workspace_acquire(&run.engine->workspaces, bytes, &workspace));
     const ek_status status = run_in_workspace(&run, workspace->memory);
-    if (bytes > MOST_BYTES_KEPT)
+    if (bytes > EK_MOST_BYTES_KEPT)
         ek_free(workspace);
     else
         ek_workspace_release(&run.engine->workspaces, workspace);

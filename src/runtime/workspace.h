@@ -7,6 +7,9 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+/* A context keeps the memory of intermediates for the next call, but not more than this. */
+enum { EK_MOST_BYTES_KEPT = 256 << 20 };
+
 typedef struct {
     size_t bytes;
     char memory[];

@@ -2,11 +2,9 @@
 #include "base/memory.h"
 #include "ops/lazy/script.h"
 #include "runtime/run.h"
+#include "runtime/workspace.h"
 
 enum { ARENA_STACK_BYTES = 32 << 10 };
-
-/* A context keeps the memory of intermediates for the next call, but not more than this. */
-#define MOST_BYTES_KEPT (INT64_C(256) << 20)
 
 static const ek_names no_names;
 
@@ -65,7 +63,7 @@ static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *o
     const int64_t bytes = script.info.intermediate_bytes;
     if (!setting.engine->device.space && bytes <= arena->end - arena->next - 2 * EK_CACHE_LINE)
         return ek_run_script(&setting, &script, bound, ek_on_cache_line(arena->next), options);
-    return ek_run_script_borrowing(&setting, &script, bound, bytes, bytes <= MOST_BYTES_KEPT,
+    return ek_run_script_borrowing(&setting, &script, bound, bytes, bytes <= EK_MOST_BYTES_KEPT,
                                    options);
 }
 
