@@ -54,13 +54,19 @@ def test_transcripts(tmp_path):
         assert printed.splitlines()[:lines] == textwrap.dedent(shown).splitlines()[:lines]
 
 
-def test_the_commands_of_the_readme(tmp_path):
-    """But for those that take a minute, which have tests of their own."""
+@pytest.mark.parametrize("page", ["README.md", "docs/blas.md", "docs/devices.md", "docs/tuning.md"])
+def test_commands(page, tmp_path):
+    """Those that install nothing. The ones that take a minute are cut short."""
     (tmp_path / "build").symlink_to(BUILD)
-    lines = re.findall(r"^(?:printf|build/einkern) .*", PAGES[0].read_text(), re.M)
-    assert len(lines) > 3
+    for name in ("their-program", "a-program-that-uses-the-blas"):
+        (tmp_path / name).symlink_to(BUILD / "examples" / "conjugate_gradient")
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M))
+    script = script.replace("--budget 60", "--budget 1")
+    script = script.replace("einkern check", "einkern check shape/dot")
+    lines = re.findall(r"^(?!make|sudo|cc).+", script, re.M)
+    assert lines
     for line in lines:
-        run(line + " --help" * bool(re.search("einkern (tune|check)", line)), tmp_path, shell=True)
+        run(line, tmp_path, shell=True)
 
 
 @pytest.mark.parametrize("text", list(programs("ini")))
