@@ -34,7 +34,13 @@ INLINE edge_mask mask_first(int bytes) {
     return (edge_mask){_mm256_cmpgt_epi32(_mm256_set1_epi32(bytes), offsets), bytes};
 }
 
+INLINE raw_vector load_piece(const void *from) {
+    return _mm256_zextps128_ps256(_mm_loadu_ps(from));
+}
+
 INLINE raw_vector load_masked(const void *from, edge_mask mask, int reach) {
+    if (__builtin_constant_p(mask.bytes) && mask.bytes == 16)
+        return load_piece(from);
     return reach == 16
                ? _mm256_zextps128_ps256(_mm_maskload_ps(from, _mm256_castsi256_si128(mask.lanes)))
                : _mm256_maskload_ps(from, mask.lanes);
@@ -73,10 +79,6 @@ INLINE raw_vector repeat_even(raw_vector v, int size) {
 
 INLINE raw_vector repeat_odd(raw_vector v, int size) {
     return size == 4 ? _mm256_movehdup_ps(v) : _mm256_permute_ps(v, 0xee);
-}
-
-INLINE raw_vector load_piece(const void *from) {
-    return _mm256_zextps128_ps256(_mm_loadu_ps(from));
 }
 
 INLINE raw_vector load_pieces(const char *from, int64_t stride) {

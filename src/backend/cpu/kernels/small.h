@@ -150,6 +150,14 @@ static const ek_product_fn tiles[WIDTHS][2 * MAX_ROWS] = {EACH_TILE(LIST_TILE)};
  */
 enum { LEAST_SIDE = 4, HAS_LEAST = !IS_COMPLEX && !IS_INTEGER && LANES >= +LEAST_SIDE };
 
+/* The narrower kernels serve any n below LEAST_SIDE. The widest know theirs, and need no masks. */
+INLINE ek_status multiply_least(const ek_product *p, const element *a, const element *b, element *c,
+                                const ek_epilogue *epilogue, int n, int rows, int depth) {
+    ek_product known = *p;
+    known.n = n == LEAST_SIDE ? n : p->n;
+    return multiply_small(&known, a, b, c, epilogue, width_of(n), rows, depth);
+}
+
 /* clang-format off */
 #define EACH_DEPTH(DO, n, rows) DO(n, rows, 2) DO(n, rows, 3) DO(n, rows, 4)
 #define EACH_HEIGHT(DO, n) EACH_DEPTH(DO, n, 2) EACH_DEPTH(DO, n, 3) EACH_DEPTH(DO, n, 4)
@@ -159,7 +167,7 @@ enum { LEAST_SIDE = 4, HAS_LEAST = !IS_COMPLEX && !IS_INTEGER && LANES >= +LEAST
 #define DEFINE_LEAST(n, rows, depth)                                                               \
     static ek_status least_##n##_##rows##_##depth(                                                 \
         const ek_product *p, const void *a, const void *b, void *c, const ek_epilogue *epilogue) { \
-        return multiply_small(p, a, b, c, epilogue, width_of(n), rows, depth);                     \
+        return multiply_least(p, a, b, c, epilogue, n, rows, depth);                               \
     }
 #define LIST_LEAST(n, rows, depth)                                                                 \
     [(n) == LEAST_SIDE][(rows)-2][(depth)-2] = least_##n##_##rows##_##depth,
