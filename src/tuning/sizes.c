@@ -192,3 +192,17 @@ ek_status ek_sizes_list(const ek_sizes *sizes, ek_param_info *params, int32_t ca
                 params[*count] = describe(sizes, i);
     return EK_OK;
 }
+
+void ek_trace_comparison(ek_trace *trace, const ek_size *size, int64_t quantity,
+                         int64_t threshold) {
+    for (int i = 0; i < trace->count; i++)
+        if (trace->comparisons[i].threshold_name == size->name &&
+            trace->comparisons[i].quantity == quantity)
+            return;
+    if (trace->count < (int)(sizeof trace->comparisons / sizeof(ek_comparison)))
+        trace->comparisons[trace->count++] = (ek_comparison){.threshold_name = size->name,
+                                                             .quantity_name = size->quantity,
+                                                             .quantity = quantity,
+                                                             .threshold = threshold,
+                                                             .reached = quantity >= threshold};
+}

@@ -119,16 +119,14 @@ typedef struct {
     ek_comparison comparisons[16];
 } ek_trace;
 
+/* Adds a comparison, unless the trace is full or has it already. */
+void ek_trace_comparison(ek_trace *trace, const ek_size *size, int64_t quantity, int64_t threshold);
+
 /* Whether `quantity` reaches a threshold. The comparison joins `trace`, unless that is NULL. */
 static inline bool ek_reaches(const ek_sizes *sizes, int index, int64_t quantity, ek_trace *trace) {
     const int64_t threshold = ek_size_value(sizes, index);
-    if (trace && trace->count < (int)(sizeof trace->comparisons / sizeof(ek_comparison)))
-        trace->comparisons[trace->count++] =
-            (ek_comparison){.threshold_name = sizes->declared[index].name,
-                            .quantity_name = sizes->declared[index].quantity,
-                            .quantity = quantity,
-                            .threshold = threshold,
-                            .reached = quantity >= threshold};
+    if (trace)
+        ek_trace_comparison(trace, &sizes->declared[index], quantity, threshold);
     return quantity >= threshold;
 }
 
