@@ -91,6 +91,23 @@ static void a_large_operand_in_place_goes_by_short_strips(void **state) {
     ek_context_destroy(context);
 }
 
+static void a_large_operand_whose_rows_evict_each_other_is_packed(void **state) {
+    ek_context *const context =
+        planning_context(state, "cpu.cache.l2_bytes=65536, cpu.stream.row_bytes=256, "
+                                "cpu.shallow.min_bytes=1, cpu.lookahead.min_bytes=1, "
+                                "cpu.crowded.min_rows=12");
+    for (int type = 0; type < COUNT_OF(float_types); type++) {
+        const ek_dtype dtype = float_types[type];
+        assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(13, 70, 1024)),
+                                      context, "packs B");
+        assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(11, 70, 1024)),
+                                      context, "shallow");
+        assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(13, 70, 1000)),
+                                      context, "shallow");
+    }
+    ek_context_destroy(context);
+}
+
 static void one_row_against_short_rows_is_right_while_looking_ahead(void **state) {
     ek_context *const context = planning_context(
         state, "cpu.lookahead.min_bytes=1, cpu.lookahead.depth_bytes=1, cpu.outer.min_side=1");
@@ -146,6 +163,7 @@ int main(void) {
         FOR_EACH_ISA(a_gate_can_write_past_the_cache),
         FOR_EACH_ISA(a_long_sum_over_streams_goes_a_few_rows_at_a_time),
         FOR_EACH_ISA(a_large_operand_in_place_goes_by_short_strips),
+        FOR_EACH_ISA(a_large_operand_whose_rows_evict_each_other_is_packed),
         FOR_EACH_ISA(one_row_against_short_rows_is_right_while_looking_ahead),
         FOR_EACH_ISA(narrow_blocks_are_multiplied_as_small_products),
         FOR_EACH_ISA(every_product_with_no_side_over_five_is_right),

@@ -55,6 +55,12 @@ static bool l2_holds_rows(const ek_planner *planner, const ek_problem *problem, 
     return (step & -step) <= ek_room_in(planner, CPU_L2_BYTES) / ek_max(rows, 1);
 }
 
+/* Whether several tiles would come back to rows of B that those on their way have evicted. */
+static bool is_too_crowded(const ek_planner *planner, const ek_problem *problem) {
+    return !l2_holds_rows(planner, problem, 2 * ek_planner_size(planner, CPU_STRIP_ROWS)) &&
+           ek_planner_reaches(planner, CPU_CROWDED_MIN_ROWS, problem->extent[EK_M]);
+}
+
 /* Whether B, if read in place, would be read once from beyond L2, strip by strip. */
 static bool goes_by_strips(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
@@ -62,7 +68,8 @@ static bool goes_by_strips(const ek_planner *planner, const ek_schedule *schedul
            problem->extent[EK_N] > problem->extent[EK_M] &&
            ek_first_of(problem, EK_N).extent > 2 * ek_strip_width(schedule) &&
            ek_operand_bytes(problem, EK_B) > ek_room_in(planner, CPU_L2_BYTES) &&
-           l2_holds_rows(planner, problem, ek_planner_size(planner, CPU_STRIP_ROWS));
+           l2_holds_rows(planner, problem, ek_planner_size(planner, CPU_STRIP_ROWS)) &&
+           !is_too_crowded(planner, problem);
 }
 
 /* How many rows of a stream to take at a time, or 0 if the sum is short enough to take whole. More
@@ -95,7 +102,7 @@ static bool suits_shallow(const ek_planner *planner, const ek_schedule *schedule
         return false;
     return m * (streams ? streams : problem->extent[EK_K]) * ek_size_of(dtype) <=
                EK_SHALLOW_BYTES &&
-           (streams ? is_streamed(planner, schedule, EK_B)
+           (streams ? is_streamed(planner, schedule, EK_B) && !is_too_crowded(planner, problem)
                     : ek_planner_reaches(planner, CPU_SHALLOW_MIN_VECTORS,
                                          problem->extent[EK_N] / lanes));
 }
