@@ -1,6 +1,7 @@
 """The command line of bench/run: chooses the cases and libraries, and runs their races."""
 
 import argparse
+import math
 import os
 import random
 import re
@@ -18,6 +19,9 @@ from race import race, warm_up
 from report import Table, write_tsv
 from roofline import roof_of
 from worker import Worker, WorkerError
+
+SUSPECT_FALL = 0.9
+RETIMINGS = 8
 
 EXAMPLES = """examples:
   bench/run                                  a sample of everything
@@ -105,6 +109,14 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
     return tables
 
 
+def retime_falls(table: Table, ours: list[Worker]) -> None:
+    """A busy neighbour looks like a cliff, but only a cliff is still there at other times."""
+    for _ in range(RETIMINGS):
+        for result in [result for part, result in table.falls() if part < SUSPECT_FALL]:
+            seconds = race(result.case, ours, None).seconds.get(OURS, math.inf)
+            result.retimed_seconds = min(result.retimed_seconds, seconds)
+
+
 class Runner:
     """Runs tables, and remembers across them which libraries were introduced or are missing."""
 
@@ -122,6 +134,7 @@ class Runner:
             if table.cases.kind != "inference":
                 result.roof = roof_of(case, self.einkern, table.threads)
             table.add(result)
+        retime_falls(table, [worker for worker in workers if worker.launch.library == OURS])
         for worker in workers:
             worker.close()
         print(table.summary())

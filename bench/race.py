@@ -22,6 +22,7 @@ class Result:
     failures: dict[str, str] = field(default_factory=dict)
     roof: Roof | None = None
     extra_bytes: int | None = None  # einkern's peak memory beyond the operands and the result
+    retimed_seconds: float = math.inf  # einkern's best in later turns alone; no ratio counts it
 
     @property
     def fastest_peer(self) -> str | None:

@@ -1,7 +1,6 @@
 """Shows results: a table for people as the race goes, a summary, and a TSV file."""
 
 import csv
-import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field
@@ -86,6 +85,16 @@ class Table:
     def our_failures(self) -> int:
         return sum(OURS in r.failures for r in self.results)
 
+    def falls(self) -> list[tuple[float, Result]]:
+        """A sweep's rates, each over that of a size 16 smaller, which fills its vectors alike. A
+        rate always dips where one more element takes one more vector."""
+        rates = [
+            (r.case.flops / min(r.seconds[OURS], r.retimed_seconds), r)
+            for r in self.results
+            if self.cases.is_sweep and OURS in r.seconds
+        ]
+        return [(now / was, r) for (was, _), (now, r) in zip(rates, rates[16:], strict=False)]
+
     def summary(self) -> str:
         line = f"{self.title}: {self._statistics(None)}"
         if self.our_failures:
@@ -109,15 +118,9 @@ class Table:
             yield f"our peak memory beyond operands and result: {number(size)} MiB ({where})"
 
     def _cliff(self) -> Iterator[str]:
-        """A rate always dips where one more element takes one more vector, so it is compared with
-        that of a size 16 smaller, which fills its vectors alike."""
-        if not self.cases.is_sweep:
-            return
-        rates = [(gflops(result, OURS) or math.nan, result.case.name) for result in self.results]
-        if falls := [
-            (now / was, name) for (was, _), (now, name) in zip(rates, rates[16:], strict=False)
-        ]:
-            yield "our steepest fall from a size 16 smaller: to {:.0%} ({})".format(*min(falls))
+        if falls := self.falls():
+            part, result = min(falls, key=lambda fall: fall[0])
+            yield f"our steepest fall from a size 16 smaller: to {part:.0%} ({result.case.name})"
 
     def _statistics(self, peer: str | None) -> str:
         """Against one peer, or with None against the fastest for each case."""
