@@ -106,8 +106,8 @@ static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
         balance += runs_along(problem, operand, EK_BATCH) ? -elements[operand] : elements[operand];
     const double batch = (double)problem->extent[EK_BATCH];
     const double slowdown = (double)ek_round_up(problem->extent[EK_BATCH], lanes) / batch - 0.5;
-    balance += (int64_t)(slowdown / 2 * (double)(m * n * k / lanes) *
-                         (1 + ek_is_complex(problem->accumulator)));
+    const int64_t vector_steps = m * n * k / lanes * (1 + ek_is_complex(problem->accumulator));
+    balance += (int64_t)(slowdown / 2 * (double)vector_steps);
     /* A list of dot products has next to no overhead, so transposing must win by more. */
     return ek_saturating_multiply(ek_max(balance, 0), is_list_of_dots(problem, lanes) ? 4 : 1);
 }
