@@ -86,8 +86,24 @@ static void a_large_operand_in_place_goes_by_short_strips(void **state) {
     for (int type = 0; type < COUNT_OF(float_types); type++)
         for (int64_t rows = 13; rows <= 25; rows += 4)
             assert_right_with_any_scalars(
-                contraction_of("ik,kn->in", float_types[type], EXTENTS(rows, 143, 203)), context,
+                contraction_of("ik,kn->in", float_types[type], EXTENTS(rows, 143, 523)), context,
                 " k=16");
+    /* These rows share pages. */
+    assert_ok(ek_context_set_param(context, "cpu.cache.l2_bytes", 131072));
+    assert_right_with_any_scalars(contraction_of("ik,kn->in", EK_F32, EXTENTS(17, 159, 203)),
+                                  context, " k=32");
+    ek_context_destroy(context);
+}
+
+static void a_large_operand_with_a_page_to_each_row_is_packed_for_narrow_strips(void **state) {
+    ek_context *const context =
+        planning_context(state, "cpu.tile.vectors=1, cpu.cache.l2_bytes=65536");
+    for (int64_t n = 203; n <= 1203; n += 1000) {
+        contraction c = contraction_of("ik,kn->in", EK_F32, EXTENTS(60, 143, n));
+        c.options.context = context;
+        assert_int_equal(contraction_plan_says(&c, "packs B"), n == 1203);
+        assert_contracts_rightly(&c);
+    }
     ek_context_destroy(context);
 }
 
@@ -163,6 +179,7 @@ int main(void) {
         FOR_EACH_ISA(a_gate_can_write_past_the_cache),
         FOR_EACH_ISA(a_long_sum_over_streams_goes_a_few_rows_at_a_time),
         FOR_EACH_ISA(a_large_operand_in_place_goes_by_short_strips),
+        FOR_EACH_ISA(a_large_operand_with_a_page_to_each_row_is_packed_for_narrow_strips),
         FOR_EACH_ISA(a_large_operand_whose_rows_evict_each_other_is_packed),
         FOR_EACH_ISA(one_row_against_short_rows_is_right_while_looking_ahead),
         FOR_EACH_ISA(narrow_blocks_are_multiplied_as_small_products),

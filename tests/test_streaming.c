@@ -58,10 +58,36 @@ static void an_output_written_past_the_cache_can_be_added_to(void **state) {
     ek_context_destroy(context);
 }
 
+static void long_rows_a_power_of_two_apart_are_written_in_the_cache(void **state) {
+    ek_context *const context = streaming_context(state);
+    for (int64_t row = 512; row <= 520; row += 8) {
+        contraction c = contraction_of("ik,kj->ij", EK_F64, EXTENTS(530, 7, row));
+        c.options.context = context;
+        assert_int_equal(writes_past_the_cache(&c), row == 520);
+        assert_contracts_rightly(&c);
+    }
+    ek_context_destroy(context);
+}
+
+/* The sum is taken a few rows of B at a time, so each line of C is read again. */
+static void an_output_that_is_visited_twice_is_written_in_the_cache(void **state) {
+    ek_context *const context = streaming_context(state);
+    assert_ok(ek_context_set_params(context, "cpu.block.strip_rows=8, cpu.shallow.rows=1"));
+    for (int64_t k = 8; k <= 40; k += 32) {
+        contraction c = contraction_of("ik,kj->ij", EK_F64, EXTENTS(20, k, 1000));
+        c.options.context = context;
+        assert_int_equal(writes_past_the_cache(&c), k == 8);
+        assert_contracts_rightly(&c);
+    }
+    ek_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FOR_EACH_ISA(an_output_written_past_the_cache_is_right_at_any_alignment),
         FOR_EACH_ISA(an_output_written_past_the_cache_can_be_added_to),
+        FOR_EACH_ISA(long_rows_a_power_of_two_apart_are_written_in_the_cache),
+        FOR_EACH_ISA(an_output_that_is_visited_twice_is_written_in_the_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

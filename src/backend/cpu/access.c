@@ -107,13 +107,25 @@ static bool suits_shallow(const ek_planner *planner, const ek_schedule *schedule
                                          problem->extent[EK_N] / lanes));
 }
 
-/* How much more a tile pays for B in place, where its rows crowd L1. L2 soon answers the misses. */
+static bool rows_share_pages(const ek_problem *problem) {
+    return 2 * ek_abs(ek_first_of(problem, EK_K).stride[EK_B]) * ek_size_of(problem->accumulator) <=
+           EK_PAGE;
+}
+
+static int64_t strip_bytes(const ek_schedule *schedule) {
+    return ek_strip_width(schedule) * ek_size_of(schedule->problem.accumulator);
+}
+
+/* How much more a tile pays for B in place, where its rows crowd L1. L2 soon answers the misses.
+ * But a narrow strip that takes a single line from each page is dear at any stride. */
 static int64_t crowding_of_b(const ek_planner *planner, const ek_schedule *schedule,
                              int64_t step_bytes) {
     const ek_problem *const problem = &schedule->problem;
-    const bool stays_in_l2 =
-        goes_by_strips(planner, schedule) ||
-        (!schedule->is_large && l2_holds_rows(planner, problem, problem->extent[EK_K]));
+    const bool by_strips = goes_by_strips(planner, schedule);
+    if (by_strips && !rows_share_pages(problem) && strip_bytes(schedule) <= EK_CACHE_LINE)
+        return 3;
+    const bool stays_in_l2 = by_strips || (!schedule->is_large &&
+                                           l2_holds_rows(planner, problem, problem->extent[EK_K]));
     return stays_in_l2 ? ek_min(ek_crowding(step_bytes), 2) : ek_crowding(step_bytes);
 }
 
@@ -151,8 +163,9 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
     if (schedule->form != EK_FORM_OUTER || schedule->packed[EK_C] || problem->has_epilogue ||
-        (schedule->is_shallow && schedule->streams) || problem->is_prepacked || schedule->is_thin ||
-        schedule->quads || ek_has_structure(problem, EK_C) || problem->beta_class != EK_BETA_ZERO ||
+        (schedule->streams && schedule->streams < problem->extent[EK_K]) || problem->is_prepacked ||
+        schedule->is_thin || schedule->quads || ek_has_structure(problem, EK_C) ||
+        problem->beta_class != EK_BETA_ZERO ||
         problem->extent[EK_K] > ek_planner_size(planner, CPU_BYPASS_DEPTH_BYTES) / size)
         return false;
     for (int d = 0; d < problem->rank; d++)
@@ -160,6 +173,22 @@ static bool can_bypass_cache(const ek_planner *planner, const ek_schedule *sched
             problem->dimensions[d].stride[EK_C] * size % EK_CACHE_LINE != 0)
             return false;
     return ek_first_of(problem, EK_N).extent * size >= EK_CACHE_LINE;
+}
+
+/* A tile sends a little of each of its rows to memory at once, and rows that lie a large power of
+ * two apart then wait for each other. Long ones are better prefetched and written in the cache. */
+static bool has_conflicting_rows(const ek_planner *planner, const ek_problem *problem) {
+    const int64_t step = ek_first_of(problem, EK_M).stride[EK_C];
+    return problem->extent[EK_M] > 2 && ek_min(step & -step, ek_first_of(problem, EK_N).extent) *
+                                                ek_size_of(problem->accumulator) >=
+                                            ek_planner_size(planner, CPU_BYPASS_CONFLICT_BYTES);
+}
+
+/* Rows of B that share pages spare the TLB, so up to twice as many may fill L1. */
+static int64_t count_strip_rows(const ek_planner *planner, const ek_schedule *schedule) {
+    const int64_t rows = ek_planner_size(planner, CPU_STRIP_ROWS);
+    const int64_t room = ek_room_in(planner, CPU_L1_BYTES) / strip_bytes(schedule);
+    return rows_share_pages(&schedule->problem) ? ek_max(rows, ek_min(room, 2 * rows)) : rows;
 }
 
 /* How many rows of a large operand that is read in place to take at a time, or 0 for any number.
@@ -177,7 +206,7 @@ static int64_t count_streams(const ek_planner *planner, const ek_schedule *sched
         is_streamed(planner, schedule, input))
         return ek_planner_size(planner, CPU_STREAM_ROWS);
     return problem->extent[EK_M] > 1 && goes_by_strips(planner, schedule)
-               ? ek_planner_size(planner, CPU_STRIP_ROWS)
+               ? count_strip_rows(planner, schedule)
                : 0;
 }
 
@@ -203,7 +232,7 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
                             : 0;
     schedule->streams = count_streams(planner, schedule);
     schedule->bypasses_cache =
-        can_bypass_cache(planner, schedule) &&
+        can_bypass_cache(planner, schedule) && !has_conflicting_rows(planner, problem) &&
         ek_planner_reaches(planner, CPU_BYPASS_MIN_BYTES, ek_operand_bytes(problem, EK_C));
     if (schedule->bypasses_cache &&
         schedule->tile_vectors * planner->isa->vector_bytes % EK_CACHE_LINE != 0)

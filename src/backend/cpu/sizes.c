@@ -146,6 +146,10 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                                 "The longest sum for which that is considered",
                                 EK_RANGE(EK_BESPOKE, 1, 16 * KIB),
                                 EK_DEFAULT(3.0 / 64, EK_L1_BYTES)},
+    [CPU_BYPASS_CONFLICT_BYTES] = {"cpu.bypass.conflict_bytes",
+                                   "Rows of output stay in the cache if their length, and a power "
+                                   "of two that divides their stride, reach this",
+                                   EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(KIB, EK_ONE)},
     [CPU_STREAM_ROW_BYTES] =
         {"cpu.stream.row_bytes",
          "The shortest row, of an input that is read once, that counts as a stream",
