@@ -13,7 +13,7 @@ MAKEFLAGS += --no-print-directory
 
 BUILD_PACKAGES = gcc libc6-dev cmake libzip-dev libcjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
-                ocl-icd-opencl-dev libblas-test libblas64-test
+                ocl-icd-opencl-dev libblas-dev libblas-test libblas64-test
 PYTHON_PACKAGES = python3-dev python3-venv
 LINT_PACKAGES = $(TEST_PACKAGES) $(PYTHON_PACKAGES) clang-format clang-tidy shellcheck
 
