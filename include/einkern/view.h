@@ -50,7 +50,8 @@ static inline ek_view ek_dense(const void *data, ek_dtype dtype, int32_t rank,
 
 /* Allocates uninitialised host memory that suits tensors: aligned to a cache line and, when large,
  * on huge pages, which take their first writes about twice as fast. Any other memory works too.
- * Give it back with ek_free(). More than the machine has is EK_ERROR_MEMORY. */
+ * Give it back with ek_free(). More than the machine has, or than the memory limit of the
+ * process's cgroup leaves, is EK_ERROR_MEMORY. */
 EK_API ek_status ek_allocate(size_t bytes, void **memory);
 
 /* Frees what ek_allocate() gave. NULL is ignored. */

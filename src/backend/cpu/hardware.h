@@ -4,11 +4,8 @@
 
 #include <einkern/device.h>
 
-/* Fills in the name, the cores, the caches and the memory. It allocates nothing. */
+/* Fills in the name, the caches, the memory, and the cores that the process may keep busy: those of
+ * its affinity mask, or fewer if its cgroup has a quota. It allocates nothing. */
 void ek_probe_cpu(ek_device_info *info);
-
-/* The cores that a process may keep busy: those of its affinity mask, or fewer if its cgroup or an
- * ancestor has a quota. /proc and /sys are looked for under `root`. */
-int ek_usable_cpus(int affinity_count, const char *root);
 
 #endif
