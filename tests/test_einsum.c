@@ -228,6 +228,17 @@ static void a_plan_is_made_from_shapes_and_runs_on_any_data(void **state) {
     }
 }
 
+static void each_axis_of_one_input_is_traced_to_the_result(void **state) {
+    (void)state;
+    int32_t axes[5];
+    assert_ok(ek_einsum_axes("i...ji->...i", VIEW(SHAPED(2, 3, 4, 5, 2)), axes));
+    assert_memory_equal(axes, ((int32_t[]){2, 0, 1, -1, 2}), sizeof axes);
+    const ek_label_spec implicit = {&(ek_labels){LIST(70, 9, 8, 9, 7)}, NULL};
+    assert_ok(ek_einsum_labels_axes(&implicit, VIEW(SHAPED(2, 3, 4, 3, 1)), axes));
+    assert_memory_equal(axes, ((int32_t[]){2, -1, 1, -1, 0}), sizeof axes);
+    assert_fails(ek_einsum_axes("ii->i", VIEW(SHAPED(2, 3)), axes), EK_ERROR_SHAPE, "'i'");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_shared_label_is_summed_unless_the_output_has_it),
@@ -245,6 +256,7 @@ int main(void) {
         cmocka_unit_test(integer_labels_may_have_an_ellipsis),
         cmocka_unit_test(two_inputs_of_rank_64_may_have_128_labels),
         cmocka_unit_test(alpha_and_beta_apply),
+        cmocka_unit_test(each_axis_of_one_input_is_traced_to_the_result),
         cmocka_unit_test(a_plan_is_made_from_shapes_and_runs_on_any_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,6 +76,8 @@ static void tour_contractions(const ek_options *options) {
     CALL(ek_dtype_from_name("f64", &shape.dtype));
     CALL(ek_einsum_shape("ij,jk,kl", 3, inputs, &shape));
     CALL(ek_einsum_labels_shape(&labels, 3, inputs, &shape));
+    CALL(ek_einsum_axes("ij->j", A, (int32_t[2]){0}));
+    CALL(ek_einsum_labels_axes(&labels, A, (int32_t[2]){0}));
     CALL(ek_dot_general_shape(&axes, A, B, &shape));
     CALL(ek_dot_general_sizes(&axes, A, B, EK_F64, &(ek_dot_sizes){0}));
     CALL(ek_matmul_shape(A, B, &shape));

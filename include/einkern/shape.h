@@ -20,6 +20,13 @@ EK_API ek_status ek_dot_general_shape(const ek_dot_axes *axes, const ek_view *le
                                       const ek_view *right, ek_shape *result);
 EK_API ek_status ek_matmul_shape(const ek_view *left, const ek_view *right, ek_shape *result);
 
+/* For an einsum of one input: sets axes[i] to the axis of the result that the input's axis i runs
+ * along, or to -1 if it is summed. If none is, the result can be a view of the input, in which the
+ * stride of each axis is the sum of the strides of those that run along it. */
+EK_API ek_status ek_einsum_axes(const char *spec, const ek_view *input, int32_t *axes);
+EK_API ek_status ek_einsum_labels_axes(const ek_label_spec *spec, const ek_view *input,
+                                       int32_t *axes);
+
 /* The elements, and the bytes, of a dense array of this shape. */
 EK_API ek_status ek_shape_elements(const ek_shape *shape, int64_t *elements);
 EK_API ek_status ek_shape_bytes(const ek_shape *shape, int64_t *bytes);

@@ -278,3 +278,23 @@ ek_status ek_einsum_labels_shape(const ek_label_spec *spec, int32_t count, const
     EK_TRY(analyse_labels(spec, count, inputs, &contraction));
     return ek_contraction_shape(&contraction, result);
 }
+
+static ek_status list_axes(const ek_contraction *contraction, int32_t *axes) {
+    EK_REQUIRE(axes);
+    for (int i = 0; i < contraction->count; i++)
+        for (ek_axis_set left = contraction->indices[i].axes[EK_A]; left; left &= left - 1)
+            axes[ek_first_axis(left)] = i < contraction->result_rank ? i : -1;
+    return EK_OK;
+}
+
+ek_status ek_einsum_axes(const char *spec, const ek_view *input, int32_t *axes) {
+    ek_contraction contraction;
+    EK_TRY(analyse_text(spec, 1, input, &contraction));
+    return list_axes(&contraction, axes);
+}
+
+ek_status ek_einsum_labels_axes(const ek_label_spec *spec, const ek_view *input, int32_t *axes) {
+    ek_contraction contraction;
+    EK_TRY(analyse_labels(spec, 1, input, &contraction));
+    return list_axes(&contraction, axes);
+}
