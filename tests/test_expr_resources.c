@@ -51,11 +51,44 @@ static void a_function_allocates_nothing_in_a_bucket_that_it_has_seen(void **sta
     ek_context_destroy(options.context);
 }
 
+/* The outer product of two vectors of this length takes 48 MB. */
+enum { LONG = 2450, SMALL_BYTES = 8 << 20 };
+
+static void large_intermediates_last_only_as_long_as_what_needs_them(void **state) {
+    (void)state;
+    static double v[LONG], result[LONG];
+    const ek_options options = {.context = make_context(2), .ordering = EK_ORDER_WRITTEN};
+    const ek_view vector = TENSOR(v, LONG), vectors[] = {vector, vector, vector};
+    const ek_view output = TENSOR(result, LONG);
+    ek_expr *const outer = binary(EK_OP_ADD, leaf(TENSOR(v, LONG, 1)), leaf(vector));
+    ek_expr *const expr = matmul(outer, leaf(vector), EK_DTYPE_AUTO);
+    const int64_t before = live_bytes;
+
+    assert_ok(ek_expr_evaluate(expr, &output, &options));
+    assert_ok(ek_einsum("i,j,j->i", 3, vectors, &output, &options));
+    assert_true(live_bytes - before < SMALL_BYTES);
+
+    ek_function *function;
+    assert_ok(ek_function_create(expr, 0, NULL, &options, &function));
+    assert_ok(ek_function_call(function, NULL, &output, NULL));
+    assert_true(live_bytes - before > 8 * LONG * LONG);
+    ek_function_destroy(function);
+    assert_true(live_bytes - before < SMALL_BYTES);
+
+    ek_plan *plan;
+    assert_ok(ek_einsum_plan("i,j,j->i", 3, vectors, &output, &options, &plan));
+    assert_ok(ek_plan_run(plan, (const void *[]){v, v, v}, result, NULL));
+    assert_true(live_bytes - before > 8 * LONG * LONG);
+    ek_plan_destroy(plan);
+    assert_true(live_bytes - before < SMALL_BYTES);
+    ek_context_destroy(options.context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         EXPRESSION_TEST(a_small_expression_does_not_touch_the_heap),
         EXPRESSION_TEST(a_function_allocates_nothing_in_a_bucket_that_it_has_seen),
-
+        EXPRESSION_TEST(large_intermediates_last_only_as_long_as_what_needs_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,6 @@
 /* Long runs report their progress, and can be cancelled. */
+#include "literals.h"
+#include "support/expressions.h"
 #include "support/trial.h"
 
 #include <math.h>
@@ -152,6 +154,67 @@ static void a_parallel_for_that_runs_index_0_last_can_be_cancelled(void **state)
     ek_context_destroy(context);
 }
 
+static watcher evaluate_watched(ek_context *context, ek_expr *expr, const ek_view *output,
+                                int cancel_at, ek_status expected) {
+    watcher w = {.caller = pthread_self(), .cancel_at = cancel_at};
+    const ek_options options = {context, .progress = watch, .progress_data = &w};
+    assert_int_equal(ek_expr_evaluate(expr, output, &options), expected);
+    assert_false(w.misbehaved);
+    return w;
+}
+
+/* The sums of rows have many tiles of output, and the sum of all has one, which is deep. */
+static void a_fused_pass_reports_and_can_be_cancelled(void **state) {
+    (void)state;
+    enum { N = 1201 };
+    static double x[N], table[N][N];
+    fill_with_digits(x, N, 1);
+    ek_expr *const distances =
+        unary(EK_OP_ABS, binary(EK_OP_SUBTRACT, leaf(TENSOR(x, N, 1)), leaf(TENSOR(x, N))));
+    ek_expr *const rows = reduced(EK_REDUCE_SUM, distances, 1), *all;
+    keep(ek_expr_reduce(EK_REDUCE_SUM, distances, LIST(0, 1), true, &all), &all);
+    ek_expr *const exprs[] = {distances, rows, all};
+    const ek_view outputs[] = {TENSOR(table, N, N), TENSOR(table, N, 1), TENSOR(table, 1, 1)};
+    for (int i = 0; i < COUNT_OF(exprs); i++) {
+        ek_context *const context = eager_context(1);
+        assert_int_equal(evaluate_watched(context, exprs[i], &outputs[i], 2, EK_CANCELLED).calls,
+                         2);
+        const watcher whole = evaluate_watched(context, exprs[i], &outputs[i], 0, EK_OK);
+        assert_true(whole.calls > 4 && whole.latest > 0.9);
+        assert_ok(ek_context_set_threads(context, 3));
+        evaluate_watched(context, exprs[i], &outputs[i], 0, EK_OK);
+        double first = 0;
+        for (int at = 0; at < (i == 0 ? 1 : i == 1 ? N : N * N); at++)
+            first += fabs(x[at / N] - x[at % N]);
+        assert_true(table[0][0] == first);
+        ek_context_destroy(context);
+    }
+}
+
+static void the_search_for_an_order_can_be_cancelled(void **state) {
+    (void)state;
+    enum { MOST = 3000 };
+    static int32_t labels[MOST + 1];
+    static ek_labels terms[MOST];
+    static ek_view inputs[MOST];
+    const ek_view matrix = SHAPED(2, 2);
+    for (int i = 0; i < MOST; i++) {
+        labels[i + 1] = i + 1;
+        terms[i] = (ek_labels){2, &labels[i]};
+        inputs[i] = matrix;
+    }
+    for (ek_ordering ordering = EK_ORDER_AUTO; ordering <= EK_ORDER_WRITTEN; ordering++) {
+        watcher w = {.caller = pthread_self(), .cancel_at = 2};
+        const ek_options options = {.ordering = ordering, .progress = watch, .progress_data = &w};
+        ek_plan *plan = NULL;
+        assert_fails(ek_einsum_labels_plan(&(ek_label_spec){terms, NULL},
+                                           ordering == EK_ORDER_OPTIMAL ? 16 : MOST, inputs,
+                                           &matrix, &options, &plan),
+                     EK_CANCELLED, "cancelled");
+        assert_true(w.calls == 2 && w.latest == 0 && !w.misbehaved && !plan);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_run_reports_and_a_short_one_does_not),
@@ -160,6 +223,8 @@ int main(void) {
         cmocka_unit_test(random_threaded_runs_report_on_the_calling_thread_and_obey),
         cmocka_unit_test(a_parallel_for_that_runs_index_0_last_can_be_cancelled),
         cmocka_unit_test(the_callback_may_run_another_contraction),
+        EXPRESSION_TEST(a_fused_pass_reports_and_can_be_cancelled),
+        cmocka_unit_test(the_search_for_an_order_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

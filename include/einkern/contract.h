@@ -19,7 +19,8 @@
 /* Told what share of a long run is done, from 0 to 1. Returning false cancels the run, which then
  * gives EK_CANCELLED and leaves the output partly written. It is called between blocks, on the
  * calling thread (with a parallel-for of the caller's: on the first thread to start). A short
- * run never calls it, and nor does one on a GPU. */
+ * run never calls it. A GPU does only if the output is plain host memory, since other calls return
+ * once their work is queued. A long search for an order calls it with 0, for a plan too. */
 typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 
 /* How an einsum of three or more inputs chooses the order of its pairwise steps. The same problem

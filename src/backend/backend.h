@@ -40,9 +40,12 @@ typedef struct {
 /* A run of a map. Its output shares no memory with what it loads. */
 typedef struct {
     const ek_map *map;
-    void *data[EK_MAP_OPERANDS]; /* these three as in an ek_call */
+    void *data[EK_MAP_OPERANDS]; /* the rest are as in an ek_call */
     int64_t offset[EK_MAP_OPERANDS];
     void *queue;
+    ek_progress_fn progress;
+    void *progress_data;
+    bool is_awaited;
 } ek_map_call;
 
 /* The layout that a back end wants of a K by N matrix of weights: strips of `width` columns, each
@@ -68,6 +71,9 @@ typedef struct {
     /* The rest are for a device with a space. */
     int64_t offset[EK_OPERANDS]; /* in bytes, from the start of each buffer */
     void *queue;
+    /* The caller is going to wait for the result, so the device may wait for parts of it to report
+     * its progress. Otherwise it only queues the work, and reports nothing. */
+    bool is_awaited;
     /* What alpha and beta are still to be multiplied by. If that makes alpha 0, the inputs do not
      * count, and if it makes beta 0, C is not read. */
     ek_device_factor factors[EK_FACTORS];

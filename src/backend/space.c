@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/memory.h"
 
 #include <einkern/units.h>
 #include <einkern/view.h>
@@ -98,6 +99,8 @@ ek_status ek_space_allocate(ek_space *space, void *queue, int64_t bytes, const v
         return EK_FAIL(EK_ERROR_MEMORY, "a buffer of %s is needed, but the largest on %s is %s",
                        ek_format_bytes(bytes).text, space->info.name,
                        ek_format_bytes(space->info.largest_buffer_bytes).text);
+    if (strcmp(space->info.kind, "cpu") == 0) /* its buffers are this process's memory */
+        EK_TRY(ek_check_room((size_t)bytes));
     void *made;
     const ek_status status = space->operations->allocate(space, queue, bytes ? bytes : 1,
                                                          bytes ? contents : NULL, &made);
@@ -146,4 +149,9 @@ ek_status ek_space_download(ek_space *space, void *queue, void *to, ek_region fr
 ek_status ek_space_wait(ek_space *space, void *queue) {
     EK_TRY(ek_space_check(space));
     return space->operations->wait(space, queue);
+}
+
+void ek_space_drain(ek_space *space) {
+    if (space && space->operations->drain && space->process == getpid())
+        space->operations->drain(space);
 }

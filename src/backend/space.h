@@ -33,6 +33,9 @@ typedef struct {
     ek_status (*download)(ek_space *space, void *queue, void *to, ek_region from);
     ek_status (*zero)(ek_space *space, void *queue, ek_region region);
     ek_status (*wait)(ek_space *space, void *queue);
+    /* Optional: waits for every queue on the device, other libraries' too. A driver needs it if
+     * `free` lets the memory be reused while another queue still has work on it. */
+    void (*drain)(ek_space *space);
     /* Makes later work in `queue` wait for what is in the space's own. */
     ek_status (*join)(ek_space *space, void *queue);
 
@@ -105,5 +108,8 @@ ek_status ek_space_upload(ek_space *space, void *queue, ek_region to, const void
 ek_status ek_space_download(ek_space *space, void *queue, void *to, ek_region from);
 
 ek_status ek_space_wait(ek_space *space, void *queue);
+
+/* Comes before the freeing of a buffer that unknown queues may have used. NULL is ignored. */
+void ek_space_drain(ek_space *space);
 
 #endif

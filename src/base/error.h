@@ -31,6 +31,9 @@ __attribute__((cold, format(printf, 1, 2))) void ek_set_error(const char *format
 #define EK_OUT_OF_MEMORY(what) EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate " what)
 #define EK_REQUIRE_MEMORY(allocated, what) EK_TRY((allocated) ? EK_OK : EK_OUT_OF_MEMORY(what))
 
+/* The failure of a call whose progress callback has returned false. */
+#define EK_CANCEL() EK_FAIL(EK_CANCELLED, "cancelled by the progress callback")
+
 /* Has a failure's message say where it came from, such as a variable or a file. */
 static inline ek_status ek_blame(const char *origin, ek_status status) {
     return status == EK_OK ? EK_OK : EK_FAIL(status, "%s: %s", origin, ek_last_error());

@@ -190,7 +190,8 @@ void ek_forget_plans(ek_context *context) {
 void ek_context_drop_memory(ek_context *context) {
     ek_forget_plans(context);
     ek_workspaces_clear(&context->host.workspaces);
-    ek_workspaces_clear(&context->host.intermediates);
+    ek_workspaces_clear(&context->host.intermediates.small);
+    ek_workspaces_clear(&context->host.intermediates.large);
 }
 
 void ek_context_destroy(ek_context *context) {

@@ -10,7 +10,7 @@
 typedef struct {
     ek_device device;
     ek_workspaces workspaces;
-    ek_workspaces intermediates; /* of expressions, whose steps take a workspace as well */
+    ek_intermediates intermediates;
     ek_cache cache;
     bool is_logged, is_watched; /* the second if it is logged or recorded: see watch.h */
 } ek_engine;

@@ -6,6 +6,7 @@
 #include "runtime/factors.h"
 #include "runtime/placement.h"
 #include "runtime/run.h"
+#include "runtime/scatter.h"
 #include "runtime/tensor.h"
 #include "runtime/watch.h"
 
@@ -34,7 +35,9 @@ typedef struct {
     ek_problem problem;           /* the job's, but dense where an operand's gaps were closed */
     ek_call call;                 /* on the engine's memory */
     ek_region found[EK_OPERANDS]; /* each one's span, in the outermost buffer that has it */
+    ek_region given[EK_OPERANDS]; /* the same before any transfer, with a storage for a buffer */
     void *staged[EK_OPERANDS];    /* buffers that stand in for host memory */
+    ek_write writes[EK_OPERANDS]; /* to managed tensors */
     void *factor_copies[EK_FACTORS];
 } binding;
 
@@ -55,6 +58,31 @@ static bool reads(const binding *bound, int operand) {
     return ek_is_read(&bound->problem, &bound->call, operand);
 }
 
+/* Makes some bytes of a storage ready for an operand, and gives where they are. */
+static ek_status use_storage(binding *bound, int operand, ek_storage *storage, ek_region *used) {
+    const ek_problem *const problem = bound->job->problem;
+    if (!ek_is_written(problem, operand)) {
+        ek_region copy;
+        EK_TRY(ek_storage_read(storage, bound->space, &copy));
+        *used = (ek_region){copy.buffer, copy.offset + used->offset, used->bytes};
+        return EK_OK;
+    }
+    const ek_footprint footprint = {bound->spans[operand], ek_problem_is_gapless(problem, operand)};
+    const bool has_late_beta = operand == EK_C && bound->call.factors[EK_BETA].buffer;
+    const bool may_only_keep = has_late_beta || (ek_has_structure(problem, operand) &&
+                                                 bound->call.beta_class == EK_BETA_ZERO);
+    ek_write *const write = &bound->writes[operand];
+    *write = (ek_write){.space = bound->space,
+                        .span = {used->offset, used->offset + used->bytes},
+                        .need = may_only_keep           ? EK_KEEPS_VALUES
+                                : reads(bound, operand) ? EK_NEEDS_VALUES
+                                                        : ek_need_to_write(storage, footprint),
+                        .reads = has_late_beta || reads(bound, operand)};
+    EK_TRY(ek_storage_begin_write(storage, write));
+    *used = write->region;
+    return EK_OK;
+}
+
 static ek_status bind_managed(binding *bound, int operand) {
     const ek_job *const job = bound->job;
     const ek_tensor *const tensor = job->call->data[operand];
@@ -63,7 +91,8 @@ static ek_status bind_managed(binding *bound, int operand) {
     if (job->queue && job->queue != bound->space->queue)
         return EK_FAIL(EK_ERROR_ARGUMENT, "%s is managed, so it must stay on its context's queue",
                        ek_operand_name(name).text);
-    const ek_region used = span_in(bound, operand, NULL, tensor->origin);
+    ek_region used = bound->given[operand] =
+        span_in(bound, operand, tensor->storage, tensor->origin);
     if (tensor->dtype != job->problem->dtype[operand] || used.offset < 0 ||
         used.offset + used.bytes > tensor->storage->bytes)
         return EK_FAIL(EK_ERROR_SHAPE,
@@ -73,22 +102,11 @@ static ek_status bind_managed(binding *bound, int operand) {
                        used.offset, used.offset + used.bytes, tensor->storage->bytes,
                        ek_dtype_name(tensor->dtype));
 
-    const ek_footprint footprint = {bound->spans[operand],
-                                    ek_problem_is_gapless(job->problem, operand)};
-    const bool may_only_keep =
-        operand == EK_C &&
-        (bound->call.factors[EK_BETA].buffer ||
-         (ek_has_structure(job->problem, EK_C) && bound->call.beta_class == EK_BETA_ZERO));
-    const ek_need need = may_only_keep           ? EK_KEEPS_VALUES
-                         : reads(bound, operand) ? EK_NEEDS_VALUES
-                                                 : ek_need_to_write(tensor->storage, footprint);
-    ek_region copy;
-    const ek_status status = ek_storage_acquire(tensor->storage, bound->space, need, &copy);
+    const ek_status status = use_storage(bound, operand, tensor->storage, &used);
     if (status != EK_OK)
         return EK_FAIL(status, "cannot use %s: %s", ek_operand_name(name).text, ek_last_error());
-    const ek_region region = {copy.buffer, copy.offset + used.offset, used.bytes};
-    point_at(bound, operand, region);
-    return ek_check_region(bound->space, name, tensor->dtype, region, &bound->found[operand]);
+    point_at(bound, operand, used);
+    return ek_check_region(bound->space, name, tensor->dtype, used, &bound->found[operand]);
 }
 
 /* Copies an operand on the host, from the caller's layout to a dense one or back. */
@@ -127,13 +145,18 @@ static ek_status stage(binding *bound, int operand, ek_region host) {
     return status;
 }
 
+/* An output whose old values count does not come straight back, lest a device that fails half-way
+ * leave neither them nor the new ones. */
 static ek_status unstage(const binding *bound, int operand) {
     const ek_job *const job = bound->job;
-    if (ek_problem_is_gapless(job->problem, operand)) {
-        const ek_region host = span_in(bound, operand, job->call->data[operand], 0);
-        return ek_space_download(bound->space, bound->call.queue,
-                                 ek_advance(host.buffer, host.offset), bound->found[operand]);
-    }
+    const ek_region host = span_in(bound, operand, job->call->data[operand], 0);
+    if (!reads(bound, operand) && ek_problem_is_gapless(job->problem, operand))
+        return ek_space_download(bound->space, bound->call.queue, (char *)host.buffer + host.offset,
+                                 bound->found[operand]);
+    if (ek_problem_is_gapless(job->problem, operand) || ek_has_structure(job->problem, operand))
+        return ek_scatter(operand,
+                          (ek_laid_out){&bound->problem, bound->space, bound->found[operand]},
+                          bound->call.queue, (ek_laid_out){job->problem, NULL, host});
     void *dense;
     EK_TRY(ek_allocate((size_t)bound->found[operand].bytes, &dense));
     ek_status status =
@@ -159,23 +182,25 @@ static ek_status bind(binding *bound, int operand) {
     ek_space *const its_space = residence == EK_DEVICE_MEMORY ? bound->space : NULL;
     EK_TRY(ek_check_region(its_space, job->where->name[operand], job->problem->dtype[operand],
                            region, &bound->found[operand]));
+    bound->given[operand] = bound->found[operand];
     if (its_space != bound->space)
         return stage(bound, operand, region);
     point_at(bound, operand, region);
     return EK_OK;
 }
 
-static bool output_overlaps(const binding *bound, int input) {
-    const ek_region a = bound->found[input], c = bound->found[EK_C];
+static bool output_overlaps(const ek_problem *problem, const ek_region *spans, int input) {
+    const ek_region a = spans[input], c = spans[EK_C];
     return ek_regions_meet(a, c) &&
-           ek_problem_overlaps(&bound->problem, input, a.offset + a.bytes - 1 - c.offset);
+           ek_problem_overlaps(problem, input, a.offset + a.bytes - 1 - c.offset);
 }
 
 static ek_status run_bound(binding *bound) {
     bool overlaps = false;
     for (int input = 0; input < bound->problem.inputs; input++)
-        overlaps |= output_overlaps(bound, input);
-    if (overlaps && bound->problem.work == EK_SWAP)
+        overlaps |= output_overlaps(&bound->problem, bound->found, input);
+    if (bound->problem.work == EK_SWAP &&
+        (overlaps || output_overlaps(bound->job->problem, bound->given, EK_A)))
         return EK_FAIL(EK_ERROR_ARGUMENT, "the two vectors overlap");
     for (int which = 0; which < EK_FACTORS; which++)
         EK_TRY(ek_protect_factor(bound->engine, bound->problem.accumulator, bound->found[EK_C],
@@ -193,27 +218,21 @@ static ek_status run_bound(binding *bound) {
     return ek_run_work(bound->engine, &problem, &bound->call);
 }
 
-/* A cancelled run has changed some of the copy, which matters if that was current. */
-ek_status ek_settle_tensor(const ek_tensor *tensor, ek_space *space, ek_status status) {
-    if (status == EK_OK ||
-        (status == EK_CANCELLED && ek_storage_state(tensor->storage, space) == EK_CURRENT))
-        EK_TRY(ek_storage_commit(tensor->storage, space));
-    return status;
-}
-
-/* Puts what a run has written where it belongs. */
+/* Puts what a run with that status has written where it belongs, and gives the status back. */
 static ek_status settle(const binding *bound, int operand, ek_status status) {
-    if (bound->job->where->residence[operand] == EK_MANAGED_TENSOR)
-        return ek_settle_tensor(bound->job->call->data[operand], bound->space, status);
+    if (bound->writes[operand].storage)
+        return ek_storage_end_write(&bound->writes[operand], bound->job->problem, operand, status);
     return status == EK_OK && bound->staged[operand] ? unstage(bound, operand) : status;
 }
 
 static ek_status bind_and_run(binding *bound) {
     const ek_problem *const problem = bound->job->problem;
-    for (int operand = 0; operand < EK_OPERANDS; operand++)
+    ek_status status = EK_OK;
+    for (int operand = 0; operand < EK_OPERANDS && status == EK_OK; operand++)
         if (ek_has_operand(problem, operand))
-            EK_TRY(bind(bound, operand));
-    ek_status status = run_bound(bound);
+            status = bind(bound, operand);
+    if (status == EK_OK)
+        status = run_bound(bound);
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (ek_is_written(problem, operand))
             status = settle(bound, operand, status);
@@ -227,9 +246,12 @@ static void begin_binding(binding *bound, const ek_job *job, ek_engine *engine) 
     bound->space = space;
     bound->call = *job->call;
     memset(bound->staged, 0, sizeof bound->staged);
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        bound->writes[operand].storage = NULL;
     memset(bound->factor_copies, 0, sizeof bound->factor_copies);
     memcpy(&bound->problem, job->problem, ek_problem_size(job->problem));
     bound->call.queue = job->queue ? job->queue : ek_own_queue(space);
+    bound->call.is_awaited |= job->where->residence[EK_C] == EK_HOST_MEMORY;
     ek_problem_spans(job->problem, bound->spans);
 }
 
@@ -286,20 +308,46 @@ ek_status ek_weigh_view(ek_context *context, const ek_view *view, int name, ek_d
     return EK_OK;
 }
 
-ek_status ek_bind_view(ek_context *context, ek_engine *engine, const ek_view *view, int name,
-                       void *queue, ek_bound_view *bound_view) {
-    lone_job lone;
-    EK_TRY(make_lone_job(context, view, name, queue, &lone));
+static ek_status bind_view(const lone_job *lone, ek_engine *engine, ek_bound_view *bound_view,
+                           ek_write *write) {
     *bound_view = (ek_bound_view){0};
-    if (lone.problem.empty_output)
+    write->storage = NULL;
+    if (lone->problem.empty_output)
         return EK_OK;
     binding bound;
-    begin_binding(&bound, &lone.job,
-                  lone.where.residence[EK_C] == EK_HOST_MEMORY ? &context->host : engine);
-    EK_TRY(bind(&bound, lone.operand));
-    *bound_view = (ek_bound_view){bound.call.data[lone.operand], bound.call.offset[lone.operand],
-                                  bound.found[lone.operand]};
+    begin_binding(&bound, &lone->job,
+                  lone->where.residence[EK_C] == EK_HOST_MEMORY ? &lone->job.context->host
+                                                                : engine);
+    const ek_status status = bind(&bound, lone->operand);
+    if (status != EK_OK)
+        return settle(&bound, lone->operand, status);
+    *bound_view = (ek_bound_view){bound.call.data[lone->operand], bound.call.offset[lone->operand],
+                                  bound.found[lone->operand]};
+    if (bound.writes[lone->operand].storage)
+        *write = bound.writes[lone->operand];
     return EK_OK;
+}
+
+ek_status ek_bind_input(ek_context *context, ek_engine *engine, const ek_view *view, int name,
+                        void *queue, ek_bound_view *bound_view) {
+    lone_job lone;
+    EK_TRY(make_lone_job(context, view, name, queue, &lone));
+    return bind_view(&lone, engine, bound_view, &(ek_write){0});
+}
+
+ek_status ek_bind_output(ek_context *context, ek_engine *engine, const ek_view *view, void *queue,
+                         ek_bound_view *bound_view, ek_write *write) {
+    lone_job lone;
+    EK_TRY(make_lone_job(context, view, EK_C, queue, &lone));
+    return bind_view(&lone, engine, bound_view, write);
+}
+
+ek_status ek_settle_output(const ek_view *view, const ek_write *write, ek_status status) {
+    if (!write->storage)
+        return status;
+    lone_job lone;
+    const ek_status listed = make_lone_job(NULL, view, EK_C, NULL, &lone);
+    return ek_storage_end_write(write, &lone.problem, EK_C, status == EK_OK ? listed : status);
 }
 
 ek_status ek_run_job(const ek_job *job, ek_engine *engine) {

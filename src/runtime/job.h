@@ -5,8 +5,7 @@
 
 #include "problem/routine.h"
 #include "runtime/context.h"
-
-#include <einkern/tensor.h>
+#include "runtime/storage.h"
 
 /* What an operand's `data` is. */
 typedef enum {
@@ -71,12 +70,17 @@ typedef struct {
     ek_region found;
 } ek_bound_view;
 
-/* Checks a view and makes it ready on an engine, but that host memory stays where it is. `name` is
- * for ek_operand_name(): with EK_C, the view will be written and not read. */
-ek_status ek_bind_view(ek_context *context, ek_engine *engine, const ek_view *view, int name,
-                       void *queue, ek_bound_view *bound_view);
+/* Checks an input and makes it ready on an engine, but that host memory stays where it is. `name`
+ * is for ek_operand_name(). */
+ek_status ek_bind_input(ek_context *context, ek_engine *engine, const ek_view *view, int name,
+                        void *queue, ek_bound_view *bound_view);
 
-/* Notes what a run with that status has written to a tensor, and gives the status back. */
-ek_status ek_settle_tensor(const ek_tensor *tensor, ek_space *space, ek_status status);
+/* The same for an output, which will not be read. If it succeeds, ek_settle_output() must follow.
+ */
+ek_status ek_bind_output(ek_context *context, ek_engine *engine, const ek_view *view, void *queue,
+                         ek_bound_view *bound_view, ek_write *write);
+
+/* Notes what a run with that status has written to an output, and gives the status back. */
+ek_status ek_settle_output(const ek_view *view, const ek_write *write, ek_status status);
 
 #endif

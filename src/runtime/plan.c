@@ -52,6 +52,7 @@ ek_status ek_plan_publish(ek_plan *draft, ek_plan **plan) {
     }
     draft->context->holders++;
     *made = *draft;
+    made->is_published = true;
     *plan = made;
     return EK_OK;
 }
@@ -93,6 +94,8 @@ ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS
 void ek_plan_destroy(ek_plan *plan) {
     if (!plan)
         return;
+    if (plan->sequence && ek_is_large((int64_t)plan->sequence->info.workspace_bytes))
+        ek_workspaces_clear(&plan->context->host.intermediates.large);
     ek_plan_release(plan);
     ek_context_destroy(plan->context);
     free(plan);
@@ -134,7 +137,7 @@ __attribute__((noinline)) static ek_status run_checking(const ek_plan *plan,
     ek_run run;
     EK_TRY(ek_plan_begin_run(plan, options, &run));
     if (plan->sequence)
-        return ek_sequence_run(plan->sequence, inputs, output, run.options);
+        return ek_sequence_run(plan->sequence, inputs, output, run.options, plan->is_published);
     if (!plan->entry)
         return EK_OK;
     for (int input = EK_A; input <= EK_B && input < problem->inputs; input++)

@@ -26,6 +26,7 @@ struct ek_plan {
     ek_call call;
     ek_span spans[EK_OPERANDS];
     bool needs_job;
+    bool is_published; /* it is the caller's, rather than made for one call */
     ek_whereabouts where;
     int placement_count; /* the comparisons that chose the engine */
     ek_comparison placement[EK_PLACEMENT_COMPARISONS];

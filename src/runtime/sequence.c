@@ -12,6 +12,9 @@
 /* Steps too short to report their own progress are reported together, after this much work. */
 #define WORK_BETWEEN_REPORTS 0x1p25
 
+/* Between the runs of a plan, a block beyond this size goes back to the system. */
+enum { MOST_BYTES_KEPT = 256 << 20 };
+
 ek_status ek_sequence_create(int inputs, int count, ek_sequence **sequence) {
     ek_sequence *const made = calloc(1, sizeof *made + (size_t)count * sizeof(ek_step));
     EK_REQUIRE_MEMORY(made, "a plan");
@@ -134,6 +137,8 @@ static ek_status run_step(const runner *run, const ek_options *options) {
     ek_whereabouts where;
     EK_TRY(ek_plan_begin_run(plan, options, &step_run));
     bind_step(run, run->step, &step_run.call, &where);
+    const ek_plan *const last = &run->sequence->steps[run->sequence->count - 1].plan;
+    step_run.call.is_awaited = last->where.residence[EK_C] == EK_HOST_MEMORY;
     if (run->sequence->needs_jobs)
         return plan->entry ? ek_plan_run_job(plan, &step_run, &where, run->engine) : EK_OK;
     void **const data = step_run.call.data;
@@ -145,14 +150,14 @@ static ek_status run_step(const runner *run, const ek_options *options) {
 /* `options` may have a workspace for the steps. */
 static ek_status run_steps(runner *run, ek_options options) {
     const ek_sequence *const sequence = run->sequence;
-    options.progress = run->options->progress && !run->engine->device.space ? report : NULL;
+    options.progress = run->options->progress ? report : NULL;
     options.progress_data = run;
     options.queue = run->options->queue;
     for (int i = 0; i < sequence->count; i++) {
         run->step = &sequence->steps[i];
-        if (options.progress && run->work_done - run->work_reported >= WORK_BETWEEN_REPORTS &&
-            !report(run, 0))
-            return EK_FAIL(EK_CANCELLED, "cancelled by the progress callback");
+        if (options.progress && !run->engine->device.space &&
+            run->work_done - run->work_reported >= WORK_BETWEEN_REPORTS && !report(run, 0))
+            return EK_CANCEL();
         if (i == sequence->count - 1) {
             options.alpha = run->options->alpha;
             options.beta = run->options->beta;
@@ -200,7 +205,7 @@ static ek_status check_pointers(const runner *run) {
 }
 
 ek_status ek_sequence_run(const ek_sequence *sequence, const void *const *inputs, void *output,
-                          const ek_options *options) {
+                          const ek_options *options, bool is_repeated) {
     runner run = {.sequence = sequence, .inputs = inputs, .output = output, .options = options};
     EK_TRY(check_pointers(&run));
     const ek_demand demand = sequence->needs_jobs ? weigh(&run) : (ek_demand){0};
@@ -213,12 +218,10 @@ ek_status ek_sequence_run(const ek_sequence *sequence, const void *const *inputs
         EK_TRY(ek_check_workspace(options, bytes));
         return run_in_workspace(&run, options->workspace);
     }
-    ek_workspace *workspace;
-    EK_TRY(ek_workspace_acquire(&run.engine->workspaces, bytes, &workspace));
-    const ek_status status = run_in_workspace(&run, workspace->memory);
-    if (bytes > EK_MOST_BYTES_KEPT)
-        ek_free(workspace);
-    else
-        ek_workspace_release(&run.engine->workspaces, workspace);
+    ek_loan loan;
+    EK_TRY(ek_borrow_intermediates(&run.engine->intermediates, (int64_t)bytes,
+                                   is_repeated && bytes <= MOST_BYTES_KEPT, &loan));
+    const ek_status status = run_in_workspace(&run, loan.workspace->memory);
+    ek_return_intermediates(loan);
     return status;
 }

@@ -34,8 +34,8 @@ ek_status ek_sequence_finish(ek_sequence *sequence, int64_t intermediate_bytes);
 /* NULL is ignored. */
 void ek_sequence_release(ek_sequence *sequence);
 
-/* `options` have been checked. */
+/* `options` have been checked. `is_repeated` is as for ek_borrow_intermediates(). */
 ek_status ek_sequence_run(const ek_sequence *sequence, const void *const *inputs, void *output,
-                          const ek_options *options);
+                          const ek_options *options, bool is_repeated);
 
 #endif

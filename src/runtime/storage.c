@@ -2,6 +2,7 @@
 #include "runtime/storage.h"
 
 #include "base/error.h"
+#include "runtime/scatter.h"
 
 #include <stdlib.h>
 
@@ -50,6 +51,9 @@ static void unlink_copy(ek_storage *storage, ek_copy *copy) {
     *link = copy->next;
     if (copy->is_borrowed && copy->space && ek_space_wait(copy->space, copy->space->queue) != EK_OK)
         ek_warn("while letting go of a wrapped tensor: %s", ek_last_error());
+    /* Another library may let go of a shared copy while its own queues still have work on it. */
+    if (!copy->is_borrowed && copy == storage->shared)
+        ek_space_drain(copy->space);
     if (!copy->is_borrowed)
         ek_space_free(copy->space, ek_own_queue(copy->space), copy->region.buffer);
     ek_space_release(copy->space);
@@ -61,7 +65,7 @@ ek_status ek_storage_borrow(ek_storage *storage, ek_space *space, ek_region regi
     EK_REQUIRE_MEMORY(copy, "a tensor");
     link_copy(storage, copy, space, region);
     copy->is_current = copy->is_borrowed = true;
-    storage->shared = copy;
+    storage->shared = storage->home = copy;
     return EK_OK;
 }
 
@@ -135,23 +139,12 @@ static ek_status acquire(ek_storage *storage, ek_space *space, ek_need need, ek_
     return EK_OK;
 }
 
-ek_status ek_storage_acquire(ek_storage *storage, ek_space *space, ek_need need,
-                             ek_region *region) {
+ek_status ek_storage_read(ek_storage *storage, ek_space *space, ek_region *region) {
     ek_copy *copy = NULL;
     pthread_mutex_lock(&storage->mutex);
-    const ek_status status = acquire(storage, space, need, &copy);
+    const ek_status status = acquire(storage, space, EK_NEEDS_VALUES, &copy);
     if (status == EK_OK)
         *region = copy->region;
-    pthread_mutex_unlock(&storage->mutex);
-    return status;
-}
-
-ek_status ek_storage_commit(ek_storage *storage, ek_space *space) {
-    ek_copy *ignored;
-    pthread_mutex_lock(&storage->mutex);
-    make_only_current(storage, copy_in(storage, space));
-    const ek_status status =
-        storage->shared ? bring(storage, storage->shared->space, &ignored) : EK_OK;
     pthread_mutex_unlock(&storage->mutex);
     return status;
 }
@@ -160,19 +153,97 @@ static const char *name_of(const ek_space *space) {
     return space ? space->info.name : "the host";
 }
 
-ek_status ek_storage_lend(ek_storage *storage, ek_space *space, bool shares) {
-    ek_status status = EK_OK;
+ek_status ek_storage_lend(ek_storage *storage, ek_space *space, ek_need need, bool shares,
+                          ek_region *region) {
+    ek_copy *copy = NULL;
     pthread_mutex_lock(&storage->mutex);
-    ek_copy *const copy = copy_in(storage, space);
-    if (storage->shared && storage->shared != copy) {
-        status = EK_FAIL(EK_ERROR_ARGUMENT,
-                         "the tensor is shared on %s, so it can be accessed for writing only there",
-                         name_of(storage->shared->space));
-    } else {
+    const ek_status status =
+        storage->shared && storage->shared->space != space
+            ? EK_FAIL(EK_ERROR_ARGUMENT,
+                      "it is shared on %s, so it can be accessed for writing only there",
+                      name_of(storage->shared->space))
+            : acquire(storage, space, need, &copy);
+    if (status == EK_OK) {
         make_only_current(storage, copy);
+        storage->home = copy;
         storage->shared = shares ? copy : storage->shared;
+        *region = copy->region;
     }
     pthread_mutex_unlock(&storage->mutex);
+    return status;
+}
+
+static ek_copy *home_of(const ek_storage *storage) {
+    return storage->shared || storage->writers > 0 ? storage->home : NULL;
+}
+
+static ek_region part_of(const ek_copy *copy, ek_span span) {
+    return (ek_region){copy->region.buffer, copy->region.offset + span.begin,
+                       span.end - span.begin};
+}
+
+/* Gives a writer that is away from home its own buffer, with the old values if it reads them. */
+static ek_status allocate_away(const ek_copy *home, ek_write *write) {
+    const ek_region old = part_of(home, write->span);
+    void *const queue = ek_own_queue(write->space);
+    write->region = (ek_region){.bytes = old.bytes};
+    if (!write->reads || !home->space)
+        return ek_space_allocate(write->space, queue, old.bytes,
+                                 write->reads ? (char *)old.buffer + old.offset : NULL,
+                                 &write->region.buffer);
+    void *on_host;
+    EK_TRY(ek_allocate((size_t)old.bytes, &on_host));
+    ek_status status = ek_space_download(home->space, home->space->queue, on_host, old);
+    if (status == EK_OK && !write->space) {
+        write->region.buffer = on_host;
+        return EK_OK;
+    }
+    if (status == EK_OK)
+        status = ek_space_allocate(write->space, queue, old.bytes, on_host, &write->region.buffer);
+    ek_free(on_host);
+    return status;
+}
+
+static ek_status begin_write(ek_storage *storage, ek_write *write) {
+    const ek_copy *const home = home_of(storage);
+    write->copy = NULL;
+    if (home && home->space != write->space) {
+        EK_TRY(allocate_away(home, write));
+    } else {
+        EK_TRY(acquire(storage, write->space, write->need, &write->copy));
+        write->region = part_of(write->copy, write->span);
+        storage->home = write->copy;
+    }
+    write->storage = storage;
+    storage->writers++;
+    return EK_OK;
+}
+
+ek_status ek_storage_begin_write(ek_storage *storage, ek_write *write) {
+    pthread_mutex_lock(&storage->mutex);
+    const ek_status status = begin_write(storage, write);
+    pthread_mutex_unlock(&storage->mutex);
+    return status;
+}
+
+ek_status ek_storage_end_write(const ek_write *write, const ek_problem *problem, int operand,
+                               ek_status status) {
+    ek_storage *const storage = write->storage;
+    void *const queue = ek_own_queue(write->space);
+    pthread_mutex_lock(&storage->mutex);
+    ek_copy *const home = storage->home;
+    /* A run that was cancelled, or a transfer that fails, leaves some of the elements changed. */
+    const bool has_changed =
+        status == EK_OK || (status == EK_CANCELLED && write->copy == home && home->is_current);
+    if (status == EK_OK && write->copy != home)
+        status = ek_scatter(operand, (ek_laid_out){problem, write->space, write->region}, queue,
+                            (ek_laid_out){problem, home->space, part_of(home, write->span)});
+    if (has_changed)
+        make_only_current(storage, home);
+    storage->writers--;
+    pthread_mutex_unlock(&storage->mutex);
+    if (!write->copy)
+        ek_space_free(write->space, queue, write->region.buffer);
     return status;
 }
 
@@ -195,10 +266,13 @@ static ek_status drop(ek_storage *storage, ek_copy *copy) {
     int current = 0;
     for (const ek_copy *other = storage->copies; other; other = other->next)
         current += other->is_current;
-    if (copy == storage->shared || (copy->is_current && current == 1))
+    const char *const objection = copy == storage->shared            ? "shared"
+                                  : copy == home_of(storage)         ? "being written"
+                                  : copy->is_current && current == 1 ? "the only current one"
+                                                                     : NULL;
+    if (objection)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the copy on %s cannot be dropped: it is %s",
-                       name_of(copy->space),
-                       copy == storage->shared ? "shared" : "the only current one");
+                       name_of(copy->space), objection);
     unlink_copy(storage, copy);
     return EK_OK;
 }

@@ -1,9 +1,15 @@
 /* The storage behind managed tensors: its copies, and which of them are current. Throughout, a
- * space of NULL is the host. */
+ * space of NULL is the host.
+ *
+ * Threads may write disjoint elements at once, each in any space, while a transfer moves the whole
+ * storage. So all writes meet in one copy, the home: the shared copy if there is one, and otherwise
+ * that of the first of the writers who are at work. A writer in another space computes in a buffer
+ * of its own, and sends home its own elements and nothing else. */
 #ifndef EK_RUNTIME_STORAGE_H
 #define EK_RUNTIME_STORAGE_H
 
 #include "backend/space.h"
+#include "problem/problem.h"
 
 #include <einkern/tensor.h>
 
@@ -25,6 +31,8 @@ typedef struct {
     pthread_mutex_t mutex; /* over the rest, and held while a copy is brought up to date */
     ek_copy *copies;       /* none is current until the first write, and one always is after it */
     ek_copy *shared;       /* the one that others may change between calls, or NULL */
+    ek_copy *home;         /* it counts only while there is a shared copy or a writer */
+    int writers;
 } ek_storage;
 
 /* With one holder. */
@@ -43,15 +51,36 @@ typedef enum {
     EK_NEEDS_ROOM    /* it writes them all */
 } ek_need;
 
-/* Makes a copy ready. The caller says in an error whose storage it is. */
-ek_status ek_storage_acquire(ek_storage *storage, ek_space *space, ek_need need, ek_region *region);
+/* In an error of the next three, the caller says whose storage it is. */
 
-/* Notes that an acquired copy has been written, or that such a write is in its space's queue. */
-ek_status ek_storage_commit(ek_storage *storage, ek_space *space);
+/* Gives a space's whole copy, made current. */
+ek_status ek_storage_read(ek_storage *storage, ek_space *space, ek_region *region);
 
-/* Commits a write that the caller has yet to make. Only a shared copy can have one of those, if
- * there is such a copy, since nothing would write it back. With `shares`, this one becomes that. */
-ek_status ek_storage_lend(ek_storage *storage, ek_space *space, bool shares);
+/* Gives it for a write that the caller will make in its own time, and makes the others stale. If
+ * there is a shared copy, no other can be lent, since nothing would write it back. With `shares`,
+ * this one becomes that. */
+ek_status ek_storage_lend(ek_storage *storage, ek_space *space, ek_need need, bool shares,
+                          ek_region *region);
+
+/* An operation's write to some elements. The operation sets the first four fields. */
+typedef struct {
+    ek_space *space; /* that it computes in */
+    ek_span span;    /* the storage's bytes that the elements lie in */
+    ek_need need;
+    bool reads; /* it may look at the old values of those elements */
+
+    ek_storage *storage; /* NULL unless it has begun */
+    ek_copy *copy;       /* that it writes, or NULL if it has a buffer of its own */
+    ek_region region;    /* the span, in that copy or buffer */
+} ek_write;
+
+/* If it succeeds, ek_storage_end_write() must follow. */
+ek_status ek_storage_begin_write(ek_storage *storage, ek_write *write);
+
+/* Ends the write of a problem's operand by a run, which may still be in its space's queue. Gives
+ * the run's status back, unless the elements cannot be sent home. */
+ek_status ek_storage_end_write(const ek_write *write, const ek_problem *problem, int operand,
+                               ek_status status);
 
 ek_copy_state ek_storage_state(ek_storage *storage, const ek_space *space);
 

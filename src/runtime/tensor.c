@@ -108,11 +108,11 @@ static ek_status access_in(ek_space *space, ek_tensor *tensor, ek_access access,
     const ek_need need =
         access == EK_WRITE_ONLY ? ek_need_to_write(tensor->storage, footprint) : EK_NEEDS_VALUES;
     ek_region region;
-    const ek_status status = ek_storage_acquire(tensor->storage, space, need, &region);
+    const ek_status status = access == EK_READ ? ek_storage_read(tensor->storage, space, &region)
+                                               : ek_storage_lend(tensor->storage, space, need,
+                                                                 access == EK_SHARE, &region);
     if (status != EK_OK)
         return EK_FAIL(status, "cannot access the tensor: %s", ek_last_error());
-    if (access != EK_READ)
-        EK_TRY(ek_storage_lend(tensor->storage, space, access == EK_SHARE));
 
     const int64_t offset = region.offset + tensor->origin;
     plain.data = space ? region.buffer : ek_advance(region.buffer, offset);

@@ -34,3 +34,19 @@ void ek_workspaces_clear(ek_workspaces *workspaces) {
     for (int i = 0; i < EK_COUNT_OF(workspaces->idle); i++)
         ek_free(atomic_exchange(&workspaces->idle[i], NULL));
 }
+
+ek_status ek_borrow_intermediates(ek_intermediates *intermediates, int64_t bytes, bool is_repeated,
+                                  ek_loan *loan) {
+    loan->lender = !ek_is_large(bytes) ? &intermediates->small
+                   : is_repeated       ? &intermediates->large
+                                       : NULL;
+    return ek_workspace_acquire(loan->lender ? loan->lender : &(ek_workspaces){0}, (size_t)bytes,
+                                &loan->workspace);
+}
+
+void ek_return_intermediates(ek_loan loan) {
+    if (loan.lender)
+        ek_workspace_release(loan.lender, loan.workspace);
+    else
+        ek_free(loan.workspace);
+}

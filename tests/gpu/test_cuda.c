@@ -3,6 +3,8 @@
 #include "device_support.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define OWN_KERNELS "gpu.vendor.min_flops=9000000000000000000"
 
@@ -227,6 +229,73 @@ static void a_failure_to_compile_is_reported_with_the_log(void **state) {
     ek_context_destroy(context);
 }
 
+/* A DLPack consumer may let go with work still queued, on a stream that ours does not wait for. */
+static void shared_memory_is_freed_only_when_the_whole_device_is_idle(void **state) {
+    (void)state;
+    ek_context *const context = open_context("cuda", NULL);
+    for (int is_shared = 0; is_shared <= 1; is_shared++) {
+        ek_tensor *const a = matrix_of(3, 3, 1);
+        assert_ok(ek_tensor_access_on(context, a, is_shared ? EK_SHARE : EK_READ, &(ek_view){0}));
+        ek_tensor_destroy(a);
+        assert_int_equal(cuda_double.device_syncs, is_shared);
+    }
+    ek_context_destroy(context);
+}
+
+/* The second half of the first row is above the diagonal, and any write to it would fault. */
+static void the_other_triangle_of_an_output_is_never_written(void **state) {
+    (void)state;
+    const int64_t page = 4096, n = 2 * page / (int64_t)sizeof(double);
+    if (sysconf(_SC_PAGESIZE) != page) {
+        print_message("it needs pages of 4 KiB\n");
+        skip();
+    }
+    double(*const c)[1024] = mmap(NULL, (size_t)(2 * page * n), PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(&c[0][n / 2], (size_t)page, PROT_READ), 0);
+    static double a[1024];
+    a[0] = 2, a[n - 1] = 3;
+    const ek_view input = ek_dense(a, EK_F64, 2, EXTENTS(n, 1));
+    const ek_view plain = ek_dense(c, EK_F64, 2, EXTENTS(n, n));
+    const ek_options options = {.context = open_context("cuda", NULL)};
+    ek_tensor *wrapped = NULL;
+    assert_ok(ek_tensor_wrap(options.context, &plain, NULL, NULL, &wrapped));
+    const ek_view outputs[] = {plain, ek_tensor_view(wrapped)};
+    for (int i = 0; i < COUNT_OF(outputs); i++)
+        assert_ok(ek_blas_syrk(EK_LOWER, EK_NO_TRANSPOSE, ek_by(1), &input, ek_by(1), &outputs[i],
+                               &options));
+    assert_true(c[0][0] == 8 && c[n - 1][0] == 12 && c[n - 1][n - 1] == 18 && c[0][n - 1] == 0);
+    ek_tensor_destroy(wrapped);
+    ek_context_destroy(options.context);
+    munmap(c, (size_t)(2 * page * n));
+}
+
+static bool stop_at_second_report(void *reports, double fraction_done) {
+    return fraction_done > 0 && ++*(int *)reports < 2;
+}
+
+static void a_long_call_that_is_waited_for_can_be_cancelled(void **state) {
+    (void)state;
+    enum { N = 300 };
+    static float ones[N], sums[N][N];
+    int reports = 0;
+    const ek_options options = {
+        open_context("cuda", "gpu.progress.min_flops=1,gpu.grid.min_blocks=1"),
+        .progress = stop_at_second_report, .progress_data = &reports};
+    ones[0] = 1;
+    const ek_view vector = ek_dense(ones, EK_F32, 1, EXTENTS(N)), inputs[] = {vector, vector};
+    const ek_view plain = ek_dense(sums, EK_F32, 2, EXTENTS(N, N));
+    assert_fails(ek_einsum("i,j", 2, inputs, &plain, &options), EK_CANCELLED, "cancelled");
+    assert_true(reports == 2 && sums[0][0] == 0);
+
+    ek_tensor *const queued = matrix_of(N, N, 7);
+    const ek_view managed = ek_tensor_view(queued);
+    assert_ok(ek_einsum("i,j", 2, inputs, &managed, &options));
+    assert_int_equal(reports, 2);
+    ek_tensor_destroy(queued);
+    ek_context_destroy(options.context);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, nothing_is_left_behind)
 
 int main(void) {
@@ -243,6 +312,9 @@ int main(void) {
         TEST(any_allocation_may_fail),
         TEST(any_call_of_the_drivers_may_fail),
         TEST(a_failure_to_compile_is_reported_with_the_log),
+        TEST(shared_memory_is_freed_only_when_the_whole_device_is_idle),
+        TEST(the_other_triangle_of_an_output_is_never_written),
+        TEST(a_long_call_that_is_waited_for_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,5 +50,5 @@ void ek_run_epilogue(const ek_worker *worker, char *sums, int64_t first_row, int
         dimension->stride[EK_MAP_SUMS] = worker->strides[EK_C][d];
     }
     ek_cut_into_tiles(&box, schedule->epilogue_bytes);
-    ek_run_tiles(&box, 0, box.output_tiles);
+    ek_run_box(&box);
 }

@@ -2,7 +2,9 @@
 #include "backend/cpu/map.h"
 
 #include "backend/cpu/pool.h"
+#include "backend/cpu/progress.h"
 #include "backend/cpu/schedule.h"
+#include "base/error.h"
 
 /* A register's rows are multiples of this many elements, and so of any vector. */
 enum { GRANULE = 16 };
@@ -126,8 +128,24 @@ static void join(const ek_elementwise *kernels, ek_sheet_task task, bool by_rows
 /* Every so many terms, a total is set aside in a second one, which keeps its rounding small. */
 enum { MOST_TERMS = 256 };
 
-static void reduce(const ek_map_box *box, ek_interpreter *interpreter, const ek_tile *corner,
-                   int64_t part) {
+/* A tile takes about a microsecond, which is too short to report by itself. */
+enum { TILES_PER_REPORT = 32 };
+
+/* The tiles that one thread has interpreted. */
+typedef struct {
+    ek_reporter reporter;
+    int64_t tiles;
+} tally;
+
+/* `done` is NULL if nobody asks. Returns false if the run should stop. */
+static bool count_tile(tally *done) {
+    return !done || ++done->tiles % TILES_PER_REPORT != 0 ||
+           ek_report(&done->reporter, TILES_PER_REPORT);
+}
+
+/* Makes one tile of the output from a part of its terms. Returns false if the run should stop. */
+static bool reduce(const ek_map_box *box, ek_interpreter *interpreter, const ek_tile *corner,
+                   int64_t part, tally *done) {
     const ek_map *const map = box->map;
     const ek_dtype dtype = ek_result_dtype(&map->program);
     const ek_elementwise *const kernels = box->isa->elementwise[dtype];
@@ -157,15 +175,19 @@ static void reduce(const ek_map_box *box, ek_interpreter *interpreter, const ek_
             join(kernels, task, false, &far);
             near.terms = 0;
         }
+        if (!count_tile(done))
+            return false;
     }
     ek_store_sheet(
         interpreter, far.terms ? far.sheet : near.sheet,
         corner->data[EK_MAP_OUTPUT] + part * map->part_stride * box->sizes[EK_MAP_OUTPUT],
         (ek_plane){task.rows, task.columns, .to_row = rows->stride[EK_MAP_OUTPUT],
                    .to_column = (columns->is_reduced ? rows : columns)->stride[EK_MAP_OUTPUT]});
+    return true;
 }
 
-void ek_run_tiles(const ek_map_box *box, int64_t begin, int64_t end) {
+/* Makes the tiles [begin, end) of the output, which are numbered part by part. */
+static void run_tiles(const ek_map_box *box, int64_t begin, int64_t end, tally *done) {
     ek_interpreter interpreter;
     interpreter.isa = box->isa;
     interpreter.map = box->map;
@@ -180,11 +202,16 @@ void ek_run_tiles(const ek_map_box *box, int64_t begin, int64_t end) {
         for (int side = 0; side < EK_MAP_SIDES; side++)
             tile.data[side] = box->data[side];
         locate(box, false, number - part * box->output_tiles, &tile);
-        if (box->map->program.reduction)
-            reduce(box, &interpreter, &tile, part);
-        else
+        const bool reduces = box->map->program.reduction;
+        if (!reduces)
             ek_interpret_and_store(&interpreter, &tile);
+        if (reduces ? !reduce(box, &interpreter, &tile, part, done) : !count_tile(done))
+            return;
     }
+}
+
+void ek_run_box(const ek_map_box *box) {
+    run_tiles(box, 0, box->output_tiles, NULL);
 }
 
 static void cut_whole_map(const ek_device *device, const ek_map_call *call, ek_map_box *box) {
@@ -223,24 +250,42 @@ static int64_t estimate_work(const ek_map_box *box) {
     return ek_saturating_multiply(ek_map_volume(box->map, 0, box->map->rank) / lanes, for_a_vector);
 }
 
+/* The output's tiles are cut into shares, and each thread begins with the share of its own index. A
+ * long map has many more shares than threads, so that the threads finish together, and the one that
+ * reports the progress does not fall silent while the others work on. */
 typedef struct {
+    const ek_device *device;
     ek_map_box box;
-    int64_t tiles, threads;
+    int64_t work, tiles, shares;
+    _Atomic int64_t next_share;
+    ek_progress progress; /* in tiles that are interpreted */
 } shared_run;
 
-static void run_share(void *argument, int32_t index) {
-    const shared_run *const run = argument;
-    ek_run_tiles(&run->box, ek_share_begin(run->tiles, run->threads, index),
-                 ek_share_begin(run->tiles, run->threads, index + 1));
+static void run_shares(void *argument, int32_t index) {
+    shared_run *const run = argument;
+    tally done = {ek_begin_reporting(&run->progress, run->device, run->work, index), 0};
+    for (int64_t share = index; share < run->shares && !run->progress.is_cancelled;
+         share = run->next_share++)
+        run_tiles(&run->box, ek_share_begin(run->tiles, run->shares, share),
+                  ek_share_begin(run->tiles, run->shares, share + 1),
+                  run->progress.callback ? &done : NULL);
 }
 
 ek_status ek_cpu_run_map(const ek_device *device, const ek_map_call *call) {
     shared_run run;
+    run.device = device;
     cut_whole_map(device, call, &run.box);
+    run.work = estimate_work(&run.box);
     run.tiles = run.box.output_tiles * call->map->parts;
-    run.threads = ek_min(ek_count_threads(&(ek_planner){&device->sizes, run.box.isa, NULL},
-                                          estimate_work(&run.box), device->threads),
-                         run.tiles);
-    ek_parallel_for(device, (int32_t)run.threads, run_share, &run);
-    return EK_OK;
+    const int64_t threads =
+        ek_min(ek_count_threads(&(ek_planner){&device->sizes, run.box.isa, NULL}, run.work,
+                                device->threads),
+               run.tiles);
+    const int64_t rounds = run.work / ek_size_value(&device->sizes, CPU_PROGRESS_WORK) / threads;
+    run.shares = ek_min(threads * ek_max(rounds, 1), run.tiles);
+    atomic_init(&run.next_share, threads);
+    run.progress = (ek_progress){call->progress, call->progress_data, .fraction = 1,
+                                 .volume = run.box.output_tiles * run.box.reduced_tiles};
+    ek_parallel_for(device, (int32_t)threads, run_shares, &run);
+    return run.progress.is_cancelled ? EK_CANCEL() : EK_OK;
 }

@@ -29,8 +29,8 @@ void ek_begin_box(ek_map_box *box, const ek_isa *isa, const ek_map_call *call);
  * tile's columns are the first and its rows the second. */
 void ek_cut_into_tiles(ek_map_box *box, int64_t bytes);
 
-/* Makes the tiles [begin, end) of the output, which are numbered part by part. */
-void ek_run_tiles(const ek_map_box *box, int64_t begin, int64_t end);
+/* Makes all its tiles, on this thread. */
+void ek_run_box(const ek_map_box *box);
 
 /* The slots of ek_backend. */
 int64_t ek_cpu_count_parts(const ek_device *device, const ek_map *map);

@@ -1,39 +1,27 @@
 /* Running a schedule: threads take tasks, and walk each through its blocks. */
 #include "backend/cpu/block.h"
 #include "backend/cpu/pool.h"
-#include "backend/cpu/sizes.h"
+#include "backend/cpu/progress.h"
 
 typedef struct {
     const ek_schedule *schedule;
     const ek_call *call;
     const ek_run_setting *setting;
-    int64_t volume, poll_volume; /* in multiply-adds: of the problem, and between two polls */
-    _Atomic int64_t volume_done;
-    _Atomic bool has_poller, is_cancelled;
+    ek_progress progress; /* in multiply-adds */
 } shared_run;
 
 typedef struct {
     shared_run *run;
-    bool polls;
-    int64_t next_poll;
+    ek_reporter reporter;
     ek_worker worker;
 } thread_state;
 
 /* Counts a block as done. Returns false if the run should stop. */
 static bool report(thread_state *state, const ek_box *box) {
-    shared_run *const run = state->run;
     int64_t volume = 1;
-    for (int d = 0; d < run->schedule->problem.rank; d++)
+    for (int d = 0; d < state->run->schedule->problem.rank; d++)
         volume *= box->extents[d];
-    const int64_t done = atomic_fetch_add(&run->volume_done, volume) + volume;
-    if (state->polls && done >= state->next_poll) {
-        state->next_poll = done + run->poll_volume;
-        const double fraction = run->setting->fraction_before +
-                                run->setting->fraction * ((double)done / (double)run->volume);
-        if (!run->call->progress(run->call->progress_data, fraction < 1 ? fraction : 1))
-            run->is_cancelled = true;
-    }
-    return !run->is_cancelled;
+    return ek_report(&state->reporter, volume);
 }
 
 /* Returns false if the run should stop. The task after this one may turn out to be another
@@ -80,13 +68,10 @@ static void run_thread(void *argument, int32_t index) {
     const ek_schedule *const schedule = run->schedule;
     thread_state state;
     state.run = run;
-    /* Our own pool runs index 0 on the calling thread. Another might not run it until all is done.
-     */
-    state.polls =
-        run->setting->device->parallel_for ? !atomic_exchange(&run->has_poller, true) : index == 0;
-    state.next_poll = run->poll_volume;
+    state.reporter =
+        ek_begin_reporting(&run->progress, run->setting->device, run->setting->work, index);
     ek_start_worker(&state.worker, schedule, run->call, scratch_of(run, index));
-    for (int32_t i = 0; i < schedule->threads && !run->is_cancelled; i++) {
+    for (int32_t i = 0; i < schedule->threads && !run->progress.is_cancelled; i++) {
         const int64_t owner = (index + i) % schedule->threads,
                       end = range_begin(schedule, owner + 1);
         for (int64_t task; (task = atomic_fetch_add(next_task_of(run, owner), 1)) < end;)
@@ -102,14 +87,15 @@ static void run_thread(void *argument, int32_t index) {
 
 bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,
                      const ek_run_setting *setting) {
-    shared_run run = {.schedule = schedule, .call = call, .setting = setting, .volume = 1};
+    shared_run run = {schedule,
+                      call,
+                      setting,
+                      {call->progress, call->progress_data, setting->fraction_before,
+                       setting->fraction, .volume = 1}};
     for (int d = 0; d < schedule->problem.rank; d++)
-        run.volume *= schedule->problem.dimensions[d].extent;
-    const double polls =
-        (double)setting->work / (double)ek_size_value(&setting->device->sizes, CPU_PROGRESS_WORK);
-    run.poll_volume = polls > 1 ? (int64_t)((double)run.volume / polls) : run.volume + 1;
+        run.progress.volume *= schedule->problem.dimensions[d].extent;
     for (int32_t thread = 0; thread < schedule->threads; thread++)
         atomic_init(next_task_of(&run, thread), range_begin(schedule, thread));
     ek_parallel_for(setting->device, schedule->threads, run_thread, &run);
-    return !run.is_cancelled;
+    return !run.progress.is_cancelled;
 }

@@ -108,7 +108,7 @@ static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
         setting.fraction_before += setting.fraction;
         setting.fraction = (double)pass->work / all_work;
         if (!ek_run_schedule(&pass->schedule, &step, &setting))
-            return EK_FAIL(EK_CANCELLED, "cancelled by the progress callback");
+            return EK_CANCEL();
     }
     const ek_pass *const last = end - 1;
     if (last->places[EK_C].in_workspace)

@@ -86,6 +86,8 @@ ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call) {
         .blocks = blocks, .block_size = whole.size, .buffers[EK_C] = call->data[EK_MAP_OUTPUT]};
     ek_gpu_bind_map(call, &launch, &arguments.map);
     EK_TRY(ek_gpu_find_kernel(gpu, &variant, &launch.kernel));
-    return ek_gpu_launch(gpu, call->queue, launch, &arguments,
-                         (ek_block_count){ek_gpu_size(&planner, GPU_GRID_MAX_BLOCKS)});
+    ek_gpu_pace pace = ek_gpu_pace_of(&device->sizes, ek_map_flops(map));
+    pace.progress = call->is_awaited ? call->progress : NULL;
+    pace.progress_data = call->progress_data;
+    return ek_gpu_launch(gpu, call->queue, launch, &arguments, pace);
 }

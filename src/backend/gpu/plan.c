@@ -226,7 +226,7 @@ ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
     made->settings = device->state;
     ek_sizes room;
     const ek_sizes *const sizes = ek_sizes_for(&device->sizes, problem, &room);
-    made->most_blocks = (ek_block_count){ek_size_value(sizes, GPU_GRID_MAX_BLOCKS)};
+    made->pace = ek_gpu_pace_of(sizes, ek_problem_flops(problem));
     memcpy(&made->problem, problem, ek_problem_size(problem));
     plan_builder builder = {
         {sizes, &made->base.trace, ek_size_value(sizes, GPU_SCRATCH_BYTES)}, made, &made->passes};
@@ -253,7 +253,7 @@ uint64_t ek_gpu_digest(const ek_backend_plan *plan) {
          pass = pass->next) {
         hash = ek_mix_bytes(hash, &pass->variant, sizeof pass->variant);
         hash = ek_mix_bytes(hash, &pass->arguments, sizeof pass->arguments);
-        hash = ek_mix(hash, (uint64_t)ek_min(pass->blocks.blocks, own->most_blocks.blocks));
+        hash = ek_mix(hash, (uint64_t)ek_min(pass->blocks.blocks, own->pace.most_blocks.blocks));
     }
     return hash;
 }

@@ -19,14 +19,24 @@ typedef struct ek_gpu_pass {
     ek_gpu_arguments arguments; /* but for the scalars, and with offsets from each source */
 } ek_gpu_pass;
 
+/* How a pass is cut into launches, and who hears of its progress. */
+typedef struct {
+    ek_block_count most_blocks;  /* in one launch */
+    ek_block_count first_blocks; /* in the first if there is a callback; 0 for a short call */
+    ek_progress_fn progress;     /* or NULL */
+    void *progress_data;
+    double fraction_before,
+        fraction; /* the parts of the call that precede the pass, and that it is */
+} ek_gpu_pace;
+
 typedef struct {
     ek_backend_plan base;
     ek_gpu *gpu;
     const ek_gpu_settings *settings;
     bool tries_vendor; /* the passes then serve the calls that it declines */
     int64_t scratch_bytes;
-    ek_block_count most_blocks; /* in one launch */
-    ek_gpu_pass *passes;        /* only the last has the call's alpha and beta */
+    ek_gpu_pace pace;
+    ek_gpu_pass *passes; /* only the last has the call's alpha and beta */
     ek_problem problem;
 } ek_gpu_plan;
 
@@ -93,8 +103,11 @@ int32_t ek_gpu_count_lanes(const ek_gpu_planner *planner, int64_t outputs, int64
 /* Gives a launch the buffers that a map loads, and its kernel the rest but the program. */
 void ek_gpu_bind_map(const ek_map_call *call, ek_launch *launch, ek_gpu_map *given);
 
+/* For a call of so many FLOPs that is one pass, with no callback yet. */
+ek_gpu_pace ek_gpu_pace_of(const ek_sizes *sizes, int64_t flops);
+
 /* Queues a pass, in as many launches as its blocks need. `arguments` are its own, completed. */
 ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_arguments *arguments,
-                        ek_block_count most_blocks);
+                        ek_gpu_pace pace);
 
 #endif

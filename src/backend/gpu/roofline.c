@@ -20,7 +20,7 @@ static ek_status queue_trial(const trial *t) {
         return ek_gpu_run(t->plan, &t->call);
     ek_gpu_arguments arguments = {.run.extent = CHAIN_LENGTH};
     return ek_gpu_launch((ek_gpu *)t->device->space, t->device->space->queue, t->launch, &arguments,
-                         (ek_block_count){ek_size_value(&t->device->sizes, GPU_GRID_MAX_BLOCKS)});
+                         ek_gpu_pace_of(&t->device->sizes, 0));
 }
 
 /* The best time for one, over ever longer series of them. */

@@ -1,20 +1,56 @@
 /* Queueing a plan's passes. */
 #include "backend/gpu/plan.h"
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <string.h>
 
+/* A kernel cannot be interrupted. So a long pass that reports its progress is cut into launches
+ * that are each waited for, and that double in size while they take less than this. */
+#define SHORT_LAUNCH_SECONDS 0.02
+
+ek_gpu_pace ek_gpu_pace_of(const ek_sizes *sizes, int64_t flops) {
+    const bool is_long = flops >= ek_size_value(sizes, GPU_PROGRESS_FLOPS);
+    return (ek_gpu_pace){{ek_size_value(sizes, GPU_GRID_MAX_BLOCKS)},
+                         {is_long ? ek_size_value(sizes, GPU_GRID_MIN_BLOCKS) : 0},
+                         .fraction = 1};
+}
+
 ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_arguments *arguments,
-                        ek_block_count most_blocks) {
-    const int64_t blocks = launch.blocks.blocks;
+                        ek_gpu_pace pace) {
+    const int64_t blocks = launch.blocks.blocks, most = pace.most_blocks.blocks;
+    const bool reports = pace.progress && pace.first_blocks.blocks > 0;
     launch.arguments = arguments;
-    for (int64_t first = 0; first < blocks; first += most_blocks.blocks) {
-        arguments->first_block = first;
-        launch.blocks = (ek_block_count){ek_min(blocks - first, most_blocks.blocks)};
+    for (int64_t done = 0, size = reports ? pace.first_blocks.blocks : most; done < blocks;) {
+        const double start = reports ? ek_now() : 0;
+        arguments->first_block = done;
+        launch.blocks = (ek_block_count){ek_min(blocks - done, ek_min(size, most))};
         EK_TRY(gpu->driver->launch(gpu, queue, &launch));
         gpu->space.counters[EK_LAUNCHES]++;
+        done += launch.blocks.blocks;
+        if (!reports)
+            continue;
+        EK_TRY(ek_space_wait(&gpu->space, queue));
+        size = launch.blocks.blocks * (ek_now() - start < SHORT_LAUNCH_SECONDS ? 2 : 1);
+        if (!pace.progress(pace.progress_data,
+                           pace.fraction_before + pace.fraction * ((double)done / (double)blocks)))
+            return EK_CANCEL();
     }
     return EK_OK;
+}
+
+/* The passes count as equal parts of a call. */
+static ek_gpu_pace pace_of_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass,
+                                const ek_call *call) {
+    ek_gpu_pace pace = plan->pace;
+    pace.progress = call->is_awaited ? call->progress : NULL;
+    pace.progress_data = call->progress_data;
+    int count = 0, before = 0;
+    for (const ek_gpu_pass *other = plan->passes; other; other = other->next, count++)
+        before = other == pass ? count : before;
+    pace.fraction = 1 / (double)ek_max(count, 1);
+    pace.fraction_before = before * pace.fraction;
+    return pace;
 }
 
 static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, const ek_call *call,
@@ -47,7 +83,8 @@ static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, cons
         arguments.factor_offset[which] = factor.offset;
         arguments.factor_parts[which] = !factor.buffer ? 0 : factor.is_real ? 1 : 2;
     }
-    return ek_gpu_launch(plan->gpu, call->queue, launch, &arguments, plan->most_blocks);
+    return ek_gpu_launch(plan->gpu, call->queue, launch, &arguments,
+                         pace_of_pass(plan, pass, call));
 }
 
 /* A pass keeps its kernel, unless that has an epilogue, which may differ from call to call. */

@@ -110,4 +110,9 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
     [GPU_SCRATCH_BYTES] = {"gpu.scratch.max_bytes", "The most device memory that one step borrows",
                            EK_RANGE(EK_BESPOKE, 1, 256 * MIB),
                            EK_DEFAULT(1.0 / 64, EK_MEMORY_BYTES), .scope = EK_NOT_TUNED},
+    [GPU_PROGRESS_FLOPS] =
+        {"gpu.progress.min_flops",
+         "From this much work on, a step that is waited for reports its progress",
+         EK_RANGE(EK_BESPOKE, 1, INT64_MAX), EK_DEFAULT(1 << 26, EK_COMPUTE_UNITS),
+         .scope = EK_NOT_TUNED},
 };

@@ -67,7 +67,7 @@ static ek_status search(ek_lowering *lowering, const ek_pending *value, ek_pair 
     }
     ek_network network;
     EK_TRY(describe(lowering->arena, value, &network));
-    return ek_network_order(&network, &options, INFINITY, pairs);
+    return ek_network_order(&network, &options, INFINITY, lowering->setting->poll, pairs);
 }
 
 /* Follows the next choice if it is for as many factors, since any order of those is right. */

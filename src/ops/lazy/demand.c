@@ -109,7 +109,7 @@ void ek_reshape_demand(const ek_lowering *lowering, const ek_vertex *reshape, ek
             first += weight * own->ranges[axis].start;
             last += weight * last_of(own->ranges[axis]);
         }
-        bool has_spread = false;
+        bool has_spread = first < 0 || last >= weight; /* as only a rehearsal's slice can be */
         for (int axis = axes.from; axis < axes.from_end; axis++) {
             weight /= from[axis];
             const int64_t low = first / weight % from[axis], high = last / weight % from[axis];
@@ -206,11 +206,21 @@ static void count_uses(ek_lowering *lowering, const ek_vertex *vertex) {
     }
 }
 
-ek_status ek_find_demand(ek_lowering *lowering) {
+static ek_status resolve_graph(ek_lowering *lowering) {
     const ek_graph *const graph = lowering->setting->graph;
     EK_TAKE(lowering->arena, lowering->states, graph->count);
     for (const ek_vertex *vertex = graph->first; vertex; vertex = vertex->next)
         EK_TRY(resolve_extents(lowering, vertex));
+    return EK_OK;
+}
+
+ek_status ek_check_bounds(const ek_setting *setting, ek_arena *arena) {
+    return resolve_graph(&(ek_lowering){.setting = setting, .arena = arena});
+}
+
+ek_status ek_find_demand(ek_lowering *lowering) {
+    const ek_graph *const graph = lowering->setting->graph;
+    EK_TRY(resolve_graph(lowering));
     ek_state *const root = ek_state_of(lowering, graph->root);
     for (int axis = 0; axis < graph->root->node->rank; axis++)
         if (root->extents[axis] == 0)

@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "ops/lazy/script.h"
 #include "runtime/run.h"
-#include "runtime/workspace.h"
 
 enum { ARENA_STACK_BYTES = 32 << 10 };
 
@@ -40,6 +39,16 @@ ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options, ek_ex
     return status;
 }
 
+static ek_status lower_and_run(ek_arena *arena, const ek_setting *setting,
+                               const ek_bound_view *bound, const ek_options *options) {
+    ek_script script;
+    EK_TRY(ek_lower(setting, arena, &script));
+    const int64_t bytes = script.info.intermediate_bytes;
+    if (!setting->engine->device.space && bytes <= arena->end - arena->next - 2 * EK_CACHE_LINE)
+        return ek_run_script(setting, &script, bound, ek_on_cache_line(arena->next), options);
+    return ek_run_script_borrowing(setting, &script, bound, bytes, false, options);
+}
+
 static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *output,
                           const ek_options *options) {
     ek_graph graph;
@@ -52,19 +61,16 @@ static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *o
                 EK_ERROR_ARGUMENT,
                 "the expression has a placeholder, so it can only be compiled to a function");
     setting.output = output;
+    setting.poll = &(ek_poll){options->progress, options->progress_data, 0};
     EK_TRY(ek_check_output(&setting));
     if (ek_has_choice_of_engine(setting.context))
         EK_TRY(ek_lower(&setting, arena, &script));
     EK_TRY(ek_place_setting(&setting, script.info.flops, options->queue));
     ek_bound_view *bound;
     EK_TAKE(arena, bound, graph.leaf_count + 1);
-    EK_TRY(ek_bind_setting(&setting, options->queue, bound));
-    EK_TRY(ek_lower(&setting, arena, &script));
-    const int64_t bytes = script.info.intermediate_bytes;
-    if (!setting.engine->device.space && bytes <= arena->end - arena->next - 2 * EK_CACHE_LINE)
-        return ek_run_script(&setting, &script, bound, ek_on_cache_line(arena->next), options);
-    return ek_run_script_borrowing(&setting, &script, bound, bytes, bytes <= EK_MOST_BYTES_KEPT,
-                                   options);
+    ek_write write;
+    EK_TRY(ek_bind_setting(&setting, options->queue, bound, &write));
+    return ek_settle_output(output, &write, lower_and_run(arena, &setting, bound, options));
 }
 
 ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output, const ek_options *options) {

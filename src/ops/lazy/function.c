@@ -40,6 +40,7 @@ struct ek_function {
     ek_graph graph;
     ek_names names;
     size_t signature_words;
+    _Atomic bool has_large_intermediates; /* which the context keeps only for its sake */
     instance *idle; /* under the library's lock; the most recently used first */
 };
 
@@ -62,6 +63,8 @@ void ek_function_destroy(ek_function *function) {
     for (int input = 0; input < function->count; input++)
         ek_expr_destroy(function->placeholders[input]);
     ek_expr_destroy(function->result);
+    if (function->has_large_intermediates)
+        ek_workspaces_clear(&function->context->host.intermediates.large);
     ek_context_destroy(function->context);
     ek_arena own = function->arena;
     ek_arena_free(&own);
@@ -265,8 +268,12 @@ static void give_back(ek_function *function, instance *used) {
         destroy_instance(function, surplus);
 }
 
-/* Lowers the graph for the top of the bucket, to make the choices and to learn the sizes. */
+/* Lowers the graph for the top of the bucket, to make the choices and to learn the sizes. A view
+ * may reach too far there, which is harmless. But none may take an element of an empty array, and
+ * checking the call's own extents first rules that out, since 0 is a bucket by itself. */
 static ek_status rehearse(instance *own, ek_setting setting) {
+    ek_arena_empty(&own->scripts);
+    EK_TRY(ek_check_bounds(&setting, &own->scripts));
     setting.names = &own->buckets;
     setting.is_rehearsal = true;
     ek_arena_empty(&own->scripts);
@@ -327,7 +334,19 @@ static ek_status run_in_own_memory(instance *own, const ek_setting *setting, int
     return ek_run_script(setting, &own->script, own->bound, own->device_memory, options);
 }
 
-static ek_status call_with(const ek_function *function, instance *own, ek_setting *setting,
+static ek_status run_bound(ek_function *function, instance *own, const ek_setting *setting,
+                           const ek_options *options) {
+    EK_TRY(update_script(function, own, setting));
+    const ek_space *const space = setting->engine->device.space;
+    const int64_t bytes = ek_max(own->intermediate_bytes, own->script.info.intermediate_bytes);
+    if (space && (!options->queue || options->queue == space->queue))
+        return run_in_own_memory(own, setting, bytes, options);
+    if (!space && ek_is_large(bytes))
+        function->has_large_intermediates = true;
+    return ek_run_script_borrowing(setting, &own->script, own->bound, bytes, true, options);
+}
+
+static ek_status call_with(ek_function *function, instance *own, ek_setting *setting,
                            const ek_options *options) {
     setting->has_own_plans = true;
     setting->choices = &own->choices;
@@ -335,13 +354,9 @@ static ek_status call_with(const ek_function *function, instance *own, ek_settin
     if (!own->is_rehearsed)
         EK_TRY(rehearse(own, *setting));
     EK_TRY(ek_place_setting(setting, own->flops, options->queue));
-    EK_TRY(ek_bind_setting(setting, options->queue, own->bound));
-    EK_TRY(update_script(function, own, setting));
-    const ek_space *const space = setting->engine->device.space;
-    const int64_t bytes = ek_max(own->intermediate_bytes, own->script.info.intermediate_bytes);
-    if (space && (!options->queue || options->queue == space->queue))
-        return run_in_own_memory(own, setting, bytes, options);
-    return ek_run_script_borrowing(setting, &own->script, own->bound, bytes, true, options);
+    ek_write write;
+    EK_TRY(ek_bind_setting(setting, options->queue, own->bound, &write));
+    return ek_settle_output(setting->output, &write, run_bound(function, own, setting, options));
 }
 
 ek_status ek_function_call(ek_function *function, const ek_view *inputs, const ek_view *output,
@@ -353,6 +368,7 @@ ek_status ek_function_call(ek_function *function, const ek_view *inputs, const e
         return EK_FAIL(EK_ERROR_ARGUMENT, "a function runs in the context that it was made in");
     ek_setting setting = setting_of(function, inputs, &names);
     setting.output = output;
+    setting.poll = &(ek_poll){options->progress, options->progress_data, 0};
     EK_TRY(ek_check_output(&setting));
     instance *own;
     EK_TRY(borrow(function, &names, &own));

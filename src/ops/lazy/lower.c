@@ -8,6 +8,8 @@
 /* A longer chain is cut, so that its order is found in milliseconds. */
 enum { MOST_FACTORS = 64 };
 
+enum { STEPS_PER_VERTEX = 256 }; /* about what lowering one takes, for ek_poll_after() */
+
 /* Gives a window on all of a leaf or the output. Without a view, it is dense and on the engine. */
 static ek_status open_window(ek_lowering *lowering, const ek_vertex *vertex, int64_t slot,
                              const ek_view *view, bool is_dense, ek_window *window) {
@@ -205,9 +207,11 @@ ek_status ek_lower(const ek_setting *setting, ek_arena *arena, ek_script *script
     for (int axis = 0; axis < root->node->rank; axis++)
         script->info.elements *= ek_state_of(&lowering, root)->extents[axis];
     script->info.bytes = script->info.elements * ek_size_of(root->node->dtype);
-    for (const ek_vertex *vertex = setting->graph->first; vertex; vertex = vertex->next)
+    for (const ek_vertex *vertex = setting->graph->first; vertex; vertex = vertex->next) {
+        EK_TRY(ek_poll_after(setting->poll, STEPS_PER_VERTEX));
         if (ek_state_of(&lowering, vertex)->ranges)
             EK_TRY(lower_vertex(&lowering, vertex));
+    }
     EK_TRY(write_output(&lowering));
     ek_place_buffers(script);
     return EK_OK;

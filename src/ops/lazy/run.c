@@ -1,6 +1,5 @@
 /* Choosing an engine for a script, binding its leaves and output there, and running its steps. */
 #include "runtime/run.h"
-#include "base/memory.h"
 #include "ops/lazy/script.h"
 #include "ops/shape.h"
 #include "problem/layout.h"
@@ -70,13 +69,15 @@ ek_status ek_place_setting(ek_setting *setting, int64_t flops, void *queue) {
     return ek_check_dtype_set(&setting->engine->device, setting->graph->dtypes);
 }
 
-ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bound_view *bound) {
+ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bound_view *bound, ek_write *write) {
     const int64_t leaves = setting->graph->leaf_count;
-    for (int64_t slot = 0; slot <= leaves; slot++) {
+    for (int64_t slot = 0; slot < leaves; slot++) {
         int name;
         const ek_view *const view = view_in(setting, slot, &name);
-        EK_TRY(ek_bind_view(setting->context, setting->engine, view, name, queue, &bound[slot]));
+        EK_TRY(ek_bind_input(setting->context, setting->engine, view, name, queue, &bound[slot]));
     }
+    EK_TRY(ek_bind_output(setting->context, setting->engine, setting->output, queue, &bound[leaves],
+                          write));
     setting->goes_aside = false;
     for (int64_t slot = 0; slot < leaves; slot++)
         setting->goes_aside |= ek_regions_meet(bound[slot].found, bound[leaves].found);
@@ -140,11 +141,15 @@ static bool report(void *argument, double fraction_of_step) {
 static ek_status run_step(runner *run) {
     const ek_script_step *const step = run->step;
     ek_engine *const engine = run->setting->engine;
-    const bool reports = run->options->progress && !engine->device.space;
-    if (reports && run->flops_done - run->flops_reported >= FLOPS_BETWEEN_REPORTS &&
-        !report(run, 0))
-        return EK_FAIL(EK_CANCELLED, "cancelled by the progress callback");
-    ek_map_call map = {.map = step->map, .queue = run->queue};
+    const ek_progress_fn progress = run->options->progress ? report : NULL;
+    if (progress && !engine->device.space &&
+        run->flops_done - run->flops_reported >= FLOPS_BETWEEN_REPORTS && !report(run, 0))
+        return EK_CANCEL();
+    ek_map_call map = {.map = step->map,
+                       .queue = run->queue,
+                       .progress = progress,
+                       .progress_data = run,
+                       .is_awaited = !(run->setting->output->flags & (EK_MANAGED | EK_ON_DEVICE))};
     for (int load = 0; load < EK_MAP_LOADS; load++)
         locate(run, step->loads[load], &map.data[load], &map.offset[load]);
     locate(run, step->operands[EK_C], &map.data[EK_MAP_OUTPUT], &map.offset[EK_MAP_OUTPUT]);
@@ -156,10 +161,11 @@ static ek_status run_step(runner *run) {
         locate(run, step->operands[operand], &call.data[operand], &call.offset[operand]);
     call.epilogue = step->map ? &map : NULL;
     call.queue = run->queue;
-    call.progress = reports ? report : NULL;
-    call.progress_data = run;
     if (step->operands[EK_A].buffer->is_foreign || step->operands[EK_C].buffer->is_foreign)
         return transfer(run, &call);
+    call.progress = progress;
+    call.progress_data = run;
+    call.is_awaited = map.is_awaited;
     ek_watch(engine, step->problem, step->plan);
     return step->plan ? ek_run_plan(engine, step->plan, &call, &ek_default_options)
                       : ek_run_problem(engine, step->problem, &call, &ek_default_options);
@@ -175,29 +181,25 @@ ek_status ek_run_script(const ek_setting *setting, const ek_script *script,
                   options->queue ? options->queue : ek_own_queue(space),
                   .flops = (double)script->info.flops};
     for (run.step = script->steps; run.step; run.step = run.step->next) {
-        const ek_status status = run_step(&run);
-        if (!run.step->next && setting->output->flags & EK_MANAGED)
-            return ek_settle_tensor(setting->output->data, space, status);
-        EK_TRY(status);
+        EK_TRY(run_step(&run));
         run.flops_done += (double)run.step->flops;
     }
     return EK_OK;
 }
 
 ek_status ek_run_script_borrowing(const ek_setting *setting, const ek_script *script,
-                                  const ek_bound_view *bound, int64_t bytes, bool is_kept,
+                                  const ek_bound_view *bound, int64_t bytes, bool is_repeated,
                                   const ek_options *options) {
     ek_engine *const engine = setting->engine;
     ek_space *const space = engine->device.space;
     if (bytes == 0)
         return ek_run_script(setting, script, bound, NULL, options);
-    if (!space && is_kept) {
-        ek_workspace *workspace;
-        EK_TRY(ek_workspace_acquire(&engine->intermediates, (size_t)bytes + EK_CACHE_LINE,
-                                    &workspace));
+    if (!space) {
+        ek_loan loan;
+        EK_TRY(ek_borrow_intermediates(&engine->intermediates, bytes, is_repeated, &loan));
         const ek_status status =
-            ek_run_script(setting, script, bound, ek_on_cache_line(workspace->memory), options);
-        ek_workspace_release(&engine->intermediates, workspace);
+            ek_run_script(setting, script, bound, loan.workspace->memory, options);
+        ek_return_intermediates(loan);
         return status;
     }
     void *scratch, *const queue = options->queue ? options->queue : ek_own_queue(space);

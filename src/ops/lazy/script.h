@@ -3,6 +3,7 @@
 #ifndef EK_OPS_LAZY_SCRIPT_H
 #define EK_OPS_LAZY_SCRIPT_H
 
+#include "base/poll.h"
 #include "ops/lazy/graph.h"
 #include "runtime/job.h"
 
@@ -66,6 +67,7 @@ typedef struct {
     /* If not NULL, the choices to follow. A rehearsal makes them, in that arena. */
     ek_choice **choices;
     ek_arena *choice_arena;
+    ek_poll *poll; /* lets the caller stop the lowering; may be NULL */
 } ek_setting;
 
 /* Gives an extent's value. */
@@ -73,23 +75,28 @@ ek_status ek_resolve_extent(const ek_names *names, int64_t extent, int64_t *valu
 
 ek_status ek_lower(const ek_setting *setting, ek_arena *arena, ek_script *script);
 
+/* Fails if, with the setting's names, a view reaches outside its input. Lowering checks that too,
+ * unless it is a rehearsal. */
+ek_status ek_check_bounds(const ek_setting *setting, ek_arena *arena);
+
 /* Gives each buffer in the scratch memory its offset, and the script its intermediate_bytes. */
 void ek_place_buffers(ek_script *script);
 
 /* Sets the engine. `flops` count only if ek_has_choice_of_engine(). */
 ek_status ek_place_setting(ek_setting *setting, int64_t flops, void *queue);
 
-/* Checks and binds the leaves and then the output, and sets `goes_aside`. */
-ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bound_view *bound);
+/* Checks and binds the leaves and then the output, and sets `goes_aside`. If it succeeds,
+ * ek_settle_output() must follow. */
+ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bound_view *bound, ek_write *write);
 
 /* `scratch` is memory of the engine's, of intermediate_bytes, aligned to a cache line. */
 ek_status ek_run_script(const ek_setting *setting, const ek_script *script,
                         const ek_bound_view *bound, void *scratch, const ek_options *options);
 
-/* The same, in `bytes` of scratch that are borrowed for this run. If `is_kept`, the host holds on
- * to them for later ones. */
+/* The same, in `bytes` of scratch that are borrowed for this run. `is_repeated` is as for
+ * ek_borrow_intermediates(). */
 ek_status ek_run_script_borrowing(const ek_setting *setting, const ek_script *script,
-                                  const ek_bound_view *bound, int64_t bytes, bool is_kept,
+                                  const ek_bound_view *bound, int64_t bytes, bool is_repeated,
                                   const ek_options *options);
 
 /* Fails if `options` has what an evaluation does not take. Replaces NULL with the defaults. */

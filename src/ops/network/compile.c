@@ -25,7 +25,7 @@ static ek_status schedule_within_limit(ek_schedule *schedule, const ek_options *
     double room = INFINITY;
     int64_t least = INT64_MAX;
     for (int attempt = 1; attempt <= attempts; attempt++) {
-        EK_TRY(ek_network_order(schedule->network, options, room, pairs));
+        EK_TRY(ek_network_order(schedule->network, options, room, schedule->poll, pairs));
         for (int sums_first = 1; sums_first >= 0; sums_first--) {
             EK_TRY(ek_schedule_pairs(schedule, pairs, sums_first));
             if (options->memory_limit == 0 || schedule->bytes <= options->memory_limit)
@@ -88,6 +88,7 @@ static ek_status plan_step(const ek_schedule *schedule, int32_t number, const ek
     const ek_network *const network = schedule->network;
     const ek_operand *const result = &schedule->operands[number];
     const bool last = number == schedule->count - 1;
+    EK_TRY(ek_poll_after(schedule->poll, number)); /* for position_of() */
     const ek_view intermediate = {.dtype = schedule->dtype};
     const ek_view *views[EK_OPERANDS] = {NULL, NULL, last ? output : &intermediate};
     for (int side = 0; side < 2; side++) {
@@ -141,6 +142,7 @@ ek_status ek_network_compile(const ek_network *network, const ek_view *output,
     const size_t inputs = (size_t)network->inputs;
     ek_pair *const pairs = calloc(inputs, sizeof *pairs);
     ek_schedule schedule = {.network = network,
+                            .poll = &(ek_poll){options->progress, options->progress_data, 0},
                             .dtype = intermediate_dtype(&result, output, options),
                             .operands = calloc(3 * inputs, sizeof *schedule.operands)};
     ek_status status = pairs && schedule.operands ? schedule_within_limit(&schedule, options, pairs)

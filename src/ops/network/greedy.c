@@ -102,19 +102,22 @@ static void contract(greedy *search, int32_t left, int32_t right) {
     search->live_count = kept + 1;
 }
 
-/* Returns false if no two live nodes share an index. */
-static bool contract_neighbours(greedy *search) {
-    for (int position = 1; position < search->live_count; position++)
+/* Sets *found to whether any two live nodes share an index. */
+static ek_status contract_neighbours(greedy *search, bool *found) {
+    for (int position = 1; position < search->live_count; position++) {
+        EK_TRY(ek_poll_after(search->tree->poll, position));
         offer_partners(search, position);
-    const bool found = search->queued > 0;
+    }
+    *found = search->queued > 0;
     while (search->queued > 0) {
         const candidate best = pop(search);
         if (search->used[best.left] || search->used[best.right])
             continue;
+        EK_TRY(ek_poll_after(search->tree->poll, search->live_count));
         contract(search, best.left, best.right);
         offer_partners(search, search->live_count - 1);
     }
-    return found;
+    return EK_OK;
 }
 
 static int32_t take_smallest(greedy *search) {
@@ -129,13 +132,15 @@ static int32_t take_smallest(greedy *search) {
     return smallest;
 }
 
-static void contract_all(greedy *search) {
-    while (contract_neighbours(search))
-        continue;
+static ek_status contract_all(greedy *search) {
+    for (bool found = true; found;)
+        EK_TRY(contract_neighbours(search, &found));
     while (search->live_count > 1) { /* only outer products are left */
+        EK_TRY(ek_poll_after(search->tree->poll, search->live_count));
         const int32_t smallest = take_smallest(search);
         contract(search, smallest, take_smallest(search));
     }
+    return EK_OK;
 }
 
 ek_status ek_join_greedily(ek_tree *tree, const int32_t *operands, int count, int variant) {
@@ -150,14 +155,13 @@ ek_status ek_join_greedily(ek_tree *tree, const int32_t *operands, int count, in
         search.appetite = 4 * draw(&search);
         search.noise = draw(&search);
     }
-    const bool allocated = search.live && search.used && search.queue;
-    if (allocated) {
+    if (search.live)
         memcpy(search.live, operands, (size_t)count * sizeof *operands);
-        contract_all(&search);
-    }
+    const ek_status status = search.live && search.used && search.queue
+                                 ? contract_all(&search)
+                                 : EK_OUT_OF_MEMORY("the search for an order");
     free(search.live);
     free(search.used);
     free(search.queue);
-    EK_REQUIRE_MEMORY(allocated, "the search for an order");
-    return EK_OK;
+    return status;
 }

@@ -5,6 +5,7 @@
 #ifndef EK_OPS_NETWORK_NETWORK_H
 #define EK_OPS_NETWORK_NETWORK_H
 
+#include "base/poll.h"
 #include "ops/einsum_spec.h"
 #include "runtime/sequence.h"
 
@@ -51,7 +52,7 @@ typedef struct {
 /* Gives the n - 1 pairs of `options`' path, or else those that its ordering finds. It avoids, as
  * far as it can, steps that touch more than `room` elements of intermediates. */
 ek_status ek_network_order(const ek_network *network, const ek_options *options, double room,
-                           ek_pair *pairs);
+                           ek_poll *poll, ek_pair *pairs);
 
 /* Orders and plans all the steps. `options` has its context and its accumulator resolved. */
 ek_status ek_network_compile(const ek_network *network, const ek_view *output,

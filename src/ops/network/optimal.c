@@ -118,8 +118,8 @@ static void choose_split(const window *view, member_set set, double touched) {
     whole->cost = best;
 }
 
-/* Returns the least cost of joining all the members. */
-static double solve(const window *view) {
+/* Finds the best way to join each subset of the members. */
+static ek_status solve(const window *view) {
     subset *const subsets = view->subsets;
     const member_set all = (1u << view->count) - 1;
     weigh_subsets(view);
@@ -132,8 +132,9 @@ static double solve(const window *view) {
         subsets[set].stored =
             set == all ? ek_tree_stored(view->tree, view->inner[0]) : touched / subsets[set].summed;
         choose_split(view, set, touched);
+        EK_TRY(ek_poll_after(view->tree->poll, 1 << (__builtin_popcount(set) - 1)));
     }
-    return subsets[all].cost;
+    return EK_OK;
 }
 
 /* Joins a subset in its best order, in the inner nodes from *next on. Returns its node. */
@@ -147,26 +148,37 @@ static int32_t rebuild(const window *view, member_set set, int *next) {
     return node;
 }
 
-static bool improve(window *view, int32_t root, int width) {
+/* Sets *improved if it does, and otherwise leaves that alone. */
+static ek_status improve(window *view, int32_t root, int width, bool *improved) {
     const double cost = open_window(view, root, width);
-    if (view->count < 3 || !(solve(view) < cost * (1 - LEAST_GAIN)))
-        return false;
-    rebuild(view, (1u << view->count) - 1, &(int){0});
-    return true;
+    if (view->count < 3)
+        return EK_OK;
+    EK_TRY(solve(view));
+    const member_set all = (1u << view->count) - 1;
+    if (view->subsets[all].cost < cost * (1 - LEAST_GAIN)) {
+        rebuild(view, all, &(int){0});
+        *improved = true;
+    }
+    return EK_OK;
+}
+
+static ek_status sweep(window *view, int width, int sweeps) {
+    const ek_tree *const tree = view->tree;
+    const int32_t root = tree->count - 1;
+    if (tree->count - tree->settled < width) /* one window sees all */
+        return improve(view, root, width, &(bool){false});
+    for (bool improved = true; improved && sweeps > 0; sweeps--) {
+        improved = false;
+        for (int32_t node = root; node >= tree->settled; node--)
+            EK_TRY(improve(view, node, width, &improved));
+    }
+    return EK_OK;
 }
 
 ek_status ek_refine(ek_tree *tree, int width, int sweeps) {
     window view = {.tree = tree, .subsets = calloc((size_t)1 << width, sizeof *view.subsets)};
     EK_REQUIRE_MEMORY(view.subsets, "the search for an order");
-    const int32_t root = tree->count - 1;
-    const bool sees_all = tree->count - tree->settled < width;
-    if (sees_all)
-        improve(&view, root, width);
-    for (bool improved = !sees_all; improved && sweeps > 0; sweeps--) {
-        improved = false;
-        for (int32_t node = root; node >= tree->settled; node--)
-            improved |= improve(&view, node, width);
-    }
+    const ek_status status = sweep(&view, width, sweeps);
     free(view.subsets);
-    return EK_OK;
+    return status;
 }

@@ -181,7 +181,7 @@ static ek_status follow(follower *path, const ek_options *options) {
 }
 
 ek_status ek_network_order(const ek_network *network, const ek_options *options, double room,
-                           ek_pair *pairs) {
+                           ek_poll *poll, ek_pair *pairs) {
     const size_t inputs = (size_t)network->inputs;
     follower path = {.ordering = options->ordering,
                      .live = calloc(inputs, sizeof *path.live),
@@ -190,6 +190,7 @@ ek_status ek_network_order(const ek_network *network, const ek_options *options,
                      .verdicts = calloc(2 * inputs, sizeof *path.verdicts),
                      .pairs = pairs};
     ek_status status = ek_tree_create(network, room, &path.tree);
+    path.tree.poll = poll;
     if (status == EK_OK)
         status = path.live && path.operands && path.walk && path.verdicts
                      ? follow(&path, options)

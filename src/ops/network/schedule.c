@@ -96,6 +96,7 @@ static ek_status place_intermediates(ek_schedule *schedule, ek_operand **list) {
 
     schedule->bytes = 0;
     for (int placed = 0; placed < count; placed++) {
+        EK_TRY(ek_poll_after(schedule->poll, placed));
         ek_operand *const next = list[placed];
         for (int i = 0; i < placed && list[i]->offset < next->offset + padded_bytes(next); i++)
             if (coexist(schedule, next, list[i]))

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     const ek_network *network;
+    ek_poll *poll;
     ek_dtype dtype; /* of the intermediates */
     int32_t count;
     /* The inputs, then each step's result, of which the last is the output. There is room for three

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     const ek_network *network;
     double room; /* see ek_network_order() */
+    ek_poll *poll;
     /* The nodes in [0, settled) are no longer open to change; those in [settled, count) are. */
     int32_t settled, count;
     ek_node *nodes;

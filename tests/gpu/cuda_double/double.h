@@ -37,7 +37,7 @@ typedef struct {
     bool cublas_declines;
 
     int live; /* allocations, modules, pools, events, handles and holds on contexts */
-    int misuses, syncs, gemms, ptx_modules;
+    int misuses, syncs, device_syncs, gemms, ptx_modules;
     unsigned largest_grid;
     struct CUctx_st contexts[DEVICES];
     struct CUstream_st default_stream;

@@ -127,6 +127,7 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
 
 CUresult cuCtxSynchronize(void) {
     NEED_CONTEXT();
+    cuda_double.device_syncs++;
     return cuda_double.sticky;
 }
 

@@ -21,6 +21,14 @@ static ek_status wait_for(ek_space *space, void *queue) {
     return EK_IN_CONTEXT(space, EK_CU(cuStreamSynchronize, queue));
 }
 
+/* A failure is queued work's, and the next wait reports it. */
+static void drain(ek_space *space) {
+    if (ek_cu.cuCtxPushCurrent_v2(((ek_cuda_device *)space)->context) != CUDA_SUCCESS)
+        return;
+    ek_cu.cuCtxSynchronize();
+    ek_cuda_leave(EK_OK);
+}
+
 static ek_status upload(ek_space *space, void *queue, ek_region to, const void *from) {
     EK_TRY(EK_IN_CONTEXT(
         space, EK_CU(cuMemcpyHtoDAsync_v2, address_of(to), from, (size_t)to.bytes, queue)));
@@ -160,9 +168,9 @@ static ek_status initialise(ek_cuda_device *opened, const ek_device_info *info, 
 }
 
 ek_status ek_cuda_open(const ek_device_info *info, void *queue, ek_gpu **gpu) {
-    static const ek_space_operations operations = {allocate,    free_buffer, upload, download,
-                                                   zero,        wait_for,    join,   locate,
-                                                   check_queue, close_device};
+    static const ek_space_operations operations = {allocate, free_buffer, upload,      download,
+                                                   zero,     wait_for,    drain,       join,
+                                                   locate,   check_queue, close_device};
     ek_cuda_device *const opened = calloc(1, sizeof *opened);
     EK_REQUIRE_MEMORY(opened, "a device");
     opened->gpu.space.operations = &operations;

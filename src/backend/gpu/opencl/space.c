@@ -140,9 +140,9 @@ static ek_status create_queue(ek_opencl_device *opened) {
 }
 
 ek_status ek_opencl_open(const ek_device_info *info, void *queue, ek_gpu **gpu) {
-    static const ek_space_operations operations = {allocate,    free_buffer, upload, download,
-                                                   zero,        wait_for,    join,   locate,
-                                                   check_queue, close_device};
+    static const ek_space_operations operations = {allocate, free_buffer, upload,      download,
+                                                   zero,     wait_for,    NULL,        join,
+                                                   locate,   check_queue, close_device};
     ek_opencl_device *const opened = calloc(1, sizeof *opened);
     EK_REQUIRE_MEMORY(opened, "a device");
     opened->gpu.space.operations = &operations;
