@@ -8,7 +8,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all python demo install bench bench-hazards bench-opencl gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
-        test-cross test-frameworks test-packaging test-examples test-avx512-emulated \
+        test-cross test-frameworks test-numpy test-packaging test-examples test-avx512-emulated \
         test-lapack test-pblas test-scipy test-fuzz
 
 BUILD_PACKAGES = gcc libc6-dev cmake libzip-dev libcjson-dev
@@ -124,6 +124,9 @@ test-frameworks: $(VENV)/installed build/frameworks/bin/installed
 	@scripts/need-packages $(TEST_PACKAGES)
 	@$(call build,build,$(WITH_TESTS))
 	PYTHONPATH=build/python build/frameworks/bin/pytest --quiet --noconftest python/tests/frameworks
+
+test-numpy: python
+	PYTHONPATH=build/python python/tests/outside/run $(VENV)/python
 
 test-packaging:
 	@scripts/need-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) git
