@@ -16,7 +16,8 @@ def open_einkern() -> Library[Problem]:
     import einkern
 
     def prepare(problem: Problem) -> list[Call]:
-        return [partial(einkern.einsum, problem.spec, *problem.operands)]
+        call = partial(einkern.einsum, problem.spec, *problem.operands)
+        return [partial(call, order="C") if len(problem.operands) == 1 else call]  # never a view
 
     description = f"einkern {einkern.__version__} from {Path(einkern.__file__).parent}"
     return Library(einkern.get_num_threads(), description, prepare)

@@ -1,7 +1,7 @@
 """NumPy's rules for the type that a contraction is computed in."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +11,12 @@ from ._types import DType, kind_rank, supported
 
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
+
+class Unstated(str):
+    """A default that equals the str, but can be told from the same one given by the caller."""
+
+
+SAFE = cast(Casting, Unstated("safe"))
 HALF = np.dtype(np.float16)
 
 

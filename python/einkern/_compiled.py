@@ -33,7 +33,7 @@ def pack(
         partner: The type of what it is multiplied with, by default its own. Any other use of it is
             right too, but slower.
     """
-    matrix = addressable(as_array(weights))
+    matrix = addressable(as_array(weights, is_constant=True))
     other = None if partner is None else supported(np.dtype(partner))
     backend = backend_of([matrix], backend)
     return Expr(_einkern.pack(native(matrix), summed_axis, other, backend), Home(backend))
@@ -58,7 +58,7 @@ class Function:
             lambda output: self._compiled.run(natives, output),
             self._compiled.result_shape(natives),
             self._dtype,
-            Home(self._home.backend, has_tensor),
+            self._home._replace(has_tensor=has_tensor),
             out,
         )
 
@@ -75,5 +75,6 @@ def compile(
     It keeps its choices and its memory for each range of the named extents that it has met.
     """
     result = lazy(result)
-    home = Home(backend or result._home.backend, result._home.has_tensor)
+    own_backend, has_tensor, upkeep = result._home
+    home = Home(backend or own_backend, has_tensor, upkeep and upkeep.flattened())
     return Function(result, placeholders, home, reorder)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _einkern
+from . import _einkern, _pytorch
 from ._operands import as_array
 from ._tensor import Tensor, copy_of, shape_of
 from ._types import supported
@@ -79,9 +79,12 @@ def asarray(x: Any, dtype: DTypeLike | None = None, *, backend: str | None = Non
     source = as_array(x)
     converts = dtype is not None and np.dtype(dtype) != source.dtype
     if isinstance(source, Tensor):
-        tensor = Tensor(source._handle, backend or source.backend, source._writeable)
+        tensor = source._sibling(source._handle)
+        tensor.backend = backend or source.backend
         _einkern.device(tensor.backend)
         return tensor.astype(np.dtype(dtype)) if converts else tensor
     array = source.astype(dtype) if converts else source
     handle = _einkern.wrap_array(array) if _einkern.device(backend)["backend"] == "cpu" else None
-    return copy_of(array, backend) if handle is None else Tensor(handle, backend)
+    if handle is None:
+        return copy_of(array, backend)
+    return Tensor(handle, backend, check_memory=None if converts else _pytorch.watch_memory(x))

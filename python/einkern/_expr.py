@@ -11,14 +11,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from . import _einkern
+from . import _einkern, _pytorch
 from ._casting import promote
 from ._einkern import Node
 from ._extents import Extent, ExtentLike, codes_of, decoded, indexed
-from ._operands import addressable, as_array, as_output, backend_of, is_addressable, scalar_or_array
+from ._meaning import check_plain
+from ._operands import as_kept, as_output, backend_of, is_addressable, scalar_or_array
 from ._options import integers
 from ._tensor import AsNumber, Tensor, native
 from ._types import Array, DType, Shape, kind_rank, supported
+from ._upkeep import Upkeep, joined
 
 if TYPE_CHECKING:
     from ._einkern import Native, Operation
@@ -48,17 +50,22 @@ class Cost:
 
 
 class Home(NamedTuple):
-    """Where an expression runs unless it is told, and whether its value is a Tensor."""
+    """What an expression takes from its leaves: where it runs unless it is told, whether its value
+    is a Tensor, and what they need before they are read."""
 
     backend: str | None = None
     has_tensor: bool = False
+    upkeep: Upkeep | None = None
+
+    def join(self, other: "Home") -> "Home":
+        if self == other:
+            return self
+        has_tensor = self.has_tensor or other.has_tensor
+        return Home(self.backend or other.backend, has_tensor, joined(self.upkeep, other.upkeep))
 
 
 def home_of(exprs: Iterable["Expr"]) -> Home:
-    return functools.reduce(
-        lambda x, y: x if x == y else Home(x.backend or y.backend, x.has_tensor or y.has_tensor),
-        (expr._home for expr in exprs),
-    )
+    return functools.reduce(Home.join, (expr._home for expr in exprs))
 
 
 def unary(op: Op) -> Callable[["Expr"], "Expr"]:
@@ -143,7 +150,7 @@ class Expr(AsNumber):
         Returns:
             `out`, or a new array, or a scalar for rank 0; or a Tensor if it reads one.
         """
-        home = Home(backend or self._home.backend or backend_of([out], None), self._home.has_tensor)
+        home = self._home._replace(backend=backend or self._home.backend or backend_of([out], None))
         dtype, shape = self._node.layout()
         if any(map(_einkern.extent_name, shape)):
             raise ValueError(f"the shape {self.shape} has a name, so compile the expression")
@@ -289,14 +296,18 @@ def lazy(array: Any) -> Expr:
 
     Operations on it check shapes and types at once and compute nothing. `(lazy(a) @ b + 1)[i, j]`
     costs one dot product when its `eval()` is called. It keeps the array alive, and sees what is
-    written to it in between; but a list, or a byte-swapped or misaligned array, is copied now.
+    written to it in between; but a list is copied now.
     """
     if isinstance(array, Expr):
         return array
     if type(array) in (float, complex) or (type(array) is int and -(2**63) <= array < 2**63):
         return Expr(_einkern.number(array), Home())
-    operand = addressable(as_array(array))
-    home = Home(operand.backend, True) if isinstance(operand, Tensor) else Home()
+    if _pytorch.is_flagged(array):  # the flags become operations on the memory as it is
+        check_plain(array)
+        return lazy(array.conj()).conj() if array.is_conj() else -lazy(array._neg_view())
+    operand, upkeep = as_kept(array)
+    is_tensor = isinstance(operand, Tensor)
+    home = Home(backend_of([operand], None), is_tensor, upkeep)
     return Expr(_einkern.leaf(native(operand)), home)
 
 
@@ -340,6 +351,8 @@ def deliver(
     write: Callable[["Native"], None], shape: Shape, dtype: DType, home: Home, out: Any
 ) -> Any:
     """Has a value written to `out`, or to a new array or tensor."""
+    if home.upkeep is not None:
+        home.upkeep.run()
     if out is None and home.has_tensor:
         tensor = Tensor(_einkern.Handle(shape, dtype), home.backend)
         write(tensor._handle)

@@ -6,19 +6,22 @@ These definitions serve every form of call. The common ones never reach them: se
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, SupportsIndex, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _einkern, _options
-from ._casting import Casting, check_cast, compute_type, promote
+from . import _einkern, _options, _pytorch
+from ._casting import SAFE, Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
 from ._expr import Expr, any_lazy, lazy, product
 from ._operands import Operand, as_array, as_output, scalar_or_array
 from ._options import Optimize, Options, Order, integers, is_fortran_order
 from ._tensor import Tensor, broadcast_to
 from ._types import supported
+
+if TYPE_CHECKING:
+    from ._einkern import Operation
 
 Axes: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 AxisPairs: TypeAlias = Sequence[Iterable[SupportsIndex]]
@@ -46,13 +49,23 @@ def refuse_for_expressions(**is_given: bool) -> None:
         raise TypeError(f"a product of expressions takes no {names[0]}: use arithmetic and eval()")
 
 
+def view_of(operation: "Operation", operand: Operand) -> Operand | None:
+    """The view that an einsum of one operand is, or None if it sums."""
+    if not isinstance(operand, Tensor):
+        return _einkern.einsum_view(operation, operand)
+    view = _einkern.einsum_view(operation, operand._stand_in())
+    if view is None:
+        return None
+    return operand._sibling(operand._handle.restride(view.shape, view.strides, 0))
+
+
 @with_shortcut
 def einsum(
     *operands: Any,
     out: Any = None,
     dtype: DTypeLike | None = None,
     order: Order = "K",
-    casting: Casting = "safe",
+    casting: Casting = SAFE,
     optimize: Optimize = False,
     alpha: complex = 1,
     beta: complex = 0,
@@ -65,7 +78,8 @@ def einsum(
         dtype: The type to compute in. By default the operands' and `out`'s, promoted.
         order: The layout of a new result: "F" for column-major, "A" for that if all the operands
             are, and otherwise row-major.
-        casting: Which casts to and from `dtype` are allowed, as in numpy.can_cast.
+        casting: Which casts to and from `dtype` are allowed, as in numpy.can_cast. As in
+            NumPy, the default becomes "same_kind" for several operands if `optimize` is set.
         optimize: How to order the pairwise steps of three or more operands. A good order is
             sought even with False. "optimal" asks for the best, `("greedy", n)` keeps the
             intermediates within n elements, and a path of numpy.einsum_path or opt_einsum is
@@ -77,9 +91,9 @@ def einsum(
 
     Returns:
         `out`, or a new array, or a scalar in place of a new array of rank 0; or an einkern.Tensor,
-        if an operand is one or is on CUDA. It is never a view of an operand, where NumPy gives one
-        for "ij->ji" or "ii->i". If an operand is an einkern.Expr, so is the result, here and in the
-        other products.
+        if an operand is one or is on CUDA. If an operand is an einkern.Expr, so is the result, here
+        and in the other products. With one operand and no sum, as in "ij->ji" or "ii->i", it is a
+        view, unless `out`, `dtype`, `alpha`, `backend` or an `order` other than "K" is given.
     """
     spec, inputs = _options.split_arguments(operands)
     if any_lazy(inputs):
@@ -90,14 +104,25 @@ def einsum(
     arrays = [as_array(operand) for operand in inputs]
     fortran_order = is_fortran_order(order, all_fortran(arrays))
     output = None if out is None else as_output(out)
+    storing = casting
+    if casting is SAFE and optimize is not False and len(arrays) > 1:
+        # NumPy then calls matmul, which has its own default, and assigns a single number to `out`.
+        casting = "same_kind"
+        storing = "unsafe" if output is not None and output.ndim == 0 else casting
     computed = compute_type(
         [array.dtype for array in arrays], dtype, casting, None if output is None else output.dtype
     )
     options = _options.einsum_options(len(arrays), computed, optimize, alpha, beta, backend)
+    asks_for_more = dtype is not None or backend is not None or order not in (None, "K", "k")
+    if len(arrays) == 1 and out is None and not asks_for_more and alpha == 1 and beta == 0:
+        view = view_of(("einsum", spec), arrays[0])
+        if view is not None:
+            _pytorch.fix_memory(inputs[0])
+            return scalar_or_array(view)
     if output is None:
         return scalar_or_array(contract(("einsum", spec), arrays, computed, options, fortran_order))
     check_cast("out", output.dtype, computed, casting)  # NumPy sums in it, so it asks for both
-    check_cast("the result", computed, output.dtype, casting)
+    check_cast("the result", computed, output.dtype, storing)
     contract_into(output, ("einsum", spec), arrays, computed, options)
     return out
 
@@ -183,9 +208,11 @@ def tensordot(
 def transpose(a: Any, axes: Sequence[SupportsIndex] | None = None) -> Any:
     """numpy.transpose: a view with its axes in this order, or by default reversed.
 
-    For a permuted copy, use einsum: `einsum("abc->cab", a)`.
+    For a permuted copy, use einsum: `einsum("abc->cab", a, order="C")`.
     """
-    return (a if isinstance(a, Expr) else as_array(a)).transpose(axes)
+    view = (a if isinstance(a, Expr) else as_array(a)).transpose(axes)
+    _pytorch.fix_memory(a)
+    return view
 
 
 @with_shortcut

@@ -5,14 +5,17 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import _einkern
+from . import _einkern, _pytorch
+from ._meaning import check_plain
 from ._tensor import DLPACK_CUDA, LEGACY_STREAM, Tensor
 from ._types import Array, DType, Shape, supported
+from ._upkeep import Upkeep
 
 Operand: TypeAlias = Array | Tensor
 
 DLPACK_VERSION = (1, 0)
 DLPACK_CUDA_MANAGED = 13
+NUMPY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 class Layout(NamedTuple):
@@ -32,47 +35,94 @@ class Layout(NamedTuple):
         return cls(dtype, shape, tuple(strides))
 
 
-def from_dlpack(tensor: Any) -> Operand:
-    if getattr(tensor, "requires_grad", False):
-        raise RuntimeError(
-            "einkern computes no gradients, and this tensor requires one: pass tensor.detach()"
-        )
+def export(tensor: Any) -> tuple[object, str | None]:
+    """A DLPack capsule, and the back end that has its memory unless that is the host."""
     kind, index = tensor.__dlpack_device__() if hasattr(tensor, "__dlpack_device__") else (0, 0)
     backend = f"cuda:device={index}" if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
     stream = {"stream": LEGACY_STREAM} if backend else {}  # ours, which the exporter makes wait
     try:
-        capsule = tensor.__dlpack__(max_version=DLPACK_VERSION, **stream)
+        return tensor.__dlpack__(max_version=DLPACK_VERSION, **stream), backend
     except TypeError:  # an exporter from before DLPack 1
-        capsule = tensor.__dlpack__(**stream)
+        return tensor.__dlpack__(**stream), backend
+
+
+def from_numpy_protocols(operand: Any) -> Array:
+    array = np.asanyarray(operand)
+    check_plain(array)  # a file's variable, say, may answer with a masked array
+    return np.asarray(array)
+
+
+def from_dlpack(tensor: Any) -> Operand:
+    """If the exporter refuses, as JAX does for a sharded array, NumPy's protocols are tried. What
+    they give may be a copy, so it is read-only."""
+    try:
+        capsule, backend = export(tensor)
+    except (BufferError, RuntimeError, TypeError, ValueError):
+        if not any(hasattr(tensor, name) for name in NUMPY_PROTOCOLS):
+            raise
+        return read_only(from_numpy_protocols(tensor))
     imported = _einkern.from_dlpack(capsule, backend)
-    return Tensor(imported[0], backend, imported[1]) if isinstance(imported, tuple) else imported
+    if isinstance(imported, tuple):
+        return Tensor(imported[0], backend, imported[1], _pytorch.watch_memory(tensor))
+    return imported
 
 
-def resolved(tensor: Any) -> Any:
-    """PyTorch conjugates and negates lazily, by flags that DLPack cannot carry."""
-    return tensor.resolve_conj().resolve_neg() if hasattr(tensor, "resolve_neg") else tensor
+def read_only(array: Operand) -> Operand:
+    if isinstance(array, Tensor):
+        return Tensor(array._handle, array.backend, False, array._check_memory)
+    return np.broadcast_to(array, array.shape)
 
 
-def as_array(operand: Any) -> Operand:
-    """An input as an array or a tensor of a supported type, over the same memory if it has any."""
-    if isinstance(operand, Tensor):
-        return operand
-    is_foreign = hasattr(operand, "__dlpack__") and not isinstance(operand, np.ndarray)
-    array = from_dlpack(resolved(operand)) if is_foreign else np.asarray(operand)
+def as_array(operand: Any, is_constant: bool = False) -> Operand:
+    """An input as an array or a tensor of a supported type, over the same memory if it has any.
+
+    `is_constant` says that no gradient could flow through it, so it may require one.
+    """
+    array: Operand
+    if isinstance(operand, Tensor) or type(operand) is np.ndarray:
+        array = operand
+    else:
+        check_plain(operand)
+        operand = _pytorch.without_gradient(operand, is_constant)
+        if _pytorch.is_flagged(operand):
+            array = read_only(from_dlpack(operand.resolve_conj().resolve_neg()))
+        elif hasattr(operand, "__dlpack__") and not isinstance(operand, np.ndarray):
+            array = from_dlpack(operand)
+        else:
+            array = from_numpy_protocols(operand)
     supported(array.dtype)
     return array
 
 
 def as_output(out: Any) -> Operand:
     """The caller's `out` as an array or a tensor over the same memory."""
+    check_plain(out)
     if not hasattr(out, "__dlpack__"):
         raise TypeError(f"out must be an array, not {type(out).__name__}")
-    if resolved(out) is not out:
+    if _pytorch.is_flagged(out):
         raise ValueError("out is a lazily conjugated or negated view")
     array = as_array(out)
     if not (array._writeable if isinstance(array, Tensor) else array.flags.writeable):
         raise ValueError("out is read-only")
+    _pytorch.note_write(out)
     return array
+
+
+def as_kept(operand: Any) -> tuple[Operand, Upkeep | None]:
+    """An addressable input that is to be read later, and what must be done before each reading."""
+    array = as_array(operand)
+    check = array._check_memory if isinstance(array, Tensor) else _pytorch.watch_memory(operand)
+    watched = None if check is None else Upkeep((check,))
+    if isinstance(array, Tensor) or is_addressable(array):
+        return array, watched
+    copy = array.astype(supported(array.dtype))
+
+    def copy_again() -> None:
+        if check is not None:
+            check()
+        np.copyto(copy, array)
+
+    return copy, Upkeep((copy_again,))
 
 
 def scalar_or_array(result: Operand) -> Any:

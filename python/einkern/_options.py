@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ._meaning import check_plain
 from ._types import DType
 
 Order: TypeAlias = Literal["C", "F", "A", "K"] | None
@@ -68,7 +69,10 @@ def is_fortran_order(order: Order, inputs_are_fortran: bool) -> bool:
 
 def read_scalar(name: str, value: Any, dtype: DType) -> complex:
     """An int if the arithmetic is exact, so that no bit of it is lost."""
-    number = value if type(value) in (int, float) or np.ndim(value) else np.asarray(value).item()
+    number = value
+    if type(value) not in (int, float):
+        check_plain(value)
+        number = value if np.ndim(value) else np.asarray(value).item()
     if not isinstance(number, int | float | complex):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return number if isinstance(number, int) and dtype.kind in "biu" else complex(number)

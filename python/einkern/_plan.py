@@ -127,7 +127,7 @@ def layout_of(operand: Any, dtype: DTypeLike | None) -> Layout:
     """A tuple is the shape of a row-major array of `dtype`. Anything else is an example."""
     if isinstance(operand, tuple):
         return Layout.dense(supported(np.dtype(dtype)), integers(operand))
-    array = addressable(as_array(operand))
+    array = addressable(as_array(operand, is_constant=True))
     return Layout(array.dtype, array.shape, array.strides)
 
 
@@ -144,7 +144,7 @@ def plan(
 
     The arguments are einsum's. Only an operand's type, shape and strides are used, and a tuple
     stands for a row-major array of that shape and of `dtype`, by default float64. The plan keeps
-    the number of threads that is set now.
+    the number of threads that is set now. Its result is never a view of an operand.
     """
     spec, examples = split_arguments(operands)
     inputs = tuple(layout_of(example, dtype) for example in examples)

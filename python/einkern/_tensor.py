@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 from . import _einkern
+from ._meaning import Plain, check_plain
 from ._options import Options, read_scalar
 from ._types import Array, DType, Shape, kind_rank, supported
 
@@ -35,7 +36,7 @@ def basic_index(index: Any, what: str) -> tuple[Any, ...]:
     return parts
 
 
-class AsNumber:
+class AsNumber(Plain):
     """Python's conversions to numbers, for a class whose `item()` gives its one element."""
 
     __slots__ = ()
@@ -58,13 +59,18 @@ class Tensor(AsNumber):
     `numpy()` or the like reads one. Indexing, `transpose` and `reshape` give views.
     """
 
-    __slots__ = ("__weakref__", "_handle", "_writeable", "backend")
+    __slots__ = ("__weakref__", "_check_memory", "_handle", "_writeable", "backend")
     __array_priority__ = 1  # so that `array @ tensor` is ours
 
     def __init__(
-        self, handle: _einkern.Handle, backend: str | None, writeable: bool = True
+        self,
+        handle: _einkern.Handle,
+        backend: str | None,
+        writeable: bool = True,
+        check_memory: Callable[[], None] | None = None,
     ) -> None:
         self._handle = handle
+        self._check_memory = check_memory  # for memory that another library may take away
         self._writeable = writeable  # false for memory that another library lends to be read
         self.backend = backend  # None: EINKERN_BACKEND's, else "cpu"
 
@@ -96,10 +102,21 @@ class Tensor(AsNumber):
     def __repr__(self) -> str:
         return f"<einkern.Tensor {self.shape} of {self.dtype} on {self.backend or 'the default'}>"
 
+    @property
+    def _elements(self) -> _einkern.Handle:
+        """The handle, for whatever touches the elements rather than only the layout."""
+        if self._check_memory is not None:
+            self._check_memory()
+        return self._handle
+
     def _as_output(self) -> _einkern.Handle:
         if not self._writeable:
             raise ValueError("the tensor is read-only")
-        return self._handle
+        return self._elements
+
+    def _sibling(self, handle: _einkern.Handle) -> "Tensor":
+        """Another view of the same storage."""
+        return Tensor(handle, self.backend, self._writeable, self._check_memory)
 
     def _stand_in(self) -> Array:
         """An array whose addresses are the tensor's offsets. It must never be read."""
@@ -111,17 +128,18 @@ class Tensor(AsNumber):
         whole = self._stand_in()
         view = take_view(whole)
         offset = view.ctypes.data - whole.ctypes.data
-        handle = self._handle.restride(view.shape, view.strides, offset)
-        return Tensor(handle, self.backend, self._writeable)
+        return self._sibling(self._handle.restride(view.shape, view.strides, offset))
 
     def __getitem__(self, index: Any) -> "Tensor":
         parts = basic_index(index, "a tensor")
         return self._view(lambda whole: whole[parts if ... in parts else (*parts, ...)])
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        check_plain(value)
         target = self[index]
         if not isinstance(value, Tensor) or kind_rank(value.dtype) > kind_rank(self.dtype):
             value = np.require(value, self.dtype, ["A", "C"])
+            check_plain(value)
         if value.ndim == 0 and not isinstance(value, Tensor):
             target.fill(value)
             return
@@ -143,17 +161,18 @@ class Tensor(AsNumber):
         """The same elements in row-major order: a view if the strides allow, else a copy."""
         wanted = np.broadcast_to(0, self.size).reshape(shape_of(shape)).shape  # settles a -1
         try:
-            return Tensor(self._handle.reshape(wanted), self.backend, self._writeable)
+            return self._sibling(self._handle.reshape(wanted))
         except ValueError:
             return self.copy().reshape(wanted)
 
     def resize(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> None:
         """Keeps the first elements of a row-major tensor, and pads it with zeros. Views stay."""
-        self._handle = self._handle.resized(shape_of(shape), self.backend)
-        self._writeable = True
+        self._handle = self._elements.resized(shape_of(shape), self.backend)
+        self._writeable, self._check_memory = True, None
 
     def fill(self, value: Any) -> None:
         """Sets every element, with no transfer."""
+        check_plain(value)
         exact = np.asarray(value, self.dtype)
         self._as_output().fill(read_scalar("the value", exact.item(), self.dtype), self.backend)
 
@@ -168,19 +187,21 @@ class Tensor(AsNumber):
 
     def numpy(self) -> Array:
         """Waits for the elements, and gives a copy of them."""
-        return self._handle.on_host(READ).copy()
+        copy = _einkern.empty(self.shape, self.dtype, False)
+        np.copyto(copy, self._elements.on_host(READ))
+        return copy
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a tensor's elements are copied to an array; DLPack can share them")
-        return self.numpy() if dtype is None else self._handle.on_host(READ).astype(dtype)
+        return self.numpy() if dtype is None else self._elements.on_host(READ).astype(dtype)
 
     def item(self) -> Any:
         """The one element, as a Python number."""
-        return self._handle.on_host(READ).item()
+        return self._elements.on_host(READ).item()
 
     def __bool__(self) -> bool:
-        return bool(self._handle.on_host(READ))
+        return bool(self._elements.on_host(READ))
 
     def __matmul__(self, other: Any) -> Any:
         from ._functions import matmul
@@ -219,10 +240,14 @@ class Tensor(AsNumber):
             raise BufferError("the tensor is on a device, so it can reach the host only as a copy")
 
         source = (
-            copy_of(self._handle.on_host(READ), "cpu") if moves else self.copy() if copy else self
+            copy_of(self._elements.on_host(READ), "cpu") if moves else self.copy() if copy else self
         )
         is_versioned = max_version is not None and max_version[0] >= 1
-        capsule = source._handle.to_dlpack(
+        if not (source._writeable or is_versioned):
+            raise BufferError(
+                "the tensor is read-only, which DLPack can say only from version 1 on"
+            )
+        capsule = source._elements.to_dlpack(
             self.backend,
             index if kind == DLPACK_CUDA else -1,
             is_versioned,
@@ -249,4 +274,4 @@ def broadcast_to(operand: Array | Tensor, shape: Shape) -> Array | Tensor:
 
 def native(operand: Array | Tensor) -> Array | _einkern.Handle:
     """What the extension takes for an operand."""
-    return operand._handle if isinstance(operand, Tensor) else operand
+    return operand._elements if isinstance(operand, Tensor) else operand

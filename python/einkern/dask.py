@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import einkern
+from einkern._meaning import check_plain
 
 __all__ = ["einsum"]
 
@@ -54,6 +55,8 @@ def einsum(
         For wrong subscripts, shapes or types: at once, not when the result is computed.
     """
     subscripts, given = _split_arguments(operands)
+    for operand in given:
+        check_plain(operand._meta if isinstance(operand, da.Array) else operand)
     arrays = [da.asarray(operand) for operand in given]
     if any(np.isnan(array.shape).any() for array in arrays):
         raise ValueError("an operand's chunk sizes are unknown: call its compute_chunk_sizes()")
@@ -67,6 +70,7 @@ def einsum(
 
     inputs, output = _explicit_labels(subscripts, [array.ndim for array in arrays])
     terms = _without_broadcast_axes([_Term(*pair) for pair in zip(inputs, arrays, strict=True)])
+    terms = [_with_square_chunks(term) for term in terms]
     for positions in _steps(terms, output, optimize):
         taken = [terms.pop(position) for position in sorted(positions, reverse=True)][::-1]
         needed = output + "".join(term.labels for term in terms)
@@ -128,6 +132,12 @@ def _without_broadcast_axes(terms: list[_Term]) -> list[_Term]:
         return term if labels == term.labels else _Term(labels, term.array[index])
 
     return [squeezed(term) for term in terms]
+
+
+def _with_square_chunks(term: _Term) -> _Term:
+    """Cuts the axes of a diagonal alike, so that it runs through whole chunks' diagonals."""
+    chunks = tuple(term.array.chunks[term.labels.index(label)] for label in term.labels)
+    return _Term(term.labels, term.array.rechunk(chunks))
 
 
 def _steps(terms: list[_Term], output: str, optimize: Any) -> list[tuple[int, ...]]:

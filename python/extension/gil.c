@@ -6,6 +6,9 @@
 /* A call this small is over in microseconds, and winning the GIL back can take milliseconds. */
 static const double TINY_WORK = 1 << 16;
 
+/* With more operands, the search for their order may be long, however small they are. */
+enum { TINY_COUNT = 8 };
+
 /* Polling needs the GIL, for which a busy thread makes us wait 5 ms: so not too often. */
 static const double POLL_SECONDS = 0.1;
 
@@ -42,7 +45,7 @@ bool is_tiny(const operands *tensors) {
     double work = 1;
     for (int32_t i = 0; i < tensors->count; i++)
         work *= tensors->views[i].flags ? INFINITY : elements(&tensors->views[i]);
-    return work <= TINY_WORK && !output_of(tensors)->flags &&
+    return work <= TINY_WORK && tensors->count <= TINY_COUNT && !output_of(tensors)->flags &&
            elements(output_of(tensors)) <= TINY_WORK;
 }
 

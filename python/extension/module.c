@@ -5,6 +5,7 @@
 #include "contexts.h"
 #include "devices.h"
 #include "dlpack.h"
+#include "einsum_view.h"
 #include "function.h"
 #include "node.h"
 #include "plan.h"
@@ -47,6 +48,7 @@ static PyMethodDef functions[] = {
     {"is_supported", py_is_supported, METH_O, NULL},
     {"join_stream", py_join_stream, METH_VARARGS, NULL},
     {"list_devices", py_list_devices, METH_NOARGS, NULL},
+    {"einsum_view", py_einsum_view, METH_VARARGS, NULL},
     {"result_shape", py_result_shape, METH_VARARGS, NULL},
     {"run", py_run, METH_VARARGS, NULL},
     {"set_num_threads", py_set_num_threads, METH_VARARGS, set_num_threads_doc},

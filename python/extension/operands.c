@@ -150,7 +150,7 @@ static bool set_view(operands *tensors, int32_t index, void *data, const PyArray
 
 bool view_in_place(operands *tensors, int32_t index, PyObject *object) {
     PyArrayObject *const array = (PyArrayObject *)object;
-    return PyArray_Check(object) && PyArray_ISALIGNED(array) &&
+    return PyArray_CheckExact(object) && PyArray_ISALIGNED(array) &&
            set_view(tensors, index, PyArray_DATA(array), PyArray_DESCR(array), PyArray_NDIM(array),
                     PyArray_DIMS(array), PyArray_STRIDES(array));
 }

@@ -54,7 +54,7 @@ void release_operands(operands *tensors);
 
 /* Sets one view, if `object` is an array that the library can address where it lies: of a known
  * type, in the machine's byte order, aligned, and with strides of whole elements. Otherwise it is
- * false, and raises nothing. */
+ * false, and raises nothing. So it is for a subclass of ndarray: _meaning.py judges those. */
 bool view_in_place(operands *tensors, int32_t index, PyObject *object);
 
 /* The same for the output, which must be writeable too. */

@@ -155,8 +155,9 @@ ek_status make_plan(const operation *what, const operands *tensors, const ek_opt
 
 bool plan_operation(const operation *what, const operands *tensors, const ek_options *options,
                     ek_plan **plan) {
-    PyThreadState *const thread = PyEval_SaveThread();
-    const ek_status status = make_plan(what, tensors, options, plan);
-    PyEval_RestoreThread(thread);
-    return succeeded(status);
+    /* The plan keeps this callback, but never calls it: each run brings options of its own. */
+    ek_options watched = *options;
+    excursion away;
+    leave_python(&away, NULL, &watched);
+    return return_to_python(&away, make_plan(what, tensors, &watched, plan));
 }

@@ -5,6 +5,7 @@
  * else it declines, mistakes included, and the function sees the arguments as they came. */
 #include "shortcut.h"
 
+#include "einsum_view.h"
 #include "recent.h"
 #include "result.h"
 
@@ -22,6 +23,7 @@ typedef struct request {
     PyObject *const *inputs;
     Py_ssize_t count, step; /* between the inputs: 2 if their labels are interleaved */
     PyObject *out;          /* or NULL */
+    bool takes_a_view;      /* if it is an einsum that sums nothing */
     ek_labels terms[FEW_VIEWS];
     integers labels[FEW_VIEWS];
 } request;
@@ -73,14 +75,20 @@ static bool read_interleaved(const arguments *given, request *asked) {
     return true;
 }
 
+static bool is_text(PyObject *argument, const char *text) {
+    return PyUnicode_Check(argument) && PyUnicode_CompareWithASCIIString(argument, text) == 0;
+}
+
 static bool is_default_ordering(PyObject *optimize) {
-    return !optimize || PyBool_Check(optimize) ||
-           (PyUnicode_Check(optimize) && PyUnicode_CompareWithASCIIString(optimize, "greedy") == 0);
+    return !optimize || PyBool_Check(optimize) || is_text(optimize, "greedy");
 }
 
 static bool read_einsum(arguments *given, request *asked) {
     asked->out = keyword(given, "out");
-    if (given->positional < 2 || !is_default_ordering(keyword(given, "optimize")))
+    PyObject *const order = keyword(given, "order");
+    asked->takes_a_view = !order;
+    if (given->positional < 2 || (order && !is_text(order, "C")) ||
+        !is_default_ordering(keyword(given, "optimize")))
         return false;
     if (!PyUnicode_Check(given->values[0]))
         return read_interleaved(given, asked);
@@ -175,6 +183,12 @@ static PyObject *prepare(const request *asked, operands *tensors) {
 /* These two are false if they decline. Otherwise *result is the call's, or NULL with its exception
  * set. */
 static bool compute(const request *asked, operands *tensors, PyObject **result) {
+    if (asked->takes_a_view && asked->count == 1 && !asked->out) {
+        *result = einsum_view(&asked->what, (PyArrayObject *)asked->inputs[0]);
+        if (*result != Py_None)
+            return *result != NULL;
+        Py_DECREF(*result);
+    }
     call_key key;
     key.length = 0;
     if (!asked->out)
@@ -195,6 +209,7 @@ static bool serve(const struct form *form, arguments *given, PyObject **result) 
     request asked;
     operands tensors;
     asked.out = NULL;
+    asked.takes_a_view = false;
     asked.step = 1;
     if (!form->read(given, &asked) || given->unread_keywords > 0 ||
         !reserve_operands(&tensors, asked.count))

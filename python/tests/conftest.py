@@ -1,6 +1,7 @@
 """Makes Hypothesis repeatable. EINKERN_TEST_SCALE multiplies its cases, as it does the C tests'."""
 
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
@@ -13,3 +14,6 @@ settings.register_profile(
     max_examples=max(1, round(250 * float(os.environ.get("EINKERN_TEST_SCALE", "1")))),
 )
 settings.load_profile("einkern")
+
+# A shell starts its background jobs with SIGINT ignored, and the tests of Ctrl-C would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)

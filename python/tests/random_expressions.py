@@ -5,6 +5,8 @@ fraction. So every order of summation is exact, in every type, and results must 
 """
 
 import functools
+import itertools
+import math
 import random
 from typing import Any, NamedTuple
 
@@ -176,6 +178,90 @@ class Builder:
         for _ in range(self.rng.choice([3, 6, 12, 24, 60, 120])):
             self.grow(steps)
         return self.pairs[-1]
+
+
+class NamedChain:
+    """A chain of views and a few other steps, on a placeholder with the named extents m and n.
+
+    Each step is a function of an array or an expression, and of the two extents.
+    """
+
+    EXTENTS = tuple(itertools.product([0, 0, 1, 1, 2, 3, 5, 7, 9], repeat=2))
+
+    def __init__(self, seed):
+        self.rng, self.steps = random.Random(seed), []
+        axes = ["m", "n", *self.rng.choices([1, 2, 3, 4], k=self.rng.randrange(3))]
+        self.axes = self.rng.sample(axes, len(axes))
+        self.expr = self.placeholder = einkern.placeholder(self.axes, "f8")
+        self.names = [self.expr.shape[self.axes.index(name)] for name in "mn"]
+        kinds = [self.index, self.reshape] * 3 + [self.view, self.table, self.compute]
+        for _ in range(self.rng.randint(1, 9)):
+            step = self.rng.choice(kinds)(self.expr.ndim)
+            try:
+                self.expr = step(self.expr, *self.names)
+            except (ValueError, IndexError, NotImplementedError):
+                continue
+            self.steps.append((step, self.expr.shape))
+
+    def index(self, rank):
+        parts = [0, 1, 4, -1, -3, *np.s_[:2, 1:6:2, -2:, ::-1, 3:0:-1, :-4:-2, 2:2], None]
+        index = [self.rng.choice([*parts, *[slice(None)] * 8, "m", "n"]) for _ in range(rank)]
+        return lambda a, m, n: a[
+            (*(slice({"m": m, "n": n}[p]) if isinstance(p, str) else p for p in index), ...)
+        ]
+
+    def reshape(self, rank):
+        cuts = sorted(self.rng.choices(range(rank + 1), k=self.rng.randrange(3)))
+        order = self.rng.sample(range(rank), rank)
+        groups = [order[i:j] for i, j in itertools.pairwise([0, *cuts, rank])]
+        return lambda a, m, n: a.reshape([math.prod(a.shape[i] for i in g) for g in groups])
+
+    def view(self, rank):
+        order = self.rng.sample(range(rank), rank)
+        views = [
+            lambda a, m, n: a.transpose(order),
+            lambda a, m, n: a.diagonal(0, *order[:2]),
+            lambda a, m, n: np.broadcast_to(a, (n, *a.shape)),
+        ]
+        return self.rng.choice(views)
+
+    def table(self, rank):
+        """Weights that the top of a bucket reaches beyond, and through a reshape."""
+        weights = np.arange(28.0).reshape(self.rng.choice([(4, 7), (14, 2), (7, 4)]))
+        leaf = self.rng.choice([einkern.lazy, einkern.pack])(weights)
+        columns, is_product = self.rng.choice([1, 2, 4]), self.rng.random() < 0.5
+
+        def step(a, m, n):
+            rows = (weights if isinstance(a, np.ndarray) else leaf).T.reshape(-1, columns)
+            part = rows[: a.shape[-1]]
+            if part.shape[0] != a.shape[-1]:
+                raise IndexError("the table is too short")
+            return a @ part if is_product else a + part[:, 0]
+
+        return step
+
+    def compute(self, rank):
+        axis = self.rng.randrange(max(rank, 1))
+        steps = [lambda a: a + 1, lambda a: a * a[..., ::-1], lambda a: a.sum(axis)]
+        step = self.rng.choice(steps)
+        return lambda a, m, n: step(a)
+
+    def example(self, m, n):
+        """An input and NumPy's result, or None if NumPy has to refuse or to clip a slice."""
+
+        def resolved(shape):
+            return tuple(eval(str(extent), {"m": m, "n": n}) for extent in shape)
+
+        shape = resolved(self.axes)
+        value = result = np.arange(float(math.prod(shape))).reshape(shape) % 3
+        for step, promised in self.steps:
+            try:
+                result = np.asarray(step(result, m, n))
+            except IndexError:
+                return value, None
+            if result.shape != resolved(promised):
+                return value, None
+        return value, result
 
 
 def is_exact(value, function, operands):

@@ -51,6 +51,21 @@ def test_values_are_numpys(spec, shapes, split):
     assert_computes_to(einkern.dask.einsum(spec, *split(operands)), np.einsum(spec, *operands))
 
 
+@pytest.mark.parametrize("chunks", [(2, 3), (6, 2), (4, 6), ((1, 5), (5, 1))])
+@pytest.mark.parametrize("spec", ["ii->i", "ii", "ii,ij->j", "ij,jj,ii"])
+def test_a_diagonal_may_cross_chunks_that_are_not_square(spec, chunks):
+    operands = random_operands([(6, 6)] * (spec.count(",") + 1))
+    lazy = einkern.dask.einsum(spec, *(da.from_array(each, chunks=chunks) for each in operands))
+    assert_computes_to(lazy, np.einsum(spec, *operands))
+
+
+def test_a_mask_is_refused_at_once():
+    masked = np.ma.masked_equal([1, 2, 3], 2)
+    for operand in (masked, da.from_array(masked, chunks=2, asarray=False)):
+        with pytest.raises(TypeError, match="mask"):
+            einkern.dask.einsum("i->", operand)
+
+
 @pytest.mark.parametrize("optimize", [False, True, "optimal", ["einsum_path", (2, 1), (0, 1)]])
 def test_every_order_of_steps_gives_the_same(optimize):
     spec, operands = "ab,bc,cd->da", random_operands([(5, 7), (7, 3), (3, 9)])

@@ -28,12 +28,48 @@ def check(spec, operands, actual, expected, coarsest=None):
 
 
 @given(einsums())
-def test_gives_numpys_values_and_types_in_a_new_row_major_array(case):
+def test_gives_numpys_values_and_types_in_a_view_or_a_new_row_major_array(case):
     spec, operands = case
-    result = einkern.einsum(spec, *operands)
-    check(spec, operands, result, outcome(np.einsum, spec, *operands))
-    assert result.flags.c_contiguous and result.dtype.isnative
-    assert not any(np.may_share_memory(result, operand) for operand in operands)
+    result, expected = einkern.einsum(spec, *operands), outcome(np.einsum, spec, *operands)
+    check(spec, operands, result, expected)
+    if len(operands) == 1 and isinstance(expected, np.ndarray) and expected.base is not None:
+        assert result.__array_interface__ == expected.__array_interface__
+    else:
+        assert result.flags.c_contiguous and result.dtype.isnative
+        assert not any(np.may_share_memory(result, operand) for operand in operands)
+
+
+@pytest.mark.parametrize("options", [{}, {"order": "K", "optimize": True, "casting": "no"}])
+def test_assigning_to_an_einsum_that_sums_nothing_changes_its_operand(options):
+    a = np.ones((3, 3))
+    einkern.einsum("ii->i", a, **options)[:] = 0
+    einkern.einsum(a, [99, 7], **options)[0, 2] = 5
+    assert a.tolist() == [[0, 1, 1], [1, 0, 1], [5, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    "options", [{"order": "C"}, {"order": "A"}, {"dtype": "f8"}, {"alpha": 2}, {"backend": "cpu"}]
+)
+def test_asking_for_more_than_a_view_gives_a_copy(options):
+    for result in (einkern.einsum("ij->ji", A, **options), einkern.plan("ij->ji", A, **options)(A)):
+        assert not np.shares_memory(result, A)
+        np.testing.assert_array_equal(result, options.get("alpha", 1) * A.T)
+    assert not np.shares_memory(einkern.plan("ij->ji", A)(A), A)
+
+
+def test_with_optimize_the_default_casting_narrows_into_out():
+    out = np.empty((3, 7), "f4")
+    assert einkern.einsum("ij,jk", A, B, out=out, optimize=True) is out
+    np.testing.assert_allclose(out, A @ B, rtol=1e-6)
+    assert einkern.einsum("i,i", [2.0], [3.0], out=np.array(0), optimize=True) == 6
+    for options in [
+        {"out": np.empty((7, 3), "f4")},
+        {"out": np.empty((7, 3), "f4"), "optimize": True, "casting": "safe"},
+        {"out": np.empty((7, 3), "i8"), "optimize": True},
+    ]:
+        assert failed_alike(
+            *(outcome(m.einsum, "ij,jk->ki", A, B, **options) for m in (einkern, np))
+        )
 
 
 @given(einsums(), st.sampled_from([list, tuple, iter]))

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from einkern import lazy
 from numpy.testing import assert_allclose, assert_array_equal
-from random_expressions import Builder
+from random_expressions import Builder, NamedChain
 from support import misaligned, random_array, swapped
 
 SCALE = float(os.environ.get("EINKERN_TEST_SCALE", "1"))
@@ -40,6 +40,31 @@ def test_random_expressions_are_numpys(backend, count):
             )
             actual = function(*(each.value for each in builder.inputs))
         assert_array_equal(np.asarray(actual), expected, f"seed {seed}", strict=True)
+
+
+def test_random_views_of_named_extents_are_numpys_or_refused():
+    outcomes = set()
+    for seed in range(math.ceil(1200 * SCALE)):
+        chain = NamedChain(seed)
+        function = einkern.compile(chain.expr, chain.placeholder)
+        for extents in chain.rng.sample(NamedChain.EXTENTS, 8):
+            value, expected = chain.example(*extents)
+            outcomes.add(expected is None)
+            if expected is None:
+                with pytest.raises(ValueError, match=r"outside axis|extent 0"):
+                    function(value)
+            else:
+                assert_array_equal(function(value), expected, f"{seed}, {extents}", strict=True)
+    assert outcomes == {False, True}
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_an_element_of_a_reshaped_empty_input_is_refused(backend):
+    x = einkern.placeholder(("n", 4), "f4")
+    function = einkern.compile(x.reshape(-1)[0], x, backend=backend)
+    with pytest.raises(ValueError, match="position 0 is outside axis 0, which has extent 0"):
+        function(np.zeros((0, 4), "f4"))
+    assert function(np.full((1, 4), 7, "f4")) == 7
 
 
 def test_an_element_or_a_slice_costs_only_its_own_dot_products():
@@ -154,6 +179,17 @@ def test_an_expression_keeps_its_arrays_and_sees_later_writes():
     assert_array_equal(expr.eval(), [10, 2, 4])
     del expr
     assert alive() is None
+
+
+@pytest.mark.parametrize("layout", [swapped, misaligned])
+def test_later_writes_are_seen_in_an_array_that_must_be_copied(layout):
+    array = layout(np.arange(3.0))
+    expr = lazy(array) * 2 + array
+    function = einkern.compile(expr)
+    array[0] = 5
+    assert_array_equal(expr.eval(), [15, 3, 6])
+    array[1] = 7
+    assert_array_equal(function(), [15, 21, 6])
 
 
 @pytest.mark.parametrize("backend", ["cpu", "opencl", "cuda"])

@@ -50,7 +50,7 @@ def test_only_an_input_that_cannot_be_addressed_is_copied(view, options, traced)
 @pytest.mark.parametrize("length", [512, 1001, 100_003, (32 << 17) + 1])
 def test_results_are_aligned_and_own_their_data(length):
     source = np.arange(float(length))
-    for result in (einkern.einsum("i", source), einkern.einsum("i", source, order="C")):
+    for result in (einkern.einsum("i", source, order="C"), einkern.einsum("i", source, dtype="f8")):
         assert result.ctypes.data % 64 == 0 and result.flags.owndata
         result.resize(length + 9, refcheck=False)
         np.testing.assert_array_equal(result, np.concatenate([source, np.zeros(9)]))
@@ -108,7 +108,7 @@ def test_refuses_a_tensor_that_requires_a_gradient():
         einkern.einsum("ij->", tensor)
 
 
-@pytest.mark.parametrize("options", [{}, {"order": "C"}])
+@pytest.mark.parametrize("options", [{}, {"order": "A"}])
 @pytest.mark.parametrize(
     ("other", "result"),
     [

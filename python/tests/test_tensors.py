@@ -2,7 +2,9 @@
 
 import gc
 import pickle
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import einkern
 import ml_dtypes
@@ -137,6 +139,70 @@ def test_beta_adds_to_what_another_back_end_wrote():
     assert_array_equal(total, 4 * a @ a)
 
 
+def add_by_einsum(part, backend):
+    einkern.einsum("ij->ij", np.ones(part.shape, "f4"), out=part, beta=1, backend=backend)
+
+
+def add_by_expression(part, backend):
+    (einkern.lazy(part) + 1).eval(part, backend=backend)
+
+
+@pytest.mark.parametrize("add", [add_by_einsum, add_by_expression])
+@pytest.mark.parametrize("home", ["cpu", "opencl"])  # it is shared with the array on the first
+@pytest.mark.parametrize("backends", [("opencl", "opencl"), ("opencl", "cpu")])
+def test_threads_that_write_their_own_columns_lose_nothing(backends, home, add):
+    tensor = einkern.asarray(np.zeros((5, 6), "f4"), backend=home)
+
+    def work(part, backend):
+        for _ in range(200):
+            add(part, backend)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, [tensor[:, :3], tensor[::-1, 3:]], backends))
+    assert_array_equal(tensor, np.full((5, 6), 200))
+
+
+def test_a_device_leaves_the_rest_of_a_shared_array_to_its_owner():
+    array = np.zeros((5, 6), "f4")
+    part, own_additions = einkern.asarray(array, backend="cpu")[:, ::2], 0
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(lambda: [add_by_einsum(part, "opencl") for _ in range(200)])
+        while not done.done():
+            array[:, 1::2] += 1
+            own_additions += 1
+            time.sleep(0)
+    assert_array_equal(array, np.tile([200, own_additions], (5, 3)))
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl", "cuda:device=2"])
+@pytest.mark.parametrize("index", [np.s_[1:3], np.s_[:, 1], np.s_[::-2, 1:4], np.s_[3, 2:3]])
+def test_a_write_from_elsewhere_sends_only_its_own_elements_to_a_shared_device(index, backend):
+    expected = whole(4, 5)
+    tensor = einkern.asarray(expected, backend="cuda")
+    exported = tensor.__dlpack__()
+    before, part = einkern.counters("cuda").uploaded_bytes, tensor[index]
+    einkern.einsum("...->...", expected[index], out=part, beta=2, backend=backend)
+    assert einkern.counters("cuda").uploaded_bytes - before == expected[index].nbytes
+    expected[index] *= 3
+    assert_array_equal(tensor, expected)
+    del exported
+
+
+def test_swap_refuses_an_overlap_wherever_it_runs(backend):
+    array = whole(5)
+    for vector in (array, einkern.asarray(array, backend="cpu")):
+        with pytest.raises(ValueError, match="overlap"):
+            einkern.blas.swap(vector[:3], vector[2:], backend=backend)
+    assert_array_equal(array, whole(5))
+
+
+def test_an_einsum_that_sums_nothing_is_a_view_of_a_tensor(backend):
+    tensor = einkern.asarray(np.ones((4, 4), "f4"), backend=backend)
+    einkern.einsum("ii->i", tensor[1:, :0:-1])[:] = 0
+    assert_array_equal(tensor, [[1, 1, 1, 1], [1, 1, 1, 0], [1, 1, 0, 1], [1, 0, 1, 1]])
+    assert einkern.einsum("ij->ji", tensor).strides == (4, 16)
+
+
 def test_asarray_shares_host_memory_on_the_cpu_alone():
     a = whole(3)
     shared, copied = einkern.asarray(a, backend="cpu"), einkern.asarray(a, backend="opencl")
@@ -203,6 +269,9 @@ def test_cuda_memory_from_an_old_exporter_is_read_only():
         ours[0].fill(1)
     with pytest.raises(ValueError, match="read-only"):
         einkern.matmul(ours, ours, out=ours)
+    with pytest.raises(BufferError, match="read-only"):
+        ours.__dlpack__()
+    assert not einkern.asarray(Foreign(ours))._writeable
 
 
 def test_devices_are_listed_under_names_that_select_them():

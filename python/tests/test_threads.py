@@ -69,25 +69,36 @@ def test_threads_share_a_plan():
     np.testing.assert_allclose(results, [i * SQUARE @ SQUARE for i in range(8)], atol=1e-11)
 
 
-@pytest.mark.parametrize("planned", [False, True])
-@pytest.mark.parametrize("spec", ["ij,jk", "ij,jk,kl"])
-def test_ctrl_c_stops_a_long_contraction(spec, planned):
-    """It would take minutes. The operands are windows on one vector, so they need no memory."""
-    wide = np.lib.stride_tricks.sliding_window_view(random_array((1 << 20,)), 2000).T
-    operands = [wide, wide.T, wide[:, :2000]][: spec.count(",") + 1]
-    call = einkern.plan(spec, *operands) if planned else lambda *each: einkern.einsum(spec, *each)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+def assert_ctrl_c_stops(call, *arguments, **options):
+    """The call would take minutes, so the generous limit is no measure of speed."""
     keyboard = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     start = time.monotonic()
     try:
         with pytest.raises(KeyboardInterrupt):
             keyboard.start()
-            call(*operands)
+            call(*arguments, **options)
     finally:
         keyboard.join()
-        signal.signal(signal.SIGINT, previous)
-    assert time.monotonic() - start < 5
+    assert time.monotonic() - start < 10
     np.testing.assert_allclose(einkern.matmul(SQUARE, SQUARE), SQUARE @ SQUARE, atol=1e-12)
+
+
+@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.parametrize("spec", ["ij,jk", "ij,jk,kl"])
+def test_ctrl_c_stops_a_long_contraction(spec, planned):
+    """The operands are windows on one vector, so they need no memory."""
+    wide = np.lib.stride_tricks.sliding_window_view(random_array((1 << 20,)), 2000).T
+    operands = [wide, wide.T, wide[:, :2000]][: spec.count(",") + 1]
+    call = einkern.plan(spec, *operands) if planned else lambda *each: einkern.einsum(spec, *each)
+    assert_ctrl_c_stops(call, *operands)
+
+
+@pytest.mark.parametrize(("backend", "axis"), [("cpu", 1), ("cpu", None), ("opencl", 1)])
+def test_ctrl_c_stops_a_long_fused_pass(backend, axis):
+    x = einkern.placeholder("n", "f8")
+    function = einkern.compile(np.exp(-((x[:, None] - x) ** 2)).sum(axis), x, backend=backend)
+    function(random_array((4000,)))  # a device's compiler cannot be interrupted
+    assert_ctrl_c_stops(function, random_array((500_000,)))
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")

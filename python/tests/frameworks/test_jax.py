@@ -6,6 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+jax.config.update("jax_num_cpu_devices", 2)
+
 NUMBERS = (((3, 0), (1, 2)), ((2,), (0,)))
 
 
@@ -39,3 +41,19 @@ def test_an_array_is_neither_copied_nor_written():
 def test_a_value_being_differentiated_is_refused():
     with pytest.raises(TypeError):
         jax.grad(lambda x: einkern.einsum("i,i", x, x))(jnp.ones(3))
+
+
+def test_a_sharded_array_is_read():
+    mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")), ("rows",))
+    values = np.arange(12, dtype="f4").reshape(4, 3)
+    sharded = jax.device_put(values, jax.NamedSharding(mesh, jax.P("rows")))
+    with pytest.raises(BufferError):
+        sharded.__dlpack__()
+    np.testing.assert_array_equal(einkern.einsum("ij,kj", sharded, sharded), values @ values.T)
+
+
+def test_an_expression_outlives_the_deletion_of_its_array():
+    array = jnp.arange(1e6)
+    expr = einkern.lazy(array)[-1]
+    array.delete()
+    assert jnp.zeros(10**6).sum() == 0 and expr.eval() == 999_999
