@@ -9,7 +9,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: all python demo install bench bench-hazards bench-opencl gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
         test-cross test-frameworks test-numpy test-packaging test-examples test-avx512-emulated \
-        test-lapack test-pblas test-scipy test-fuzz
+        test-lapack test-pblas test-preload test-scipy test-fuzz
 
 BUILD_PACKAGES = gcc libc6-dev cmake libzip-dev libcjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
@@ -80,7 +80,8 @@ test: $(VENV)/installed
 	$(CTEST) build -LE 'slow|toolkit|oclgrind'
 
 test-full: test test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
-           test-cross test-frameworks test-packaging test-examples test-lapack test-pblas test-fuzz
+           test-cross test-frameworks test-numpy test-packaging test-examples test-lapack test-pblas \
+           test-preload test-fuzz
 
 test-slow: test
 	$(CTEST) build -L slow
@@ -112,6 +113,16 @@ test-lapack: all
 test-pblas: all
 	@scripts/need-packages scalapack-mpi-test openmpi-bin
 	tests/blas/pblas-testers build/blas
+
+build/mkl/bin/installed: tests/blas/preload/requirements.txt
+	$(environment)
+
+# OpenBLAS and BLIS are only unpacked, since installing them would change the system's libblas.so.3.
+test-preload: all build/mkl/bin/installed
+	@scripts/need-packages libgfortran5
+	@scripts/unpack-packages build/other-blas "$$(dpkg --print-architecture)" \
+	    libopenblas0-pthread libopenblas64-0-pthread libblis4-serial libblis64-4-serial
+	tests/blas/preload/vendors build/blas build/other-blas build/mkl
 
 test-scipy: all
 	@scripts/need-packages python3-numpy python3-scipy python3-pytest python3-hypothesis

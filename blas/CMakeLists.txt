@@ -8,13 +8,17 @@ function(add_blas_objects name)
   set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
-add_blas_objects(blas_routines host.c level2.c level3.c threads.c)
+add_blas_objects(blas_routines host.c level2.c level3.c threads.c neighbours/objects.c
+                               neighbours/thunks.c)
 target_compile_options(blas_routines PRIVATE -fno-semantic-interposition)
 
 function(add_blas name)
   # Fortran's names have no header. Only the handlers of errors may be replaced from outside.
-  add_blas_objects(${name}_once entries/errors.c entries/mixed.c)
+  add_blas_objects(${name}_once entries/errors.c neighbours/rebind.c)
   target_compile_options(${name}_once PRIVATE -Wno-missing-prototypes ${ARGN})
+  add_blas_objects(${name}_mixed entries/mixed.c)
+  target_compile_options(${name}_mixed PRIVATE -Wno-missing-prototypes -fno-semantic-interposition
+                                               ${ARGN})
   foreach(type s d c z)
     add_blas_objects(${name}_${type} entries/groups.c entries/level1.c entries/level2.c
                                      entries/level3.c entries/rotations.c)

@@ -31,15 +31,27 @@ static inline bool blas_is_row_major(blas_call call) {
     return call.layout == CblasRowMajor;
 }
 
+static inline bool blas_has_layout(blas_call call) {
+    return blas_is_row_major(call) || call.layout == CblasColMajor;
+}
+
 static inline bool blas_refuses(blas_call call, blas_faults faults) {
-    faults |= !blas_is_row_major(call) && call.layout != CblasColMajor;
+    faults |= !blas_has_layout(call);
     if (__builtin_expect(faults != 0, 0))
         blas_complain(call, faults);
     return faults != 0;
 }
 
 static inline bool blas_is_op(int op) {
-    return op >= CblasNoTrans && op <= CblasConjTrans;
+    return op >= CblasNoTrans && op <= CblasConjNoTrans;
+}
+
+static inline bool blas_transposes(int op) {
+    return op == CblasTrans || op == CblasConjTrans;
+}
+
+static inline bool blas_conjugates(int op) {
+    return op >= CblasConjTrans;
 }
 
 static inline bool blas_is_uplo(int uplo) {
@@ -64,7 +76,7 @@ typedef struct {
 static inline bool blas_is_cramped(blas_call call, blas_matrix a, int op, int64_t rows,
                                    int64_t columns) {
     return a.leading < 1 ||
-           a.leading < ((op != CblasNoTrans) != blas_is_row_major(call) ? columns : rows);
+           a.leading < (blas_transposes(op) != blas_is_row_major(call) ? columns : rows);
 }
 
 /* With a negative increment, the first element is the last in memory. */

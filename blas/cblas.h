@@ -28,7 +28,8 @@ typedef enum CBLAS_LAYOUT { CblasRowMajor = 101, CblasColMajor = 102 } CBLAS_LAY
 typedef enum CBLAS_TRANSPOSE {
     CblasNoTrans = 111,
     CblasTrans = 112,
-    CblasConjTrans = 113
+    CblasConjTrans = 113,
+    CblasConjNoTrans = 114 /* an extension, as in OpenBLAS: conjugated, but not transposed */
 } CBLAS_TRANSPOSE;
 typedef enum CBLAS_UPLO { CblasUpper = 121, CblasLower = 122 } CBLAS_UPLO;
 typedef enum CBLAS_DIAG { CblasNonUnit = 131, CblasUnit = 132 } CBLAS_DIAG;

@@ -14,6 +14,7 @@ typedef struct {
         unseen_products;          /* the most multiply-adds that neither a device nor a log wants */
     int64_t long_sum;             /* from this length on, a sum is split by the engine */
     _Atomic int64_t device_flops; /* from so many on, the device is considered */
+    atomic_bool stands_in;        /* for another library, which some caller was linked with */
     ek_context context;
 } blas_host;
 

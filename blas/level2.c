@@ -61,7 +61,7 @@ static inline void multiply(blas_call call, ek_column_loop loop, int op, ek_colu
     if (a.rows == 0 || a.columns == 0)
         return;
     const bool is_general = loop == EK_GENERAL_PRODUCT;
-    const bool transposes = is_general && (op != CblasNoTrans) != blas_is_row_major(call);
+    const bool transposes = is_general && blas_transposes(op) != blas_is_row_major(call);
     const int64_t terms = transposes ? a.rows : a.columns,
                   outputs = transposes ? a.columns : a.rows;
     const ek_column_task task = {.a = a,
@@ -71,7 +71,7 @@ static inline void multiply(blas_call call, ek_column_loop loop, int op, ek_colu
                                  .beta = scalars->beta,
                                  .transposes = transposes,
                                  .conjugates =
-                                     is_general ? op == CblasConjTrans : blas_is_row_major(call)};
+                                     is_general ? blas_conjugates(op) : blas_is_row_major(call)};
     if (EK_UNLIKELY(ek_is_zero(&scalars->alpha, call.dtype) ||
                     (is_general && terms >= blas_started_host()->long_sum && ek_is_full(&a) &&
                      outputs * ek_size_of(call.dtype) > EK_SHORT_BYTES)))
@@ -118,9 +118,9 @@ void blas_triangular_vector(blas_call call, ek_column_loop loop, int op, int dia
         return;
     const ek_column_task task = {.a = triangle_of(call, a),
                                  .y = blas_vector(call.dtype, a->n, x),
-                                 .transposes = (op != CblasNoTrans) != blas_is_row_major(call),
+                                 .transposes = blas_transposes(op) != blas_is_row_major(call),
                                  .has_unit_diagonal = diag == CblasUnit,
-                                 .conjugates = op == CblasConjTrans};
+                                 .conjugates = blas_conjugates(op)};
     blas_run_columns(call.dtype, loop, &task);
 }
 

@@ -5,7 +5,7 @@
 /* op(A), which has that shape. */
 static inline ek_matrix matrix_of(blas_call call, blas_matrix a, int op, int64_t rows,
                                   int64_t columns) {
-    return (op != CblasNoTrans) != blas_is_row_major(call)
+    return blas_transposes(op) != blas_is_row_major(call)
                ? (ek_matrix){rows, columns, a.leading, 1}
                : (ek_matrix){rows, columns, 1, a.leading};
 }
@@ -14,8 +14,8 @@ static inline void lower(blas_call call, const blas_product *p, ek_problem *prob
     ek_problem_of_product(problem, call.dtype, matrix_of(call, p->a, p->op_a, p->m, p->k),
                           matrix_of(call, p->b, p->op_b, p->k, p->n),
                           matrix_of(call, p->c, CblasNoTrans, p->m, p->n));
-    problem->conjugate[EK_A] = p->op_a == CblasConjTrans && ek_is_complex(call.dtype);
-    problem->conjugate[EK_B] = p->op_b == CblasConjTrans && ek_is_complex(call.dtype);
+    problem->conjugate[EK_A] = blas_conjugates(p->op_a) && ek_is_complex(call.dtype);
+    problem->conjugate[EK_B] = blas_conjugates(p->op_b) && ek_is_complex(call.dtype);
 }
 
 static inline void run(const blas_product *p, ek_problem *problem) {
@@ -63,20 +63,20 @@ static inline bool ran_as_small_product(blas_call call, const blas_product *p) {
     const ek_product product = {turns ? p->n : p->m,
                                 turns ? p->m : p->n,
                                 p->k,
-                                op_a == CblasNoTrans ? a.leading : 1,
-                                op_a == CblasNoTrans ? 1 : a.leading,
-                                op_b == CblasNoTrans ? b.leading : 1,
-                                op_b == CblasNoTrans ? 1 : b.leading,
+                                blas_transposes(op_a) ? 1 : a.leading,
+                                blas_transposes(op_a) ? a.leading : 1,
+                                blas_transposes(op_b) ? 1 : b.leading,
+                                blas_transposes(op_b) ? b.leading : 1,
                                 p->c.leading,
                                 1};
     const bool reads_c = !ek_is_zero(beta, call.dtype);
-    const bool is_bare = !reads_c && ek_is_one(alpha, call.dtype) && op_a != CblasConjTrans &&
-                         op_b != CblasConjTrans;
+    const bool is_bare = !reads_c && ek_is_one(alpha, call.dtype) && !blas_conjugates(op_a) &&
+                         !blas_conjugates(op_b);
     return device->backend->run_product(
         device, call.dtype, &product, (void *[]){(void *)a.data, (void *)b.data, (void *)p->c.data},
-        is_bare ? NULL
-                : &(ek_epilogue){*alpha, *beta, reads_c, op_a == CblasConjTrans,
-                                 op_b == CblasConjTrans});
+        is_bare
+            ? NULL
+            : &(ek_epilogue){*alpha, *beta, reads_c, blas_conjugates(op_a), blas_conjugates(op_b)});
 }
 
 __attribute__((noinline)) static void run_as_problem(blas_call call, const blas_product *product) {
@@ -85,8 +85,23 @@ __attribute__((noinline)) static void run_as_problem(blas_call call, const blas_
     run(product, &problem);
 }
 
+/* Callers of OpenBLAS's gemm may give an empty matrix a leading dimension of 0. */
+__attribute__((cold, noinline)) static void pardon_or_refuse(blas_call call,
+                                                             const blas_product *product) {
+    blas_product p = *product;
+    if (blas_the_host.stands_in) {
+        p.a.leading += p.a.leading == 0 && (p.m == 0 || p.k == 0);
+        p.b.leading += p.b.leading == 0 && (p.k == 0 || p.n == 0);
+        p.c.leading += p.c.leading == 0 && (p.m == 0 || p.n == 0);
+    }
+    if (!blas_refuses(call, blas_check_gemm(call, &p)))
+        run_as_problem(call, &p);
+}
+
 __attribute__((hot, flatten)) void blas_gemm(blas_call call, const blas_product *product) {
-    if (!blas_refuses(call, blas_check_gemm(call, product)) && !ran_as_small_product(call, product))
+    if (EK_UNLIKELY(blas_check_gemm(call, product) | !blas_has_layout(call)))
+        pardon_or_refuse(call, product);
+    else if (!ran_as_small_product(call, product))
         run_as_problem(call, product);
 }
 
@@ -181,7 +196,7 @@ void blas_symm(blas_call call, ek_structure_kind kind, int side, int uplo,
 static blas_faults begin_update(blas_call call, ek_structure_kind kind, int uplo, blas_product *p) {
     const int adjoint = kind == EK_HERMITIAN ? CblasConjTrans : CblasTrans, op = p->op_a;
     p->m = p->n;
-    p->op_b = op == CblasNoTrans ? adjoint : CblasNoTrans;
+    p->op_b = blas_transposes(op) ? CblasNoTrans : adjoint;
     const bool is_op =
         ek_is_complex(call.dtype) ? op == CblasNoTrans || op == adjoint : blas_is_op(op);
     return blas_fault(1, !blas_is_uplo(uplo)) | blas_fault(2, !is_op) | blas_fault(3, p->n < 0) |
@@ -228,9 +243,9 @@ void blas_triangular_matrix(blas_call call, ek_work work, int side, int uplo, in
     ek_problem problem;
     ek_problem_of_triangle(&problem, call.dtype, work, side == CblasRight,
                            matrix_of(call, product->a, op, order, order),
-                           (uplo == CblasUpper) == (op == CblasNoTrans),
+                           (uplo == CblasUpper) != blas_transposes(op),
                            matrix_of(call, product->c, CblasNoTrans, m, n));
     problem.structure.has_unit_diagonal = diag == CblasUnit;
-    problem.conjugate[EK_A] = op == CblasConjTrans && ek_is_complex(call.dtype);
+    problem.conjugate[EK_A] = blas_conjugates(op) && ek_is_complex(call.dtype);
     run(product, &problem);
 }

@@ -92,8 +92,10 @@ static inline int choice(letter given, const char letters[4], int first) {
                                                  : 0;
 }
 
+/* R is an extension, as in OpenBLAS. */
 static inline int op_of(letter given) {
-    return choice(given, "NTC", CblasNoTrans);
+    const int op = choice(given, "NTC", CblasNoTrans);
+    return op ? op : (*given == 'R' || *given == 'r') * CblasConjNoTrans;
 }
 
 static inline int uplo_of(letter given) {

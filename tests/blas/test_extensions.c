@@ -1,4 +1,5 @@
-/* What the reference's testers leave out: gemmt, axpby, batches and complex rotations. */
+/* What the reference's testers leave out: gemmt, axpby, batches, conjugation alone, and complex
+ * rotations. */
 #include "support/check.h"
 #include "support/random.h"
 
@@ -147,6 +148,53 @@ static void axpby_does_not_read_a_vector_whose_scalar_is_zero(void **state) {
     }
 }
 
+enum { GEMM, GEMMT, GEMV, GBMV, TRMV, TBSV, TPMV, TRMM, TRSM, ROUTINES };
+
+static void apply(int routine, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE op, int n, number *out) {
+    const CBLAS_UPLO uplo = n % 2 ? CblasUpper : CblasLower;
+    const CBLAS_SIDE side = n % 4 < 2 ? CblasLeft : CblasRight;
+    const CBLAS_DIAG unit = CblasUnit;
+    const int few = n < 9 ? n : 9; /* so that a solution stays exact */
+    switch (routine) {
+    case GEMM: cblas_zgemm(layout, op, op, n, 3, 5, &alpha, a, LD, a, LD, &beta, out, LD); break;
+    case GEMMT:
+        cblas_zgemmt(layout, uplo, op, op, n, 5, &alpha, a, LD, a, LD, &beta, out, LD);
+        break;
+    case GEMV: cblas_zgemv(layout, op, n, 7, &alpha, a, LD, b, 1, &beta, out, 1); break;
+    case GBMV: cblas_zgbmv(layout, op, n, 7, 2, 1, &alpha, a, LD, b, 1, &beta, out, 1); break;
+    case TRMV: cblas_ztrmv(layout, uplo, op, CblasNonUnit, n, a, LD, out, 1); break;
+    case TBSV: cblas_ztbsv(layout, uplo, op, unit, few, 2, a, LD, out, 1); break;
+    case TPMV: cblas_ztpmv(layout, uplo, op, CblasNonUnit, n, a, out, 1); break;
+    case TRMM: cblas_ztrmm(layout, side, uplo, op, unit, n, 7, &alpha, a, LD, out, LD); break;
+    default: cblas_ztrsm(layout, side, uplo, op, unit, few, 7, &alpha, a, LD, out, LD);
+    }
+}
+
+static void conj_no_trans_is_no_trans_of_the_conjugate(void **state) {
+    (void)state;
+    refused = 0;
+    for (int draw = 0; draw < 2 * ROUTINES; draw++)
+        for (int n = 1; n < LD; n += 11) {
+            const CBLAS_LAYOUT layout = draw % 2 ? CblasRowMajor : CblasColMajor;
+            fill();
+            apply(draw / 2, layout, CblasConjNoTrans, n, c);
+            for (int i = 0; i < SQUARE; i++)
+                a[i] = conj(a[i]);
+            apply(draw / 2, layout, CblasNoTrans, n, expected);
+            assert_as_expected();
+        }
+    assert_int_equal(refused, 0);
+}
+
+static void only_a_stand_in_takes_a_leading_dimension_of_0(void **state) {
+    (void)state;
+    fill();
+    cblas_zgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, 2, 2, 0, &alpha, a, 2, b, 0, &beta, c,
+                2);
+    assert_int_equal(refused, 11);
+    assert_as_expected();
+}
+
 static void a_complex_rotation_zeroes_the_second_at_any_scale(void **state) {
     (void)state;
     for (int exponent = -1000; exponent <= 1000; exponent += 500) {
@@ -171,6 +219,8 @@ int main(void) {
         cmocka_unit_test(a_strided_batch_may_share_an_input_but_not_an_output),
         cmocka_unit_test(groups_have_their_own_shapes_and_are_all_checked_first),
         cmocka_unit_test(axpby_does_not_read_a_vector_whose_scalar_is_zero),
+        cmocka_unit_test(conj_no_trans_is_no_trans_of_the_conjugate),
+        cmocka_unit_test(only_a_stand_in_takes_a_leading_dimension_of_0),
         cmocka_unit_test(a_complex_rotation_zeroes_the_second_at_any_scale),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
