@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -98,8 +97,23 @@ ek_line ek_trimmed(ek_line line) {
 
 /* Closing alone would leave it locked by any child that was forked meanwhile. */
 static void unlock_file(int descriptor) {
-    flock(descriptor, LOCK_UN);
+    fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     close(descriptor);
+}
+
+/* A record lock, and not flock(): a script that runs the program under flock(1) on the file would
+ * wait for itself. A file system that has no locks gets the write all the same. */
+static void wait_for_lock(int descriptor, const char *path) {
+    enum { QUIET_TRIES = 1000, MICROSECONDS_APART = 1000 };
+    const struct flock whole = {.l_type = F_WRLCK};
+    for (int tries = 0; tries < QUIET_TRIES; tries++) {
+        if (fcntl(descriptor, F_OFD_SETLK, &whole) == 0 || (errno != EAGAIN && errno != EACCES))
+            return;
+        usleep(MICROSECONDS_APART);
+    }
+    ek_warn("waiting for another process to unlock %s", path);
+    while (fcntl(descriptor, F_OFD_SETLKW, &whole) != 0 && errno == EINTR)
+        continue;
 }
 
 /* The lock is on the file itself, so whoever has waited for it may find that file replaced. */
@@ -111,9 +125,7 @@ static ek_status lock_file(const char *path, int *descriptor, struct stat *held)
             close(*descriptor);
             return EK_FAIL(EK_ERROR_FILE, "cannot write %s: it is not a regular file", path);
         }
-        /* A file system that has no locks gets the write all the same. */
-        while (flock(*descriptor, LOCK_EX) != 0 && errno == EINTR)
-            continue;
+        wait_for_lock(*descriptor, path);
         if (stat(path, &named) == 0 && named.st_dev == held->st_dev &&
             named.st_ino == held->st_ino) {
             *held = named;
@@ -129,7 +141,11 @@ static ek_status append(int descriptor, off_t size, const char *path, const char
                      strncmp(found, heading, strlen(heading)) != 0))
         return EK_FAIL(EK_ERROR_FILE, "%s is there already, and does not begin with '%.*s'", path,
                        (int)strcspn(heading, "\n"), heading);
-    if (ek_write_all(descriptor, heading, size > 0 ? 0 : strlen(heading)) &&
+    char last = '\n'; /* an editor may have left the last line without its end */
+    if (size > 0 && pread(descriptor, &last, 1, size - 1) < 0)
+        return FAIL_TO("read", path);
+    const char *const first = size == 0 ? heading : last != '\n' ? "\n" : "";
+    if (ek_write_all(descriptor, first, strlen(first)) &&
         ek_write_all(descriptor, text, strlen(text)))
         return EK_OK;
     const ek_status status = FAIL_TO("write", path);

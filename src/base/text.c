@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define SPACES " \t\r\n"
+#define DIGITS "0123456789"
 
 const char *ek_environment(const char *name) {
     const char *const value = getenv(name);
@@ -20,6 +21,35 @@ bool ek_parse_integer(const char *text, int64_t *value) {
     errno = 0;
     *value = strtoll(text, &end, 10);
     return errno == 0 && end != text && end[strspn(end, SPACES)] == '\0';
+}
+
+bool ek_parse_whole_number(const char *text, int64_t *value) {
+    if (ek_parse_integer(text, value))
+        return true;
+    const char *const whole = text + strspn(text, SPACES);
+    const size_t whole_digits = strspn(whole, DIGITS);
+    const char *const mark = whole + whole_digits, *const fraction =
+                                                       mark + (*mark == '.' || *mark == ',');
+    const size_t fraction_digits = strspn(fraction, DIGITS);
+    const char *const rest = fraction + fraction_digits;
+    const bool has_exponent = *rest == 'e' || *rest == 'E';
+    int64_t exponent = 0;
+    if (whole_digits == 0 ||
+        (has_exponent ? !ek_parse_integer(rest + 1, &exponent) || exponent < -99 || exponent > 99
+                      : rest[strspn(rest, SPACES)] || (whole_digits <= 3 && fraction_digits == 3)))
+        return false;
+    /* Digit by digit, since strtod() would round, and would ask the locale for the mark. */
+    const int64_t written = (int64_t)(whole_digits + fraction_digits),
+                  before_point = (int64_t)whole_digits + exponent;
+    *value = 0;
+    for (int64_t i = 0; i < ek_max(written, before_point); i++) {
+        const int digit = i < written ? whole[i + (i >= (int64_t)whole_digits)] - '0' : 0;
+        if (i >= before_point ? digit != 0
+                              : __builtin_mul_overflow(*value, 10, value) ||
+                                    __builtin_add_overflow(*value, digit, value))
+            return false;
+    }
+    return true;
 }
 
 bool ek_has_assignment(const char **list) {

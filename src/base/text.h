@@ -14,6 +14,10 @@ const char *ek_environment(const char *name);
 /* Reads all of `text` as a decimal number. */
 bool ek_parse_integer(const char *text, int64_t *value);
 
+/* The same for a whole number as spreadsheets and pandas also write it: 1200.0, 1200,0 or 1.2E+03.
+ * It refuses 1.000 and 1,000, whose mark could set off thousands. */
+bool ek_parse_whole_number(const char *text, int64_t *value);
+
 typedef struct {
     char name[64], value[64];
 } ek_assignment;

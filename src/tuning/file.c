@@ -64,7 +64,7 @@ static ek_status read_setting(reader *at, ek_line content) {
     ek_lower_case(at->name, strlen("app."));
     if (strncmp(at->name, "app.", strlen("app.")) != 0) /* whose names may have capitals */
         ek_lower_case(at->name, SIZE_MAX);
-    if (!ek_parse_integer(value, &at->value) || at->value < 0)
+    if (!ek_parse_whole_number(value, &at->value) || at->value < 0)
         return EK_FAIL(EK_ERROR_FILE, "%s must be a whole number from 0 up, but is '%s'", at->name,
                        value);
     at->kind = strcmp(at->name, "format") == 0 ? VERSION : SETTING;

@@ -1,8 +1,10 @@
 /* The scratch folder, the shell and the files of the command's tests. */
 #include "harness.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +53,19 @@ const transcript *run(const char *format, ...) {
     if (strstr(result.err, "Sanitizer") || strstr(result.err, "runtime error"))
         fail_msg("%s\n%s", line, result.err);
     return &result;
+}
+
+const transcript *run_against_lock(const char *path, const char *line) {
+    const int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    assert_int_equal(fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
+    run("rm -f said done; ((%s) 2>said; echo $? >done) >printed & "
+        "until grep -qs waiting said || test -e done; do sleep 0.05; done",
+        line);
+    const bool has_waited = access("done", F_OK) != 0;
+    close(descriptor);
+    assert_true(has_waited);
+    return run(
+        "until test -s done; do sleep 0.05; done; cat printed; cat said >&2; exit $(cat done)");
 }
 
 void expect_output(const char *line, const char *out) {

@@ -33,6 +33,10 @@ void expect_contains(const char *text, const char *part);
 /* The number after the first `"key": ` in a JSON text. */
 double json_number(const char *json, const char *key);
 
+/* Runs a line as run() does while this process has a record lock on a file, which it gives up once
+ * the line has said "waiting" on stderr. */
+const transcript *run_against_lock(const char *path, const char *line);
+
 /* Returns the file's length, and ends its contents with a NUL. */
 size_t read_file(const char *path, char *contents, size_t capacity);
 void write_file(const char *path, const void *contents, size_t length);

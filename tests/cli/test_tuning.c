@@ -108,6 +108,9 @@ static void processes_add_to_one_record_and_leave_other_files_alone(void **state
                   "# einkern workload, format "
                   "1\ncalls\twork\ttypes\ttraits\tdimensions\n4\tproduct\tf64\tnone\t2:2/0/2 "
                   "2:0/1/1 2:1/2/0\n");
+    expect_output("printf '# edited' >>w.tsv; EINKERN_RECORD=w.tsv einkern matmul a.npy a.npy -o "
+                  "1.npy; tail -n 2 w.tsv | cut -f 1",
+                  "# edited\n5\n");
     expect_error("echo precious > w.tsv; EINKERN_RECORD=w.tsv einkern params", 1,
                  "w.tsv is there already");
     expect_output("cat w.tsv", "precious\n");
@@ -145,6 +148,10 @@ static void a_table_is_read_however_it_was_saved(void **state) {
          "k=5 "
          ";ij,jk;mm;\r\n"),
         "\"name\",spec,sizes,calls,note\rmm,\"ij,jk\",\"i=3,j=4,k=5\",12,\"a \"\"b\"\"\"",
+        ",name,spec,sizes,dtype,calls\n0,mm,\"ij,jk\",\"i=3.0,j=4,k=5\",,12.0\n",
+        "\"name\" \"spec\" \"sizes\" \"calls\"\n\"1\" \"mm\" \"ij,jk\" \"i=3,j=4,k=5\" 12\n",
+        ("note;name;spec;sizes;calls\n\"# a;b\";;;;\n##;old "
+         "ones\n\"two\nlines\";mm;ij,jk;i=3,j=4,k=5;1,2E+01\n"),
         "name  spec   sizes        calls\nmm    ij,jk  i=3,j=4,k=5  12\n"};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
         write_text("w", tables[i]);
@@ -156,6 +163,33 @@ static void a_table_is_read_however_it_was_saved(void **state) {
     const char *const out = run("einkern tune w --budget 2 -o none")->out;
     expect_contains(out, "x  zgemm-3x4x5-TN");
     expect_contains(out, "sdot-9x1x1-NN: not measured, it has no sizes to tune");
+}
+
+static void blas_calls_are_read_as_spreadsheets_and_profilers_write_them(void **state) {
+    (void)state;
+    write_text("w",
+               "routine,m,n,k,transa,transb\ncblas_dgemm,1200.0,2,1.2E+01,CblasNoTrans,CblasTrans\n"
+               "sgemv_,30,20,,T,\nDSYRK,9,NA,4,N,NA\ndtrsm_64_,8,3,0\ncblas_dnrm2,7\n");
+    const char *const out = run("einkern tune w --budget 0.5 -o none")->out;
+    static const char *const names[] = {" dgemm-1200x2x12-NT", " sgemv-30x20x1-TN",
+                                        " dsyrk-9x1x4-NN", " dtrsm-8x3x1-NN", " dnrm2-7x1x1-NN"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        expect_contains(out, names[i]);
+    write_text("w", "routine m n\ndgemv 30 20\n");
+    expect_contains(run("einkern tune w --budget 0.5 -o none")->out, " dgemv-30x20x1-NN");
+}
+
+static void a_script_s_own_lock_is_no_obstacle_and_a_writer_s_is_named(void **state) {
+    (void)state;
+    write_text("w", "spec sizes\nij,jk i=9,j=9,k=9\n");
+    static const char *const lines[] = {"einkern tune w --budget 3 -o f",
+                                        "env EINKERN_RECORD=f einkern matmul a.npy a.npy"};
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        assert_int_equal(run("rm -f f; flock f timeout 20 %s && test -s f", lines[i])->status, 0);
+        const transcript *const ran = run_against_lock("f", lines[i]);
+        assert_int_equal(ran->status, 0);
+        expect_contains(ran->err, "waiting for another process to unlock f");
+    }
 }
 
 static void a_bad_table_is_refused_with_its_line_and_nothing_is_written(void **state) {
@@ -171,6 +205,14 @@ static void a_bad_table_is_refused_with_its_line_and_nothing_is_written(void **s
         {"spec sizes calls\ni i=2 1.5", "line 2: calls must be a whole number"},
         {"work;types;traits;dimensions\nsolve;f32;none;2:2/0/1 2:0/0/0 2:1/0/0",
          "line 2: the output's strides put two of its elements at one address"},
+        {"spec sizes calls\ni i=2 1.25E+01", "line 2: calls must be a whole number"},
+        {"spec sizes calls\ni i=2 2E+19", "line 2: calls must be a whole number"},
+        {"spec;sizes;calls\ni;i=2;1.000", "'1.000'; leave out any thousands separators"},
+        {"calls,spec,sizes\n1,i,i=2\n####,i,i=3", "line 3: calls must be a whole number"},
+        {"routine,m,n,k\n#N/A,1,2,3\ndgemm,1,2,3", "line 2: '#N/A'"},
+        {"routine,m,n,k\ndgemm,1,2,", "line 2: it has nothing under 'k'"},
+        {"routine,m,n,k,m\ndgemm,1,2,3,4", "line 1: two columns are named 'm'"},
+        {"spec,sizes\n\"i,i=2\ni,i=3", "line 2: a quote is not closed"},
         {"routine m n k\nqgemm 1 1 1", "line 2: 'qgemm'"},
         {"# einkern workload, format 2\n", "format 2"},
         {"work;types;traits;dimensions\nproduct;c64/f32/f32/f32;none;2:1/1/1",
@@ -231,6 +273,8 @@ int main(void) {
         CLI_TEST(processes_add_to_one_record_and_leave_other_files_alone),
         CLI_TEST(a_stored_record_is_tuned_whole),
         CLI_TEST(a_table_is_read_however_it_was_saved),
+        CLI_TEST(blas_calls_are_read_as_spreadsheets_and_profilers_write_them),
+        CLI_TEST(a_script_s_own_lock_is_no_obstacle_and_a_writer_s_is_named),
         CLI_TEST(a_bad_table_is_refused_with_its_line_and_nothing_is_written),
         CLI_TEST(tuners_share_a_file_even_if_one_is_killed_as_it_writes),
         CLI_TEST(an_interrupted_sweep_saves_to_the_config_folder_and_reports),

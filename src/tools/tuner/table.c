@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -45,13 +46,26 @@ static ek_status split(ek_line line, char separator, ek_cells *row) {
     return EK_OK;
 }
 
-static bool has_columns(const ek_cells *header, const char *list) {
-    int missing = 1;
-    for (const char *at = list; *at; at++)
-        missing += *at == ',';
+static int count_columns(const ek_cells *header, const char *name, size_t length) {
+    int count = 0;
     for (int i = 0; i < header->count; i++)
-        missing -= *header->cells[i] && ek_is_listed(list, header->cells[i]);
-    return missing == 0;
+        count += strlen(header->cells[i]) == length && memcmp(header->cells[i], name, length) == 0;
+    return count;
+}
+
+static bool has_columns(const ek_cells *header, const char *list) {
+    for (; ek_has_assignment(&list); list += strcspn(list, ","))
+        if (count_columns(header, list, strcspn(list, ",")) == 0)
+            return false;
+    return true;
+}
+
+ek_status ek_check_unique(const ek_table *table, const char *list) {
+    for (; ek_has_assignment(&list); list += strcspn(list, ","))
+        if (count_columns(&table->header, list, strcspn(list, ",")) > 1)
+            return EK_FAIL(EK_ERROR_FILE, "line %d: two columns are named '%.*s'",
+                           table->line.number, (int)strcspn(list, ","), list);
+    return EK_OK;
 }
 
 int ek_find_header(const char *text, const char *const *lists, ek_table *table) {
@@ -61,6 +75,9 @@ int ek_find_header(const char *text, const char *const *lists, ek_table *table) 
                 continue;
             for (int i = 0; i < table->header.count; i++)
                 ek_lower_case((char *)table->header.cells[i], SIZE_MAX);
+            /* R quotes its header, and with spaces between cells pandas indents its own. */
+            table->has_row_numbers = false;
+            table->may_label_rows = *table->line.text == '"' || *table->line.text == ' ';
             for (int list = 0; lists[list]; list++)
                 if (has_columns(&table->header, lists[list]) && *table->header.cells[0] != '#')
                     return list;
@@ -68,13 +85,71 @@ int ek_find_header(const char *text, const char *const *lists, ek_table *table) 
     return -1;
 }
 
+/* What a spreadsheet saves for a number that it cannot show: ####, #N/A, #DIV/0! and the like. */
+static bool is_lost_value(const char *cell) {
+    const size_t hashes = strspn(cell, "#");
+    const char *const name = cell + hashes;
+    if (!*name)
+        return hashes > 1;
+    return hashes == 1 && strpbrk(name, "/!?") &&
+           !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0!?")];
+}
+
+/* A line that begins with a # is a comment, unless that is a lost value and the rest could be a
+ * row's, which always has a number. A spreadsheet quotes a comment that has the separator in it. */
+static bool is_comment(const ek_table *table) {
+    const ek_cells *const row = &table->row;
+    if (*ek_trimmed(table->line).text != '#')
+        return row->count == 1 && *row->cells[0] == '#';
+    if (row->count == 0 || !is_lost_value(row->cells[0]) || row->count > table->header.count ||
+        (table->separator == ' ' && row->count < table->header.count))
+        return true;
+    for (int i = 1; i < row->count; i++)
+        if (strpbrk(row->cells[i], "0123456789") || is_lost_value(row->cells[i]))
+            return false;
+    return true;
+}
+
+/* Splits the latest line. A quoted cell may go on in the following ones, which it takes too. */
+static ek_status split_row(ek_table *table) {
+    ek_line whole = table->line, last = table->line;
+    const ek_status status = split(whole, table->separator, &table->row);
+    if (status == EK_OK || *ek_trimmed(whole).text == '#') {
+        table->row.count = status == EK_OK ? table->row.count : 0;
+        return EK_OK;
+    }
+    while (whole.length < (int)sizeof table->row.text && ek_next_line(&last)) {
+        whole.length = (int)(last.text - whole.text) + last.length;
+        if (memchr(last.text, '"', (size_t)last.length) &&
+            split(whole, table->separator, &table->row) == EK_OK) {
+            table->line.rest = last.rest;
+            table->line.number = last.number;
+            return EK_OK;
+        }
+    }
+    return split(table->line, table->separator, &table->row);
+}
+
+/* R's write.table() and pandas put a number before each row, and no name above it. */
+static void drop_row_number(ek_table *table) {
+    ek_cells *const row = &table->row;
+    if (table->may_label_rows && row->count == table->header.count + 1 &&
+        ek_parse_integer(row->cells[0], &(int64_t){0}))
+        table->has_row_numbers = true;
+    table->may_label_rows = false; /* the first row decides */
+    if (table->has_row_numbers)
+        memmove(row->cells, row->cells + 1, (size_t)--row->count * sizeof *row->cells);
+}
+
 ek_status ek_next_row(ek_table *table, bool *is_at_end) {
     do {
         *is_at_end = !ek_next_line(&table->line);
-        const bool is_comment = *ek_trimmed(table->line).text == '#';
-        EK_TRY(
-            split(is_comment ? (ek_line){.text = ""} : table->line, table->separator, &table->row));
+        EK_TRY(split_row(table));
+        if (is_comment(table))
+            table->row.count = 0;
     } while (!*is_at_end && table->row.count == 0);
+    if (!*is_at_end)
+        drop_row_number(table);
     if (table->row.count > table->header.count)
         return EK_FAIL(
             EK_ERROR_FILE,
@@ -98,9 +173,12 @@ ek_status ek_filled_cell(const ek_table *table, const char *column, const char *
 ek_status ek_count_cell(const ek_table *table, const char *column, int64_t most, int64_t *count) {
     const char *cell;
     EK_TRY(ek_filled_cell(table, column, &cell));
-    if (!ek_parse_integer(cell, count) || *count < 1 || *count > most)
+    if (!ek_parse_whole_number(cell, count) || *count < 1 || *count > most)
         return EK_FAIL(EK_ERROR_FILE,
-                       "%s must be a whole number from 1 to %" PRId64 ", but is '%.64s'", column,
-                       most, cell);
+                       "%s must be a whole number from 1 to %" PRId64 ", but is '%.64s'%s", column,
+                       most, cell,
+                       isdigit((unsigned char)*cell) && strpbrk(cell, ".,' ")
+                           ? "; leave out any thousands separators"
+                           : "");
     return EK_OK;
 }

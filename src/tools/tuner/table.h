@@ -17,12 +17,16 @@ typedef struct {
 typedef struct {
     ek_line line; /* the latest that was read */
     char separator;
+    bool may_label_rows, has_row_numbers; /* a first column, above which the header has no cell */
     ek_cells header, row;
 } ek_table;
 
 /* Finds the first line that has all the columns of one of some lists, such as "spec,sizes", which
  * end with NULL. Returns that list's number, or -1. */
 int ek_find_header(const char *text, const char *const *lists, ek_table *table);
+
+/* Fails if the header, which has just been found, has any name of the list twice. */
+ek_status ek_check_unique(const ek_table *table, const char *list);
 
 /* Moves to the next row that is no comment and not blank, or sets *is_at_end. */
 ek_status ek_next_row(ek_table *table, bool *is_at_end);

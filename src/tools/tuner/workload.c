@@ -129,7 +129,7 @@ static ek_status read_extents(const char *sizes, int64_t extents[UCHAR_MAX + 1])
         ek_assignment size;
         EK_TRY(ek_read_assignment(&sizes, &size));
         int64_t *const extent = &extents[(unsigned char)*size.name];
-        if (size.name[1] || *extent || !ek_parse_integer(size.value, extent) || *extent < 1)
+        if (size.name[1] || *extent || !ek_parse_whole_number(size.value, extent) || *extent < 1)
             return EK_FAIL(EK_ERROR_FILE,
                            "expected each label once, with an extent from 1 up, but found %s=%s",
                            size.name, size.value);
@@ -180,7 +180,7 @@ static ek_status read_einsum(reader *state) {
     ek_plan *plan;
     EK_TRY(ek_filled_cell(&state->table, "spec", &spec));
     EK_TRY(ek_filled_cell(&state->table, "sizes", &sizes));
-    if (type)
+    if (type && *type)
         EK_TRY(ek_dtype_from_name(type, &dtype));
     EK_TRY(read_extents(sizes, extents));
     EK_TRY(shape_inputs(spec, extents, dtype, shapes, views, &count));
@@ -193,11 +193,44 @@ static ek_status read_einsum(reader *state) {
     return status;
 }
 
+/* As a letter of the BLAS, or as CBLAS names it. An empty cell is N, like a missing column. */
 static ek_status read_transpose(const ek_table *table, const char *column, bool *turns) {
     const char *const cell = ek_cell(table, column);
-    *turns = cell && strcasecmp(cell, "n") != 0;
-    if (*turns && strcasecmp(cell, "t") != 0 && strcasecmp(cell, "c") != 0)
+    char word[32];
+    snprintf(word, sizeof word, "%s", cell && *cell ? cell : "n");
+    ek_lower_case(word, sizeof word);
+    const char *const bare = word + (strncmp(word, "cblas", 5) == 0 ? 5 : 0);
+    *turns = ek_is_listed("t,c,trans,conjtrans,transpose,true", bare);
+    if (!*turns && !ek_is_listed("n,notrans,false", bare))
         return EK_FAIL(EK_ERROR_FILE, "%s must be N, T or C, but is '%.64s'", column, cell);
+    return EK_OK;
+}
+
+/* The name of dgemm, also from its symbols: cblas_dgemm, dgemm_, dgemm_64_, cblas_dgemm64_. */
+static void name_routine(const char *symbol, char *name, size_t capacity) {
+    snprintf(name, capacity, "%s", symbol + (strncasecmp(symbol, "cblas_", 6) == 0 ? 6 : 0));
+    ek_lower_case(name, capacity);
+    size_t length = strlen(name);
+    while (length > 0 && strchr("_64", name[length - 1]))
+        length--;
+    if (ek_is_listed("_,_64,_64_,64_", name + length))
+        name[length] = '\0';
+}
+
+/* A routine has no use for some of m, n and k, so whatever is no extent in those cells counts as 1.
+ */
+static ek_status read_routine_extents(const ek_table *table, const char *kind, int64_t extents[3]) {
+    static const char *const columns[] = {"m", "n", "k"};
+    const char *const needed = strcmp(kind, "gemm") == 0         ? "m,n,k"
+                               : strcmp(kind, "syrk") == 0       ? "m,k"
+                               : ek_is_listed("gemv,trsm", kind) ? "m,n"
+                                                                 : "";
+    for (int i = 0; i < EK_COUNT_OF(columns); i++) {
+        const ek_status status = ek_count_cell(table, columns[i], INT32_MAX, &extents[i]);
+        if (status != EK_OK && ek_is_listed(needed, columns[i]))
+            return status;
+        extents[i] = status == EK_OK ? extents[i] : 1;
+    }
     return EK_OK;
 }
 
@@ -211,24 +244,26 @@ static ek_matrix matrix_of(bool turns, int64_t rows, int64_t columns) {
 static ek_status read_routine(reader *state) {
     const ek_table *const table = &state->table;
     const char *routine;
-    int64_t m, n, k;
+    char name[EK_TITLE_CAPACITY], kind[16];
+    int64_t extents[3];
     bool turns[2];
     EK_TRY(ek_filled_cell(table, "routine", &routine));
-    EK_TRY(ek_count_cell(table, "m", INT32_MAX, &m));
-    EK_TRY(ek_count_cell(table, "n", INT32_MAX, &n));
-    EK_TRY(ek_count_cell(table, "k", INT32_MAX, &k));
-    EK_TRY(read_transpose(table, "transa", &turns[0]));
-    EK_TRY(read_transpose(table, "transb", &turns[1]));
-    char name[EK_TITLE_CAPACITY], kind[16] = "";
-    for (size_t i = 0; routine[i] && i + 1 < sizeof kind; i++)
-        kind[i] = (char)tolower((unsigned char)routine[i]);
+    name_routine(routine, kind, sizeof kind);
     const char *const prefixes = "sdcz", *const prefix = strchr(prefixes, *kind);
-    if (!prefix || !ek_is_listed("gemm,gemv,syrk,trsm,dot,axpy,nrm2,asum,getrf,potrf", kind + 1))
+    if (!*kind || !prefix ||
+        !ek_is_listed("gemm,gemv,syrk,trsm,dot,axpy,nrm2,asum,getrf,potrf", kind + 1))
         return EK_FAIL(
             EK_ERROR_FILE,
             "'%.64s' is not s, d, c or z and then gemm, gemv, syrk, trsm, dot, axpy, nrm2, asum, "
             "getrf or potrf",
             routine);
+    EK_TRY(read_routine_extents(table, kind + 1, extents));
+    /* Nor does it matter what is under a transposition that the routine lacks. */
+    const ek_status transa = read_transpose(table, "transa", &turns[0]);
+    EK_TRY(ek_is_listed("gemm,gemv,syrk,trsm", kind + 1) ? transa : EK_OK);
+    const ek_status transb = read_transpose(table, "transb", &turns[1]);
+    EK_TRY(strcmp(kind + 1, "gemm") == 0 ? transb : EK_OK);
+    const int64_t m = extents[0], n = extents[1], k = extents[2];
     snprintf(name, sizeof name, "%s-%dx%dx%d-%c%c", kind, (int)m, (int)n, (int)k, "NT"[turns[0]],
              "NT"[turns[1]]);
     const ek_dtype dtype = (ek_dtype)(EK_F32 + (prefix - prefixes));
@@ -256,8 +291,9 @@ static ek_status read_routine(reader *state) {
 
 static ek_status read_rows(reader *state, const char *text) {
     static const char *const headers[] = {"work,types,traits,dimensions", "spec,sizes",
-                                          "routine,m,n,k", NULL};
-    static ek_status (*const readers[])(reader *) = {read_recorded, read_einsum, read_routine};
+                                          "routine,m,n", "routine,m,k", NULL};
+    static ek_status (*const readers[])(reader *) = {read_recorded, read_einsum, read_routine,
+                                                     read_routine};
     const size_t length = strlen(EK_RECORD_MARK);
     if (strncmp(text, EK_RECORD_MARK, length) == 0 &&
         strtol(text + length, NULL, 10) != EK_RECORD_FORMAT)
@@ -269,6 +305,8 @@ static ek_status read_rows(reader *state, const char *text) {
     if (kind < 0)
         return EK_FAIL(EK_ERROR_FILE, "no line is a header: one has 'spec' and 'sizes', or "
                                       "'routine', 'm', 'n' and 'k', or is that of EINKERN_RECORD");
+    EK_TRY(ek_check_unique(&state->table, headers[kind]));
+    EK_TRY(ek_check_unique(&state->table, "calls,dtype,k,transa,transb"));
     for (bool is_at_end = false; !is_at_end;) {
         ek_status status = ek_next_row(&state->table, &is_at_end);
         if (status == EK_OK && !is_at_end)
