@@ -78,6 +78,7 @@ static outcome compute(job *work, operands *all) {
     status = work->spec ? ek_einsum(work->spec, all->count, inputs, &result, &options)
                         : ek_matmul(&inputs[0], &inputs[1], &result, &options);
     progress_end(&line);
+    TRY(files_check(&work->files));
     return check_operands(status, work, all);
 }
 

@@ -56,6 +56,13 @@ outcome files_open(open_files *files, const char *name, input_file **file, const
     return input_open(*file);
 }
 
+outcome files_check(const open_files *files) {
+    for (const struct open_file *next = files->latest; next; next = next->earlier)
+        if (next->file.bytes.is_lent)
+            TRY(source_check(&next->file.bytes));
+    return DONE;
+}
+
 void files_close(open_files *files) {
     for (struct open_file *next; (next = files->latest); free(next)) {
         files->latest = next->earlier;
@@ -65,7 +72,7 @@ void files_close(open_files *files) {
 
 static outcome check_member(const destination *to) {
     const char *const member = to->place.member;
-    if (member && !to->format->open)
+    if (member && !to->format->is_archive)
         return FAIL(MISUSED, "cannot write %s: a .%s file has no names; leave out ':%s'",
                     to->place.path, to->format->name, member);
     bool is_sound = !member || (*member && strlen(member) <= LONGEST_NAME);
@@ -82,7 +89,7 @@ static outcome check_member(const destination *to) {
 /* What the result will join. Call input_close() whatever the outcome. */
 static outcome open_old(const destination *to, input_file *old) {
     *old = (input_file){0};
-    if (!to->format->open || !output_replaces(&to->file) || !is_file(to->place.path))
+    if (!to->format->is_archive || !output_replaces(&to->file) || !is_file(to->place.path))
         return DONE;
     TRY(source_open(to->place.path, &old->bytes));
     TRY(source_reach(&old->bytes, 1));
@@ -124,9 +131,7 @@ outcome destination_check(const destination *to, ek_dtype dtype, int32_t rank) {
     return DONE;
 }
 
-outcome destination_write(destination *to, const tensor *array) {
-    if (to->format->open)
-        output_lock(&to->file);
+static outcome write_contents(destination *to, const tensor *array) {
     input_file old;
     outcome result = open_old(to, &old);
     const output_request request = {to->file.stream, output_replaces(&to->file), to->place.path,
@@ -135,6 +140,18 @@ outcome destination_write(destination *to, const tensor *array) {
         result = to->format->write(&request, array);
     if (result == DONE && ferror(request.stream))
         result = FAIL(FAILED, "cannot write %s: %s", request.path, strerror(errno));
+    if (source_check(&old.bytes) != DONE)
+        result = FAILED;
     input_close(&old);
     return result;
+}
+
+outcome destination_write(destination *to, const tensor *array) {
+    for (bool is_overtaken = true; is_overtaken;) {
+        if (to->format->is_archive)
+            TRY(output_lock(&to->file));
+        TRY(write_contents(to, array));
+        TRY(output_commit(&to->file, &is_overtaken));
+    }
+    return DONE;
 }

@@ -19,6 +19,10 @@ typedef struct open_files {
 /* The file lasts until files_close(), and so does what is read from it. */
 outcome files_open(open_files *files, const char *name, input_file **file, const char **member);
 
+/* Fails if a file has changed whose elements a tensor uses in place. Call it after their last use.
+ */
+outcome files_check(const open_files *files);
+
 void files_close(open_files *files);
 
 typedef struct destination {
@@ -34,7 +38,7 @@ outcome destination_open(const char *name, const char *format_name, destination 
 /* Fails if the format cannot hold such a tensor. EK_DTYPE_AUTO is not judged. */
 outcome destination_check(const destination *to, ek_dtype dtype, int32_t rank);
 
-/* In a format with names, the tensor joins those that the file has. */
+/* Writes the file and puts it in place. In an archive, the tensor joins those that are there. */
 outcome destination_write(destination *to, const tensor *array);
 
 #endif

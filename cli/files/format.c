@@ -67,7 +67,8 @@ static outcome recognise(source *file, const file_format **format) {
         return FAIL(FAILED, "%s: is empty", file->name);
     if (has_at(file, 0, "\x93NUMPY")) {
         *format = &npy_format;
-    } else if (has_at(file, 8, "{") && source_number(file, 4, 4) == 0) {
+    } else if (file->size > 8 && begins_json_object(file->bytes[8]) &&
+               source_number(file, 4, 4) == 0) {
         *format = &safetensors_format;
     } else if (has_at(file, 0, "PK\3\4") || has_at(file, 0, "PK\5\6")) {
         *format = &npz_format;
@@ -118,7 +119,7 @@ outcome input_find(const input_file *file, const char *member, int64_t *index) {
     *index = 0;
     if (!member && file->count == 1)
         return DONE;
-    if (!file->format->open)
+    if (!file->names)
         return FAIL(FAILED, "%s: holds one tensor, which has no name; leave out ':%s'", path,
                     member);
     if (file->count == 0)
@@ -146,7 +147,8 @@ outcome input_read(input_file *file, const char *member, tensor *array) {
                     file->bytes.name, file->names ? ":" : "",
                     file->names ? printable(file->names[index]).text : "", declared.foreign_type);
     array->shape = declared.shape;
-    return file->format->read(file, index, array);
+    TRY(file->format->read(file, index, array));
+    return source_check(&file->bytes);
 }
 
 static void copy_reversing(char *to, const char *from, size_t bytes, size_t width) {
@@ -177,6 +179,7 @@ outcome take_elements(source *file, size_t offset, bool is_big_endian, tensor *a
     if (!is_reversed && (uintptr_t)elements % width == 0) {
         array->data = elements;
         array->bytes = (size_t)needed;
+        file->is_lent = true;
         return DONE;
     }
     TRY(tensor_allocate(array, file->name));

@@ -13,7 +13,7 @@ typedef struct input_file {
     const struct file_format *format;
     char decimal_mark; /* of text, or 0 to find out */
     int64_t count;
-    const char **names; /* NULL if the format has one tensor and no names */
+    const char **names; /* NULL if the file has one tensor and no names */
     void *parsed;       /* the format's own */
 } input_file;
 
@@ -29,7 +29,7 @@ typedef struct output_request {
     FILE *stream;
     bool can_seek;
     const char *path, *member;
-    input_file *old; /* what a format with names adds to; its count may be 0 */
+    input_file *old; /* what an archive adds to; its count may be 0 */
 } output_request;
 
 typedef struct file_format {
@@ -38,9 +38,10 @@ typedef struct file_format {
     const char *missing_library, *missing_package;
     uint32_t lacking_types; /* a bit for each dtype */
     int32_t most_axes;
+    bool is_archive; /* a tensor is written under a name, and joins those that are there */
 
-    /* Only for a format with names. The first sets `count` and `names`, from malloc(). The second
-     * frees `parsed`, whatever the first's outcome. */
+    /* Only for a format with several tensors. The first sets `count` and `names`, from malloc().
+     * The second frees `parsed`, whatever the first's outcome. */
     outcome (*open)(input_file *file);
     void (*close)(input_file *file);
     outcome (*declare)(input_file *file, int64_t index, declaration *declared);
@@ -55,6 +56,11 @@ extern const file_format npy_format, npz_format, safetensors_format, csv_format,
 
 static inline bool is_text(const file_format *format) {
     return format->most_axes == 2;
+}
+
+/* Whether a safetensors header may begin so. JSON allows white space before its brace. */
+static inline bool begins_json_object(char first) {
+    return first == '{' || first == ' ' || first == '\t' || first == '\r' || first == '\n';
 }
 
 /* By its name in any case, or NULL. */

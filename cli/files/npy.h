@@ -22,9 +22,9 @@ outcome npy_parse_header(const char *path, const char *text, size_t length, npy_
 /* A descr without its byte order, such as "f8", or NULL for a type that NumPy lacks. */
 const char *npy_type_code(ek_dtype dtype);
 
-/* As in file_format. Fortran order becomes strides. */
-outcome npy_declare(source *file, declaration *declared);
-outcome npy_read(source *file, tensor *array);
+/* As in file_format, for the array that begins at byte `start`. Fortran order becomes strides. */
+outcome npy_declare(source *file, size_t start, declaration *declared);
+outcome npy_read(source *file, size_t start, tensor *array);
 
 /* All that comes before the elements, in version 1, which holds any header of ours. */
 typedef struct npy_preamble {

@@ -53,6 +53,11 @@ static outcome parse_string(parser *in, short_string *string) {
 }
 
 static const char *describe_foreign_type(const char *code) {
+    /* NumPy saves the types of the ml_dtypes package without their names. */
+    if (strcmp(code, "V2") == 0)
+        return "raw bytes, probably bf16, which needs a safetensors file";
+    if (strcmp(code, "V1") == 0 || strcmp(code, "f1") == 0)
+        return "raw bytes, probably 8-bit floats";
     switch (code[0]) {
     case 'O': return "pickled Python objects";
     case 'S':

@@ -155,7 +155,7 @@ static outcome read_whole_member(source *member, zip_uint64_t size, tensor *arra
     if (result == DONE && member->size > size)
         result = FAIL(FAILED, "%s: is damaged: it is longer than its archive says", member->name);
     if (result == DONE)
-        result = npy_read(member, array);
+        result = npy_read(member, 0, array);
     member->bytes = NULL;
     if (result == DONE && !array->owned)
         array->owned = room;
@@ -175,7 +175,7 @@ static outcome visit_member(input_file *file, int64_t index, declaration *declar
         !(member.stream = zip_fopen_index(parsed->archive, parsed->entries[index], 0)))
         return FAIL(FAILED, "cannot read %s: %s", name, zip_strerror(parsed->archive));
     const outcome result =
-        array ? read_whole_member(&member, status.size, array) : npy_declare(&member, declared);
+        array ? read_whole_member(&member, status.size, array) : npy_declare(&member, 0, declared);
     zip_fclose(member.stream);
     source_close(&member);
     return result;
@@ -236,6 +236,7 @@ const file_format npz_format = {
     .name = "npz",
     .lacking_types = 1u << EK_BF16,
     .most_axes = EK_MAX_RANK,
+    .is_archive = true,
     .open = open_npz,
     .close = close_npz,
     .declare = declare_member,

@@ -1,5 +1,6 @@
 /* Replaces a file atomically: writes a temporary one in the same folder, syncs it and renames it.
- */
+ * Where the file system allows, the temporary file has no name until it is whole (O_TMPFILE), so
+ * nothing is left of it however the process ends. */
 #include "output.h"
 
 #include <errno.h>
@@ -8,22 +9,22 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* Static, for the signal handler. */
 static char temporary[PATH_MAX];
 static volatile sig_atomic_t temporary_exists;
 
-static void remove_temporary(void) {
+void output_remove_temporary(void) {
     if (temporary_exists)
         unlink(temporary);
     temporary_exists = false;
 }
 
 static void remove_temporary_and_die(int number) {
-    remove_temporary();
+    output_remove_temporary();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -41,7 +42,6 @@ static sigset_t handle_fatal_signals(void) {
         sigaction(fatal[i], &action, NULL);
         sigaddset(&handled, fatal[i]);
     }
-    signal(SIGXFSZ, SIG_IGN); /* a limit on file size becomes an error like a full disk */
     return handled;
 }
 
@@ -74,17 +74,71 @@ static bool follow_links(const char *path, char target[PATH_MAX]) {
     return false;
 }
 
-static FILE *create_temporary(const char *target) {
+/* The only path by which a file without a name can be given one. */
+typedef struct descriptor_path {
+    char text[sizeof "/proc/self/fd/-2147483648"];
+} descriptor_path;
+
+static descriptor_path path_of(int descriptor) {
+    descriptor_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", descriptor);
+    return path;
+}
+
+static int create_nameless(const char *target) {
+    char folder[PATH_MAX];
+    memcpy(folder, target, strlen(target) + 1);
+    const int descriptor =
+        move_to_sibling(folder, ".") ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) : -1;
+    if (descriptor < 0 || access(path_of(descriptor).text, F_OK) == 0)
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+static bool link_nameless(int descriptor, const char *name) {
+    return linkat(AT_FDCWD, path_of(descriptor).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Makes a file beside the target, which a signal removes: the one of `nameless`, or with -1 a new
+ * one. Returns its descriptor, or -1. */
+static int name_temporary(const char *target, int nameless) {
+    char name[64] = ".einkern-XXXXXX";
+    struct stat status;
+    if (nameless >= 0 && fstat(nameless, &status) == 0) /* no other file has this one's number */
+        snprintf(name, sizeof name, ".einkern-%llx", (unsigned long long)status.st_ino);
     memcpy(temporary, target, strlen(target) + 1);
-    if (!move_to_sibling(temporary, ".einkern-XXXXXX"))
-        return NULL;
+    if (!move_to_sibling(temporary, name))
+        return -1;
     sigset_t before;
     const sigset_t handled = handle_fatal_signals();
     pthread_sigmask(SIG_BLOCK, &handled, &before);
-    const int descriptor = mkstemp(temporary);
+    const int descriptor = nameless < 0                         ? mkstemp(temporary)
+                           : link_nameless(nameless, temporary) ? nameless
+                                                                : -1;
     temporary_exists = descriptor >= 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return descriptor;
+}
+
+static FILE *create_temporary(const char *target) {
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size becomes an error like a full disk */
+    const int nameless = create_nameless(target);
+    const int descriptor = nameless >= 0 ? nameless : name_temporary(target, -1);
     return descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
+}
+
+/* The access control list is one of them. Without it, the mode would give the file's group all that
+ * the list had given to anyone. */
+static void inherit_attributes(int descriptor, const char *old) {
+    static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+    fremovexattr(descriptor, "system.posix_acl_access"); /* the folder's default */
+    const ssize_t length = listxattr(old, names, sizeof names);
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
+        const ssize_t size = getxattr(old, names + at, value, sizeof value);
+        if (size >= 0 && strncmp(names + at, "security.", strlen("security.")) != 0)
+            fsetxattr(descriptor, names + at, value, (size_t)size, 0);
+    }
 }
 
 /* As far as it can: only root may give a file away, and some file systems have no modes. */
@@ -115,6 +169,8 @@ static FILE *open_stream(const char *path, char target[PATH_MAX]) {
     if ((exists && access(path, W_OK) != 0) || !follow_links(path, target))
         return NULL;
     FILE *const stream = create_temporary(target);
+    if (stream && exists)
+        inherit_attributes(fileno(stream), target);
     if (stream)
         inherit_permissions(fileno(stream), exists ? &old : NULL);
     return stream;
@@ -130,30 +186,78 @@ outcome output_open(const char *path, output_file *file) {
     return file->stream ? DONE : fail_with_errno(file);
 }
 
-/* A file system that has no locks gets the write all the same. */
-void output_lock(output_file *file) {
-    char folder[PATH_MAX];
-    memcpy(folder, file->target, sizeof folder);
-    if (output_replaces(file) && move_to_sibling(folder, ".") &&
-        (file->lock = open(folder, O_RDONLY | O_CLOEXEC)) > 0)
-        flock(file->lock, LOCK_EX);
+/* A record lock, and not flock(): a script that runs the command under flock(1), on the file or on
+ * its folder, would wait for itself. A file system that has no locks gets the write all the same.
+ */
+static void wait_for_lock(const output_file *file) {
+    enum { QUIET_TRIES = 100, MICROSECONDS_APART = 10000 };
+    const struct flock whole = {.l_type = F_WRLCK};
+    for (int tries = 0; tries < QUIET_TRIES; tries++) {
+        if (fcntl(file->lock, F_OFD_SETLK, &whole) == 0 || (errno != EAGAIN && errno != EACCES))
+            return;
+        usleep(MICROSECONDS_APART);
+    }
+    complain("waiting for another process to unlock %s", file->path);
+    while (fcntl(file->lock, F_OFD_SETLKW, &whole) != 0 && errno == EINTR)
+        continue;
+}
+
+/* The lock is on the file itself, so whoever has waited for it may find that file replaced. */
+outcome output_lock(output_file *file) {
+    for (struct stat held, named; output_replaces(file); close(file->lock)) {
+        file->lock = open(file->target, O_RDWR | O_CLOEXEC);
+        file->must_be_new = file->lock < 0;
+        if (file->lock < 0)
+            return errno == ENOENT ? DONE : fail_with_errno(file);
+        wait_for_lock(file);
+        if (fstat(file->lock, &held) != 0)
+            return fail_with_errno(file);
+        if (stat(file->target, &named) == 0 && named.st_dev == held.st_dev &&
+            named.st_ino == held.st_ino)
+            break;
+    }
+    return DONE;
+}
+
+/* Fails with EEXIST if the target must be new and is not. NFS can tell that only by link(), and FAT
+ * only by renameat2(). */
+static bool put_in_place(const output_file *file) {
+    const int descriptor = fileno(file->stream);
+    if (!temporary_exists) {
+        if (link_nameless(descriptor, file->target))
+            return true;
+        if (errno != EEXIST || file->must_be_new || name_temporary(file->target, descriptor) < 0)
+            return false;
+    }
+    if (file->must_be_new) {
+        if (renameat2(AT_FDCWD, temporary, AT_FDCWD, file->target, RENAME_NOREPLACE) == 0 ||
+            link(temporary, file->target) == 0)
+            return true;
+        if (errno == EEXIST)
+            return false;
+    }
+    temporary_exists = rename(temporary, file->target) != 0;
+    return !temporary_exists;
+}
+
+outcome output_commit(output_file *file, bool *is_overtaken) {
+    FILE *const stream = file->stream;
+    *is_overtaken = false;
+    if (fflush(stream) != 0 || (output_replaces(file) && fsync(fileno(stream)) != 0))
+        return fail_with_errno(file);
+    if (!output_replaces(file) || put_in_place(file))
+        return DONE;
+    *is_overtaken = file->must_be_new && errno == EEXIST;
+    return *is_overtaken && fseeko(stream, 0, SEEK_SET) == 0 && ftruncate(fileno(stream), 0) == 0
+               ? DONE
+               : fail_with_errno(file);
 }
 
 outcome output_close(output_file *file, outcome so_far) {
-    FILE *const stream = file->stream;
+    if (file->stream && fclose(file->stream) != 0 && so_far == DONE)
+        so_far = fail_with_errno(file);
     file->stream = NULL;
-    if (stream && so_far == DONE &&
-        (fflush(stream) != 0 || (temporary_exists && fsync(fileno(stream)) != 0)))
-        so_far = fail_with_errno(file);
-    if (stream && fclose(stream) != 0 && so_far == DONE)
-        so_far = fail_with_errno(file);
-    if (temporary_exists && so_far == DONE) {
-        if (rename(temporary, file->target) == 0)
-            temporary_exists = false;
-        else
-            so_far = fail_with_errno(file);
-    }
-    remove_temporary();
+    output_remove_temporary();
     if (file->lock > 0)
         close(file->lock);
     return so_far;

@@ -14,6 +14,7 @@ typedef struct output_file {
     const char *path;      /* as the user gave it */
     char target[PATH_MAX]; /* where its symbolic links lead, if it is to be replaced */
     int lock;              /* a descriptor, or 0 */
+    bool must_be_new; /* there was no file to lock, so one that appears is not to be replaced */
 } output_file;
 
 /* Opens a stream whose bytes will replace `path`, which is untouched until then. What cannot be
@@ -26,11 +27,17 @@ static inline bool output_replaces(const output_file *file) {
 }
 
 /* For contents that build on the old ones: waits for any other process that has called this for
- * the same folder to close its output. */
-void output_lock(output_file *file);
+ * the same file to close its output. If that takes a second, it says so. */
+outcome output_lock(output_file *file);
 
-/* Puts the new contents in place if `so_far` is DONE, and else discards them. Returns the outcome
- * of the whole. */
+/* Puts the new contents in place, unless output_lock() found no file and another process has made
+ * one since. Then it sets *is_overtaken and empties the stream: lock again, and write again. */
+outcome output_commit(output_file *file, bool *is_overtaken);
+
+/* Discards what has not been committed. Returns the outcome of the whole. */
 outcome output_close(output_file *file, outcome so_far);
+
+/* For the handler of a signal that ends the process. */
+void output_remove_temporary(void);
 
 #endif

@@ -114,7 +114,7 @@ static bool has_nul(const char *text, size_t length) {
 
 static outcome parse_json(source *file, parsed_header *header) {
     const uint64_t length = file->size >= LENGTH_BYTES ? source_number(file, 0, LENGTH_BYTES) : 0;
-    if (length == 0 || file->size == LENGTH_BYTES || file->bytes[LENGTH_BYTES] != '{')
+    if (length == 0 || file->size == LENGTH_BYTES || !begins_json_object(file->bytes[LENGTH_BYTES]))
         return FAIL(FAILED, "%s: is not a safetensors file: no header follows its first 8 bytes",
                     file->name);
     if (length > LONGEST_HEADER)
@@ -134,8 +134,10 @@ static outcome parse_json(source *file, parsed_header *header) {
     if (!header->json)
         complain("%s: damaged safetensors header: bad JSON at its byte %td", file->name,
                  end - text);
+    else if (!cJSON_IsObject(header->json))
+        complain("%s: damaged safetensors header: it is no JSON object", file->name);
     free(text);
-    return header->json ? DONE : FAILED;
+    return cJSON_IsObject(header->json) ? DONE : FAILED;
 }
 
 static outcome check_layout(input_file *file, const parsed_header *header) {
@@ -280,6 +282,7 @@ const file_format safetensors_format = {
     .name = "safetensors",
     .lacking_types = 1u << EK_C128,
     .most_axes = EK_MAX_RANK,
+    .is_archive = true,
     .open = open_safetensors,
     .close = close_safetensors,
     .declare = declare_member,

@@ -1,10 +1,11 @@
 /* Maps files and reads streams. */
 #include "source.h"
 
+#include "mapping.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,17 +30,16 @@ outcome source_open(const char *path, source *file) {
     if (descriptor < 0 || fstat(file->descriptor = descriptor, &status) != 0)
         return fail_with_errno(file);
 
-    const size_t size = (size_t)status.st_size;
-    void *const mapped = S_ISREG(status.st_mode) && lseek(descriptor, 0, SEEK_CUR) == 0
-                             ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0)
-                             : MAP_FAILED;
-    if (mapped == MAP_FAILED) {
+    mapping *const map = S_ISREG(status.st_mode) && lseek(descriptor, 0, SEEK_CUR) == 0
+                             ? mapping_open(is_standard ? NULL : path, descriptor, &status)
+                             : NULL;
+    if (!map) {
         file->pull = pull_from_descriptor;
         return DONE;
     }
     if (!is_standard) /* there may be more inputs than a process has descriptors */
         close(descriptor);
-    *file = (source){file->name, mapped, size, .is_mapped = true};
+    *file = (source){file->name, map->bytes, (size_t)status.st_size, .map = map};
     return DONE;
 }
 
@@ -67,9 +67,13 @@ outcome source_reach(source *file, uint64_t size) {
     return DONE;
 }
 
+outcome source_check(const source *file) {
+    return file->map ? mapping_check(file->map) : DONE;
+}
+
 void source_close(source *file) {
-    if (file->is_mapped)
-        munmap(file->bytes, file->size);
+    if (file->map)
+        mapping_close(file->map);
     else
         free(file->bytes);
     if (file->descriptor > 0)

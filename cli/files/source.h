@@ -13,7 +13,8 @@ typedef struct source {
     const char *name; /* for messages */
     char *bytes;
     size_t size, capacity;
-    bool is_mapped;
+    struct mapping *map; /* NULL unless the bytes are mapped */
+    bool is_lent;        /* a tensor uses its elements where they are */
     /* Until a stream has ended: gets up to *count bytes and sets *count, to 0 at the end. */
     outcome (*pull)(struct source *file, char *to, size_t *count);
     void *stream;
@@ -25,6 +26,9 @@ outcome source_open(const char *path, source *file);
 
 /* Afterwards there are at least `size` bytes, or all that there will be. They may have moved. */
 outcome source_reach(source *file, uint64_t size);
+
+/* Fails if a file that is mapped has changed, so that what was read from it cannot be trusted. */
+outcome source_check(const source *file);
 
 void source_close(source *file);
 

@@ -50,6 +50,32 @@ static void writers_at_one_time_each_add_their_tensor(void **state) {
     }
 }
 
+static void a_script_s_own_lock_is_no_obstacle_and_a_writer_s_is_named(void **state) {
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        const char *const path = i ? "m.safetensors" : "m.npz";
+        setenv("M", path, 1);
+        expect_output("flock . timeout 20 einkern matmul a.npy a.npy -o $M:k && "
+                      "flock $M timeout 20 einkern einsum ij a.npy -o $M:a",
+                      "");
+        const transcript *const ran = run_against_lock(path, "einkern einsum ij a.npy -o $M:b");
+        assert_int_equal(ran->status, 0);
+        expect_contains(ran->err, "waiting for another process to unlock m.");
+        expect_output("einkern einsum ii,jj,kk $M:k $M:a $M:b", "725.0\n");
+    }
+}
+
+static void a_header_may_begin_with_white_space(void **state) {
+    (void)state;
+    write_safetensors("  \n{" ENTRY("a", "F32", "2", "0,8") "}", (float[]){1, 2}, 8);
+    expect_output("einkern einsum i - <m.safetensors", "[1.0 2.0]\n");
+    expect_output("einkern einsum i,i m.safetensors:a m.safetensors:a -o m.safetensors:b && "
+                  "einkern einsum i, m.safetensors:a m.safetensors:b",
+                  "[ 5.0 10.0]\n");
+    write_safetensors(" [1]", "", 0);
+    expect_error("einkern info m.safetensors", 1, "it is no JSON object");
+}
+
 static void a_failure_leaves_the_archive_as_it_was(void **state) {
     (void)state;
     static const double zeros[100];
@@ -145,6 +171,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CLI_TEST(a_missing_name_gets_the_list_and_info_has_the_shapes),
         CLI_TEST(writers_at_one_time_each_add_their_tensor),
+        CLI_TEST(a_script_s_own_lock_is_no_obstacle_and_a_writer_s_is_named),
+        CLI_TEST(a_header_may_begin_with_white_space),
         CLI_TEST(a_failure_leaves_the_archive_as_it_was),
         CLI_TEST(an_archive_cut_anywhere_or_with_a_flipped_bit_is_refused),
         CLI_TEST(a_header_that_disagrees_with_itself_is_refused),

@@ -115,6 +115,22 @@ def test_a_member_that_claims_more_than_it_has_or_is_there_twice_is_refused():
     assert "two members named 'a.npy'" in refusal("einsum", "i", "x.npz:a")
 
 
+def test_arrays_that_numpy_appends_to_one_file_are_all_read():
+    arrays = [drawn("u1"), drawn("f8").T, drawn("c8", ())]
+    with open("x.npy", "wb") as file:
+        for array in arrays:
+            np.save(file, array)
+    for place, array in enumerate(arrays):
+        assert_same(loaded(f"x.npy:{place}"), array)
+
+
+def test_bfloat16_that_numpy_saves_without_its_type_is_refused_by_name():
+    np.save("x.npy", drawn(ml_dtypes.bfloat16))
+    np.savez("x.npz", a=drawn(ml_dtypes.bfloat16))
+    for name in ["x.npy", "x.npz"]:
+        assert "bf16" in refusal("einsum", "ij", name)
+
+
 def test_every_type_of_safetensors_is_read_and_written():
     arrays = {dtype: drawn(dtype) for dtype in TYPES} | {"bf16": drawn(ml_dtypes.bfloat16)}
     arrays |= {"scalar": drawn("f4", ()), "none": drawn("f4", (0, 2))}

@@ -163,10 +163,10 @@ static void huge_claims_are_refused_before_any_allocation(void **state) {
 
 static void types_that_are_not_numbers_are_refused_by_name(void **state) {
     (void)state;
-    static const char *const cases[][2] = {{"|O", "pickled"},      {"<U3", "strings"},
-                                           {"|S5", "strings"},     {"<M8[ns]", "dates"},
-                                           {"|V2", "raw bytes"},   {"<f16", "long doubles"},
-                                           {"<i3", "unknown type"}};
+    static const char *const cases[][2] = {{"|O", "pickled"},        {"<U3", "strings"},
+                                           {"|S5", "strings"},       {"<M8[ns]", "dates"},
+                                           {"|V3", "raw bytes"},     {"<V2", "probably bf16"},
+                                           {"<f16", "long doubles"}, {"<i3", "unknown type"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         write_npy("x.npy", cases[i][0], "(1,)", six, 6);
         expect_error(show, 1, cases[i][1]);
@@ -206,11 +206,19 @@ static void other_kinds_of_file_are_named(void **state) {
     expect_error(show, 1, ".npz");
 }
 
-static void a_second_array_in_a_file_is_ignored_with_a_warning(void **state) {
+static void appended_arrays_are_named_by_their_places(void **state) {
     (void)state;
-    const transcript *const ran = run("cat a.npy a.npy >x.npy && einkern einsum ii x.npy");
+    write_npy("odd.npy", "|u1", "(3,)", "\1\2\3", 3);
+    expect_error(
+        "cat a.npy odd.npy a.npy >x.npy && einkern einsum ii x.npy", 1,
+        "x.npy: holds several tensors; add a colon and one of their names:\n  0\n  1\n  2\n");
+    expect_output("einkern einsum ii,j,kk x.npy:0 x.npy:1 x.npy:2", "[25.0 50.0 75.0]\n");
+    expect_output("cat x.npy | einkern einsum ii,j -:0 -:1", "[ 5.0 10.0 15.0]\n");
+    expect_output("einkern info x.npy:1", "u8          3 B  (3,)                     1\n");
+    expect_error("head -c -1 x.npy | einkern einsum ii -:2", 1, "truncated");
+    const transcript *const ran = run("echo >>a.npy; einkern einsum ii a.npy");
     assert_string_equal(ran->out, "5.0\n");
-    expect_contains(ran->err, "warning: x.npy: ignoring what follows");
+    expect_contains(ran->err, "warning: a.npy: ignoring what follows its last array");
 }
 
 int main(void) {
@@ -228,7 +236,7 @@ int main(void) {
         CLI_TEST(types_that_are_not_numbers_are_refused_by_name),
         CLI_TEST(a_damaged_header_says_what_was_expected),
         CLI_TEST(other_kinds_of_file_are_named),
-        CLI_TEST(a_second_array_in_a_file_is_ignored_with_a_warning),
+        CLI_TEST(appended_arrays_are_named_by_their_places),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 static const char squared[] = "[[ 7.0 10.0]\n [15.0 22.0]]\n";
@@ -57,7 +58,12 @@ static void a_failed_write_leaves_the_old_output(void **state) {
     expect_only_the_old_output();
 }
 
-/* The input is a pipe that nobody writes to, so the command waits with its output open. */
+static bool can_make_nameless_files(void) {
+    const int descriptor = open(".", O_TMPFILE | O_WRONLY, 0600);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+/* The input is a pipe that brings nothing, so the command waits with its output open. */
 static void a_signal_leaves_the_old_output(void **state) {
     (void)state;
     write_file("c.npy", "old", 3);
@@ -71,17 +77,51 @@ static void a_signal_leaves_the_old_output(void **state) {
             execl("/bin/sh", "sh", "-c", "exec \"$EINKERN_COMMAND\" einsum i pipe -o c.npy", NULL);
             _exit(127);
         }
-        for (int waits = 0; waits < 20000 && !temporary_exists(); waits++)
-            usleep(1000);
-        const bool was_writing = temporary_exists();
+        const int writer = open("pipe", O_WRONLY); /* returns once the command has opened it */
         int status;
         kill(child, signals[i]);
         assert_int_equal(waitpid(child, &status, 0), child);
-        assert_true(was_writing && WIFSIGNALED(status) && WTERMSIG(status) == signals[i]);
-        if (signals[i] == SIGKILL) /* which leaves no time to tidy up */
+        assert_true(close(writer) == 0 && WIFSIGNALED(status) && WTERMSIG(status) == signals[i]);
+        if (signals[i] == SIGKILL && !can_make_nameless_files())
             expect_output("rm .einkern-*", "");
         expect_only_the_old_output();
     }
+}
+
+/* The second input is a pipe, which the command opens only after it has mapped the first. */
+static void an_input_that_changes_meanwhile_is_an_error_that_leaves_the_old_output(void **state) {
+    (void)state;
+    static const double zeros[1 << 19];
+    static const char *const changes[] = {
+        "truncate -s 0 x", "truncate -s -8 x",
+        "printf 1 | dd of=x bs=1 seek=999 conv=notrunc status=none"};
+    write_npy("x.npy", "<f8", "(524288,)", zeros, sizeof zeros);
+    write_file("c.npy", "old", 3);
+    /* Written by the command, so that the elements are aligned and are used where they are. */
+    expect_output("mkfifo pipe; einkern einsum i x.npy -o x.safetensors && "
+                  "einkern einsum i x.npy -o x.npy",
+                  "");
+    for (size_t i = 0; i < 2 * sizeof changes / sizeof *changes; i++) {
+        const transcript *const ran = run("cp x.%s x; touch -d yesterday x; (%s; echo 2) >pipe & "
+                                          "einkern einsum i, x pipe -o c.npy",
+                                          i % 2 ? "npy" : "safetensors", changes[i / 2]);
+        assert_int_equal(ran->status, 1);
+        assert_string_equal(ran->err,
+                            "einkern: x: was truncated or changed while it was being read\n");
+        expect_only_the_old_output();
+    }
+    /* A file that is replaced stays whole for whoever has it open. */
+    expect_output("cp a.npy x; (mv x.npy x; echo 2) >pipe & einkern einsum ii, x pipe", "10.0\n");
+}
+
+static void a_replaced_file_keeps_its_extended_attributes(void **state) {
+    (void)state;
+    char value[8] = "";
+    if (setxattr("a.npy", "user.origin", "lab", 3, 0) != 0)
+        skip(); /* this file system has none */
+    expect_output("einkern matmul a.npy a.npy -o a.npy", "");
+    assert_int_equal(getxattr("a.npy", "user.origin", value, sizeof value - 1), 3);
+    assert_string_equal(value, "lab");
 }
 
 static void a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(void **state) {
@@ -141,7 +181,7 @@ static void a_failure_to_print_is_an_error(void **state) {
 
 static void a_warning_with_stderr_closed_stays_out_of_the_output(void **state) {
     (void)state;
-    expect_output("cat a.npy a.npy >x.npy; einkern matmul x.npy a.npy -o c.npy 2>&-", "");
+    expect_output("(cat a.npy; echo) >x.npy; einkern matmul x.npy a.npy -o c.npy 2>&-", "");
     expect_output("einkern einsum ij c.npy", squared);
 }
 
@@ -190,6 +230,8 @@ int main(void) {
         CLI_TEST(a_refused_contraction_leaves_the_old_output),
         CLI_TEST(a_failed_write_leaves_the_old_output),
         CLI_TEST(a_signal_leaves_the_old_output),
+        CLI_TEST(an_input_that_changes_meanwhile_is_an_error_that_leaves_the_old_output),
+        CLI_TEST(a_replaced_file_keeps_its_extended_attributes),
         CLI_TEST(a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode),
         CLI_TEST(a_read_only_file_is_not_replaced),
         CLI_TEST(symbolic_links_are_followed_whether_or_not_their_target_exists),
