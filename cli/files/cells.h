@@ -1,13 +1,15 @@
-/* The lines of a text matrix, their cells, and the numbers in those. */
+/* The lines of a text matrix, and their cells. */
 #ifndef CLI_FILES_CELLS_H
 #define CLI_FILES_CELLS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "../outcome.h"
+#include "numeral.h"
 
-typedef struct span {
-    const char *begin, *end;
-} span;
+#include <inttypes.h>
+
+/* Fails with a message about a line of a file. */
+#define REFUSE(path, line, format, ...)                                                            \
+    FAIL(FAILED, "%s: line %" PRId64 ": " format, path, line, __VA_ARGS__)
 
 /* Takes a line, which ends in LF, CRLF or CR, from the front of a text. False if none is left. */
 bool next_line(span *text, span *line);
@@ -20,20 +22,29 @@ typedef struct cell {
 /* The same for a line's cells, up to any comment. A separator of ' ' stands for a run of blanks. */
 bool next_cell(span *line, char separator, cell *taken);
 
-typedef struct numeral {
-    double parts[2];
-    int64_t integer;
-    bool is_integer; /* it is written as one, and fits */
-    bool is_complex;
-    char decimal_mark;   /* '.', ',' or 0 */
-    bool may_be_grouped; /* the mark could also set off thousands, as in 1,234 */
-} numeral;
+/* Whether the first character that is no blank is a #. That may begin a comment, or a cell. */
+bool begins_with_hash(span line);
 
-/* Reads "-7", "1.5", "1,5", "1e-3", "1D+03", "nan", "inf", "true", "(1+2j)" and the like. */
-bool read_numeral(span text, numeral *found);
+/* What a line's cells are. Places count from 1. */
+typedef struct census {
+    int64_t cells; /* up to the last that is not empty */
+    int64_t of_kind[CELL_KINDS];
+    int64_t filled, quoted; /* the second: those of the filled that are in quotes */
+    int64_t unnamed;        /* the cells at the start that are empty, or stand for an empty name */
+    int64_t last_word;      /* its place, or 0 */
+    int64_t first_gap;      /* the place of an empty cell between two that are not, or 0 */
+    int64_t integers;
+    size_t number_bytes;
+    cell first;
+    bool is_split;         /* by the separator, if only from nothing */
+    bool counts_from_zero; /* after the unnamed cells come 0, 1, 2... and nothing else */
+} census;
 
-/* Whether a cell can only be meant as data: a number, a damaged one, or a mark for a missing one.
- */
-bool looks_like_data(span text);
+census count_cells(span line, char separator);
+
+/* Whether it has cells, and only punctuation in them. */
+static inline bool is_punctuation(const census *line) {
+    return line->filled > 0 && line->of_kind[FILLER] + line->of_kind[RULE] == line->filled;
+}
 
 #endif
