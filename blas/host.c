@@ -56,47 +56,8 @@ ek_outcome blas_run_long_loop(ek_dtype dtype, ek_loop loop, const ek_vector_task
     return device->backend->run_loop(device, dtype, loop, task);
 }
 
-/* Copies the triangle of C that a problem writes. The other may belong to another thread. */
-static void copy_triangle(ek_placed from, ek_placed to) {
-    const ek_dimension *const source = from.problem->dimensions;
-    const ek_dimension *const target = to.problem->dimensions;
-    const ek_dtype dtype = to.problem->dtype[EK_C];
-    const int along = target[EK_AT_M].stride[EK_C] == 1 ? EK_AT_M : EK_AT_N;
-    const int across = along == EK_AT_M ? EK_AT_N : EK_AT_M;
-    const bool ends_at_diagonal = to.problem->structure.is_upper == (along == EK_AT_M);
-    const int64_t n = target[along].extent, size = ek_size_of(dtype);
-    for (int64_t line = 0; line < n; line++) {
-        const int64_t first = ends_at_diagonal ? 0 : line, end = ends_at_diagonal ? line + 1 : n;
-        memcpy(ek_advance(to.data, (line * target[across].stride[EK_C] + first) * size),
-               ek_advance(from.data, (line * source[across].stride[EK_C] + first) * size),
-               (size_t)((end - first) * size));
-    }
-}
-
-/* A device may fail in the middle of writing its result back. The CPU then starts again from the
- * output's old values, so the device is given a dense copy of them. */
-static ek_status run_on_copy_of_output(ek_job job, ek_engine *engine) {
-    ek_problem problem = *job.problem;
-    ek_call call = *job.call;
-    const int64_t elements = ek_problem_make_dense(&problem, EK_C);
-    EK_TRY(ek_allocate((size_t)(elements * ek_size_of(problem.dtype[EK_C])), &call.data[EK_C]));
-    const ek_placed output = {job.problem, job.call->data[EK_C], 0};
-    const ek_placed copy = {&problem, call.data[EK_C], 0};
-    ek_engine *const host = &blas_the_host.context.host;
-    job.problem = &problem;
-    job.call = &call;
-    ek_status status = ek_run_copy(host, EK_C, output, copy, NULL);
-    if (status == EK_OK)
-        status = ek_run_job(&job, engine);
-    if (status == EK_OK && ek_has_structure(&problem, EK_C))
-        copy_triangle(copy, output);
-    else if (status == EK_OK)
-        status = ek_run_copy(host, EK_C, copy, output, NULL);
-    ek_free(copy.data);
-    return status;
-}
-
-/* A device that only lacks a type, or the memory for this call, may still serve others. */
+/* After a failure, an output whose old values count still has them, so the CPU can start again. A
+ * device that only lacks a type, or the memory for this call, may still serve others. */
 __attribute__((noinline)) static bool ran_on_device(const ek_problem *problem,
                                                     const ek_call *call) {
     const ek_whereabouts on_host = {.name = {EK_A, EK_B, EK_C}};
@@ -108,8 +69,7 @@ __attribute__((noinline)) static bool ran_on_device(const ek_problem *problem,
         ek_engine *const engine = ek_choose_engine(job.context, &demand, NULL);
         if (!engine->device.space)
             return false;
-        status = ek_is_read(problem, call, EK_C) ? run_on_copy_of_output(job, engine)
-                                                 : ek_run_job(&job, engine);
+        status = ek_run_job(&job, engine);
     }
     static atomic_flag has_warned = ATOMIC_FLAG_INIT;
     if (status != EK_OK && !atomic_flag_test_and_set(&has_warned))
