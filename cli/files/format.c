@@ -119,6 +119,11 @@ outcome input_find(const input_file *file, const char *member, int64_t *index) {
     *index = 0;
     if (!member && file->count == 1)
         return DONE;
+    if (!member && file->format == &npy_format) { /* as numpy.load does */
+        complain("warning: %s: ignoring what follows its first array; add ':1' for the second",
+                 path);
+        return DONE;
+    }
     if (!file->names)
         return FAIL(FAILED, "%s: holds one tensor, which has no name; leave out ':%s'", path,
                     member);

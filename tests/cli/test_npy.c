@@ -209,9 +209,10 @@ static void other_kinds_of_file_are_named(void **state) {
 static void appended_arrays_are_named_by_their_places(void **state) {
     (void)state;
     write_npy("odd.npy", "|u1", "(3,)", "\1\2\3", 3);
-    expect_error(
-        "cat a.npy odd.npy a.npy >x.npy && einkern einsum ii x.npy", 1,
-        "x.npy: holds several tensors; add a colon and one of their names:\n  0\n  1\n  2\n");
+    const transcript *const first =
+        run("cat a.npy odd.npy a.npy >x.npy && einkern einsum ii x.npy");
+    assert_string_equal(first->out, "5.0\n");
+    expect_contains(first->err, "warning: x.npy: ignoring what follows its first array");
     expect_output("einkern einsum ii,j,kk x.npy:0 x.npy:1 x.npy:2", "[25.0 50.0 75.0]\n");
     expect_output("cat x.npy | einkern einsum ii,j -:0 -:1", "[ 5.0 10.0 15.0]\n");
     expect_output("einkern info x.npy:1", "u8          3 B  (3,)                     1\n");
