@@ -215,6 +215,29 @@ static void the_search_for_an_order_can_be_cancelled(void **state) {
     }
 }
 
+static void routines_of_the_blas_report_and_can_be_cancelled(void **state) {
+    (void)state;
+    enum { N = 700 };
+    static double identity[N][N], c[N][N];
+    for (int i = 0; i < N; i++)
+        identity[i][i] = 1;
+    const ek_view a = TENSOR(identity, N, N), output = TENSOR(c, N, N);
+    ek_context *const context = eager_context(1);
+    for (int trial = 0; trial < 6; trial++) {
+        watcher w = {.caller = pthread_self(), .cancel_at = trial % 2 * 2};
+        const ek_options options = {context, .progress = watch, .progress_data = &w};
+        const ek_transposition as_is = EK_NO_TRANSPOSE;
+        const ek_status status =
+            trial < 2   ? ek_blas_gemm(as_is, as_is, ek_by(1), &a, &a, ek_by(0), &output, &options)
+            : trial < 4 ? ek_blas_syrk(EK_LOWER, as_is, ek_by(1), &a, ek_by(0), &output, &options)
+                        : ek_blas_trsm(EK_LEFT, EK_LOWER, as_is, EK_NON_UNIT, ek_by(1), &a, &output,
+                                       &options);
+        assert_int_equal(status, w.cancel_at ? EK_CANCELLED : EK_OK);
+        assert_true(!w.misbehaved && (w.cancel_at ? w.calls == 2 : w.latest > 0.4));
+    }
+    ek_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_run_reports_and_a_short_one_does_not),
@@ -225,6 +248,7 @@ int main(void) {
         cmocka_unit_test(the_callback_may_run_another_contraction),
         EXPRESSION_TEST(a_fused_pass_reports_and_can_be_cancelled),
         cmocka_unit_test(the_search_for_an_order_can_be_cancelled),
+        cmocka_unit_test(routines_of_the_blas_report_and_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,8 @@
  * the device, the call does not wait for it, and it can be a later call's factor.
  *
  * An output may overlap an input, but for ek_blas_swap(). Of `options`, which may be NULL, only the
- * context and the queue are used, and its alpha, beta and accumulator must not be given.
+ * context, the queue and the progress callback are used, and its alpha, beta and accumulator must
+ * not be given.
  *
  * A wrong rank or extent is EK_ERROR_SHAPE, and a wrong type EK_ERROR_DTYPE. */
 #ifndef EINKERN_BLAS_H

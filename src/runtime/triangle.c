@@ -10,6 +10,20 @@ typedef struct {
     int64_t first, count;
 } stretch;
 
+/* The caller's progress callback, and the elements of A that the products between halves have used:
+ * of those that are finished, of the one that is running, and in the whole triangle. */
+typedef struct {
+    ek_progress_fn callback;
+    void *data;
+    double done, running, whole;
+} progress;
+
+/* Turns a product's progress into the whole triangle's. */
+static bool report(void *argument, double fraction_of_product) {
+    const progress *const of = argument;
+    return of->callback(of->data, (of->done + fraction_of_product * of->running) / of->whole);
+}
+
 static int64_t offset_of(const ek_problem *whole, int operand, stretch rows, stretch terms) {
     return whole->offset[operand] + rows.first * whole->dimensions[EK_AT_M].stride[operand] +
            terms.first * whole->dimensions[EK_AT_K].stride[operand];
@@ -34,6 +48,9 @@ static ek_status multiply(ek_engine *engine, const ek_problem *whole, ek_call ca
     ek_shift_operand(engine, &call, &product, EK_A, offset_of(whole, EK_A, rows, terms));
     ek_shift_operand(engine, &call, &product, EK_B, offset_of(whole, EK_C, terms, terms));
     ek_shift_operand(engine, &call, &product, EK_C, offset_of(whole, EK_C, rows, terms));
+    progress *const so_far = call.progress_data;
+    so_far->done += so_far->running;
+    so_far->running = (double)rows.count * (double)terms.count;
     return ek_finish_problem(engine, &product, &call);
 }
 
@@ -43,6 +60,7 @@ static ek_status run_small_triangle(ek_engine *engine, const ek_problem *whole, 
     memcpy(&small, whole, ek_problem_size(whole));
     small.dimensions[EK_AT_M].extent = small.extent[EK_M] = rows.count;
     small.dimensions[EK_AT_K].extent = small.extent[EK_K] = rows.count;
+    call.progress = NULL;
     small.offset[EK_A] = small.offset[EK_C] = 0;
     ek_shift_operand(engine, &call, whole, EK_A, offset_of(whole, EK_A, rows, rows));
     ek_shift_operand(engine, &call, whole, EK_C, offset_of(whole, EK_C, rows, rows));
@@ -77,22 +95,30 @@ static ek_status run_rows(ek_engine *engine, const ek_problem *whole, const ek_c
     return run_rows(engine, whole, &step, rest);
 }
 
-ek_status ek_run_triangle(ek_engine *engine, const ek_problem *problem, const ek_call *call) {
-    const stretch all = {0, problem->extent[EK_M]};
-    if (!call->factors[EK_ALPHA].buffer)
-        return run_rows(engine, problem, call, all);
-
-    /* An alpha that only the device knows scales C once, beforehand. */
+/* An alpha that only the device knows scales C once, beforehand. */
+static ek_status scale_first(ek_engine *engine, const ek_problem *problem, ek_call call) {
     ek_problem scaling = *problem;
     ek_problem_drop_product(&scaling);
     EK_TRY(ek_problem_settle(&scaling));
+    call.beta = call.alpha;
+    call.factors[EK_BETA] = call.factors[EK_ALPHA];
+    call.factors[EK_ALPHA].buffer = NULL;
+    call.beta_class = EK_BETA_OTHER;
+    call.progress = NULL;
+    return ek_finish_problem(engine, &scaling, &call);
+}
+
+ek_status ek_run_triangle(ek_engine *engine, const ek_problem *problem, const ek_call *call) {
+    const stretch all = {0, problem->extent[EK_M]};
+    progress so_far = {call->progress, call->progress_data,
+                       .whole = (double)all.count * (double)all.count / 2};
     ek_call step = *call;
-    step.beta = call->alpha;
-    step.factors[EK_BETA] = call->factors[EK_ALPHA];
-    step.factors[EK_ALPHA].buffer = NULL;
-    step.beta_class = EK_BETA_OTHER;
-    EK_TRY(ek_finish_problem(engine, &scaling, &step));
-    step.alpha = ek_one(problem->accumulator);
-    step.factors[EK_BETA].buffer = NULL;
+    if (call->factors[EK_ALPHA].buffer) {
+        EK_TRY(scale_first(engine, problem, *call));
+        step.alpha = ek_one(problem->accumulator);
+        step.factors[EK_ALPHA].buffer = NULL;
+    }
+    step.progress = call->progress ? report : NULL;
+    step.progress_data = &so_far;
     return run_rows(engine, problem, &step, all);
 }

@@ -153,7 +153,7 @@ static ek_status run_job(const ek_routine *routine, ek_job *job, ek_problem *pro
 ek_status ek_routine_run(const ek_routine *routine, ek_problem *problem) {
     const ek_options *const options = routine->options ? routine->options : &ek_default_options;
     const ek_whereabouts where = ek_whereabouts_of(routine->views);
-    ek_call call = {0};
+    ek_call call = {.progress = options->progress, .progress_data = options->progress_data};
     ek_job job = {.problem = problem, .call = &call, .where = &where, .queue = options->queue};
     EK_TRY(read_options(routine, options, &job.context));
     EK_TRY(read_factor(routine, problem, EK_ALPHA, &call.alpha));
