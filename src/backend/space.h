@@ -109,7 +109,7 @@ ek_status ek_space_download(ek_space *space, void *queue, void *to, ek_region fr
 
 ek_status ek_space_wait(ek_space *space, void *queue);
 
-/* Comes before the freeing of a buffer that unknown queues may have used. NULL is ignored. */
+/* Comes before the freeing of a buffer or a kernel that any queue may be using. NULL is ignored. */
 void ek_space_drain(ek_space *space);
 
 #endif

@@ -2,7 +2,9 @@
  * the same code for both back ends, and the double of CUDA's is the quicker to compile. */
 #include "cuda_double/double.h"
 #include "device_support.h"
+#include "support/expressions.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,6 +145,53 @@ static void processes_may_fill_the_cache_at_once(void **state) {
     assert_int_equal(fill_afresh("cuda"), 0);
 }
 
+/* A file with no blocks, so many seconds after 1970. */
+static void plant(const char *name, int64_t mebibytes, time_t age) {
+    char path[128];
+    snprintf(path, sizeof path, "%s/kernels/%s", folder, name);
+    const int file = creat(path, 0600);
+    assert_true(ftruncate(file, mebibytes << 20) == 0 &&
+                futimens(file, (struct timespec[]){{age, 0}, {age, 0}}) == 0 && close(file) == 0);
+}
+
+static size_t count(const char *what) {
+    glob_t found = list(what);
+    const size_t matches = found.gl_pathc;
+    globfree(&found);
+    return matches;
+}
+
+static void a_full_cache_loses_the_entries_that_have_gone_unused_the_longest(void **state) {
+    (void)state;
+    assert_int_equal(fill_afresh("cuda"), 1);
+    plant("000000000000000a", 100, 3);
+    plant("000000000000000b", 100, 1);
+    plant("000000000000000c", 100, 2);
+    plant("not-ours", 300, 0);
+    assert_int_equal(fill_afresh("cuda:device=1"), 1);
+    assert_int_equal(count("kernels/*"), 5);
+    assert_int_equal(count("kernels/000000000000000b"), 0);
+}
+
+static void only_the_latest_kernels_of_expressions_stay_loaded(void **state) {
+    (void)state;
+    const ek_options options = {.context = open_context("cuda", "gpu.kernels.max_fused=1")};
+    float x[2] = {-4, 9}, y[2];
+    const ek_view input = ek_dense(x, EK_F32, 1, EXTENTS(2)),
+                  output = ek_dense(y, EK_F32, 1, EXTENTS(2));
+    int live = 0;
+    for (int round = 0; round < 3; round++) {
+        ek_expr *const expr = unary(round == 1 ? EK_OP_RELU : EK_OP_ABS, leaf(input));
+        assert_ok(ek_expr_evaluate(expr, &output, &options));
+        assert_true(y[0] == (round == 1 ? 0 : 4) && y[1] == 9);
+        assert_true(round == 0 || cuda_double.live == live);
+        live = cuda_double.live;
+    }
+    assert_int_equal(counters_of(options.context).kernels_from_disk, 1);
+    drop_expressions(NULL);
+    ek_context_destroy(options.context);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, use_an_empty_cache, remove_the_cache)
 
 int main(void) {
@@ -152,6 +201,8 @@ int main(void) {
         TEST(an_entry_serves_its_own_device_alone),
         TEST(an_unsound_entry_is_a_miss_and_is_replaced),
         TEST(a_cache_that_is_off_or_cannot_be_written_stops_nothing),
+        TEST(a_full_cache_loses_the_entries_that_have_gone_unused_the_longest),
+        TEST(only_the_latest_kernels_of_expressions_stay_loaded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* An entry is a header, the whole source and the binary, in a file named for the source's hash. It
- * is written under another name and then renamed, so a reader sees all of it or none. */
+ * is written under another name and then renamed, so a reader sees all of it or none. Its
+ * time of modification is that of its latest use. */
 #include "backend/gpu/disk_cache.h"
 
 #include "base/error.h"
@@ -7,6 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,6 +18,12 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    HASH_DIGITS = 16,
+    MOST_BYTES = 256 << 20, /* in all the entries, which is some thousands of them */
+    MOST_EVICTED = 16 /* for one new entry, so that a folder far over the limit shrinks by steps */
+};
 
 typedef struct {
     char magic[16];
@@ -67,11 +75,46 @@ bool ek_disk_cache_read(const char *source, ek_binary *binary) {
         path_of(source, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     FILE *const file = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
     const bool found = file && read_entry(file, source, binary);
+    if (found)
+        futimens(descriptor, NULL);
     if (file)
         fclose(file);
     else if (descriptor >= 0)
         close(descriptor);
     return found;
+}
+
+/* Finds the entry that has gone unused the longest, and returns the bytes of them all. The drafts
+ * of writers that were killed count as entries. */
+static int64_t find_oldest(DIR *folder, char name[NAME_MAX + 1]) {
+    int64_t bytes = 0;
+    time_t oldest = 0;
+    rewinddir(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (strspn(entry->d_name, "0123456789abcdef") != HASH_DIGITS ||
+            fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        if (bytes == 0 || status.st_mtime < oldest) {
+            oldest = status.st_mtime;
+            snprintf(name, NAME_MAX + 1, "%s", entry->d_name);
+        }
+        bytes += status.st_size;
+    }
+    return bytes;
+}
+
+/* Keeps the folder of the entry at `path` within its limit, and cuts `path` down to that folder. */
+static void evict(char *path) {
+    *strrchr(path, '/') = '\0';
+    DIR *const folder = opendir(path);
+    if (!folder)
+        return;
+    char oldest[NAME_MAX + 1];
+    for (int evicted = 0; evicted < MOST_EVICTED && find_oldest(folder, oldest) > MOST_BYTES;
+         evicted++)
+        unlinkat(dirfd(folder), oldest, 0);
+    closedir(folder);
 }
 
 void ek_disk_cache_write(const char *source, ek_binary binary) {
@@ -86,8 +129,10 @@ void ek_disk_cache_write(const char *source, ek_binary binary) {
                    ek_write_all(descriptor, source, made.source_size) &&
                    ek_write_all(descriptor, binary.bytes, binary.size);
     written &= descriptor >= 0 && close(descriptor) == 0;
-    if (written && rename(draft, path) == 0)
+    if (written && rename(draft, path) == 0) {
+        evict(path);
         return;
+    }
     ek_warn("cannot keep a compiled kernel in %s: %s", path, strerror(errno));
     if (descriptor >= 0)
         unlink(draft);

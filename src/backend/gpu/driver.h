@@ -20,7 +20,7 @@ typedef struct {
     const ek_gpu_driver *driver;
     char compiler[128]; /* whatever its kernels depend on that the space's info does not say */
     pthread_mutex_t kernels_mutex;
-    struct ek_gpu_kernel *kernels; /* those that are loaded */
+    struct ek_gpu_kernel *kernels; /* those that are loaded, the most recently used first */
 } ek_gpu;
 
 typedef struct {

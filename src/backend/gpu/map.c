@@ -89,5 +89,7 @@ ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call) {
     ek_gpu_pace pace = ek_gpu_pace_of(&device->sizes, ek_map_flops(map));
     pace.progress = call->is_awaited ? call->progress : NULL;
     pace.progress_data = call->progress_data;
-    return ek_gpu_launch(gpu, call->queue, launch, &arguments, pace);
+    const ek_status status = ek_gpu_launch(gpu, call->queue, launch, &arguments, pace);
+    ek_gpu_release_kernel(gpu, launch.kernel, ek_gpu_size(&planner, GPU_FUSED_KERNELS));
+    return status;
 }

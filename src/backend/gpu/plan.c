@@ -226,6 +226,7 @@ ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
     made->settings = device->state;
     ek_sizes room;
     const ek_sizes *const sizes = ek_sizes_for(&device->sizes, problem, &room);
+    made->most_fused_kernels = ek_size_value(sizes, GPU_FUSED_KERNELS);
     made->pace = ek_gpu_pace_of(sizes, ek_problem_flops(problem));
     memcpy(&made->problem, problem, ek_problem_size(problem));
     plan_builder builder = {

@@ -34,7 +34,7 @@ typedef struct {
     ek_gpu *gpu;
     const ek_gpu_settings *settings;
     bool tries_vendor; /* the passes then serve the calls that it declines */
-    int64_t scratch_bytes;
+    int64_t scratch_bytes, most_fused_kernels;
     ek_gpu_pace pace;
     ek_gpu_pass *passes; /* only the last has the call's alpha and beta */
     ek_problem problem;

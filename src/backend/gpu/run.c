@@ -119,11 +119,13 @@ ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
     for (ek_gpu_pass *pass = plan->passes; pass; pass = pass->next)
         EK_TRY(find_kernel(gpu, pass, pass->next ? NULL : call->epilogue, &last_kernel));
     void *scratch = NULL;
-    if (plan->scratch_bytes > 0)
-        EK_TRY(ek_space_allocate(&gpu->space, call->queue, plan->scratch_bytes, NULL, &scratch));
     ek_status status = EK_OK;
+    if (plan->scratch_bytes > 0)
+        status = ek_space_allocate(&gpu->space, call->queue, plan->scratch_bytes, NULL, &scratch);
     for (const ek_gpu_pass *pass = plan->passes; pass && status == EK_OK; pass = pass->next)
         status = run_pass(plan, pass, call, scratch, pass->next ? pass->kernel : last_kernel);
     ek_space_free(&gpu->space, call->queue, scratch);
+    if (call->epilogue)
+        ek_gpu_release_kernel(gpu, last_kernel, plan->most_fused_kernels);
     return status;
 }

@@ -115,4 +115,8 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
          "From this much work on, a step that is waited for reports its progress",
          EK_RANGE(EK_BESPOKE, 1, INT64_MAX), EK_DEFAULT(1 << 26, EK_COMPUTE_UNITS),
          .scope = EK_NOT_TUNED},
+    [GPU_FUSED_KERNELS] = {"gpu.kernels.max_fused",
+                           "How many kernels of expressions stay loaded, the latest first",
+                           EK_RANGE(EK_BESPOKE, 1, MIB), EK_DEFAULT(512, EK_ONE),
+                           .scope = EK_NOT_TUNED},
 };

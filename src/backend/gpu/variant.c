@@ -11,6 +11,7 @@
 typedef struct ek_gpu_kernel {
     ek_gpu_variant variant;
     void *loaded;
+    int64_t users; /* who have found it and not released it */
     struct ek_gpu_kernel *next;
 } ek_gpu_kernel;
 
@@ -139,8 +140,12 @@ static ek_status build(ek_gpu *gpu, const char *source, void **kernel) {
 }
 
 static ek_status find_or_add(ek_gpu *gpu, const ek_gpu_variant *variant, void **loaded) {
-    for (const ek_gpu_kernel *kernel = gpu->kernels; kernel; kernel = kernel->next)
+    for (ek_gpu_kernel **link = &gpu->kernels, *kernel; (kernel = *link); link = &kernel->next)
         if (memcmp(&kernel->variant, variant, sizeof *variant) == 0) {
+            *link = kernel->next;
+            kernel->next = gpu->kernels;
+            gpu->kernels = kernel;
+            kernel->users++;
             *loaded = kernel->loaded;
             return EK_OK;
         }
@@ -153,7 +158,7 @@ static ek_status find_or_add(ek_gpu *gpu, const ek_gpu_variant *variant, void **
         free(kernel);
         return status;
     }
-    *kernel = (ek_gpu_kernel){*variant, *loaded, gpu->kernels};
+    *kernel = (ek_gpu_kernel){*variant, *loaded, 1, gpu->kernels};
     gpu->kernels = kernel;
     return EK_OK;
 }
@@ -163,6 +168,24 @@ ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **
     const ek_status status = find_or_add(gpu, variant, kernel);
     pthread_mutex_unlock(&gpu->kernels_mutex);
     return status;
+}
+
+void ek_gpu_release_kernel(ek_gpu *gpu, const void *kernel, int64_t most_kept) {
+    pthread_mutex_lock(&gpu->kernels_mutex);
+    int64_t fused = 0;
+    for (ek_gpu_kernel **link = &gpu->kernels, *next; (next = *link);) {
+        next->users -= next->loaded == kernel;
+        fused += next->variant.program.length > 0;
+        if (fused <= most_kept || next->users > 0) {
+            link = &next->next;
+            continue;
+        }
+        *link = next->next;
+        ek_space_drain(&gpu->space); /* it may still be in some queue */
+        gpu->driver->unload(gpu, next->loaded);
+        free(next);
+    }
+    pthread_mutex_unlock(&gpu->kernels_mutex);
 }
 
 void ek_gpu_unload_kernels(ek_gpu *gpu) {

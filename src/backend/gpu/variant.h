@@ -51,9 +51,13 @@ typedef struct {
     ek_program program; /* of a map or an epilogue; else all 0 */
 } ek_gpu_variant;
 
-/* Gives the driver's kernel: from memory, else from the disk, else from the compiler. It lasts as
- * long as the device. */
+/* Gives the driver's kernel: from memory, else from the disk, else from the compiler. One without a
+ * program lasts as long as the device, since there are only so many. One with a program lasts until
+ * it is released. */
 ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **kernel);
+
+/* Lets go of a kernel with a program. Of those, only the `most_kept` latest stay loaded. */
+void ek_gpu_release_kernel(ek_gpu *gpu, const void *kernel, int64_t most_kept);
 
 /* The files of kernels/ and the drivers' preludes, which the build embeds. */
 extern const char ek_text_arguments[], ek_text_numbers[], ek_text_program[], ek_text_fused[],
