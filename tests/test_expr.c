@@ -185,7 +185,7 @@ static void threads_share_an_expression_a_function_and_packed_weights(void **sta
 static void a_wrong_shape_or_type_is_refused_as_it_is_built(void **state) {
     (void)state;
     ek_expr *const x = placeholder(EK_F32, SHAPE(3, 5)),
-                   *const y = placeholder(EK_C64, SHAPE(named("n"), 4)), *made = NULL;
+                   *const y = placeholder(EK_C64, SHAPE(named("n"), 4)), *number, *made = NULL;
     assert_fails(ek_expr_binary(EK_OP_ADD, x, y, &made), EK_ERROR_SHAPE, "(3, 5) and (n, 4)");
     assert_fails(ek_expr_matmul(x, y, EK_DTYPE_AUTO, &made), EK_ERROR_SHAPE, "(n, 4)");
     assert_fails(ek_expr_einsum("ij,ij", 2, (ek_expr *[]){x, y}, EK_DTYPE_AUTO, &made),
@@ -197,6 +197,9 @@ static void a_wrong_shape_or_type_is_refused_as_it_is_built(void **state) {
     assert_fails(ek_expr_transpose(x, (int32_t[]){1, -1}, &made), EK_ERROR_SPEC, "twice");
     assert_fails(ek_expr_unary(EK_OP_GELU, y, &made), EK_ERROR_DTYPE, "GELU");
     assert_fails(ek_expr_unary(EK_OP_ADD, x, &made), EK_ERROR_ARGUMENT, "one operand");
+    assert_fails(ek_expr_binary(EK_OP_POWER, cast(x, EK_I32),
+                                keep(ek_expr_number(ek_integer(-1), &number), &number), &made),
+                 EK_ERROR_ARGUMENT, "negative");
     assert_fails(ek_expr_cast(y, EK_F32, &made), EK_ERROR_DTYPE, "take a part");
     assert_fails(ek_expr_broadcast(x, SHAPE(1 << 30, 1 << 30, 3, 5), &made), EK_ERROR_OVERFLOW,
                  "64 bits");

@@ -86,10 +86,10 @@ typedef enum ek_op {
     EK_OP_SUBTRACT = 65,
     EK_OP_MULTIPLY = 66,
     EK_OP_DIVIDE = 67,  /* of integers, an f64 */
-    EK_OP_POWER = 68,   /* of integers, a fraction is truncated to 0 */
+    EK_OP_POWER = 68,   /* of integers, see ek_expr_binary() */
     EK_OP_MINIMUM = 69, /* these two pass a NaN on */
     EK_OP_MAXIMUM = 70,
-    /* These give bools. */
+    /* These give bools. Any two integers are compared exactly. */
     EK_OP_EQUAL = 96,
     EK_OP_NOT_EQUAL = 97,
     EK_OP_LESS = 98,
@@ -99,7 +99,11 @@ typedef enum ek_op {
 } ek_op;
 
 /* `op` must be of one operand for the first, and of two for the second. Complex numbers have no
- * order, and no erf, ReLU, GELU or SiLU. */
+ * order, and no erf, ReLU, GELU or SiLU.
+ *
+ * An integer to a negative integer power is EK_ERROR_ARGUMENT: here if the exponent is a number,
+ * and otherwise at evaluation, before the output is written. On a GPU, that waits for the
+ * exponents. */
 EK_API ek_status ek_expr_unary(ek_op op, ek_expr *x, ek_expr **expr);
 EK_API ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr);
 

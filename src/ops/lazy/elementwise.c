@@ -1,7 +1,7 @@
 /* Building elementwise nodes. Every conversion becomes a node of its own, so that each node is one
  * instruction whose arguments have its type. */
 #include "ops/contraction.h"
-#include "ops/lazy/node.h"
+#include "ops/lazy/integers.h"
 #include "ops/shape.h"
 
 #include <inttypes.h>
@@ -163,10 +163,31 @@ static bool is_number(const ek_expr *x, double value) {
 }
 
 static ek_status compare(ek_op op, ek_dtype dtype, ek_expr *x, ek_expr *y, ek_expr **expr) {
+    if (dtype == EK_F64 && ek_kind_of(x->dtype) == EK_KIND_INTEGER &&
+        ek_kind_of(y->dtype) == EK_KIND_INTEGER)
+        return ek_compare_across_signs(op, x, y, expr);
     if (op >= EK_OP_GREATER)
         return apply(op == EK_OP_GREATER ? EK_OP_LESS : EK_OP_LESS_EQUAL, dtype,
                      (ek_expr *[3]){y, x}, EK_BOOL, expr);
     return apply(op, dtype, (ek_expr *[3]){x, y}, EK_BOOL, expr);
+}
+
+/* An integer has no negative powers. A number is refused now, and an array when it is read. */
+static ek_status power(ek_dtype dtype, ek_expr *x, ek_expr *y, ek_expr **expr) {
+    const bool may_be_fraction =
+        ek_is_signed_integer(y->dtype) && ek_kind_of(dtype) == EK_KIND_INTEGER;
+    if (is_number(y, 2))
+        return apply(EK_OP_MULTIPLY, dtype, (ek_expr *[3]){x, x}, dtype, expr);
+    if (is_number(y, 0.5))
+        return apply(EK_OP_SQRT, dtype, (ek_expr *[3]){x}, dtype, expr);
+    if (may_be_fraction && is_weak(y) && y->constant.weak.value.integer < 0)
+        return ek_refuse_negative_power();
+    ek_expr *exponent = NULL;
+    EK_TRY(may_be_fraction && !is_weak(y) ? ek_checked_exponent(y, &exponent)
+                                          : ek_node_hold(y, &exponent));
+    const ek_status status = apply(EK_OP_POWER, dtype, (ek_expr *[3]){x, exponent}, dtype, expr);
+    ek_expr_destroy(exponent);
+    return status;
 }
 
 ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr) {
@@ -186,12 +207,8 @@ ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr) {
         return refuse("difference", dtype);
     if (op == EK_OP_DIVIDE && ek_kind_of(dtype) <= EK_KIND_INTEGER)
         dtype = EK_F64;
-    if (op == EK_OP_POWER && dtype == EK_BOOL)
-        dtype = EK_I8;
-    if (op == EK_OP_POWER && is_number(y, 2))
-        return apply(EK_OP_MULTIPLY, dtype, (ek_expr *[3]){x, x}, dtype, expr);
-    if (op == EK_OP_POWER && is_number(y, 0.5))
-        return apply(EK_OP_SQRT, dtype, (ek_expr *[3]){x}, dtype, expr);
+    if (op == EK_OP_POWER)
+        return power(dtype == EK_BOOL ? EK_I8 : dtype, x, y, expr);
     return apply(op, dtype, (ek_expr *[3]){x, y}, dtype, expr);
 }
 

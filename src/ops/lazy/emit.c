@@ -377,3 +377,11 @@ ek_status ek_store(ek_lowering *lowering, const ek_pending **value, bool is_row_
     *value = stored;
     return ek_give_factor(lowering, stored, window);
 }
+
+ek_status ek_store_check(ek_lowering *lowering, const ek_pending **count) {
+    ek_script_step *const *const added = lowering->next_step;
+    EK_TRY(ek_store(lowering, count, false));
+    for (ek_script_step *step = *added; step; step = step->next)
+        step->counts_negative_exponents = !step->next;
+    return EK_OK;
+}

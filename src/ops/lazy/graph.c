@@ -48,13 +48,13 @@ static ek_status make_room(ek_arena *arena, table *in) {
     return EK_OK;
 }
 
-/* What tells leaves and constants apart, beyond their shapes and an array's strides. */
+/* What tells leaves, constants and checks apart, beyond their shapes and an array's strides. */
 typedef struct {
     uint64_t words[4];
 } identity;
 
 static identity identify(const ek_expr *node) {
-    identity own = {{0}};
+    identity own = {{node->counts_negative_exponents}};
     if (node->kind == EK_NODE_PLACEHOLDER ||
         (node->kind == EK_NODE_ARRAY && node->array.packing.width)) {
         own.words[0] = (uintptr_t)node;

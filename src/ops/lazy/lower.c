@@ -167,6 +167,8 @@ static ek_status lower_vertex(ek_lowering *lowering, const ek_vertex *vertex) {
         case EK_NODE_PRODUCT: EK_TRY(lower_product(lowering, vertex, &made)); break;
         }
     const ek_pending *const value = state->value = made ? made : state->value;
+    if (vertex->node->counts_negative_exponents)
+        return ek_store_check(lowering, &state->value);
     const bool reduces = value && value->fusion && value->fusion->program.reduction;
     if (value && state->uses > (reduces ? 0 : 1) && !ek_is_a_factor(value, NULL))
         return ek_store(lowering, &state->value, false);

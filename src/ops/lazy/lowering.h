@@ -201,4 +201,7 @@ ek_status ek_emit(ek_lowering *lowering, const ek_pending *value, ek_window targ
 /* Replaces a value by one that is stored in new memory: in its own order or in row-major order. */
 ek_status ek_store(ek_lowering *lowering, const ek_pending **value, bool is_row_major);
 
+/* Stores a count of negative exponents, in a step that ends the run unless it is 0. */
+ek_status ek_store_check(ek_lowering *lowering, const ek_pending **count);
+
 #endif

@@ -53,7 +53,8 @@ struct ek_expr {
     ek_expr *next_to_free;
     ek_node_kind kind;
     ek_dtype dtype;
-    int code; /* of a map's instruction, or of a reduction's */
+    int code;                       /* of a map's instruction, or of a reduction's */
+    bool counts_negative_exponents; /* a sum of rank 0: evaluation fails unless it is 0 */
     int rank, index_count, input_count;
     int depth;        /* 0 for a leaf */
     int64_t *extents; /* of the indices; they may be named */
@@ -72,6 +73,11 @@ static inline ek_status ek_node_hold(ek_expr *node, ek_expr **held) {
     node->holders++;
     *held = node;
     return EK_OK;
+}
+
+static inline ek_status ek_refuse_negative_power(void) {
+    return EK_FAIL(EK_ERROR_ARGUMENT,
+                   "integers have no negative integer powers: cast the base to a float");
 }
 
 /* For the checks and messages that take a view. */

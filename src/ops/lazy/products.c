@@ -175,6 +175,25 @@ static ek_status make_reduction(int code, ek_dtype dtype, ek_expr *x, ek_axis_se
     return EK_OK;
 }
 
+/* A sum begins at +0, as NumPy's does, so it is never -0. One of a single term would be only a copy
+ * of it, and so has that 0 added. */
+static ek_status make_sum(ek_dtype dtype, ek_expr *x, ek_axis_set reduced, bool keeps_axes,
+                          ek_expr **node) {
+    bool is_a_copy = ek_kind_of(x->dtype) >= EK_KIND_FLOAT;
+    for (int axis = 0; axis < x->rank; axis++)
+        is_a_copy &= !(reduced & ek_axis(axis)) || x->extents[axis] == 1;
+    if (!is_a_copy)
+        return make_reduction(EK_OP_ADD, dtype, x, reduced, keeps_axes, node);
+    ek_expr *zero, *term = NULL;
+    EK_TRY(ek_expr_number(ek_integer(0), &zero));
+    ek_status status = ek_expr_binary(EK_OP_ADD, x, zero, &term);
+    if (status == EK_OK)
+        status = make_reduction(EK_OP_ADD, dtype, term, reduced, keeps_axes, node);
+    ek_expr_destroy(zero);
+    ek_expr_destroy(term);
+    return status;
+}
+
 /* Takes over the hold on a sum, and divides it by the number of its terms. */
 static ek_status divide_by_count(ek_expr *sum, ek_expr **mean) {
     int64_t count = 1;
@@ -202,7 +221,7 @@ ek_status ek_expr_reduce(ek_reduction reduction, ek_expr *x, int32_t count, cons
     const bool is_whole = ek_kind_of(x->dtype) <= EK_KIND_INTEGER;
     const ek_dtype wide = !is_whole ? x->dtype : x->dtype >= EK_U8 ? EK_U64 : EK_I64;
     switch (reduction) {
-    case EK_REDUCE_SUM: return make_reduction(EK_OP_ADD, wide, x, reduced, keeps_axes, expr);
+    case EK_REDUCE_SUM: return make_sum(wide, x, reduced, keeps_axes, expr);
     case EK_REDUCE_PRODUCT:
         return make_reduction(EK_OP_MULTIPLY, wide, x, reduced, keeps_axes, expr);
     case EK_REDUCE_MIN:
@@ -214,8 +233,7 @@ ek_status ek_expr_reduce(ek_reduction reduction, ek_expr *x, int32_t count, cons
                               x, reduced, keeps_axes, expr);
     case EK_REDUCE_MEAN: {
         ek_expr *sum, *mean = NULL;
-        EK_TRY(make_reduction(EK_OP_ADD, is_whole ? EK_F64 : ek_widened(x->dtype), x, reduced,
-                              keeps_axes, &sum));
+        EK_TRY(make_sum(is_whole ? EK_F64 : ek_widened(x->dtype), x, reduced, keeps_axes, &sum));
         const ek_status status = divide_by_count(sum, &mean);
         return ek_finish_as(status, mean, is_whole ? EK_F64 : x->dtype, expr);
     }

@@ -171,6 +171,19 @@ static ek_status run_step(runner *run) {
                       : ek_run_problem(engine, step->problem, &call, &ek_default_options);
 }
 
+/* Reads the count that a step has written. On a device, that waits for it. */
+static ek_status check_exponents(const runner *run) {
+    ek_space *const space = run->setting->engine->device.space;
+    int64_t count = 0;
+    ek_region region = {.buffer = &count, .bytes = sizeof count};
+    locate(run, run->step->operands[EK_C], &region.buffer, &region.offset);
+    if (space)
+        EK_TRY(ek_space_download(space, run->queue, &count, region));
+    else
+        count = *(const int64_t *)region.buffer;
+    return count == 0 ? EK_OK : ek_refuse_negative_power();
+}
+
 ek_status ek_run_script(const ek_setting *setting, const ek_script *script,
                         const ek_bound_view *bound, void *scratch, const ek_options *options) {
     ek_space *const space = setting->engine->device.space;
@@ -182,6 +195,8 @@ ek_status ek_run_script(const ek_setting *setting, const ek_script *script,
                   .flops = (double)script->info.flops};
     for (run.step = script->steps; run.step; run.step = run.step->next) {
         EK_TRY(run_step(&run));
+        if (run.step->counts_negative_exponents)
+            EK_TRY(check_exponents(&run));
         run.flops_done += (double)run.step->flops;
     }
     return EK_OK;

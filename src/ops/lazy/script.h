@@ -32,6 +32,7 @@ typedef struct ek_script_step {
     const ek_map *map;
     ek_spot operands[EK_OPERANDS], loads[EK_MAP_LOADS];
     int64_t flops;
+    bool counts_negative_exponents; /* it writes one i64, and the run fails unless that is 0 */
 } ek_script_step;
 
 typedef struct {

@@ -16,12 +16,11 @@ INLINE vector compute_own(int code, bool is_signed, vector x, vector y) {
     return code == EK_OP_MULTIPLY ? x * y : choose(less(x, (vector){0}, is_signed), -x, x);
 }
 
-/* The power, into the first value. Only 1 and -1 have whole negative powers. */
+/* The power, into the first value. No exponent is negative: see ops/lazy/integers.h. */
 static void compute_element(int code, bool is_signed, element values[2]) {
     (void)code;
-    part base = values[0].parts[0], exponent = values[1].parts[0];
-    const bool is_negative = is_signed && exponent >> (8 * sizeof(part) - 1);
-    part power = !is_negative || base == 1 || base == (part)-1;
+    (void)is_signed;
+    part base = values[0].parts[0], exponent = values[1].parts[0], power = 1;
     for (; exponent; exponent >>= 1, base *= base)
         power *= exponent & 1 ? base : 1;
     values[0].parts[0] = power;
