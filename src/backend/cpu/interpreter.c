@@ -122,6 +122,15 @@ ek_sheet ek_interpret(ek_interpreter *interpreter, const ek_tile *tile) {
 
 void ek_store_sheet(const ek_interpreter *interpreter, ek_sheet result, char *to, ek_plane plane) {
     const ek_program *const program = &interpreter->map->program;
+    if (program->reduction == EK_OP_ADD) { /* a sum begins at +0, so it is never -0 */
+        ek_value zero = {{0, 0}};
+        interpreter->isa->elementwise[ek_result_dtype(program)]->apply(
+            &(ek_sheet_task){.code = EK_OP_ADD,
+                             .rows = plane.rows,
+                             .columns = plane.columns,
+                             .result = result,
+                             .arguments = {result, {(char *)&zero, 0, true}}});
+    }
     copy_plane(interpreter->isa,
                (strided){to, program->output_dtype, plane.to_row, plane.to_column},
                strided_sheet(result, ek_result_dtype(program)), plane.rows, plane.columns);

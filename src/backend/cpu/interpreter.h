@@ -34,7 +34,8 @@ ek_sheet ek_interpret(ek_interpreter *interpreter, const ek_tile *tile);
 /* The same, into the output. */
 void ek_interpret_and_store(ek_interpreter *interpreter, const ek_tile *tile);
 
-/* Converts a result to the output's type. Of `plane`, only the extents and `to` strides count. */
+/* Converts a result to the output's type. That of a reduction must be in a register. Of `plane`,
+ * only the extents and `to` strides count. */
 void ek_store_sheet(const ek_interpreter *interpreter, ek_sheet result, char *to, ek_plane plane);
 
 #endif

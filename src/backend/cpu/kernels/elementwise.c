@@ -16,7 +16,7 @@ INLINE vector compute(int code, bool is_signed, vector x, vector y, vector z) {
     case EK_OP_NEGATE: return -x;
     case EK_OP_ADD: return x + y;
     case EK_OP_SUBTRACT: return x - y;
-    case EK_OP_RELU: return zero_if(less(x, (vector){0}, is_signed), x);
+    case EK_OP_RELU: return zero_if(less(x, (vector){0}, is_signed) | is_equal(x, (vector){0}), x);
     case EK_OP_MINIMUM: return choose(less(x, y, is_signed) | x_is_nan, x, y);
     case EK_OP_MAXIMUM: return choose(less(y, x, is_signed) | x_is_nan, x, y);
     case EK_OP_EQUAL: return zero_if(~is_equal(x, y), one);

@@ -1,5 +1,5 @@
 /* exp, and the functions that follow from it, on vectors of a real type. They have no branches, and
- * are within three units in the last place. GELU's error is that small beside x. */
+ * are within a few units in the last place of their results, however small those are. */
 #ifndef EK_BACKEND_CPU_KERNELS_FUNCTIONS_H
 #define EK_BACKEND_CPU_KERNELS_FUNCTIONS_H
 
@@ -32,9 +32,13 @@ INLINE vector with_sign_of(vector x, vector size) {
     return (vector)((bits)size | ((bits)x & (bits)broadcast((part)-0.0)));
 }
 
-/* A NaN stays. */
+/* In these two a NaN stays, and so does a zero's sign. */
+INLINE vector at_least(vector x, double least) {
+    return (vector)larger((raw_vector)x, (raw_vector)broadcast((part)least), sizeof(part));
+}
+
 INLINE vector at_most(vector x, double most) {
-    return -(vector)larger((raw_vector)-x, (raw_vector)broadcast((part)-most), sizeof(part));
+    return -at_least(-x, -most);
 }
 
 /* The even and the odd terms are two chains, each half as long as Horner's. */
@@ -56,7 +60,9 @@ typedef struct {
     vector excess;
 } exponential;
 
-INLINE exponential split_exponential(vector x) {
+/* Of x + `*trifle`, if there is one. That is small, and the sum is never rounded to x's last place.
+ */
+INLINE exponential split_exponential(vector x, const vector *trifle) {
     static const double taylor[] = {1. / 2,       1. / 6,        1. / 24,        1. / 120,
                                     1. / 720,     1. / 5040,     1. / 40320,     1. / 362880,
                                     1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
@@ -67,8 +73,8 @@ INLINE exponential split_exponential(vector x) {
     const part low = (part)(IS_SINGLE ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33);
     const vector shifted = multiply_add(x, broadcast((part)0x1.71547652b82fep0), rounder);
     const vector whole = shifted - rounder;
-    const vector rest =
-        multiply_add(whole, broadcast(-low), multiply_add(whole, broadcast(-high), x));
+    const vector near = multiply_add(whole, broadcast(-high), x);
+    const vector rest = multiply_add(whole, broadcast(-low), trifle ? near + *trifle : near);
     return (exponential){
         (words)shifted - (words)rounder,
         multiply_add(rest * rest, polynomial(rest, taylor, IS_SINGLE ? 6 : 12), rest)};
@@ -78,25 +84,26 @@ INLINE vector power_of_2(words exponent) {
     return (vector)((exponent << FRACTION_BITS) + (words)broadcast(1));
 }
 
-/* For an x whose exponential is a normal number: scale * exp(x) + addend. */
-INLINE vector scaled_exponential(vector x, part scale, part addend) {
-    const exponential e = split_exponential(x);
-    const vector power = power_of_2(e.exponent) * scale;
-    return multiply_add(power, e.excess, addend == 0 ? power : power + addend);
+/* 1 - exp(x), for an x whose exponential is a normal number. */
+INLINE vector one_less_exponential(vector x) {
+    const exponential e = split_exponential(x, NULL);
+    const vector power = -power_of_2(e.exponent);
+    return multiply_add(power, e.excess, power + 1);
 }
 
 /* The power of 2 is applied in halves, so that the result alone overflows or is subnormal. Lanes
  * that would only underflow to 0, as masked ones in a softmax do, are spared that slow step. */
 INLINE vector exponential_of(vector x) {
     const bits vanishes = x < (part)(IS_SINGLE ? -104 : -746);
-    const exponential e = split_exponential(zero_if(vanishes, at_most(x, IS_SINGLE ? 89 : 710)));
+    const exponential e =
+        split_exponential(zero_if(vanishes, at_most(x, IS_SINGLE ? 89 : 710)), NULL);
     const words half = (e.exponent + 2048) / 2 - 1024;
     const vector first = power_of_2(half);
     return zero_if(vanishes, multiply_add(first, e.excess, first) * power_of_2(e.exponent - half));
 }
 
 INLINE vector tanh_of(vector x) {
-    const vector rise = scaled_exponential(at_most(magnitude(x), 20) * -2, -1, 1);
+    const vector rise = one_less_exponential(at_most(magnitude(x), 20) * -2);
     return with_sign_of(x, rise / (2 - rise));
 }
 
@@ -123,18 +130,82 @@ INLINE vector log_erfc(vector x) {
 }
 
 INLINE vector erf_of(vector x) {
-    return with_sign_of(x, scaled_exponential(log_erfc(at_most(magnitude(x), ERF_LIMIT)), -1, 1));
+    return with_sign_of(x, one_less_exponential(log_erfc(at_most(magnitude(x), ERF_LIMIT))));
 }
 
-/* max(x, 0) - |x| erfc(|x| / sqrt(2)) / 2 */
+/* The tails of GELU and SiLU have an exponential for a factor, which would be subnormal, and short
+ * of bits, before they are. So it is lifted by 2^96, and their last step lowers them again. */
+#define LOWERING ((part)0x1p-96)
+
+/* Also multiplies by a `factor` near 1, at no cost. */
+INLINE vector lifted(exponential e, double factor) {
+    const vector power =
+        (vector)((e.exponent << FRACTION_BITS) + (words)broadcast((part)factor / LOWERING));
+    return multiply_add(power, e.excess, power);
+}
+
+/* -|x|, but no less than -limit. */
+INLINE vector leftwards(vector x, double limit) {
+    return at_least((vector)((bits)x | (bits)broadcast((part)-0.0)), -limit);
+}
+
+/* One chain, which is the fewest instructions where another can run beside it. */
+INLINE vector horner(vector x, const double *coefficients, int count) {
+    vector sum = broadcast((part)coefficients[count - 1]);
+    UNROLLED_FOR (int i = count - 2; i >= 0; i--)
+        sum = multiply_add(sum, x, broadcast((part)coefficients[i]));
+    return sum;
+}
+
+/* For x <= 0, and with Phi the normal distribution function, -x Phi(x) exp(x^2 / 2) rises from 0 to
+ * about 1 / sqrt(2 pi). It is TAIL_SCALE x p(x) / (x p(x) - q(x)), in which form most of the
+ * rounding of p cancels. That is the rational function of its degree with the least relative error
+ * as far as GELU needs it: 6.2e-9 and 5.1e-17. */
+#define TAIL_SCALE (IS_SINGLE ? 0.39894704978574996 : 0.39894228040020513)
+
+/* Gives -x p(x) / (x p(x) - q(x)). */
+INLINE vector tail_ratio(vector x) {
+    static const double single_p[] = {1.2532991540318932, -1.0969039943368557, 0.45795277030532716,
+                                      -0.10137888361105994, 0.010242100591190241};
+    static const double single_q[] = {1.0, -0.4197989160529918, 0.10342901105437909,
+                                      -0.010095361048998086, 7.787333307834695e-06};
+    static const double p[] = {1.2533141373193566,    -1.9414348344152719,    1.4877530196580409,
+                               -0.7243098576915534,   0.24446919675842282,    -0.05908055692331301,
+                               0.010221922604735817,  -0.0012251067907013355, 9.299405787772111e-05,
+                               -3.455659235778339e-06};
+    static const double q[] = {1.0,
+                               -1.0936113036635486,
+                               0.6181959049700385,
+                               -0.2249512811143057,
+                               0.056665147369467504,
+                               -0.01003592258378308,
+                               0.0012181959053434142,
+                               -9.299404642099058e-05,
+                               3.455659436129455e-06,
+                               2.4799135298271715e-15};
+    const int count = IS_SINGLE ? EK_COUNT_OF(single_p) : EK_COUNT_OF(p);
+    const vector top = x * horner(x, IS_SINGLE ? single_p : p, count);
+    return top / (horner(x, IS_SINGLE ? single_q : q, count) - top);
+}
+
+/* max(x, 0) - |x| Phi(-|x|). Rounding x^2 would cost exp(-x^2 / 2) up to x^2 / 2 units in the last
+ * place, so it is the exact square of x's upper bits, and a trifle. */
 INLINE vector gelu_of(vector x) {
-    const vector size = magnitude(x), scaled = size * (part)0x1.6a09e667f3bcdp-1;
-    const vector tail = scaled_exponential(log_erfc(at_most(scaled, ERF_LIMIT)), (part)0.5, 0);
-    return zero_if(x < 0, x) - zero_if(scaled > ERF_LIMIT, size * tail);
+    const vector left = leftwards(x, IS_SINGLE ? 14.5 : 38.75); /* beyond, the tail rounds to 0 */
+    const vector upper = (vector)((words)left & ~(word)0 << (FRACTION_BITS / 2 + 1));
+    const vector trifle = (upper - left) * (upper + left) * (part)0.5;
+    const vector bell = lifted(split_exponential(upper * upper * (part)-0.5, &trifle), TAIL_SCALE);
+    return multiply_add(bell * tail_ratio(left), broadcast(LOWERING), at_least(x, -0.0));
 }
 
+/* x / (1 + exp(-x)), which for x < 0 is x exp(x) / (1 + exp(x)). */
 INLINE vector silu_of(vector x) {
-    return x / (1 + exponential_of(-x));
+    const vector left = leftwards(x, IS_SINGLE ? 110 : 753); /* beyond, the tail rounds to 0 */
+    const vector fall = lifted(split_exponential(left, NULL), 1);
+    const bits is_left = x < 0;
+    const vector ratio =
+        choose(is_left, left * fall, x) / multiply_add(fall, broadcast(LOWERING), broadcast(1));
+    return ratio * choose(is_left, broadcast(LOWERING), broadcast(1));
 }
 
 #endif

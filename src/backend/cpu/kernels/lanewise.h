@@ -186,7 +186,7 @@ INLINE run_of_vectors start_run(const ek_block *block, corner at, bool has_b) {
     run_of_vectors run = {.a = (const element *)block->a + block->a_rows[at.row], .has_b = has_b};
     if (has_b)
         run.b = (const element *)block->b + block->b_columns[at.column];
-    else /* -0 is the one number that adding leaves no trace of */
+    else if (block->k == 1) /* a copy: -0 is the one number that adding leaves no trace of */
         UNROLLED_FOR (int v = 0; v < RUN; v++)
             run.sums[v].real = -(vector){0};
     return run;
