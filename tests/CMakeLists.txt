@@ -15,7 +15,7 @@ target_link_libraries(test_support PUBLIC ${CMOCKA_LIBRARY} Threads::Threads m)
 
 # Whatever the user has set for their own work must not change what is tested.
 set(cleared_variables EINKERN_BACKEND EINKERN_ISA EINKERN_LOG EINKERN_NUM_THREADS EINKERN_PARAMS
-                      EINKERN_RECORD OMP_NUM_THREADS)
+                      EINKERN_RECORD EINKERN_SWEEP OMP_NUM_THREADS)
 list(TRANSFORM cleared_variables PREPEND --unset=)
 set(test_environment ${cleared_variables} EINKERN_TUNING=none
                      EINKERN_CACHE=${PROJECT_BINARY_DIR}/cache POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl)

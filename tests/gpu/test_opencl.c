@@ -2,6 +2,7 @@
 #include "opencl_support.h"
 
 #include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SIDE = 40 };
@@ -189,6 +190,49 @@ static void a_device_without_f64_says_so_and_auto_does_without_it(void **state) 
     ek_context_destroy(automatic);
 }
 
+static cl_int hide_exact_division(cl_device_id device, cl_uint name, size_t size, void *value,
+                                  size_t *used) {
+    const cl_int code = clGetDeviceInfo(device, name, size, value, used);
+    if (name == CL_DEVICE_SINGLE_FP_CONFIG && value)
+        *(cl_ulong *)value &= ~(cl_ulong)CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    return code;
+}
+
+/* Multiplies by a reciprocal, as such a device does. Then 41 / 41 is not 1. */
+static cl_program create_with_loose_division(cl_context context, cl_uint count, const char **texts,
+                                             const size_t *lengths, cl_int *code) {
+    static const char exact[] = "rough = x / y", loose[] = "rough=x*(1/y)";
+    char *const text = strdup(texts[0]), *const division = strstr(text, exact);
+    if (division)
+        memcpy(division, loose, sizeof loose - 1); /* NOLINT(bugprone-not-null-terminated-result) */
+    else
+        assert_null(strstr(text, "run_program"));
+    cl_program program =
+        clCreateProgramWithSource(context, count, (const char *[]){text}, lengths, code);
+    free(text);
+    return program;
+}
+
+static void a_device_that_divides_loosely_is_corrected(void **state) {
+    (void)state;
+    const char *const given = getenv("EINKERN_CACHE");
+    char *const cache = given ? strdup(given) : NULL;
+    ek_check_totals totals;
+    setenv("EINKERN_CACHE", "none", 1);
+    ek_cl.clGetDeviceInfo = hide_exact_division;
+    ek_cl.clCreateProgramWithSource = create_with_loose_division;
+    const ek_check_options options = {.context = open_context("opencl", NULL),
+                                      .only = "expr/f32/special-quotient"};
+    const ek_status status = ek_check(&options, &totals);
+    ek_context_destroy(options.context);
+    ek_cl.clGetDeviceInfo = clGetDeviceInfo;
+    ek_cl.clCreateProgramWithSource = clCreateProgramWithSource;
+    assert_int_equal(cache ? setenv("EINKERN_CACHE", cache, 1) : unsetenv("EINKERN_CACHE"), 0);
+    free(cache);
+    assert_ok(status);
+    assert_int_equal(totals.passed, 1);
+}
+
 static int countdown, live_buffers;
 
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
@@ -340,6 +384,7 @@ int main(void) {
         cmocka_unit_test(operations_are_queued_and_a_devices_failure_is_a_status),
         cmocka_unit_test(a_product_is_the_same_in_a_new_context_and_any_locale),
         cmocka_unit_test(a_device_without_f64_says_so_and_auto_does_without_it),
+        cmocka_unit_test(a_device_that_divides_loosely_is_corrected),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(threads_share_a_device_and_an_input),
         cmocka_unit_test(a_forked_child_gets_an_error_and_no_hang),

@@ -79,9 +79,9 @@ static bool has_sines(const ek_program *program) {
 static void write_program(FILE *text, const ek_program *program) {
 #define DEFINE_CODE(name) fprintf(text, "#define OP_" #name " %d\n", EK_OP_##name);
     CODES(DEFINE_CODE)
-    fprintf(text, "#define FOLD %d\n#define RESULT_TYPE %d\n#define OUTPUT_TYPE %d\n%s",
-            program->reduction, (int)ek_result_dtype(program), program->output_dtype,
-            ek_text_program);
+    fprintf(text, "#define FOLD %d\n#define RESULT_TYPE %d\n#define OUTPUT_TYPE %d\n",
+            program->reduction, (int)ek_result_dtype(program), program->output_dtype);
+    fprintf(text, "%s%s%s", ek_text_reals, ek_text_complex, ek_text_program);
     fputs(has_sines(program) ? EK_GPU_HAS_SINES : "", text);
     fputs("DEVICE number run_program(CONSTANT ek_gpu_map *map, loaded from, offsets place, number "
           "sums) {\n",

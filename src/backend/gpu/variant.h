@@ -60,10 +60,10 @@ ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **
 void ek_gpu_release_kernel(ek_gpu *gpu, const void *kernel, int64_t most_kept);
 
 /* The files of kernels/ and the drivers' preludes, which the build embeds. */
-extern const char ek_text_arguments[], ek_text_numbers[], ek_text_program[], ek_text_fused[],
-    ek_text_values[], ek_text_walk[], ek_text_map[], ek_text_transpose[], ek_text_sum[],
-    ek_text_tile[], ek_text_lockstep[], ek_text_alone[], ek_text_peak[], ek_text_vectors[],
-    ek_text_reduce[], ek_text_band[], ek_text_triangle[], ek_text_structure[],
-    ek_text_opencl_prelude[], ek_text_cuda_prelude[];
+extern const char ek_text_arguments[], ek_text_numbers[], ek_text_reals[], ek_text_complex[],
+    ek_text_program[], ek_text_fused[], ek_text_values[], ek_text_walk[], ek_text_map[],
+    ek_text_transpose[], ek_text_sum[], ek_text_tile[], ek_text_lockstep[], ek_text_alone[],
+    ek_text_peak[], ek_text_vectors[], ek_text_reduce[], ek_text_band[], ek_text_triangle[],
+    ek_text_structure[], ek_text_opencl_prelude[], ek_text_cuda_prelude[];
 
 #endif

@@ -50,5 +50,6 @@ void ek_check_values(ek_suite *suite);
 void ek_check_tensors(ek_suite *suite);
 void ek_check_routines(ek_suite *suite);
 void ek_check_expressions(ek_suite *suite);
+void ek_check_special_values(ek_suite *suite);
 
 #endif

@@ -9,6 +9,8 @@
 #define __syncthreads() barrier()
 #define __uint_as_float(bits) __builtin_bit_cast(float, (unsigned)(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, (float)(value))
+#define __fmul_rn(x, y) ((float)(x) * (float)(y))
+#define __dmul_rn(x, y) ((double)(x) * (double)(y))
 #define OF_ONE(name)                                                                               \
     static inline float name(float x) {                                                            \
         return __builtin_##name##f(x);                                                             \
@@ -27,6 +29,9 @@
 namespace {
 OF_ONE(sqrt) OF_ONE(fabs) OF_ONE(exp) OF_ONE(log) OF_ONE(sin) OF_ONE(cos) OF_ONE(sinh) OF_ONE(cosh)
 OF_ONE(tanh) OF_ONE(erf) OF_ONE(erfc) OF_TWO(pow) OF_TWO(hypot) OF_TWO(atan2) OF_TWO(copysign)
+OF_ONE(log1p) OF_TWO(fmax)
+static inline float fma(float x, float y, float z) { return __builtin_fmaf(x, y, z); }
+static inline double fma(double x, double y, double z) { return __builtin_fma(x, y, z); }
 }
 // clang-format on
 #define min(a, b) ((a) < (b) ? (a) : (b))

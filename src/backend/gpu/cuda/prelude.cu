@@ -61,5 +61,14 @@ DEVICE void store_f16(void *data, long i, float value) {
     ((ushort *)data)[i] = bits;
 }
 
+/* A product that is rounded before it is added to. */
+#if USES_F64
+#define rounded_product __dmul_rn
+#else
+#define rounded_product __fmul_rn
+#endif
+
+#define DIVIDES_EXACTLY 1 /* f32 division and square roots are correctly rounded */
+
 #define float_from_bits __uint_as_float
 #define bits_from_float __float_as_uint

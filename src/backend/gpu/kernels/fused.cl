@@ -56,6 +56,9 @@ KERNEL {
 #if COOPERATES
     COMBINE_LANES(own, number, result, fold)
 #endif
+#if FOLD == OP_ADD
+    result = fold(result, whole_number(0)); /* a sum begins at +0, so it is never -0 */
+#endif
     if (own.lane == 0 && is_inside)
         store_number((GLOBAL char *)c + args->offset[2],
                      place.at[EK_GPU_LOADS] + part * args->part_stride, OUTPUT_TYPE, result,

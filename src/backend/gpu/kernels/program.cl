@@ -34,7 +34,7 @@ DEVICE number fetch_constant(CONSTANT ek_gpu_map *map, int which, int dtype) {
 
 /* Adding a number 2^13 times as large pushes out the bits that f16 lacks. */
 DEVICE float round_to_f16(float x) {
-    const float size = fabs(x) >= 65520 ? float_from_bits(0x7f800000u) : fabs(x);
+    const float size = fabs(x) >= 65520 ? INFINITE : fabs(x);
     const uint exponent = bits_from_float(size) >> 23;
     const float large =
         float_from_bits((exponent < 113 || exponent > 142 ? 126 : exponent + 13) << 23);
@@ -50,8 +50,9 @@ DEVICE number cast(number given, int from, int dtype, int widened) {
     return convert(x, dtype, widened);
 }
 
-DEVICE ulong whole_power(ulong base, ulong exponent, bool is_negative) {
-    ulong power = !is_negative || base == 1 || base == ~(ulong)0;
+/* No exponent is negative: see ops/lazy/integers.h. */
+DEVICE ulong whole_power(ulong base, ulong exponent) {
+    ulong power = 1;
     for (; exponent; exponent >>= 1, base *= base)
         power *= exponent & 1 ? base : 1;
     return power;
@@ -67,7 +68,7 @@ DEVICE ulong operate_on_integers(int code, bool has_sign, ulong x, ulong y) {
     case OP_ADD: return x + y;
     case OP_SUBTRACT: return x - y;
     case OP_MULTIPLY: return x * y;
-    case OP_POWER: return whole_power(x, y, has_sign && (long)y < 0);
+    case OP_POWER: return whole_power(x, y);
     case OP_MINIMUM: return is_less ? x : y;
     case OP_MAXIMUM: return is_less ? y : x;
     case OP_EQUAL: return x == y;
@@ -77,29 +78,24 @@ DEVICE ulong operate_on_integers(int code, bool has_sign, ulong x, ulong y) {
     }
 }
 
-DEVICE widest gelu(widest x) {
-    const widest tail = erfc(fabs(x) * (widest)0.70710678118654752) / 2;
-    return (x < 0 ? 0 : x) - (tail == 0 ? 0 : fabs(x) * tail);
-}
-
 DEVICE widest operate_on_reals(int code, widest x, widest y) {
     switch (code) {
     case OP_NEGATE: return -x;
     case OP_ABS: return fabs(x);
-    case OP_RELU: return x < 0 ? 0 : x;
+    case OP_RELU: return x <= 0 ? 0 : x;
     case OP_EXP: return exp(x);
     case OP_LOG: return log(x);
-    case OP_SQRT: return sqrt(x);
+    case OP_SQRT: return square_root(x);
     case OP_SIN: return sin(x);
     case OP_COS: return cos(x);
     case OP_TANH: return tanh(x);
     case OP_ERF: return erf(x);
     case OP_GELU: return gelu(x);
-    case OP_SILU: return x / (1 + exp(-x));
+    case OP_SILU: return silu(x);
     case OP_ADD: return x + y;
     case OP_SUBTRACT: return x - y;
-    case OP_MULTIPLY: return x * y;
-    case OP_DIVIDE: return x / y;
+    case OP_MULTIPLY: return rounded_product(x, y);
+    case OP_DIVIDE: return quotient(x, y);
     case OP_POWER: return pow(x, y);
     case OP_MINIMUM: return x < y || x != x ? x : y;
     case OP_MAXIMUM: return y < x || x != x ? x : y;
@@ -110,48 +106,7 @@ DEVICE widest operate_on_reals(int code, widest x, widest y) {
     }
 }
 
-DEVICE number complex_product(number x, number y) {
-    return complex_number(x.re * y.re - x.im * y.im, x.re * y.im + x.im * y.re);
-}
-
-/* Scaled, so that the divisor's square neither overflows nor vanishes. */
-DEVICE number complex_quotient(number x, number y) {
-    const widest size = fabs(y.re) > fabs(y.im) ? fabs(y.re) : fabs(y.im);
-    if (size == 0)
-        return complex_number(x.re / size, x.im / size);
-    const number unit = complex_number(y.re / size, -y.im / size), top = complex_product(x, unit);
-    const widest bottom = (unit.re * unit.re + unit.im * unit.im) * size;
-    return complex_number(top.re / bottom, top.im / bottom);
-}
-
-DEVICE number complex_exp(number x) {
-    const widest size = exp(x.re);
-    return complex_number(size * cos(x.im), x.im == 0 ? x.im : size * sin(x.im));
-}
-
-DEVICE number complex_log(number x) {
-    return complex_number(log(hypot(x.re, x.im)), atan2(x.im, x.re));
-}
-
-DEVICE number complex_sqrt(number x) {
-    const widest large = sqrt(fabs(x.re) / 2 + hypot(x.re, x.im) / 2);
-    const widest small = large == 0 ? 0 : fabs(x.im) / (2 * large);
-    return complex_number(x.re < 0 ? small : large, copysign(x.re < 0 ? large : small, x.im));
-}
-
-DEVICE number complex_tanh(number x) {
-    const widest re = fabs(x.re) > 20 ? copysign((widest)20, x.re) : x.re;
-    const widest s = sinh(re), c = cos(x.im), bottom = s * s + c * c;
-    return complex_number(s * cosh(re) / bottom, sin(x.im) * c / bottom);
-}
-
-DEVICE number complex_power(number x, number y) {
-    if (y.re == 0 && y.im == 0)
-        return complex_number(1, 0);
-    return x.re == 0 && x.im == 0 && y.re > 0 ? x : complex_exp(complex_product(y, complex_log(x)));
-}
-
-DEVICE number operate_on_complex(int code, number x, number y) {
+DEVICE number operate_on_complex(int code, int dtype, number x, number y) {
     switch (code) {
     case OP_NEGATE: return complex_number(-x.re, -x.im);
     case OP_ABS: return complex_number(hypot(x.re, x.im), 0);
@@ -160,14 +115,14 @@ DEVICE number operate_on_complex(int code, number x, number y) {
     case OP_EXP: return complex_exp(x);
     case OP_LOG: return complex_log(x);
     case OP_SQRT: return complex_sqrt(x);
-    case OP_SIN: return complex_number(sin(x.re) * cosh(x.im), cos(x.re) * sinh(x.im));
-    case OP_COS: return complex_number(cos(x.re) * cosh(x.im), -sin(x.re) * sinh(x.im));
+    case OP_SIN: return complex_sin(x);
+    case OP_COS: return complex_cos(x);
     case OP_TANH: return complex_tanh(x);
     case OP_ADD: return complex_number(x.re + y.re, x.im + y.im);
     case OP_SUBTRACT: return complex_number(x.re - y.re, x.im - y.im);
-    case OP_MULTIPLY: return complex_product(x, y);
-    case OP_DIVIDE: return complex_quotient(x, y);
-    case OP_POWER: return complex_power(x, y);
+    case OP_MULTIPLY: return complex_product(dtype, x, y);
+    case OP_DIVIDE: return complex_quotient(dtype, x, y);
+    case OP_POWER: return complex_power(dtype, x, y);
     default: return complex_number((x.re == y.re && x.im == y.im) == (code == OP_EQUAL), 0);
     }
 }
@@ -177,7 +132,7 @@ DEVICE number operate(int code, int dtype, number x, number y) {
     return convert(is_whole(dtype)
                        ? whole_number(operate_on_integers(code, is_signed(dtype), x.whole, y.whole))
                    : dtype < TYPE_c64 ? complex_number(operate_on_reals(code, x.re, y.re), 0)
-                                      : operate_on_complex(code, x, y),
+                                      : operate_on_complex(code, dtype, x, y),
                    dtype, dtype);
 }
 

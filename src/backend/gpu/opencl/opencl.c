@@ -6,13 +6,13 @@
 #include <stdlib.h>
 
 /* Unless it is asked, OpenCL lets a division in f32 be 2.5 ulp off, so that 6 / 3 need not be 2. It
- * is an error to ask a device that cannot do better. */
+ * is an error to ask a device that cannot do better, and there kernels/reals.cl corrects it. */
 static const char *options_for(const ek_opencl_device *opened) {
     cl_ulong can = 0;
     ek_cl.clGetDeviceInfo(opened->device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof can, &can, NULL);
     return can & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-               ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-               : "-cl-std=CL1.2 -w";
+               ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt -DDIVIDES_EXACTLY=1"
+               : "-cl-std=CL1.2 -w -DDIVIDES_EXACTLY=0";
 }
 
 static ek_status build(const ek_opencl_device *opened, cl_program program) {

@@ -44,5 +44,15 @@ DEVICE void store_f16(__global void *data, long i, float value) {
     vstore_half_rte(value, 0, (__global half *)data + i);
 }
 
+/* A product that is rounded before it is added to. */
+#if USES_F64
+DEVICE double rounded_product(double x, double y) {
+#else
+DEVICE float rounded_product(float x, float y) {
+#endif
+#pragma OPENCL FP_CONTRACT OFF
+    return x * y;
+}
+
 #define float_from_bits as_float
 #define bits_from_float as_uint
