@@ -42,12 +42,12 @@ def pack(
 class Function:
     """A compiled expression: see `compile`. Any number of threads may call it at once."""
 
-    __slots__ = ("__weakref__", "_compiled", "_dtype", "_home")
+    __slots__ = ("__weakref__", "_compiled", "_dtype", "_home", "_is_fortran")
 
     def __init__(self, result: Expr, inputs: Sequence[Expr], home: Home, reorder: bool) -> None:
         nodes = tuple(lazy(each)._node for each in inputs)
         self._compiled = _einkern.Function(result._node, nodes, (home.backend, reorder))
-        self._dtype, self._home = result.dtype, home
+        self._dtype, self._home, self._is_fortran = result.dtype, home, result._is_fortran
 
     def __call__(self, *inputs: Any, out: Any = None) -> Any:
         """Takes an array or a tensor for each placeholder, of its type. The result is `eval`'s."""
@@ -60,6 +60,7 @@ class Function:
             self._dtype,
             self._home._replace(has_tensor=has_tensor),
             out,
+            self._is_fortran,
         )
 
     def cost(self, *inputs: Any) -> Cost:

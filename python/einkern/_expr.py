@@ -12,12 +12,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from . import _einkern, _pytorch
-from ._casting import promote
+from ._casting import Casting, check_cast, compute_type, promote
 from ._einkern import Node
 from ._extents import Extent, ExtentLike, codes_of, decoded, indexed
+from ._integers import Use, stand_in
 from ._meaning import check_plain
 from ._operands import as_kept, as_output, backend_of, is_addressable, scalar_or_array
-from ._options import integers
+from ._options import Order, integers, is_fortran_order
 from ._tensor import AsNumber, Tensor, native
 from ._types import Array, DType, Shape, kind_rank, supported
 from ._upkeep import Upkeep, joined
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ._einkern import Native, Operation
 
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+Result: TypeAlias = "Expr | Any"  # an expression, or the `out` that was given
 
 
 class Op(Enum):
@@ -37,7 +39,14 @@ class Op(Enum):
     equal, not_equal, less, less_equal, greater, greater_equal = range(96, 102)
 
 
-SUM, PRODUCT, MIN, MAX, MEAN = range(1, 6)  # of ek_reduction
+USES: dict[Op, Use] = {op: "compared" for op in Op if op.value >= Op.equal.value}
+USES[Op.divide] = "divided"
+
+
+class Reduction(Enum):
+    """ek_reduction, by the names of NumPy's methods."""
+
+    sum, prod, min, max, mean = range(1, 6)
 
 
 @dataclass(frozen=True)
@@ -85,20 +94,54 @@ def logical(op: Op) -> Callable[["Expr", Any], "Expr"]:
     return method
 
 
+def total(reduction: Reduction) -> Callable[..., Result]:
+    def method(
+        x: "Expr",
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Result:
+        return x._reduce(reduction, axis, dtype, out, keepdims, initial, where)
+
+    return method
+
+
+def extreme(reduction: Reduction) -> Callable[..., Result]:
+    def method(
+        x: "Expr",
+        axis: Axis = None,
+        out: Any = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Result:
+        return x._reduce(reduction, axis, None, out, keepdims, initial, where)
+
+    return method
+
+
 class Expr(AsNumber):
     """A value that has yet to be computed: see `lazy`. It never changes, and threads may share it.
 
     It has NumPy's arithmetic, comparisons, `@` and basic indexing. NumPy's functions of the same
     names as its methods give expressions too, as do `where`, `einsum`, `matmul` and `tensordot`.
+    All take NumPy's keywords. With `out`, they evaluate into that array and return it.
     """
 
-    __slots__ = ("__weakref__", "_home", "_node")
+    __slots__ = ("__weakref__", "_home", "_is_fortran", "_node")
 
-    def __init__(self, node: Node, home: Home) -> None:
-        self._node, self._home = node, home
+    def __init__(self, node: Node, home: Home, is_fortran: bool = False) -> None:
+        self._node, self._home, self._is_fortran = node, home, is_fortran
 
     def _with(self, node: Node) -> "Expr":
         return Expr(node, self._home)
+
+    def _laid_out(self, order: Order) -> "Expr":
+        """The same value, for which `eval` makes an array of this order."""
+        return Expr(self._node, self._home, is_fortran_order(order, False))
 
     @property
     def dtype(self) -> DType:
@@ -155,7 +198,14 @@ class Expr(AsNumber):
         if any(map(_einkern.extent_name, shape)):
             raise ValueError(f"the shape {self.shape} has a name, so compile the expression")
         choices = home.backend, reorder
-        return deliver(lambda output: self._node.evaluate(output, choices), shape, dtype, home, out)
+        return deliver(
+            lambda output: self._node.evaluate(output, choices),
+            shape,
+            dtype,
+            home,
+            out,
+            self._is_fortran,
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -199,9 +249,28 @@ class Expr(AsNumber):
     def __invert__(self) -> "Expr":
         return self ^ True
 
-    def astype(self, dtype: DTypeLike) -> "Expr":
-        """A float saturates in an integer type. Of a complex number, take a part first."""
-        return self._with(self._node.cast(supported(np.dtype(dtype))))
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: Order = "K",
+        casting: Casting = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> "Expr":
+        """A float saturates in an integer type. Of a complex number, take a part first.
+
+        `subok` and `copy` make no difference, since an expression has no subclass and no memory.
+        """
+        source, target = self.dtype, supported(np.dtype(dtype))
+        if casting != "unsafe":  # "same_value" would need the values, unless the cast is safe
+            check_cast("it", source, target, "safe" if str(casting) == "same_value" else casting)
+        x = elementwise(Op.not_equal, self, 0) if (source.kind, target.kind) == ("c", "b") else self
+        return self._with(x._node.cast(target))._laid_out(order)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **keywords: Any) -> Result:
+        from ._ufuncs import clip
+
+        return clip(self, min, max, out, **keywords)
 
     # Products and reductions
 
@@ -214,23 +283,24 @@ class Expr(AsNumber):
     def _axes(self, axis: Axis) -> tuple[int, ...]:
         return normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)  # type: ignore[arg-type]
 
-    def _reduce(self, reduction: int, axis: Axis, keepdims: bool) -> "Expr":
-        return self._with(self._node.reduce(reduction, self._axes(axis), keepdims))
+    def _reduce(self, reduction: Reduction, *arguments: Any) -> Any:
+        from ._reductions import reduce
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
-        return self._reduce(SUM, axis, keepdims)
+        return reduce(reduction, self, *arguments)
 
-    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
-        return self._reduce(PRODUCT, axis, keepdims)
+    sum, prod = total(Reduction.sum), total(Reduction.prod)
+    min, max = extreme(Reduction.min), extreme(Reduction.max)
 
-    def min(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
-        return self._reduce(MIN, axis, keepdims)
-
-    def max(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
-        return self._reduce(MAX, axis, keepdims)
-
-    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> "Expr":
-        return self._reduce(MEAN, axis, keepdims)
+    def mean(
+        self,
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+    ) -> Result:
+        return self._reduce(Reduction.mean, axis, dtype, out, keepdims, None, where)
 
     # Views
 
@@ -256,8 +326,21 @@ class Expr(AsNumber):
     def mT(self) -> "Expr":
         return self.swapaxes(-2, -1)
 
-    def reshape(self, *shape: ExtentLike | Sequence[ExtentLike]) -> "Expr":
-        return self._with(self._node.reshape(codes_of(shape[0] if len(shape) == 1 else shape)))
+    def reshape(
+        self,
+        *shape: ExtentLike | Sequence[ExtentLike],
+        order: Order = "C",
+        copy: bool | None = None,
+    ) -> "Expr":
+        """`copy` makes no difference, since an expression has no memory to share."""
+        codes = codes_of(shape[0] if len(shape) == 1 else shape)
+        if order in ("K", "k"):
+            raise ValueError("reshape has no order 'K'")
+        if order in ("A", "a") and self.ndim > 1:
+            raise TypeError("an expression has no layout for order='A' to follow: say 'C' or 'F'")
+        if is_fortran_order(order, False):
+            return self._with(self.T._node.reshape(codes[::-1])).T
+        return self._with(self._node.reshape(codes))
 
     def broadcast_to(self, shape: ExtentLike | Sequence[ExtentLike]) -> "Expr":
         return self._with(self._node.broadcast(codes_of(shape)))
@@ -279,16 +362,14 @@ class Expr(AsNumber):
     # NumPy's functions
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        from ._numpy_protocols import call_ufunc
+        from ._ufuncs import apply_ufunc
 
-        return (
-            call_ufunc(ufunc.__name__, inputs, keywords) if method == "__call__" else NotImplemented
-        )
+        return apply_ufunc(ufunc, method, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
-        from ._numpy_protocols import FUNCTIONS
+        from ._numpy_protocols import apply_function
 
-        return FUNCTIONS[function](*args, **keywords) if function in FUNCTIONS else NotImplemented
+        return apply_function(function, args, keywords)
 
 
 def lazy(array: Any) -> Expr:
@@ -311,9 +392,16 @@ def lazy(array: Any) -> Expr:
     return Expr(_einkern.leaf(native(operand)), home)
 
 
-def as_peers(*operands: Any) -> list[Expr]:
-    """The library takes 0j for a real number, so what is combined with one is made complex here."""
-    exprs = [lazy(operand) for operand in operands]
+def as_peers(*operands: Any, use: Use = "combined") -> list[Expr]:
+    """One or two operands as expressions, with Python's numbers made fit for what they meet.
+
+    The library takes 0j for a real number, so what is combined with one is made complex here.
+    """
+    if list(map(type, operands)).count(int) == len(operands) - 1 == 1:
+        peer = lazy(operands[type(operands[0]) is int])
+        exprs = [lazy(stand_in(x, peer.dtype, use)) if type(x) is int else peer for x in operands]
+    else:
+        exprs = [lazy(operand) for operand in operands]
     if complex not in map(type, operands):
         return exprs
     return [
@@ -325,7 +413,11 @@ def as_peers(*operands: Any) -> list[Expr]:
 
 
 def elementwise(op: Op, *operands: Any) -> Expr:
-    exprs = as_peers(*operands)
+    if op is Op.power and isinstance(operands[1], np.integer):  # as a number, it is checked now
+        base = lazy(operands[0])
+        if (dtype := promote([base.dtype, operands[1].dtype])).kind in "iu":
+            operands = base.astype(dtype), int(operands[1])
+    exprs = as_peers(*operands, use=USES.get(op, "combined"))
     return Expr(_einkern.elementwise(op.value, *(expr._node for expr in exprs)), home_of(exprs))
 
 
@@ -333,6 +425,20 @@ def where(condition: Any, x: Any, y: Any) -> Expr:
     """numpy.where, as an expression: x where the condition is true, and y elsewhere."""
     exprs = lazy(condition), *as_peers(x, y)
     return Expr(_einkern.where(*(expr._node for expr in exprs)), home_of(exprs))
+
+
+def as_mask(where: Any) -> Expr:
+    """The `where` of a ufunc or a reduction. An array must be of bools, but a list is converted."""
+    mask = lazy(where if hasattr(where, "dtype") else np.asarray(where, bool))
+    check_cast("where", mask.dtype, np.dtype(bool), "safe")
+    return mask
+
+
+def write_out(result: Expr, out: Any, casting: Casting) -> Any:
+    """Evaluates into the `out` of a NumPy function, which may have another type."""
+    dtype = as_output(out).dtype
+    check_cast("the result", result.dtype, dtype, casting)
+    return result.astype(dtype).eval(out)
 
 
 def any_lazy(operands: Iterable[Any]) -> bool:
@@ -347,18 +453,41 @@ def product(
     return Expr(_einkern.product(operation, tuple(e._node for e in exprs), wanted), home_of(exprs))
 
 
+def numpy_product(
+    operation: "Operation",
+    operands: Sequence[Any],
+    dtype: DTypeLike | None,
+    casting: Casting,
+    order: Order,
+) -> Expr:
+    """As in NumPy, `dtype` is what the operands are cast to, and not only the result."""
+    exprs = [lazy(operand) for operand in operands]
+    computed = compute_type([expr.dtype for expr in exprs], dtype, casting)
+    for at, expr in enumerate(exprs):  # narrowing a float only rounds it, so that waits for the end
+        is_rounded = kind_rank(computed) >= max(2, kind_rank(expr.dtype))
+        if not is_rounded and promote([expr.dtype, computed]) != computed:
+            exprs[at] = expr.astype(computed)
+    return product(operation, exprs, dtype)._laid_out(order)
+
+
 def deliver(
-    write: Callable[["Native"], None], shape: Shape, dtype: DType, home: Home, out: Any
+    write: Callable[["Native"], None],
+    shape: Shape,
+    dtype: DType,
+    home: Home,
+    out: Any,
+    is_fortran: bool,
 ) -> Any:
     """Has a value written to `out`, or to a new array or tensor."""
     if home.upkeep is not None:
         home.upkeep.run()
     if out is None and home.has_tensor:
-        tensor = Tensor(_einkern.Handle(shape, dtype), home.backend)
+        tensor = Tensor(_einkern.Handle(shape[::-1] if is_fortran else shape, dtype), home.backend)
+        tensor = tensor.T if is_fortran else tensor
         write(tensor._handle)
         return tensor
     if out is None:
-        array = _einkern.empty(shape, dtype, False)
+        array = _einkern.empty(shape, dtype, is_fortran)
         write(array)
         return scalar_or_array(array)
     output = as_output(out)

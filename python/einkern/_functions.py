@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from . import _einkern, _options, _pytorch
 from ._casting import SAFE, Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
-from ._expr import Expr, any_lazy, lazy, product
+from ._expr import Expr, any_lazy, lazy, numpy_product, product
 from ._operands import Operand, as_array, as_output, scalar_or_array
 from ._options import Optimize, Options, Order, integers, is_fortran_order
 from ._tensor import Tensor, broadcast_to
@@ -100,7 +100,7 @@ def einsum(
         refuse_for_expressions(
             out=out is not None, alpha=alpha != 1, beta=beta != 0, backend=backend is not None
         )
-        return product(("einsum", spec), inputs, dtype)
+        return numpy_product(("einsum", spec), inputs, dtype, casting, order)
     arrays = [as_array(operand) for operand in inputs]
     fortran_order = is_fortran_order(order, all_fortran(arrays))
     output = None if out is None else as_output(out)
@@ -157,7 +157,7 @@ def matmul(
     """
     if any_lazy([x1, x2]):
         refuse_for_expressions(out=out is not None, backend=backend is not None)
-        return product(("matmul", None), [x1, x2], dtype)
+        return numpy_product(("matmul", None), [x1, x2], dtype, casting, order)
     left, right = as_array(x1), as_array(x2)
     fortran_order = is_fortran_order(order, all_fortran([left, right]))
     computed = compute_type([left.dtype, right.dtype], dtype, casting)

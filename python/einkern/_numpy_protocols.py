@@ -1,61 +1,97 @@
-"""What NumPy's ufuncs and functions do when they are given an expression."""
+"""What NumPy's functions do when they are given an expression. Each has NumPy's signature."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ._casting import check_cast
-from ._expr import Expr, Op, elementwise, lazy, where
-from ._functions import einsum, matmul, tensordot
+from ._casting import promote
+from ._expr import Expr, lazy, where, write_out
+from ._functions import einsum, tensordot
+from ._operands import as_output
 
-UFUNCS: dict[str, Callable[..., Expr]] = {
-    "matmul": matmul,
-    "positive": lazy,
-    "square": lambda x: x * x,
-    "invert": lambda x: ~x,
-    "bitwise_and": lambda x, y: lazy(x) & y,
-    "bitwise_or": lambda x, y: lazy(x) | y,
-    "bitwise_xor": lambda x, y: lazy(x) ^ y,
-}
-
-FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
-    np.einsum: einsum,
-    np.tensordot: tensordot,
-    np.where: where,
-    np.clip: lambda a, a_min, a_max: clip(lazy(a), a_min, a_max),
-    np.sum: Expr.sum,
-    np.prod: Expr.prod,
-    np.min: Expr.min,
-    np.max: Expr.max,
-    np.mean: Expr.mean,
-    np.real: lambda x: x.real,
-    np.imag: lambda x: x.imag,
-    np.astype: Expr.astype,
-    np.transpose: lambda a, axes=None: a.transpose(axes),
-    np.swapaxes: Expr.swapaxes,
-    np.reshape: lambda a, shape: a.reshape(shape),
-    np.broadcast_to: Expr.broadcast_to,
-    np.diagonal: Expr.diagonal,
-    np.squeeze: Expr.squeeze,
-    np.expand_dims: Expr.unsqueeze,
-    np.shape: lambda a: a.shape,
-    np.ndim: lambda a: a.ndim,
-}
+NOT_GIVEN: Any = np._NoValue  # NumPy's own default
 
 
-def clip(x: Expr, low: Any, high: Any) -> Expr:
-    raised = x if low is None else elementwise(Op.maximum, x, low)
-    return raised if high is None else elementwise(Op.minimum, raised, high)
+def as_method(method: Callable[..., Any]) -> Callable[..., Any]:
+    """The expression may be another argument than `a`, such as `where`."""
+    return lambda a, *args, **keywords: method(lazy(a), *args, **keywords)
 
 
-def call_ufunc(name: str, inputs: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    """With `out`, as in `array += expression`, the result is evaluated into it."""
-    (out,) = keywords.pop("out", (None,))
-    if keywords or isinstance(out, Expr) or (name not in UFUNCS and name not in Op.__members__):
-        return NotImplemented
-    result = UFUNCS[name](*inputs) if name in UFUNCS else elementwise(Op[name], *inputs)
+def numpy_einsum(*operands: Any, out: Any = None, **keywords: Any) -> Any:
+    result = einsum(*operands, **keywords)
     if out is None:
         return result
-    check_cast("the result", result.dtype, out.dtype, "same_kind")
-    return result.astype(out.dtype).broadcast_to(out.shape).eval(out)
+    if keywords.get("dtype") is None:
+        keywords["dtype"] = promote([result.dtype, as_output(out).dtype])
+    return write_out(einsum(*operands, **keywords), out, keywords.get("casting", "safe"))
+
+
+def numpy_where(condition: Any, /, *choices: Any) -> Expr:
+    if not choices:
+        raise TypeError("the shape of where(condition) depends on its values: eval() it first")
+    if len(choices) == 1:
+        raise ValueError("where takes both x and y, or neither")
+    return where(condition, *choices)
+
+
+def numpy_clip(
+    a: Any, a_min: Any = NOT_GIVEN, a_max: Any = NOT_GIVEN, out: Any = None, **keywords: Any
+) -> Any:
+    x = lazy(np.asarray(a) if np.isscalar(a) else a)
+    if a_min is NOT_GIVEN and a_max is NOT_GIVEN:
+        return x.clip(out=out, **keywords)
+    if a_min is NOT_GIVEN or a_max is NOT_GIVEN:
+        raise TypeError("clip takes both a_min and a_max, of which either may be None")
+    if "min" in keywords or "max" in keywords:
+        raise ValueError("clip takes a_min and a_max, or min and max, but not both pairs")
+    return x.clip(a_min, a_max, out, **keywords)
+
+
+def numpy_astype(x: Expr, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Expr:
+    if device not in (None, "cpu"):
+        raise ValueError(f"NumPy has no device {device!r}: give eval() a backend")
+    return x.astype(dtype, copy=copy)
+
+
+def numpy_reshape(a: Expr, shape: Any = None, order: Any = "C", **keywords: Any) -> Expr:
+    """NumPy 2.0 calls the shape `newshape`."""
+    return a.reshape(keywords.pop("newshape") if shape is None else shape, order=order, **keywords)
+
+
+FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.einsum: numpy_einsum,
+    np.tensordot: tensordot,
+    np.where: numpy_where,
+    np.clip: numpy_clip,
+    np.sum: as_method(Expr.sum),
+    np.prod: as_method(Expr.prod),
+    np.min: as_method(Expr.min),
+    np.amin: as_method(Expr.min),
+    np.max: as_method(Expr.max),
+    np.amax: as_method(Expr.max),
+    np.mean: as_method(Expr.mean),
+    np.real: lambda val: val.real,
+    np.imag: lambda val: val.imag,
+    np.astype: numpy_astype,
+    np.transpose: lambda a, axes=None: a.transpose(axes),
+    np.matrix_transpose: lambda x: x.mT,
+    np.swapaxes: as_method(Expr.swapaxes),
+    np.reshape: numpy_reshape,
+    np.broadcast_to: lambda array, shape, subok=False: array.broadcast_to(shape),
+    np.diagonal: as_method(Expr.diagonal),
+    np.squeeze: as_method(Expr.squeeze),
+    np.expand_dims: as_method(Expr.unsqueeze),
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+    np.size: lambda a, axis=None: math.prod(a.shape[at] for at in a._axes(axis)),
+}
+
+
+def apply_function(function: Callable[..., Any], args: Any, keywords: dict[str, Any]) -> Any:
+    """`__array_function__`."""
+    if function not in FUNCTIONS:
+        return NotImplemented
+    given = {name: value for name, value in keywords.items() if value is not NOT_GIVEN}
+    return FUNCTIONS[function](*args, **given)
