@@ -33,6 +33,17 @@ if(EINKERN_TESTS)
                    ${Python_EXECUTABLE} -m pytest --quiet)
   # It takes the longest, so it starts first.
   set_tests_properties(python PROPERTIES LABELS python COST 1000)
+  # A device compiles hundreds of kernels for the sweep, so it is slow there, and comes in parts.
+  foreach(device opencl cuda)
+    foreach(part one_operand two_operands casts reductions)
+      set(name slow_sweep_${part}_on_${device})
+      add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+               COMMAND ${CMAKE_COMMAND} -E env ${test_environment} ${on_double}
+                       PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} EINKERN_SWEEP=${device}
+                       ${Python_EXECUTABLE} -m pytest --quiet python/tests/test_lazy_sweep.py -k ${part})
+      set_tests_properties(${name} PROPERTIES LABELS slow COST 900)
+    endforeach()
+  endforeach()
   foreach(file cli/test_interchange test_manual released/test_python_0_1)
     string(REGEX REPLACE "/?test" "" name ${file})
     string(REGEX REPLACE "^_" "" name ${name})
