@@ -110,9 +110,14 @@ def powers_agree(actual, expected, x, y):
     error = 8 * np.finfo(expected.dtype).eps * (1 + abs(y) * abs(np.log(x)))
     is_whole = (y == np.round(y.real)) & (abs(y) < 100)
     is_lost = np.isfinite(x) & (x != 0) & np.isfinite(y) & ~(error < 0.1) & ~is_whole
-    size = np.exp((y * np.log(x)).real.astype(np.longdouble))  # one part may have overflowed
+    size = np.exp((y * np.log(x)).real.astype(np.longdouble))
     slack = np.where(np.isfinite(error) & ~is_whole, error * size, 0)
-    return agree(actual, expected, 4, slack, signs=False) | is_lost
+    largest = np.finfo(expected.dtype).max  # within the slack, a part may or may not overflow
+    bounded = (
+        np.clip(z.view(largest.dtype), -largest, largest).view(z.dtype) for z in (actual, expected)
+    )
+    is_near = agree(*bounded, 4, slack, signs=False) & (slack > 0)
+    return agree(actual, expected, 4, signs=False) | is_near | is_lost
 
 
 @pytest.mark.parametrize("left", TYPES, ids=str)
