@@ -413,17 +413,17 @@ def as_peers(*operands: Any, use: Use = "combined") -> list[Expr]:
 
 
 def elementwise(op: Op, *operands: Any) -> Expr:
-    if op is Op.power and isinstance(operands[1], np.integer):  # as a number, it is checked now
-        base = lazy(operands[0])
-        if (dtype := promote([base.dtype, operands[1].dtype])).kind in "iu":
-            operands = base.astype(dtype), int(operands[1])
+    if op is Op.power and isinstance(operands[1], np.integer | np.floating):
+        # As a number, a negative exponent is refused now, and 2 and 0.5 take their short cuts.
+        base, exponent = lazy(operands[0]), operands[1]
+        operands = base.astype(promote([base.dtype, exponent.dtype])), exponent.item()
     exprs = as_peers(*operands, use=USES.get(op, "combined"))
     return Expr(_einkern.elementwise(op.value, *(expr._node for expr in exprs)), home_of(exprs))
 
 
 def where(condition: Any, x: Any, y: Any) -> Expr:
     """numpy.where, as an expression: x where the condition is true, and y elsewhere."""
-    exprs = lazy(condition), *as_peers(x, y)
+    exprs = lazy(bool(condition) if type(condition) is int else condition), *as_peers(x, y)
     return Expr(_einkern.where(*(expr._node for expr in exprs)), home_of(exprs))
 
 

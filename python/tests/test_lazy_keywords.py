@@ -26,6 +26,8 @@ CALLS = {
     "large maximum": lambda x: np.maximum(x, 2**64 - 1),
     "large choice": lambda x: np.where(MASK, x * 1.0, -(10**25)),
     "scalar exponent": lambda x: x ** np.int16(3),
+    "scalar root": lambda x: x ** np.float32(0.5),
+    "large condition": lambda x: np.where(10**20, x, 0),
     "clip widely": lambda x: np.clip(x, -(10**20), 1000),
     "clip beyond": lambda x: np.clip(x, 300, 400),
     "clip to a float": lambda x: np.clip(x, 300, 400.0),
