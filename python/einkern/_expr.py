@@ -96,7 +96,7 @@ def logical(op: Op) -> Callable[["Expr", Any], "Expr"]:
 
 def total(reduction: Reduction) -> Callable[..., Result]:
     def method(
-        x: "Expr",
+        self: "Expr",
         axis: Axis = None,
         dtype: DTypeLike | None = None,
         out: Any = None,
@@ -104,21 +104,21 @@ def total(reduction: Reduction) -> Callable[..., Result]:
         initial: Any = None,
         where: Any = True,
     ) -> Result:
-        return x._reduce(reduction, axis, dtype, out, keepdims, initial, where)
+        return self._reduce(reduction, axis, dtype, out, keepdims, initial, where)
 
     return method
 
 
 def extreme(reduction: Reduction) -> Callable[..., Result]:
     def method(
-        x: "Expr",
+        self: "Expr",
         axis: Axis = None,
         out: Any = None,
         keepdims: bool = False,
         initial: Any = None,
         where: Any = True,
     ) -> Result:
-        return x._reduce(reduction, axis, None, out, keepdims, initial, where)
+        return self._reduce(reduction, axis, None, out, keepdims, initial, where)
 
     return method
 

@@ -66,11 +66,12 @@ static number divide(number x, number y) {
 static number whole_power(number x, int exponent) {
     number power = 1;
     bool has_begun = exponent < 0 || exponent > 3;
-    for (int left = exponent < 0 ? -exponent : exponent; left; left >>= 1, x = times(x, x))
-        if (left & 1) {
+    for (int left = exponent < 0 ? -exponent : exponent; left; left >>= 1) {
+        if (left & 1)
             power = has_begun ? times(power, x) : x;
-            has_begun = true;
-        }
+        has_begun |= left & 1;
+        x = times(x, x);
+    }
     return exponent < 0 ? divide(1, power) : power;
 }
 
