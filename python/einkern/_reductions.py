@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._casting import promote
-from ._expr import Axis, Expr, Op, Reduction, as_mask, elementwise, lazy, where, write_out
+from ._expr import Axis, Expr, Op, Reduction, as_mask, elementwise, home_of, lazy, where, write_out
+from ._meaning import check_plain
 from ._operands import as_output
 from ._types import kind_rank
 
@@ -34,13 +35,14 @@ def fold(
         terms = x if mask is None else where(mask, x, reduction is Reduction.prod)
         return plainly(reduction, terms, axes, keepdims)
 
+    check_plain(initial)
     summed = plainly(Reduction.sum, x, axes, keepdims)  # only for its shape and type
     dtype = summed.dtype if has_identity else x.dtype
     first = initial.astype(dtype) if isinstance(initial, Expr) else lazy(np.array(initial, dtype))
     if first.ndim:
         raise ValueError(f"initial must be one number, but has the shape {first.shape}")
     if any(x.shape[axis] == 0 for axis in axes):
-        return x._with(first.broadcast_to(summed.shape)._node)
+        return Expr(first.broadcast_to(summed.shape)._node, home_of([x, first]))
     if mask is not None and not has_identity:
         x, mask = where(mask, x, first), None
     return elementwise(JOINS[reduction], first, fold(reduction, x, axes, keepdims, None, mask))

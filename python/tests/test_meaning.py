@@ -130,6 +130,8 @@ def test_a_scalar_with_a_meaning_is_refused():
         lambda x: blas.scal(x, np.ones(2)),
         lambda x: einkern.empty(2).fill(x),
         lambda x: lazy(SQUARE) + x,
+        lambda x: lazy(SQUARE).sum(initial=x),
+        lambda x: lazy(SQUARE).clip(x),
     ]:
         for scalar in (np.ma.masked, np.array(2.0).view(Metres)):
             with pytest.raises(TypeError, match="bare numbers"):
