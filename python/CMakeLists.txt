@@ -41,7 +41,7 @@ if(EINKERN_TESTS)
                COMMAND ${CMAKE_COMMAND} -E env ${test_environment} ${on_double}
                        PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} EINKERN_SWEEP=${device}
                        ${Python_EXECUTABLE} -m pytest --quiet python/tests/test_lazy_sweep.py -k ${part})
-      set_tests_properties(${name} PROPERTIES LABELS slow COST 900)
+      set_tests_properties(${name} PROPERTIES LABELS slow COST 900 TIMEOUT 3600)
     endforeach()
   endforeach()
   foreach(file cli/test_interchange test_manual released/test_python_0_1 released/test_stored_0_1)
