@@ -372,6 +372,11 @@ class Expr(AsNumber):
         return apply_function(function, args, keywords)
 
 
+def number(value: complex) -> Expr:
+    """It takes the type of what it meets."""
+    return Expr(_einkern.number(value), Home())
+
+
 def lazy(array: Any) -> Expr:
     """An expression that reads an array, a Tensor or a DLPack tensor each time it is evaluated.
 
@@ -381,8 +386,10 @@ def lazy(array: Any) -> Expr:
     """
     if isinstance(array, Expr):
         return array
+    if type(array) is complex and array.imag == 0:  # which the library would take for a real number
+        return number(array).astype(complex)
     if type(array) in (float, complex) or (type(array) is int and -(2**63) <= array < 2**63):
-        return Expr(_einkern.number(array), Home())
+        return number(array)
     if _pytorch.is_flagged(array):  # the flags become operations on the memory as it is
         check_plain(array)
         return lazy(array.conj()).conj() if array.is_conj() else -lazy(array._neg_view())
@@ -405,7 +412,7 @@ def as_peers(*operands: Any, use: Use = "combined") -> list[Expr]:
     if complex not in map(type, operands):
         return exprs
     return [
-        expr
+        number(operand)
         if type(operand) is complex and len(set(map(type, operands))) > 1
         else expr.astype(promote([expr.dtype, np.dtype("F" if kind_rank(expr.dtype) > 1 else "D")]))
         for expr, operand in zip(exprs, operands, strict=True)

@@ -262,3 +262,7 @@ def test_a_function_checks_its_inputs():
         x.eval()
     with pytest.raises(ValueError, match="no placeholder"):
         einkern.compile(x, x + 1)
+
+
+def test_a_complex_number_stays_complex_without_an_imaginary_part():
+    assert lazy(-4 + 0j).sqrt().eval() == 2j

@@ -44,7 +44,7 @@ a, c = np.ones((2, 120, 120))
 for _ in range(5):
     einkern.matmul(a, a)
 if os.fork() == 0:
-    einkern.einsum("ij->ji", a)
+    einkern.einsum("ij->ji", a, order="C")
     raise SystemExit
 os.wait()
 one, n, blas = ctypes.c_double(1), 120, ctypes.CDLL({str(DROP_IN)!r})
