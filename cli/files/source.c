@@ -3,6 +3,8 @@
 
 #include "mapping.h"
 
+#include <einkern/view.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -43,11 +45,21 @@ outcome source_open(const char *path, source *file) {
     return DONE;
 }
 
+/* realloc() would promise more than a cgroup's limit leaves, so the library is asked first. */
+static bool has_room_for(size_t bytes) {
+    void *trial = NULL;
+    const ek_status status = ek_allocate(bytes, &trial);
+    ek_free(trial);
+    return status == EK_OK;
+}
+
 static outcome grow(source *file, uint64_t wanted) {
-    enum { FIRST_CAPACITY = 4096 };
-    const size_t doubled = 2 * file->capacity < wanted ? 2 * file->capacity : (size_t)wanted;
-    const size_t capacity = doubled > FIRST_CAPACITY ? doubled : FIRST_CAPACITY;
-    char *const larger = realloc(file->bytes, capacity);
+    enum { FIRST_CAPACITY = 4096, LARGEST_STEP = 64 << 20 };
+    const size_t step = file->capacity < LARGEST_STEP ? file->capacity : LARGEST_STEP;
+    const size_t next = file->capacity + step < wanted ? file->capacity + step : (size_t)wanted;
+    const size_t capacity = next > FIRST_CAPACITY ? next : FIRST_CAPACITY;
+    char *const larger =
+        has_room_for(capacity - file->capacity) ? realloc(file->bytes, capacity) : NULL;
     if (!larger)
         return FAIL(FAILED, "%s: out of memory after its first %zu bytes", file->name, file->size);
     file->bytes = larger;
