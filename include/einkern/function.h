@@ -2,8 +2,9 @@
  *
  * Named extents are learnt from the inputs of each call. A function keeps its choices and its
  * memory for each of the latest 64 combinations of their buckets (see ek_bucket_length()). On the
- * CPU, a call in a bucket that it has seen allocates nothing, but for once after the destruction of another
- * function or plan with over 32 MiB of intermediates, whose memory it shared. Any number of threads may call one.
+ * CPU, a call in a bucket that it has seen allocates nothing, but for once after the destruction of
+ * another function or plan with over 32 MiB of intermediates, whose memory it shared. Any number of
+ * threads may call one.
  */
 #ifndef EINKERN_FUNCTION_H
 #define EINKERN_FUNCTION_H

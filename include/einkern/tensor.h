@@ -6,8 +6,8 @@
  * the work and returns. Nothing comes back to the host until it is accessed there.
  *
  * Any number of threads may read a storage at once. A write must not overlap in time with another
- * use of the same elements, as with any memory, but threads may write different elements at once, in
- * any contexts. A tensor may outlive the contexts that used it. */
+ * use of the same elements, as with any memory, but threads may write different elements at once,
+ * in any contexts. A tensor may outlive the contexts that used it. */
 #ifndef EINKERN_TENSOR_H
 #define EINKERN_TENSOR_H
 
@@ -76,8 +76,8 @@ typedef enum ek_access {
     /* As EK_READ, and makes the other copies stale. */
     EK_READ_WRITE = 3,
     /* As EK_READ_WRITE, for good: another library will read and write that copy between calls.
-     * From now on an operation elsewhere fetches it first, and writes its own elements back. Freeing a shared copy on a device waits for
-     * all of that device's queues. */
+     * From now on an operation elsewhere fetches it first, and writes its own elements back.
+     * Freeing a shared copy on a device waits for all of that device's queues. */
     EK_SHARE = 4
 } ek_access;
 

@@ -58,7 +58,7 @@ class Function:
             lambda output: self._compiled.run(natives, output),
             self._compiled.result_shape(natives),
             self._dtype,
-            self._home._replace(has_tensor=has_tensor),
+            Home(self._home.backend, has_tensor, self._home.upkeep),
             out,
             self._is_fortran,
         )

@@ -193,7 +193,8 @@ class Expr(AsNumber):
         Returns:
             `out`, or a new array, or a scalar for rank 0; or a Tensor if it reads one.
         """
-        home = self._home._replace(backend=backend or self._home.backend or backend_of([out], None))
+        own_backend, has_tensor, upkeep = self._home
+        home = Home(backend or own_backend or backend_of([out], None), has_tensor, upkeep)
         dtype, shape = self._node.layout()
         if any(map(_einkern.extent_name, shape)):
             raise ValueError(f"the shape {self.shape} has a name, so compile the expression")
@@ -394,8 +395,9 @@ def lazy(array: Any) -> Expr:
         check_plain(array)
         return lazy(array.conj()).conj() if array.is_conj() else -lazy(array._neg_view())
     operand, upkeep = as_kept(array)
-    is_tensor = isinstance(operand, Tensor)
-    home = Home(backend_of([operand], None), is_tensor, upkeep)
+    home = (
+        Home(operand.backend, True, upkeep) if isinstance(operand, Tensor) else Home(upkeep=upkeep)
+    )
     return Expr(_einkern.leaf(native(operand)), home)
 
 

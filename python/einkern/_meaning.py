@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _pytorch
+from . import _einkern, _pytorch
 
 NUMPY_HOOKS = ("__array_ufunc__", "__array_function__")
 ARITHMETIC = tuple(
@@ -74,6 +74,9 @@ def own_operation(kind: type) -> str | None:
     return first_defined(extensions, NUMPY_HOOKS + ARITHMETIC + METHODS) or (
         None if needs_hooks else first_defined(classes, NUMPY_HOOKS)
     )
+
+
+_einkern.set_judge(own_operation)  # for the calls that stay in C
 
 
 def check_plain(value: Any) -> None:

@@ -110,6 +110,8 @@ def as_output(out: Any) -> Operand:
 
 def as_kept(operand: Any) -> tuple[Operand, Upkeep | None]:
     """An addressable input that is to be read later, and what must be done before each reading."""
+    if type(operand) is np.ndarray and _einkern.is_addressable(operand):
+        return operand, None
     array = as_array(operand)
     check = array._check_memory if isinstance(array, Tensor) else _pytorch.watch_memory(operand)
     watched = None if check is None else Upkeep((check,))

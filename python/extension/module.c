@@ -44,6 +44,7 @@ static PyMethodDef functions[] = {
     {"format_count", py_format_count, METH_VARARGS, NULL},
     {"from_dlpack", py_from_dlpack, METH_VARARGS, NULL},
     {"get_num_threads", py_get_num_threads, METH_NOARGS, get_num_threads_doc},
+    {"set_judge", py_set_judge, METH_O, NULL},
     {"is_addressable", py_is_addressable, METH_O, NULL},
     {"is_supported", py_is_supported, METH_O, NULL},
     {"join_stream", py_join_stream, METH_VARARGS, NULL},

@@ -148,9 +148,29 @@ static bool set_view(operands *tensors, int32_t index, void *data, const PyArray
     return true;
 }
 
+/* own_operation() of _meaning.py, which gives None for a type that means only its numbers. */
+static PyObject *judge;
+
+PyObject *py_set_judge(PyObject *Py_UNUSED(module), PyObject *function) {
+    Py_XSETREF(judge, Py_NewRef(function));
+    Py_RETURN_NONE;
+}
+
+static bool is_plain_array(PyObject *object) {
+    if (PyArray_CheckExact(object))
+        return true;
+    if (!judge || !PyArray_Check(object))
+        return false;
+    PyObject *const operation = PyObject_CallOneArg(judge, (PyObject *)Py_TYPE(object));
+    const bool is_plain = operation == Py_None;
+    Py_XDECREF(operation);
+    PyErr_Clear();
+    return is_plain;
+}
+
 bool view_in_place(operands *tensors, int32_t index, PyObject *object) {
     PyArrayObject *const array = (PyArrayObject *)object;
-    return PyArray_CheckExact(object) && PyArray_ISALIGNED(array) &&
+    return is_plain_array(object) && PyArray_ISALIGNED(array) &&
            set_view(tensors, index, PyArray_DATA(array), PyArray_DESCR(array), PyArray_NDIM(array),
                     PyArray_DIMS(array), PyArray_STRIDES(array));
 }

@@ -54,7 +54,7 @@ void release_operands(operands *tensors);
 
 /* Sets one view, if `object` is an array that the library can address where it lies: of a known
  * type, in the machine's byte order, aligned, and with strides of whole elements. Otherwise it is
- * false, and raises nothing. So it is for a subclass of ndarray: _meaning.py judges those. */
+ * false, and raises nothing. So it is for a subclass with a meaning of its own. */
 bool view_in_place(operands *tensors, int32_t index, PyObject *object);
 
 /* The same for the output, which must be writeable too. */
@@ -74,6 +74,7 @@ bool check_writeable(operands *tensors, PyObject *output);
 /* Whether two views differ in nothing but their data. */
 bool same_layout(const ek_view *a, const ek_view *b);
 
+PyObject *py_set_judge(PyObject *module, PyObject *function);
 PyObject *py_is_supported(PyObject *module, PyObject *dtype);
 PyObject *py_is_addressable(PyObject *module, PyObject *array);
 

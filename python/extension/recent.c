@@ -40,8 +40,8 @@ static void replace(struct slot *slot, kept_plan *kept) {
     let_go(old);
 }
 
-void write_key(const operation *what, const operands *tensors, const PyArray_Descr *first,
-               call_key *key) {
+void write_key(const operation *what, bool takes_a_view, const operands *tensors,
+               const PyArray_Descr *first, call_key *key) {
     key->length = 0;
     if ((what->kind != EINSUM && what->kind != MATMUL) || tensors->count >= FEW_VIEWS)
         return;
@@ -54,7 +54,7 @@ void write_key(const operation *what, const operands *tensors, const PyArray_Des
         return;
 
     uint64_t *word = key->words;
-    *word++ = what->kind;
+    *word++ = (uint64_t)what->kind << 1 | takes_a_view;
     *word++ = (uintptr_t)first; /* if it matters, the plan holds it, and so it is not reused */
     word[text_words - 1] = 0;
     memcpy(word, text, letters);

@@ -12,9 +12,9 @@ typedef struct call_key {
 } call_key;
 
 /* The inputs must have been viewed. A result may inherit the very dtype of the first, with its
- * metadata. */
-void write_key(const operation *what, const operands *tensors, const PyArray_Descr *first,
-               call_key *key);
+ * metadata. A call that `takes_a_view` must not meet the plan of one that asked for a copy. */
+void write_key(const operation *what, bool takes_a_view, const operands *tensors,
+               const PyArray_Descr *first, call_key *key);
 
 /* False if the call has no plan yet. Otherwise *result is a new array, or NULL with an exception.
  */

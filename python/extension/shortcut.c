@@ -183,18 +183,19 @@ static PyObject *prepare(const request *asked, operands *tensors) {
 /* These two are false if they decline. Otherwise *result is the call's, or NULL with its exception
  * set. */
 static bool compute(const request *asked, operands *tensors, PyObject **result) {
+    call_key key;
+    key.length = 0;
+    if (!asked->out)
+        write_key(&asked->what, asked->takes_a_view, tensors,
+                  PyArray_DESCR((PyArrayObject *)asked->inputs[0]), &key);
+    if (run_recent(&key, tensors, result))
+        return true;
     if (asked->takes_a_view && asked->count == 1 && !asked->out) {
         *result = einsum_view(&asked->what, (PyArrayObject *)asked->inputs[0]);
         if (*result != Py_None)
             return *result != NULL;
         Py_DECREF(*result);
     }
-    call_key key;
-    key.length = 0;
-    if (!asked->out)
-        write_key(&asked->what, tensors, PyArray_DESCR((PyArrayObject *)asked->inputs[0]), &key);
-    if (run_recent(&key, tensors, result))
-        return true;
     *result = prepare(asked, tensors);
     if (!*result)
         return false;

@@ -55,6 +55,9 @@ def test_asking_for_more_than_a_view_gives_a_copy(options):
         assert not np.shares_memory(result, A)
         np.testing.assert_array_equal(result, options.get("alpha", 1) * A.T)
     assert not np.shares_memory(einkern.plan("ij->ji", A)(A), A)
+    for _ in range(9):  # often enough to be given a plan
+        assert not np.shares_memory(einkern.einsum("ij->ji", A, **options), A)
+    assert np.shares_memory(einkern.einsum("ij->ji", A), A)
 
 
 def test_with_optimize_the_default_casting_narrows_into_out():
