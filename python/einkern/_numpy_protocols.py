@@ -25,7 +25,8 @@ def numpy_einsum(*operands: Any, out: Any = None, **keywords: Any) -> Any:
         return result
     if keywords.get("dtype") is None:
         keywords["dtype"] = promote([result.dtype, as_output(out).dtype])
-    return write_out(einsum(*operands, **keywords), out, keywords.get("casting", "safe"))
+    by_default = "safe" if keywords.get("optimize", False) is False else "same_kind"
+    return write_out(einsum(*operands, **keywords), out, keywords.get("casting", by_default))
 
 
 def numpy_where(condition: Any, /, *choices: Any) -> Expr:

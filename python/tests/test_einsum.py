@@ -64,6 +64,9 @@ def test_with_optimize_the_default_casting_narrows_into_out():
     out = np.empty((3, 7), "f4")
     assert einkern.einsum("ij,jk", A, B, out=out, optimize=True) is out
     np.testing.assert_allclose(out, A @ B, rtol=1e-6)
+    out[...] = 0
+    np.einsum("ij,jk", einkern.lazy(A), B, out=out, optimize=True)
+    np.testing.assert_allclose(out, A @ B, rtol=1e-6)
     assert einkern.einsum("i,i", [2.0], [3.0], out=np.array(0), optimize=True) == 6
     for options in [
         {"out": np.empty((7, 3), "f4")},
