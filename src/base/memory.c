@@ -25,7 +25,7 @@ static ek_status find_room(size_t bytes, int64_t *room) {
     sysinfo(&system);
     if (bytes / system.mem_unit > system.totalram + system.totalswap)
         return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate %zu bytes", bytes);
-    if ((bytes_since_look += bytes) < BYTES_BETWEEN_LOOKS)
+    if (atomic_fetch_add(&bytes_since_look, bytes) + bytes < BYTES_BETWEEN_LOOKS)
         return EK_OK;
     *room = ek_cgroup_free_bytes("", (int64_t)system.freeswap * system.mem_unit);
     bytes_since_look = *room - (int64_t)bytes < BYTES_BETWEEN_LOOKS ? BYTES_BETWEEN_LOOKS : 0;
