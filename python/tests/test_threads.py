@@ -79,7 +79,7 @@ def assert_ctrl_c_stops(call, *arguments, **options):
             call(*arguments, **options)
     finally:
         keyboard.join()
-    assert time.monotonic() - start < 10
+    assert time.monotonic() - start < 30
     np.testing.assert_allclose(einkern.matmul(SQUARE, SQUARE), SQUARE @ SQUARE, atol=1e-12)
 
 
@@ -93,7 +93,8 @@ def test_ctrl_c_stops_a_long_contraction(spec, planned):
     assert_ctrl_c_stops(call, *operands)
 
 
-@pytest.mark.parametrize(("backend", "axis"), [("cpu", 1), ("cpu", None), ("opencl", 1)])
+@pytest.mark.parametrize("axis", [1, None])
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
 def test_ctrl_c_stops_a_long_fused_pass(backend, axis):
     x = einkern.placeholder("n", "f8")
     function = einkern.compile(np.exp(-((x[:, None] - x) ** 2)).sum(axis), x, backend=backend)

@@ -21,6 +21,8 @@ void ek_gpu_bind_map(const ek_map_call *call, ek_launch *launch, ek_gpu_map *giv
     }
 }
 
+enum { MOST_FILLINGS = 1 << 14 };
+
 /* How a map is divided among blocks, but for its parts. */
 typedef struct {
     ek_block_size size;
@@ -41,10 +43,15 @@ static division divide(const ek_gpu_planner *planner, const ek_map *map) {
     return made;
 }
 
+/* Enough parts to fill the device. A long map fills it many times over, since it can be cancelled
+ * only between launches. */
 int64_t ek_gpu_count_parts(const ek_device *device, const ek_map *map) {
     const ek_gpu_planner planner = {.sizes = &device->sizes};
     const division whole = divide(&planner, map);
-    const int64_t to_fill = ek_gpu_size(&planner, GPU_GRID_MIN_BLOCKS) / whole.blocks.blocks;
+    const int64_t fillings =
+        ek_min(1 + ek_map_flops(map) / ek_gpu_size(&planner, GPU_PROGRESS_FLOPS), MOST_FILLINGS);
+    const int64_t to_fill =
+        fillings * ek_gpu_size(&planner, GPU_GRID_MIN_BLOCKS) / whole.blocks.blocks;
     return ek_max(
         ek_min(to_fill, whole.depth / whole.lanes / ek_gpu_size(&planner, GPU_SPLIT_MIN_DEPTH)), 1);
 }

@@ -25,8 +25,8 @@ typedef struct {
     ek_block_count first_blocks; /* in the first if there is a callback; 0 for a short call */
     ek_progress_fn progress;     /* or NULL */
     void *progress_data;
-    double fraction_before,
-        fraction; /* the parts of the call that precede the pass, and that it is */
+    /* The shares of the whole call that come before the pass, and that are the pass. */
+    double fraction_before, fraction;
 } ek_gpu_pace;
 
 typedef struct {
