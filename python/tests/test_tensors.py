@@ -188,6 +188,17 @@ def test_a_write_from_elsewhere_sends_only_its_own_elements_to_a_shared_device(i
     del exported
 
 
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("index", [np.s_[:5, :5], np.s_[9::-2, 1:6], np.s_[:3:-1, 9::-2]])
+def test_a_triangle_comes_back_to_its_own_places_with_any_strides(index, lower):
+    a, inside = whole(5, 3), (np.tril if lower else np.triu)(np.ones((5, 5), bool))
+    for wrap in (np.asarray, lambda array: einkern.asarray(array, backend="cpu")):
+        actual, expected = whole(9, 10), whole(9, 10)
+        einkern.blas.syrk(a, lower=lower, beta=1, out=wrap(actual)[index], backend="cuda")
+        expected[index] += inside * (a @ a.T)
+        assert_array_equal(actual, expected)
+
+
 def test_swap_refuses_an_overlap_wherever_it_runs(backend):
     array = whole(5)
     for vector in (array, einkern.asarray(array, backend="cpu")):

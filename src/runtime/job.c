@@ -37,7 +37,8 @@ typedef struct {
     ek_region found[EK_OPERANDS]; /* each one's span, in the outermost buffer that has it */
     ek_region given[EK_OPERANDS]; /* the same before any transfer, with a storage for a buffer */
     void *staged[EK_OPERANDS];    /* buffers that stand in for host memory */
-    ek_write writes[EK_OPERANDS]; /* to managed tensors */
+    ek_region staged_from[EK_OPERANDS]; /* the spans of host memory that they stand in for */
+    ek_write writes[EK_OPERANDS];       /* to managed tensors */
     void *factor_copies[EK_FACTORS];
 } binding;
 
@@ -122,6 +123,7 @@ static ek_status move_on_host(const binding *bound, int operand, void *dense, bo
 
 /* Gives host memory a buffer on the device. Gaps are never read, nor transferred. */
 static ek_status stage(binding *bound, int operand, ek_region host) {
+    bound->staged_from[operand] = host;
     const void *contents = ek_advance(host.buffer, host.offset);
     void *dense = NULL;
     ek_status status = EK_OK;
@@ -149,7 +151,7 @@ static ek_status stage(binding *bound, int operand, ek_region host) {
  * leave neither them nor the new ones. */
 static ek_status unstage(const binding *bound, int operand) {
     const ek_job *const job = bound->job;
-    const ek_region host = span_in(bound, operand, job->call->data[operand], 0);
+    const ek_region host = bound->staged_from[operand];
     if (!reads(bound, operand) && ek_problem_is_gapless(job->problem, operand))
         return ek_space_download(bound->space, bound->call.queue, (char *)host.buffer + host.offset,
                                  bound->found[operand]);
