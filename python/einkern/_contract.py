@@ -9,7 +9,7 @@ from . import _einkern
 from ._casting import readable_as, stores_as_cast
 from ._operands import Operand, addressable, backend_of, is_addressable
 from ._options import Options
-from ._tensor import Tensor, native
+from ._tensor import Tensor, native, new_tensor
 from ._types import DType, Shape
 
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ def new_result(
     """A tensor if any operand is one, else an array."""
     if not any(isinstance(operand, Tensor) for operand in operands):
         return _einkern.empty(shape, dtype, fortran_order)
-    tensor = Tensor(_einkern.Handle(shape[::-1] if fortran_order else shape, dtype), backend)
-    return tensor.T if fortran_order else tensor
+    return new_tensor(shape, dtype, backend, fortran_order)
 
 
 def contract(

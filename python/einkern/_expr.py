@@ -19,7 +19,7 @@ from ._integers import Use, stand_in
 from ._meaning import check_plain
 from ._operands import as_kept, as_output, backend_of, is_addressable, scalar_or_array
 from ._options import Order, integers, is_fortran_order
-from ._tensor import AsNumber, Tensor, native
+from ._tensor import AsNumber, Tensor, native, new_tensor
 from ._types import Array, DType, Shape, kind_rank, supported
 from ._upkeep import Upkeep, joined
 
@@ -491,8 +491,7 @@ def deliver(
     if home.upkeep is not None:
         home.upkeep.run()
     if out is None and home.has_tensor:
-        tensor = Tensor(_einkern.Handle(shape[::-1] if is_fortran else shape, dtype), home.backend)
-        tensor = tensor.T if is_fortran else tensor
+        tensor = new_tensor(shape, dtype, home.backend, is_fortran)
         write(tensor._handle)
         return tensor
     if out is None:

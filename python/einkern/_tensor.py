@@ -259,6 +259,12 @@ class Tensor(AsNumber):
         return capsule
 
 
+def new_tensor(shape: Shape, dtype: DType, backend: str | None, fortran_order: bool) -> Tensor:
+    """A dense tensor that has not been written."""
+    tensor = Tensor(_einkern.Handle(shape[::-1] if fortran_order else shape, dtype), backend)
+    return tensor.T if fortran_order else tensor
+
+
 def copy_of(array: Array, backend: str | None) -> Tensor:
     """A tensor with a copy of the elements, which stays on the host until a device needs it."""
     handle = _einkern.Handle(array.shape, supported(array.dtype))
