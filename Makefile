@@ -64,7 +64,8 @@ GPU_PYTHON ?= python3
 
 gpu-check:
 	@$(call build,build/gpu,-DEINKERN_PYTHON=ON -DPython_EXECUTABLE="$$(command -v $(GPU_PYTHON))")
-	PYTHONPATH=build/gpu/python:bench $(GPU_PYTHON) -m devices.cuda build/gpu/einkern $(BACKEND)
+	PYTHONPATH=build/gpu/python:bench $(GPU_PYTHON) -m devices.cuda build/gpu/einkern \
+	    $(BACKEND:%=--backend %) $(PARTS)
 
 clean:
 	rm -rf build

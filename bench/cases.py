@@ -155,6 +155,13 @@ def einsum_case(row: dict[str, str], dtype: str) -> Case:
     return Case(name, dtype, flops, elements, f"{dtype} {spec} {extents}", weighs_memory=large)
 
 
+def cases_from_rows(rows: str, dtype: str) -> list[Case]:
+    """From lines of a name, a spec and its sizes."""
+    fields = ("name", "spec", "sizes")
+    lines = rows.strip().splitlines()
+    return [einsum_case(dict(zip(fields, line.split(), strict=True)), dtype) for line in lines]
+
+
 def inference_case(row: dict[str, str]) -> Case:
     """The encoder's m is its batch, and its n the number of tokens."""
     task, dtype, (m, n, k) = row["task"], row["weights"], (int(row[size]) for size in "mnk")

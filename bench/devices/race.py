@@ -69,9 +69,11 @@ def race(
     cases: Iterable[Case],
     prepare: Callable[[Case], tuple[Entrant, Entrant]],
     rounds: int,
+    least: float = 0,
 ) -> Verdict:
-    """`prepare` gives ours and the peer's. The verdict is on the geometric mean."""
-    print(f"\n{what}: GFLOP/s of each, and the peer's time over ours", flush=True)
+    """`prepare` gives ours and the peer's. The geometric mean of the ratios must reach the target,
+    and each of them `least`."""
+    print(f"\n{what}: microseconds of each, our GFLOP/s, the peer's time over ours", flush=True)
     ratios = {}
     for case in cases:
         try:
@@ -79,11 +81,11 @@ def race(
         except (ValueError, RuntimeError, MemoryError) as error:
             return Verdict(what, f"{case.name}: {error}", False)
         ratios[case.name] = theirs / ours
-        rates = (f"{number(case.flops / seconds / 1e9):>8}" for seconds in (ours, theirs))
-        print(f"{case.name:28}{case.dtype:5}", *rates, f"{theirs / ours:7.2f}", flush=True)
+        figures = (f"{number(x):>8}" for x in (ours * 1e6, theirs * 1e6, case.flops / ours / 1e9))
+        print(f"{case.name:28}{case.dtype:5}", *figures, f"{theirs / ours:7.2f}", flush=True)
     mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
     outcome = f"{mean:.2f}x of {len(ratios)} (aim {target}x), worst {ratios[worst]:.2f}x ({worst})"
-    return Verdict(what, outcome, mean >= target)
+    return Verdict(what, outcome, mean >= target and ratios[worst] >= least)
 
 
 def print_table(verdicts: list[Verdict]) -> None:

@@ -1,0 +1,91 @@
+"""The parts of `make gpu-check` that are about right results."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from devices.race import Verdict
+
+WITHOUT_CUBLAS = f"gpu.vendor.min_flops={2**62}"
+SANITIZED = "layout/,shape/,memory/,type/c64,type/f16,type/f64,type/u8"
+SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
+MOST_SECONDS = 420
+CORES = len(os.sched_getaffinity(0))
+TORCH_TESTS = Path(__file__).resolve().parents[2] / "python/tests/frameworks/test_torch_cuda.py"
+
+
+def run_share(command: tuple[str, ...], names: list[str]) -> tuple[int, list[dict[str, Any]]]:
+    """The exit status and the checks of `einkern check --json`, perhaps under a sanitizer."""
+    done = subprocess.run(
+        [*command, ",".join(names)], capture_output=True, text=True, timeout=MOST_SECONDS
+    )
+    report = re.search(r'^\{"checks".*\}$', done.stdout, re.MULTILINE)
+    checks: list[dict[str, Any]] = json.loads(report[0])["checks"] if report else []
+    if done.returncode:
+        failures = [each for each in checks if each["verdict"] == "failed"]
+        others = done.stdout.replace(report[0], "") if report else done.stdout
+        print(*command, flush=True)
+        print(*failures, others[:4000], done.stderr[:4000], sep="\n", flush=True)
+    return done.returncode, checks
+
+
+def check(what: str, command: tuple[str, ...], names: list[str], processes: int) -> Verdict:
+    """Most of the time goes to compiling kernels, so the names are dealt out to processes."""
+    if not shutil.which(command[0]):
+        return Verdict(what, f"there is no {command[0]}", False)
+    with ThreadPoolExecutor(processes) as pool:
+        shares = [names[first::processes] for first in range(min(processes, len(names)))]
+        try:
+            results = list(pool.map(run_share, itertools.repeat(command), shares))
+        except subprocess.TimeoutExpired:
+            return Verdict(what, f"not done in {MOST_SECONDS} s", False)
+    status = max(abs(status) for status, _ in results)
+    passed, failed = (
+        len({each["name"] for _, checks in results for each in checks if each["verdict"] == wanted})
+        for wanted in ("passed", "failed")
+    )
+    outcome = f"{passed} passed, {failed} failed, exit status {status}"
+    return Verdict(what, outcome, status == 0 and passed > 0)
+
+
+def names_of_checks(program: str, *filters: str) -> list[str]:
+    listing = [program, "check", "--json", "--small", "--backend", "cpu", *filters]
+    report = subprocess.run(listing, capture_output=True, check=False).stdout
+    return [each["name"] for each in json.loads(report)["checks"]]
+
+
+def conformance(program: str, backend: str) -> list[Verdict]:
+    command, names = (program, "check", "--json", "--backend", backend), names_of_checks(program)
+    return [
+        check("conformance", command, names, CORES),
+        check("conformance without cuBLAS", (*command, "--param", WITHOUT_CUBLAS), names, CORES),
+    ]
+
+
+def sanitizers(program: str, backend: str) -> list[Verdict]:
+    own = (program, "check", "--json", "--small", "--backend", backend, "--param", WITHOUT_CUBLAS)
+    names = names_of_checks(program, SANITIZED)
+
+    def under(tool: str) -> Verdict:
+        command = ("compute-sanitizer", "--tool", tool, "--error-exitcode", "99", *own)
+        return check(f"compute-sanitizer {tool}", command, names, max(CORES // len(SANITIZERS), 1))
+
+    with ThreadPoolExecutor(len(SANITIZERS)) as pool:
+        return list(pool.map(under, SANITIZERS))
+
+
+def beside_pytorch(_program: str, _backend: str) -> list[Verdict]:
+    """The tests that share memory and streams with PyTorch. One that skips has shown nothing."""
+    pytest = [sys.executable, "-m", "pytest", "--quiet", "--noconftest", "-p", "no:cacheprovider"]
+    done = subprocess.run([*pytest, TORCH_TESTS], capture_output=True, text=True, check=False)
+    if done.returncode:
+        print(done.stdout[-8000:], done.stderr[-4000:], sep="\n", flush=True)
+    summary = (done.stdout or done.stderr).strip().splitlines()[-1]
+    return [Verdict("beside PyTorch", summary, done.returncode == 0 and "skipped" not in summary)]
