@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/memory.h"
+#include "base/process.h"
 
 #include <einkern/units.h>
 #include <einkern/view.h>
 
 #include <string.h>
-#include <unistd.h>
 
 static ek_space *open_spaces;
 
@@ -31,7 +31,7 @@ ek_space *ek_space_find(const char *backend, int index, void *queue) {
 }
 
 ek_space *ek_space_publish(ek_space *space) {
-    space->process = getpid();
+    space->process = ek_process();
     ek_lock();
     ek_space *const earlier = hold_open(space->info.backend, space->info.index,
                                         space->adopted_queue ? space->queue : NULL);
@@ -63,12 +63,12 @@ void ek_space_release(ek_space *space) {
             break;
         }
     ek_unlock();
-    if (is_last && space->process == getpid())
+    if (is_last && space->process == ek_process())
         space->operations->close(space);
 }
 
 ek_status ek_space_check(const ek_space *space) {
-    if (space->process == getpid())
+    if (space->process == ek_process())
         return EK_OK;
     return EK_FAIL(EK_ERROR_BACKEND,
                    "%s was opened before this process was forked, and its driver does not survive "
@@ -115,7 +115,7 @@ ek_status ek_space_allocate(ek_space *space, void *queue, int64_t bytes, const v
 void ek_space_free(ek_space *space, void *queue, void *buffer) {
     if (!space) {
         ek_free(buffer);
-    } else if (buffer && space->process == getpid()) {
+    } else if (buffer && space->process == ek_process()) {
         space->operations->free(space, queue, buffer);
         space->counters[EK_FREES]++;
     }
@@ -152,6 +152,6 @@ ek_status ek_space_wait(ek_space *space, void *queue) {
 }
 
 void ek_space_drain(ek_space *space) {
-    if (space && space->operations->drain && space->process == getpid())
+    if (space && space->operations->drain && space->process == ek_process())
         space->operations->drain(space);
 }

@@ -1,10 +1,10 @@
 /* Opening a driver's shared library. */
 #include "backend/gpu/library.h"
+#include "base/process.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 bool ek_library_load(ek_library *library, const char *file, const char *names, void *pointers) {
     void *const handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
@@ -23,14 +23,14 @@ bool ek_library_load(ek_library *library, const char *file, const char *names, v
         }
         memcpy(pointer, &function, sizeof function);
     }
-    library->process = getpid();
+    library->process = ek_process();
     return true;
 }
 
 ek_status ek_library_check(const ek_library *library, const char *what, const char *remedy) {
     if (library->process == 0)
         return EK_FAIL(EK_ERROR_BACKEND, "cannot load %s (%s); %s", what, library->problem, remedy);
-    if (library->process != getpid())
+    if (library->process != ek_process())
         return EK_FAIL(EK_ERROR_BACKEND,
                        "%s was loaded before this process was forked, and does not survive that: "
                        "start the process afresh, or fork before using the device",
