@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all python demo install bench bench-hazards bench-opencl gpu-check lint format clean \
+.PHONY: all python demo install bench bench-hazards bench-opencl bench-scaling gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
         test-cross test-frameworks test-numpy test-packaging test-examples test-avx512-emulated \
         test-lapack test-pblas test-preload test-scipy test-fuzz
@@ -55,6 +55,9 @@ bench: python
 bench-hazards: python
 	PYTHONPATH=build/python $(VENV)/python bench/hazards.py build/blas/libblas.so.3 $(BACKEND)
 
+bench-scaling: python
+	PYTHONPATH=build/python $(VENV)/python bench/scaling.py $(THREADS)
+
 bench-opencl: python
 	@scripts/need-packages pocl-opencl-icd libclblast1
 	PYTHONPATH=build/python:bench $(VENV)/python -m devices.opencl $(BACKEND)
@@ -64,7 +67,7 @@ GPU_PYTHON ?= python3
 
 gpu-check:
 	@$(call build,build/gpu,-DEINKERN_PYTHON=ON -DPython_EXECUTABLE="$$(command -v $(GPU_PYTHON))")
-	PYTHONPATH=build/gpu/python:bench $(GPU_PYTHON) -m devices.cuda build/gpu/einkern \
+	PYTHONPATH='$(CURDIR)/build/gpu/python:bench' $(GPU_PYTHON) -m devices.cuda build/gpu/einkern \
 	    $(BACKEND:%=--backend %) $(PARTS)
 
 clean:

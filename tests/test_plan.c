@@ -187,7 +187,42 @@ static void the_callers_workspace_is_used_and_must_be_large_enough(void **state)
     tensor_unmap(&workspace);
 }
 
-static void the_workspace_stays_under_64_MiB_for_huge_shapes_on_64_threads(void **state) {
+static void a_large_product_uses_every_thread(void **state) {
+    ek_context *const context = context_for_isa(state);
+    assert_ok(ek_context_set_threads(context, 96));
+    contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(8000, 8000, 8000));
+    c.options.context = context;
+    assert_int_equal(contraction_info(&c).threads, 96);
+    assert_ok(ek_context_set_param(context, "cpu.workspace.max_bytes", 32 << 20));
+    assert_true(contraction_info(&c).workspace_bytes <= 32 << 20);
+    ek_context_destroy(context);
+}
+
+static void a_workspace_of_32_MiB_serves_any_number_of_threads(void **state) {
+    (void)state;
+    ek_context *context;
+    assert_ok(ek_context_create(&(ek_context_options){.threads = 256}, &context));
+    contraction c = contraction_of("ji,kj->ik", EK_F16, EXTENTS(1500, 700, 1500));
+    c.options.context = context;
+    assert_true(contraction_info(&c).workspace_bytes > 32 << 20);
+    contraction_fill(&c);
+    assert_ok(contraction_run(&c));
+    const uint64_t expected = tensor_hash(&c.operands[OUTPUT]);
+    contraction_free(&c);
+
+    tensor workspace = {.dtype = EK_U8, .rank = 1, .shape = {32 << 20}, .strides = {1}};
+    tensor_map(&workspace);
+    c.options.workspace = workspace.data;
+    c.options.workspace_bytes = 32 << 20;
+    contraction_fill(&c);
+    assert_ok(contraction_run(&c));
+    assert_int_equal(tensor_hash(&c.operands[OUTPUT]), expected);
+    contraction_free(&c);
+    tensor_unmap(&workspace);
+    ek_context_destroy(context);
+}
+
+static void the_workspace_has_16_MiB_and_8_for_each_thread_at_most(void **state) {
     enum { VAST = 1 << 19 };
     static const int64_t extents[] = {1, 3, 40, 300, 2000, VAST};
     static const char *const specs[] = {"ij,jk->ik", "ji,kj->ik", "ijb,jkb->ikb", "bij,bjk->bik",
@@ -206,7 +241,8 @@ static void the_workspace_stays_under_64_MiB_for_huge_shapes_on_64_threads(void 
                     continue; /* more than any memory */
                 c.options.context = context;
                 const ek_plan_info info = contraction_info(&c);
-                if (info.workspace_bytes >= 64 << 20)
+                if (info.workspace_bytes > (size_t)(16 + 8 * (info.threads < 2 ? 2 : info.threads))
+                                               << 20)
                     fail_msg("%s of %s, m %lld n %lld k %lld, by %s: %zu bytes", specs[spec],
                              ek_dtype_name(dtypes[type]), (long long)info.m, (long long)info.n,
                              (long long)info.k, info.strategy, info.workspace_bytes);
@@ -277,7 +313,9 @@ int main(void) {
         cmocka_unit_test(a_plans_context_and_accumulator_cannot_be_replaced),
         cmocka_unit_test(a_plan_outlives_its_context_and_ignores_later_settings),
         cmocka_unit_test(the_callers_workspace_is_used_and_must_be_large_enough),
-        FOR_EACH_ISA(the_workspace_stays_under_64_MiB_for_huge_shapes_on_64_threads),
+        cmocka_unit_test(a_workspace_of_32_MiB_serves_any_number_of_threads),
+        FOR_EACH_ISA(a_large_product_uses_every_thread),
+        FOR_EACH_ISA(the_workspace_has_16_MiB_and_8_for_each_thread_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,7 +62,9 @@ typedef struct {
     ek_value alpha, beta;    /* in the accumulator's type */
     /* This run's. It need not be the planned problem's, which is only the one to be fast for. */
     ek_beta_class beta_class;
-    void *workspace; /* as many bytes as the plan asks for, at any alignment */
+    void *workspace; /* at any alignment */
+    /* How many bytes it has fewer than the plan asks for, up to what the plan can spare. */
+    size_t workspace_shortfall;
     ek_progress_fn progress;
     void *progress_data;
     /* For a problem that has one, with alpha 1 and beta 0. Its output is C, whose type in the
@@ -103,10 +105,29 @@ typedef struct {
     char details[256];
     int32_t threads;
     size_t workspace_bytes;
+    size_t spare_workspace_bytes; /* those of them that it can do without, on fewer threads */
+    bool is_recordable;           /* see ek_recorder */
     bool is_small; /* it needs no plan, and so has no time to look for its bucket's sizes */
     ek_shortcut shortcut;
     ek_trace trace;
 } ek_backend_plan;
+
+/* A call of a plan, with no epilogue and no callback. */
+typedef struct {
+    const ek_backend_plan *plan;
+    ek_call call;
+} ek_planned_call;
+
+/* For a device that can queue many calls, once it has recorded them, with one command. A recording
+ * has their addresses and scalars, and may be used by one thread at a time. */
+typedef struct {
+    /* Queues nothing. */
+    ek_status (*record)(const ek_planned_call *calls, int count, void **recording);
+    /* May answer EK_ERROR_UNSUPPORTED for a queue, and has then done nothing. */
+    ek_status (*replay)(ek_space *space, void *recording, void *queue);
+    /* Its replays may still be in their queues. */
+    void (*forget)(ek_space *space, void *recording);
+} ek_recorder;
 
 struct ek_backend {
     const char *name;
@@ -151,6 +172,8 @@ struct ek_backend {
 
     /* Optional: whether a product is better off with its epilogue as a pass of its own. */
     bool (*declines_epilogue)(const ek_device *device, const ek_problem *problem);
+
+    const ek_recorder *recorder; /* optional */
 
     /* Optional: for weights of one type that will multiply operands of another. */
     ek_packing (*packing)(const ek_device *device, ek_dtype weights, ek_dtype partner,

@@ -50,7 +50,9 @@ ek_status ek_run_plan(ek_engine *engine, const ek_backend_plan *plan, const ek_c
 
     ek_call equipped = *call;
     if (options->workspace) {
-        EK_TRY(ek_check_workspace(options, plan->workspace_bytes));
+        EK_TRY(ek_check_workspace(options, plan->workspace_bytes - plan->spare_workspace_bytes));
+        if (options->workspace_bytes < plan->workspace_bytes)
+            equipped.workspace_shortfall = plan->workspace_bytes - options->workspace_bytes;
         equipped.workspace = options->workspace;
         return backend->run(plan, &equipped);
     }

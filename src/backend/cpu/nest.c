@@ -7,6 +7,7 @@ typedef struct {
     const ek_schedule *schedule;
     const ek_call *call;
     const ek_run_setting *setting;
+    int32_t threads;
     ek_progress progress; /* in multiply-adds */
 } shared_run;
 
@@ -57,8 +58,9 @@ static _Atomic int64_t *next_task_of(const shared_run *run, int64_t thread) {
 }
 
 /* A triangle's tasks come longest first, so all threads draw on one range. */
-static int64_t range_begin(const ek_schedule *schedule, int64_t thread) {
-    const int64_t ranges = ek_has_structure(&schedule->problem, EK_C) ? 1 : schedule->threads;
+static int64_t range_begin(const shared_run *run, int64_t thread) {
+    const ek_schedule *const schedule = run->schedule;
+    const int64_t ranges = ek_has_structure(&schedule->problem, EK_C) ? 1 : run->threads;
     return ek_share_begin(schedule->tasks * schedule->parts, ranges, ek_min(thread, ranges));
 }
 
@@ -71,9 +73,8 @@ static void run_thread(void *argument, int32_t index) {
     state.reporter =
         ek_begin_reporting(&run->progress, run->setting->device, run->setting->work, index);
     ek_start_worker(&state.worker, schedule, run->call, scratch_of(run, index));
-    for (int32_t i = 0; i < schedule->threads && !run->progress.is_cancelled; i++) {
-        const int64_t owner = (index + i) % schedule->threads,
-                      end = range_begin(schedule, owner + 1);
+    for (int32_t i = 0; i < run->threads && !run->progress.is_cancelled; i++) {
+        const int64_t owner = (index + i) % run->threads, end = range_begin(run, owner + 1);
         for (int64_t task; (task = atomic_fetch_add(next_task_of(run, owner), 1)) < end;)
             if (!run_task(&state, task, task + 1 < end))
                 break;
@@ -87,15 +88,19 @@ static void run_thread(void *argument, int32_t index) {
 
 bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,
                      const ek_run_setting *setting) {
+    const bool is_cramped = setting->scratch_bytes > 0 &&
+                            setting->scratch_bytes < schedule->threads * schedule->thread_bytes;
     shared_run run = {schedule,
                       call,
                       setting,
+                      is_cramped ? (int32_t)(setting->scratch_bytes / schedule->thread_bytes)
+                                 : schedule->threads,
                       {call->progress, call->progress_data, setting->fraction_before,
                        setting->fraction, .volume = 1}};
     for (int d = 0; d < schedule->problem.rank; d++)
         run.progress.volume *= schedule->problem.dimensions[d].extent;
-    for (int32_t thread = 0; thread < schedule->threads; thread++)
-        atomic_init(next_task_of(&run, thread), range_begin(schedule, thread));
-    ek_parallel_for(setting->device, schedule->threads, run_thread, &run);
+    for (int32_t thread = 0; thread < run.threads; thread++)
+        atomic_init(next_task_of(&run, thread), range_begin(&run, thread));
+    ek_parallel_for(setting->device, run.threads, run_thread, &run);
     return !run.progress.is_cancelled;
 }

@@ -16,6 +16,7 @@ typedef struct {
     bool is_small;
     int32_t threads;
     int64_t workspace_bytes; /* half is for the threads, and half for what passes hand on */
+    bool grows_with_threads; /* that first half is for every two of them, rather than for all */
 } plan_builder;
 
 /* The most that one more intermediate result may take. */
@@ -43,7 +44,8 @@ static void end_pass(plan_builder *builder, ek_pass *pass) {
     const ek_planner *const planner = &builder->planner;
     const int32_t threads =
         builder->is_small ? 1 : ek_count_threads(planner, pass->work, builder->threads);
-    ek_choose_tasks(planner, &pass->schedule, threads, builder->workspace_bytes / 2);
+    const int64_t shares = builder->grows_with_threads ? ek_max(threads, 2) : 2;
+    ek_choose_tasks(planner, &pass->schedule, threads, builder->workspace_bytes / 4 * shares);
 }
 
 /* A sum counts as longer where it runs across short rows of the largest operand, and the output has
@@ -165,6 +167,8 @@ static ek_status build(plan_builder *builder) {
     if (!builder->is_small || scratch_bytes > EK_STACK_BYTES)
         plan->base.workspace_bytes =
             (size_t)(EK_CACHE_LINE + plan->intermediate_bytes + scratch_bytes);
+    plan->base.spare_workspace_bytes = (size_t)ek_max(
+        (int64_t)plan->base.workspace_bytes - EK_CACHE_LINE - builder->workspace_bytes, 0);
     ek_describe_plan(plan, main_pass);
     return EK_OK;
 }
@@ -178,11 +182,12 @@ ek_status ek_cpu_plan_in(const ek_device *device, const ek_problem *problem,
     ek_sizes room;
     const ek_sizes *const sizes =
         plan->base.is_small ? &device->sizes : ek_sizes_for(&device->sizes, problem, &room);
-    plan_builder builder = {.planner = {sizes, ek_isa_of(device), &plan->base.trace},
-                            .plan = plan,
-                            .threads = device->threads,
-                            .workspace_bytes =
-                                ek_size_value(sizes, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE};
+    plan_builder builder = {
+        .planner = {sizes, ek_isa_of(device), &plan->base.trace},
+        .plan = plan,
+        .threads = device->threads,
+        .workspace_bytes = ek_size_value(sizes, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE,
+        .grows_with_threads = sizes->sources[CPU_WORKSPACE_BYTES] == EK_FROM_DEFAULT};
     EK_TRY(build(&builder));
     *bytes = sizeof *plan + (size_t)plan->pass_count * sizeof(ek_pass);
     return EK_OK;

@@ -90,7 +90,9 @@ static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
     for (const ek_pass *pass = plan->passes; pass < end; pass++)
         all_work += (double)pass->work;
 
-    ek_run_setting setting = {.device = plan->device};
+    const size_t bytes = plan->base.workspace_bytes - call->workspace_shortfall - EK_CACHE_LINE;
+    ek_run_setting setting = {.device = plan->device,
+                              .scratch_bytes = (int64_t)bytes - plan->intermediate_bytes};
     for (const ek_pass *pass = plan->passes; pass < end; pass++) {
         /* Only the last pass scales anything, and only the caller's output is added to. */
         ek_call step = pass + 1 == end ? whole : ek_plain_call(plan->problem.accumulator);

@@ -119,9 +119,11 @@ typedef struct {
     const ek_device *device;
     double fraction_before, fraction; /* of the whole call, for the progress callback */
     int64_t work;
+    int64_t scratch_bytes; /* that the workspace has; 0 if it has enough for every thread */
 } ek_run_setting;
 
-/* Needs threads * thread_bytes of workspace, aligned to a cache line. False if it was cancelled. */
+/* Each thread needs thread_bytes of the workspace, which is aligned to a cache line, and as many
+ * run as it has room for. False if it was cancelled. */
 bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,
                      const ek_run_setting *setting);
 

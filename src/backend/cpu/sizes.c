@@ -236,7 +236,9 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                          EK_RANGE(EK_BESPOKE, 2, 1024), EK_DEFAULT(64, EK_ONE)},
 
     /* The run. */
-    [CPU_WORKSPACE_BYTES] = {"cpu.workspace.max_bytes", "The most scratch memory for one call",
+    [CPU_WORKSPACE_BYTES] = {"cpu.workspace.max_bytes",
+                             "The most scratch memory for one call; unless it is set, a quarter "
+                             "more for each thread after the second",
                              EK_RANGE(EK_BESPOKE, 64 * KIB, 48 * MIB), EK_DEFAULT(32 * MIB, EK_ONE),
                              .scope = EK_NOT_TUNED},
     [CPU_PROGRESS_WORK] = {"cpu.progress.work", "The work between calls of the progress callback",
