@@ -112,7 +112,8 @@ static outcome compare_with_roofline(const study *subject, ek_context *context,
     const double moving = (double)info->bytes / measured->roofline.bytes_per_second;
     measured->memory_bound = moving > computing;
     measured->share = fmax(computing, moving) / measured->best;
-    if (measured->share > 1.05 && strcmp(info->strategy, "cublas") != 0) /* it has tensor cores */
+    const bool has_tensor_cores = strstr(info->strategy, "cublas") || strstr(info->strategy, "mma");
+    if (measured->share > 1.05 && !has_tensor_cores)
         complain("warning: the run beat the measured roofline; is the machine busy?");
     return DONE;
 }

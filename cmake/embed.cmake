@@ -1,5 +1,5 @@
 # cmake -DOUTPUT=FILE.c -P embed.cmake FILE...
-# Writes each file as a C string: ek_text_NAME, or for a driver's prelude ek_text_DRIVER_prelude.
+# Writes each file as a C string: ek_text_NAME, or if it is a driver's own, ek_text_DRIVER_NAME.
 
 set(code "/* Made by embed.cmake. */\n")
 math(EXPR last "${CMAKE_ARGC} - 1")

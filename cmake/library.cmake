@@ -55,7 +55,8 @@ set_source_files_properties(src/backend/cpu/kernels/kernels.c PROPERTIES COMPILE
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
 # The GPU's kernels are compiled at run time, so the library carries their text.
-file(GLOB kernel_texts CONFIGURE_DEPENDS src/backend/gpu/kernels/* src/backend/gpu/*/prelude.*)
+file(GLOB kernel_texts CONFIGURE_DEPENDS src/backend/gpu/kernels/* src/backend/gpu/*/*.c[lu])
+list(REMOVE_DUPLICATES kernel_texts)
 add_custom_command(OUTPUT kernel_texts.c DEPENDS cmake/embed.cmake ${kernel_texts} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_texts.c
                            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake ${kernel_texts})

@@ -13,6 +13,7 @@ from devices.race import Verdict, print_table
 # By module, since importing PyTorch takes seconds that the first answer need not wait for.
 PARTS = {
     "conformance": "cuda_checks",
+    "drawn": "cuda_checks",
     "beside_pytorch": "cuda_checks",
     "sanitizers": "cuda_checks",
     "gemm": "cuda_races",

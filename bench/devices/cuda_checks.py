@@ -18,7 +18,8 @@ SANITIZED = "layout/,shape/,memory/,type/c64,type/f16,type/f64,type/u8"
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 MOST_SECONDS = 420
 CORES = len(os.sched_getaffinity(0))
-TORCH_TESTS = Path(__file__).resolve().parents[2] / "python/tests/frameworks/test_torch_cuda.py"
+ROOT = Path(__file__).resolve().parents[2]
+PYTEST = (sys.executable, "-m", "pytest", "--quiet", "--noconftest", "-p", "no:cacheprovider")
 
 
 def run_share(command: tuple[str, ...], names: list[str]) -> tuple[int, list[dict[str, Any]]]:
@@ -81,11 +82,33 @@ def sanitizers(program: str, backend: str) -> list[Verdict]:
         return list(pool.map(under, SANITIZERS))
 
 
+def run_pytest(what: str, file: str, processes: int, **environment: str) -> Verdict:
+    """A test that skips has shown nothing, so each must pass."""
+
+    def run(*arguments: str) -> str:
+        variables = os.environ | environment
+        done = subprocess.run(
+            [*PYTEST, *arguments], cwd=ROOT, env=variables, capture_output=True, text=True
+        )
+        if done.returncode:
+            print(done.stdout[-4000:], done.stderr[-2000:], sep="\n", flush=True)
+        return done.stdout
+
+    tests = [line for line in run("--collect-only", file).splitlines() if "::" in line]
+    shares = [tests[first::processes] for first in range(min(processes, len(tests)))]
+    with ThreadPoolExecutor(processes) as pool:
+        reports = "".join(pool.map(lambda share: run("--tb=short", *share), shares))
+    passed = sum(map(int, re.findall(r"(\d+) passed", reports)))
+    return Verdict(what, f"{passed} of {len(tests)} passed", passed == len(tests) > 0)
+
+
+def drawn(_program: str, _backend: str) -> list[Verdict]:
+    file = "python/tests/test_cuda_ways.py"
+    return [run_pytest("drawn contractions", file, CORES, EINKERN_TEST_SCALE="10")]
+
+
 def beside_pytorch(_program: str, _backend: str) -> list[Verdict]:
-    """The tests that share memory and streams with PyTorch. One that skips has shown nothing."""
-    pytest = [sys.executable, "-m", "pytest", "--quiet", "--noconftest", "-p", "no:cacheprovider"]
-    done = subprocess.run([*pytest, TORCH_TESTS], capture_output=True, text=True, check=False)
-    if done.returncode:
-        print(done.stdout[-8000:], done.stderr[-4000:], sep="\n", flush=True)
-    summary = (done.stdout or done.stderr).strip().splitlines()[-1]
-    return [Verdict("beside PyTorch", summary, done.returncode == 0 and "skipped" not in summary)]
+    return [
+        run_pytest("beside PyTorch", "python/tests/frameworks/test_torch_cuda.py", 2),
+        run_pytest("in PyTorch's captures", "python/tests/frameworks/test_cuda_capture.py", 2),
+    ]

@@ -102,7 +102,7 @@ def einsum(
         )
         return numpy_product(("einsum", spec), inputs, dtype, casting, order)
     arrays = [as_array(operand) for operand in inputs]
-    fortran_order = is_fortran_order(order, all_fortran(arrays))
+    fortran_order = is_fortran_order(order, lambda: all_fortran(arrays))
     output = None if out is None else as_output(out)
     storing = casting
     if casting is SAFE and optimize is not False and len(arrays) > 1:
@@ -159,7 +159,7 @@ def matmul(
         refuse_for_expressions(out=out is not None, backend=backend is not None)
         return numpy_product(("matmul", None), [x1, x2], dtype, casting, order)
     left, right = as_array(x1), as_array(x2)
-    fortran_order = is_fortran_order(order, all_fortran([left, right]))
+    fortran_order = is_fortran_order(order, lambda: all_fortran([left, right]))
     computed = compute_type([left.dtype, right.dtype], dtype, casting)
     options = Options(computed, backend=backend)
     if isinstance(out, tuple):  # as a ufunc takes it

@@ -1,7 +1,7 @@
 """Reading the arguments that are not operands: specs, orders, paths and scalars."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -56,7 +56,7 @@ def split_arguments(arguments: Sequence[Any]) -> tuple[str | Terms, Sequence[Any
     return tuple(tuple(map(read_label, term)) for term in terms), arguments[0:end:2]
 
 
-def is_fortran_order(order: Order, inputs_are_fortran: bool) -> bool:
+def is_fortran_order(order: Order, inputs_are_fortran: Callable[[], bool]) -> bool:
     """Whether a new result is column-major. "K" leaves the choice to us, and we choose rows."""
     if order is None:
         return False
@@ -64,7 +64,7 @@ def is_fortran_order(order: Order, inputs_are_fortran: bool) -> bool:
         raise TypeError(f"order must be a str, not {type(order).__name__}")
     if order.upper() not in ("C", "F", "A", "K"):
         raise ValueError(f"order must be 'C', 'F', 'A' or 'K', not {order!r}")
-    return order.upper() == "F" or (order.upper() == "A" and inputs_are_fortran)
+    return order.upper() == "F" or (order.upper() == "A" and inputs_are_fortran())
 
 
 def read_scalar(name: str, value: Any, dtype: DType) -> complex:

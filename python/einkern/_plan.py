@@ -20,6 +20,7 @@ from ._options import (
     is_fortran_order,
     split_arguments,
 )
+from ._tensor import Tensor, new_tensor
 from ._types import DType, Shape, supported
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ class Plan(_einkern.Plan):
         self._inputs = inputs
         self._output = output
         self._options = options
+        self._is_fortran = output != Layout.dense(output.dtype, output.shape)
 
     def explain(self) -> Explanation:
         """How it runs, and its cost."""
@@ -103,9 +105,23 @@ class Plan(_einkern.Plan):
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self._operation, self._inputs, self._output, self._options)
 
+    def _run_on_tensors(self, handles: tuple[_einkern.Handle, ...], backend: str | None) -> Tensor:
+        """A GPU's launch takes microseconds, so this does not check again what the plan knows."""
+        options = self._options
+        if options.backend is None:
+            options = options._replace(backend=backend)
+        dtype, shape, _ = self._output
+        result = new_tensor(shape, dtype, options.backend, self._is_fortran)
+        _einkern.run(self._operation, handles, result._handle, options)
+        return result
+
     def _adapt(self, *operands: Any, out: Any = None) -> Any:
         """Serves the calls whose operands are not laid out as planned."""
         dtype = self._output.dtype
+        if out is None and self._options.beta == 0 and all(type(x) is Tensor for x in operands):
+            handles = tuple([tensor._elements for tensor in operands])
+            if self._fits(handles):
+                return self._run_on_tensors(handles, operands[0].backend)
         arrays = [as_array(operand) for operand in operands]
         shapes, planned = [a.shape for a in arrays], [layout.shape for layout in self._inputs]
         if shapes != planned:
@@ -114,8 +130,7 @@ class Plan(_einkern.Plan):
             if array.dtype != layout.dtype:
                 check_cast(f"operand {index}", array.dtype, dtype, "safe")
         if out is None:
-            fortran_order = self._output != Layout.dense(dtype, self._output.shape)
-            result = contract(self._operation, arrays, dtype, self._options, fortran_order)
+            result = contract(self._operation, arrays, dtype, self._options, self._is_fortran)
             return scalar_or_array(result)
         output = as_output(out)
         check_cast("the result", dtype, output.dtype, "safe")
@@ -151,7 +166,7 @@ def plan(
     computed = compute_type([layout.dtype for layout in inputs], dtype, "same_kind")
     inputs_are_fortran = all(each == Layout.dense(each.dtype, each.shape, True) for each in inputs)
     shape = _einkern.result_shape(("einsum", spec), inputs)
-    output = Layout.dense(computed, shape, is_fortran_order(order, inputs_are_fortran))
+    output = Layout.dense(computed, shape, is_fortran_order(order, lambda: inputs_are_fortran))
     options = einsum_options(
         len(inputs), computed, optimize, alpha, beta, backend_of(examples, backend)
     )

@@ -7,6 +7,7 @@
 #include "call.h"
 #include "gil.h"
 #include "result.h"
+#include "tensor.h"
 
 typedef struct plan {
     PyObject ob_base;
@@ -131,6 +132,24 @@ static PyObject *call_plan(PyObject *object, PyObject *inputs, PyObject *keyword
     return result;
 }
 
+/* Whether a tuple of handles has the planned shapes, and each the type of the result. */
+static PyObject *fits(PyObject *object, PyObject *handles) {
+    const operands *const planned = &((plan *)object)->layouts;
+    if (!PyTuple_Check(handles) || PyTuple_GET_SIZE(handles) != planned->count)
+        Py_RETURN_FALSE;
+    for (int32_t i = 0; i < planned->count; i++) {
+        PyObject *const item = PyTuple_GET_ITEM(handles, i);
+        if (!Py_IS_TYPE(item, &handle_type))
+            Py_RETURN_FALSE;
+        const ek_view view = ek_tensor_view(((handle *)item)->tensor);
+        if (view.dtype != output_of(planned)->dtype || view.rank != planned->views[i].rank ||
+            memcmp(view.shape, planned->views[i].shape, (size_t)view.rank * sizeof *view.shape) !=
+                0)
+            Py_RETURN_FALSE;
+    }
+    Py_RETURN_TRUE;
+}
+
 static PyObject *summary(PyObject *object, PyObject *Py_UNUSED(none)) {
     ek_plan_info info;
     if (!succeeded(ek_plan_get_info(((plan *)object)->plan, &info)))
@@ -183,7 +202,8 @@ PyTypeObject plan_type = {
     .tp_new = create,
     .tp_dealloc = destroy,
     .tp_call = call_plan,
-    .tp_methods = (PyMethodDef[]){{"_summary", summary, METH_NOARGS, NULL},
+    .tp_methods = (PyMethodDef[]){{"_fits", fits, METH_O, NULL},
+                                  {"_summary", summary, METH_NOARGS, NULL},
                                   {"_steps", steps, METH_NOARGS, NULL},
                                   {0}},
 };

@@ -257,6 +257,15 @@ static void begin_binding(binding *bound, const ek_job *job, ek_engine *engine) 
     ek_problem_spans(job->problem, bound->spans);
 }
 
+ek_status ek_bind_resident_input(const ek_job *job, ek_engine *engine, int input, ek_call *call) {
+    binding bound;
+    begin_binding(&bound, job, engine);
+    EK_TRY(bind(&bound, input));
+    call->data[input] = bound.call.data[input];
+    call->offset[input] = bound.call.offset[input];
+    return EK_OK;
+}
+
 ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *view,
                           ek_region *element) {
     ek_problem problem;

@@ -59,6 +59,10 @@ static inline bool ek_is_written(const ek_problem *problem, int operand) {
  * job there and puts the result where it belongs. */
 ek_status ek_run_job(const ek_job *job, ek_engine *engine);
 
+/* Checks an input of a job's, which is not in plain host memory, and makes it ready on an engine.
+ * Sets its data and offset in `call`. */
+ek_status ek_bind_resident_input(const ek_job *job, ek_engine *engine, int input, ek_call *call);
+
 /* Brings a view's one element to an engine, for that job. On the host, the buffer points at it. */
 ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *view,
                           ek_region *element);

@@ -32,6 +32,7 @@ void ek_sequence_release(ek_sequence *sequence) {
         ek_plan_release(&sequence->steps[i].plan);
         free(sequence->steps[i].spec);
     }
+    ek_replayer_destroy(sequence->replayer);
     free(sequence->key.words);
     free(sequence);
 }
@@ -112,6 +113,23 @@ static ek_demand weigh(const runner *run) {
     return demand;
 }
 
+/* Whether the steps before the last can be queued as they were planned, with nothing to transfer or
+ * to report. The last is a job, since it has the call's scalars and may overlap an input. */
+static bool suits_replay(const ek_sequence *sequence, const ek_engine *engine) {
+    if (!engine->device.backend->recorder || engine->is_watched || sequence->count < 2)
+        return false;
+    for (const ek_step *step = sequence->steps; step < sequence->steps + sequence->count - 1;
+         step++) {
+        if (!step->plan.entry)
+            return false;
+        for (int input = 0; input < step->plan.problem.inputs; input++)
+            if (step->operands[input] < sequence->inputs &&
+                step->plan.where.residence[input] == EK_HOST_MEMORY)
+                return false;
+    }
+    return sequence->steps[sequence->count - 1].plan.where.residence[EK_C] != EK_HOST_MEMORY;
+}
+
 ek_status ek_sequence_finish(ek_sequence *sequence, int64_t intermediate_bytes) {
     const ek_demand demand = weigh(&(runner){.sequence = sequence, .options = &ek_default_options});
     ek_engine *const engine = ek_plan_choose_engine(&sequence->steps[0].plan, &demand);
@@ -120,6 +138,8 @@ ek_status ek_sequence_finish(ek_sequence *sequence, int64_t intermediate_bytes) 
         sequence->needs_jobs |= sequence->steps[i].plan.needs_job;
     }
     add_up(sequence, intermediate_bytes);
+    if (suits_replay(sequence, engine))
+        EK_TRY(ek_replayer_create(&engine->device, sequence->count - 1, &sequence->replayer));
     return EK_OK;
 }
 
@@ -147,13 +167,13 @@ static ek_status run_step(const runner *run, const ek_options *options) {
     return ek_plan_run(plan, (const void *const *)data, data[EK_C], options);
 }
 
-/* `options` may have a workspace for the steps. */
-static ek_status run_steps(runner *run, ek_options options) {
+/* Runs the steps from `first` on. `options` may have a workspace for them. */
+static ek_status run_steps(runner *run, int first, ek_options options) {
     const ek_sequence *const sequence = run->sequence;
     options.progress = run->options->progress ? report : NULL;
     options.progress_data = run;
     options.queue = run->options->queue;
-    for (int i = 0; i < sequence->count; i++) {
+    for (int i = first; i < sequence->count; i++) {
         run->step = &sequence->steps[i];
         if (options.progress && !run->engine->device.space &&
             run->work_done - run->work_reported >= WORK_BETWEEN_REPORTS && !report(run, 0))
@@ -172,8 +192,42 @@ static ek_status run_in_workspace(runner *run, char *workspace) {
     const ek_plan_info *const info = &run->sequence->info;
     const size_t reserved = (size_t)info->intermediate_bytes + EK_CACHE_LINE;
     run->intermediates = ek_on_cache_line(workspace);
-    return run_steps(run, (ek_options){.workspace = workspace + reserved,
-                                       .workspace_bytes = info->workspace_bytes - reserved});
+    return run_steps(run, 0,
+                     (ek_options){.workspace = workspace + reserved,
+                                  .workspace_bytes = info->workspace_bytes - reserved});
+}
+
+/* Gives a step before the last its call, on the device's own buffers. */
+static ek_status bind_on_device(const runner *run, const ek_step *step, void *queue,
+                                ek_planned_call *planned) {
+    const ek_plan *const plan = &step->plan;
+    ek_call given = plan->call;
+    ek_whereabouts where;
+    const unsigned callers = bind_step(run, step, &given, &where);
+    const ek_job job = {plan->context, &plan->problem, &given, &where, run->options->queue, NULL};
+    *planned = (ek_planned_call){plan->entry->plan, given};
+    planned->call.queue = queue;
+    for (int side = 0; side < EK_OPERANDS; side++)
+        if (!ek_has_operand(&plan->problem, side))
+            planned->call.data[side] = NULL;
+        else if (callers >> side & 1)
+            EK_TRY(ek_bind_resident_input(&job, run->engine, side, &planned->call));
+        else
+            planned->call.offset[side] = where.offset[side];
+    return EK_OK;
+}
+
+static ek_status replay_steps(const runner *run, void *queue) {
+    const ek_sequence *const sequence = run->sequence;
+    ek_planned_call *const calls = malloc((size_t)(sequence->count - 1) * sizeof *calls);
+    EK_REQUIRE_MEMORY(calls, "the calls of a network");
+    ek_status status = EK_OK;
+    for (int i = 0; i < sequence->count - 1 && status == EK_OK; i++)
+        status = bind_on_device(run, &sequence->steps[i], queue, &calls[i]);
+    if (status == EK_OK)
+        status = ek_replay(sequence->replayer, calls);
+    free(calls);
+    return status;
 }
 
 static ek_status run_on_device(runner *run) {
@@ -182,7 +236,10 @@ static ek_status run_on_device(runner *run) {
     EK_TRY(ek_space_check_queue(space, queue));
     EK_TRY(ek_space_allocate(space, queue, run->sequence->info.intermediate_bytes, NULL,
                              &run->intermediates));
-    const ek_status status = run_steps(run, ek_default_options);
+    const bool replays = run->sequence->replayer != NULL;
+    ek_status status = replays ? replay_steps(run, queue) : EK_OK;
+    if (status == EK_OK)
+        status = run_steps(run, replays ? run->sequence->count - 1 : 0, ek_default_options);
     ek_space_free(space, queue, run->intermediates);
     return status;
 }

@@ -4,6 +4,7 @@
 #define EK_RUNTIME_SEQUENCE_H
 
 #include "runtime/plan.h"
+#include "runtime/replay.h"
 
 typedef struct {
     int32_t operands[2], positions[2]; /* as in ek_plan_step */
@@ -21,6 +22,7 @@ struct ek_sequence {
     char details[96];
     double work;
     bool needs_jobs;
+    ek_replayer *replayer; /* of all the steps but the last, or NULL */
     int32_t inputs, count;
     ek_step steps[];
 };

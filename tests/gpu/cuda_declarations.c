@@ -23,3 +23,16 @@ SAME_PLACE(allocation_type, allocType);
 SAME_PLACE(handle_types, handleTypes);
 SAME_PLACE(location_type, location.type);
 SAME_PLACE(location_id, location.id);
+
+#define SAME_IN_NODE(ours, theirs)                                                                 \
+    _Static_assert(offsetof(ek_cuda_kernel_node, ours) ==                                          \
+                       offsetof(CUDA_KERNEL_NODE_PARAMS_v2, theirs),                               \
+                   #ours)
+
+_Static_assert(sizeof(ek_cuda_kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS_v2),
+               "a kernel's node");
+SAME_IN_NODE(function, func);
+SAME_IN_NODE(grid, gridDimX);
+SAME_IN_NODE(block, blockDimX);
+SAME_IN_NODE(shared_bytes, sharedMemBytes);
+SAME_IN_NODE(parameters, kernelParams);

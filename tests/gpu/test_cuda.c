@@ -163,6 +163,86 @@ static void plain_operations_stay_on_the_callers_stream_and_never_wait(void **st
     ek_context_destroy(context);
 }
 
+enum { CHAIN = 7 };
+
+/* The product of a chain of 3 by 3 matrices, which takes one launch for each step. */
+static ek_status multiply_chain(const ek_options *options, const ek_view *inputs,
+                                const ek_view *output) {
+    return ek_einsum("ab,bc,cd,de,ef,fg,gh->ah", CHAIN, inputs, output, options);
+}
+
+static void a_repeated_network_is_one_graph_and_its_last_step(void **state) {
+    (void)state;
+    const ek_options options = {.context = open_context("cuda", NULL)};
+    ek_tensor *const ones = matrix_of(3, 3, 1), *const twos = matrix_of(3, 3, 2);
+    ek_tensor *const c = matrix_of(3, 3, 0);
+    ek_view inputs[CHAIN];
+    for (int i = 0; i < CHAIN; i++)
+        inputs[i] = ek_tensor_view(ones);
+    const ek_view output = ek_tensor_view(c);
+    for (int run = 0; run < 5; run++)
+        assert_ok(multiply_chain(&options, inputs, &output));
+
+    const double_state before = cuda_double;
+    const int64_t launches = counters_of(options.context).launches;
+    assert_ok(multiply_chain(&options, inputs, &output));
+    assert_int_equal(cuda_double.graph_launches - before.graph_launches, 1);
+    /* An allocation, the graph, the last step and a free. */
+    assert_int_equal(cuda_double.default_stream.commands - before.default_stream.commands, 4);
+    assert_int_equal(counters_of(options.context).launches - launches, CHAIN - 1);
+    assert_all(c, 729);
+
+    /* The graph has the old addresses, so it must not serve other tensors. */
+    for (int i = 0; i < CHAIN; i++)
+        inputs[i] = ek_tensor_view(twos);
+    assert_ok(multiply_chain(&options, inputs, &output));
+    assert_all(c, 729 * 128);
+
+    /* It does serve the same ones, once values from the host have been brought over. */
+    ek_view host = {0};
+    assert_ok(ek_tensor_access(ones, EK_READ_WRITE, &host));
+    for (int i = 0; i < 9; i++)
+        ((float *)host.data)[i] = -1;
+    for (int i = 0; i < CHAIN; i++)
+        inputs[i] = ek_tensor_view(ones);
+    assert_ok(multiply_chain(&options, inputs, &output));
+    assert_int_equal(cuda_double.graph_launches - before.graph_launches, 2);
+    assert_all(c, -729);
+    ek_tensor_destroy(ones);
+    ek_tensor_destroy(twos);
+    ek_tensor_destroy(c);
+    ek_context_destroy(options.context);
+}
+
+/* The double counts whatever a capture forbids as a misuse. */
+static void calls_work_on_a_stream_that_the_caller_captures(void **state) {
+    (void)state;
+    struct CUstream_st stream = {.context = &cuda_double.contexts[HOPPER]};
+    const ek_options options = {open_context("cuda", "gpu.vendor.min_flops=1000"),
+                                .queue = &stream};
+    ek_tensor *const a = matrix_of(64, 64, 1), *const c = matrix_of(64, 64, 0);
+    ek_view inputs[CHAIN], output;
+    assert_ok(ek_tensor_access_on(options.context, a, EK_READ, inputs));
+    assert_ok(ek_tensor_access_on(options.context, c, EK_WRITE_ONLY, &output));
+
+    cuda_double.captured = &stream;
+    assert_ok(ek_matmul(inputs, inputs, &output, &options));
+    assert_int_equal(cuda_double.gemms, 1);
+    output.shape = inputs->shape = EXTENTS(3, 3);
+    for (int i = 1; i < CHAIN; i++)
+        inputs[i] = inputs[0];
+    for (int run = 0; run < 6; run++)
+        assert_ok(multiply_chain(&options, inputs, &output));
+    cuda_double.captured = NULL;
+
+    ek_view host = {0};
+    assert_ok(ek_tensor_access(c, EK_READ, &host));
+    assert_true(host.data && ((float *)host.data)[2] == 729 && ((float *)host.data)[3] == 64);
+    ek_tensor_destroy(a);
+    ek_tensor_destroy(c);
+    ek_context_destroy(options.context);
+}
+
 static void beta_adds_to_what_another_device_wrote(void **state) {
     (void)state;
     ek_context *const first = open_context("cuda", NULL), *const second =
@@ -307,6 +387,8 @@ int main(void) {
         TEST(what_cublas_would_get_wrong_or_declines_goes_to_our_kernels),
         TEST(tf32_is_used_only_when_asked_for),
         TEST(plain_operations_stay_on_the_callers_stream_and_never_wait),
+        TEST(a_repeated_network_is_one_graph_and_its_last_step),
+        TEST(calls_work_on_a_stream_that_the_caller_captures),
         TEST(beta_adds_to_what_another_device_wrote),
         TEST(a_fault_in_queued_work_surfaces_at_the_next_wait),
         TEST(any_allocation_may_fail),

@@ -37,6 +37,17 @@ def test_products_of_its_tensors_are_its_own(dtype, spec, shapes):
     assert found.is_cuda and torch.equal(found, exactly(spec, *operands))
 
 
+def test_a_repeated_network_follows_its_inputs_and_their_addresses():
+    spec = "ab,bc,cd,de,ef,fg,gh,hi->ai"
+    sets = [[whole(5, 5) for _ in range(8)] for _ in range(2)]
+    ours = [[einkern.asarray(operand) for operand in each] for each in sets]
+    plan = einkern.plan(spec, *ours[0])
+    for turn in range(20):
+        which = turn // 7 % 2
+        sets[which][turn % 8].copy_(whole(5, 5))
+        assert torch.equal(torch.from_dlpack(plan(*ours[which])), exactly(spec, *sets[which]))
+
+
 def test_its_memory_is_shared_with_no_transfer():
     a, out = whole(300, 300), torch.zeros(300, 600, device="cuda")
     before = einkern.counters("cuda")

@@ -2,6 +2,9 @@
 #include "backend/gpu/plan.h"
 #include "backend/gpu/walk.h"
 
+/* The elements of one operand that a thread's registers hold, in kernels that only move them. */
+enum { MOST_IN_A_THREAD = 16 };
+
 static int64_t count_outputs(const ek_problem *problem) {
     return problem->extent[EK_BATCH] * problem->extent[EK_M] * problem->extent[EK_N];
 }
@@ -11,18 +14,32 @@ static int larger_input(const ek_problem *problem) {
     return ek_problem_elements(problem, EK_B) > ek_problem_elements(problem, EK_A) ? EK_B : EK_A;
 }
 
-/* Adds a walk over the whole output that suits it and the larger input, and the larger of the two
- * first. One that is much the smaller is in the cache anyway, and has no say. */
+/* Adds a walk over the whole output that suits both it and an input. One of them that is much the
+ * smaller is in the cache anyway, and has no say. */
 static void walk_outputs(const ek_gpu_planner *planner, const ek_problem *problem, int input,
-                         ek_gpu_arguments *arguments) {
+                         int64_t run_bytes, ek_gpu_arguments *arguments) {
     const int64_t read = ek_problem_elements(problem, input), written = count_outputs(problem);
     const int64_t run = ek_gpu_size(planner, GPU_RUN_BYTES) / ek_size_of(problem->dtype[input]);
-    ek_walk_order order = {ek_dimensions_of(problem, EK_BATCH, EK_N), EK_C, EK_C, run};
-    if (read / ek_max(run, 1) >= written)
-        order.first = order.second = input;
-    else if (read >= written)
-        order.second = input;
-    ek_add_walk(arguments, EK_WALK_ROWS, problem, order);
+    const ek_dimension_set outputs = ek_dimensions_of(problem, EK_BATCH, EK_N);
+    const int last =
+        ek_gpu_size(planner, GPU_LOCKSTEP_THREADS) > 1 && read == written ? EK_C : input;
+    ek_add_walk(arguments, EK_WALK_ROWS, problem,
+                read / ek_max(run, 1) >= written ? ek_order_of(outputs, input)
+                : read < written
+                    ? ek_order_of(outputs, EK_C)
+                    : (ek_walk_order){outputs, EK_C, input, last, run_bytes, run_bytes});
+}
+
+int32_t ek_gpu_choose_vector(const ek_gpu_pass *pass, int walk, int operand, int64_t size,
+                             int64_t most) {
+    enum { LEAST_BYTES = 8, MOST_BYTES = 16 }; /* a shorter one is not worth another variant */
+    const ek_gpu_variant *const variant = &pass->variant;
+    const int64_t own = ek_size_of((ek_dtype)(operand == EK_A   ? variant->a_type
+                                              : operand == EK_B ? variant->b_type
+                                                                : variant->c_type));
+    most = ek_max(ek_min(most, MOST_BYTES / ek_max(size, own)), 1);
+    const int32_t length = ek_vector_along(&pass->arguments, walk, operand, most);
+    return variant->is_aligned && (length == most || length * own >= LEAST_BYTES) ? length : 1;
 }
 
 ek_block_size ek_gpu_plain_block(const ek_gpu_planner *planner) {
@@ -36,16 +53,45 @@ ek_block_size ek_gpu_sharing_block(const ek_gpu_planner *planner, int64_t bytes)
         (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, ek_power_below(room))};
 }
 
+/* An epilogue takes the output's elements one by one. */
+static int64_t longest_store(const ek_problem *problem) {
+    return problem->has_epilogue || problem->inputs == 0 ? 1 : INT32_MAX;
+}
+
 static void arrange_map(const ek_gpu_planner *planner, const ek_problem *problem,
                         ek_gpu_pass *pass) {
+    ek_gpu_variant *const variant = &pass->variant;
     const ek_block_size size = ek_gpu_plain_block(planner);
-    pass->variant.family = EK_GPU_MAP;
-    pass->variant.threads = size.threads_per_block;
-    pass->variant.turns = ek_gpu_power(planner, GPU_MAP_ELEMENTS);
-    walk_outputs(planner, problem, larger_input(problem), &pass->arguments);
+    walk_outputs(planner, problem, larger_input(problem), ek_gpu_size(planner, GPU_MAP_RUN_BYTES),
+                 &pass->arguments);
+    variant->family = EK_GPU_MAP;
+    variant->threads = size.threads_per_block;
+    variant->c_vector = ek_gpu_choose_vector(pass, EK_WALK_ROWS, EK_C, 1,
+                                             ek_min(longest_store(problem), MOST_IN_A_THREAD));
+    variant->a_vector = ek_gpu_choose_vector(pass, EK_WALK_ROWS, EK_A, 1, variant->c_vector);
+    variant->b_vector = ek_gpu_choose_vector(pass, EK_WALK_ROWS, EK_B, 1, variant->c_vector);
+    variant->turns = (int32_t)ek_min(ek_gpu_power(planner, GPU_MAP_ELEMENTS),
+                                     MOST_IN_A_THREAD / variant->c_vector);
     ek_gpu_walk *const walk = &pass->arguments.walks[EK_WALK_ROWS];
-    const ek_thread_count threads = {ek_divide_up(walk->length, pass->variant.turns)};
+    const ek_thread_count threads = {
+        ek_divide_up(walk->length, variant->turns * variant->c_vector)};
     walk->pieces = ek_blocks_for(threads, size).blocks;
+}
+
+/* A tile is square, unless a walk is too short for that. It then makes up along the other walk. */
+static void choose_transposed_tile(const ek_gpu_planner *planner, const int64_t lengths[2],
+                                   int64_t size, int32_t sides[2]) {
+    enum { MOST_STRETCH = 4 };
+    const int shorter = lengths[EK_WALK_COLUMNS] < lengths[EK_WALK_ROWS];
+    for (int32_t side = ek_gpu_power(planner, GPU_TRANSPOSE_SIDE);; side /= 2) {
+        const int32_t stretch =
+            (int32_t)ek_min(side / ek_power_above(lengths[shorter]), MOST_STRETCH);
+        sides[shorter] = side / (int32_t)ek_max(stretch, 1);
+        sides[!shorter] = side * side / sides[shorter];
+        const int64_t offsets = 2 * (sides[0] + sides[1]) * (int64_t)sizeof(long);
+        if ((sides[0] + 1) * sides[1] * size + offsets <= ek_gpu_size(planner, GPU_SHARED_BYTES))
+            return;
+    }
 }
 
 /* Deals the dimensions out to the rows, in A's order, and the columns, in C's: each to whichever
@@ -68,19 +114,24 @@ static bool arrange_transposition(const ek_gpu_planner *planner, const ek_proble
     if (!ek_gpu_reaches(planner, GPU_TRANSPOSE_MIN_SIDE, ek_min(lengths[0], lengths[1])))
         return false;
 
-    int32_t side = ek_gpu_power(planner, GPU_TRANSPOSE_SIDE);
-    while (side * ((side + 1) * ek_size_of(problem->accumulator) + 4 * (int64_t)sizeof(long)) >
-           ek_gpu_size(planner, GPU_SHARED_BYTES))
-        side /= 2;
-    pass->variant.family = EK_GPU_TRANSPOSE;
-    pass->variant.tile_m = side;
-    pass->variant.threads =
-        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, side * side);
+    int32_t sides[2];
+    choose_transposed_tile(planner, lengths, ek_size_of(problem->accumulator), sides);
     for (int walk = EK_WALK_ROWS; walk <= EK_WALK_COLUMNS; walk++) {
-        ek_add_walk(&pass->arguments, walk, problem,
-                    (ek_walk_order){taken[walk], operands[walk], operands[walk], 0});
-        pass->arguments.walks[walk].pieces = ek_divide_up(lengths[walk], side);
+        ek_add_walk(&pass->arguments, walk, problem, ek_order_of(taken[walk], operands[walk]));
+        pass->arguments.walks[walk].pieces = ek_divide_up(lengths[walk], sides[walk]);
     }
+    ek_gpu_variant *const variant = &pass->variant;
+    variant->family = EK_GPU_TRANSPOSE;
+    variant->tile_m = sides[EK_WALK_ROWS];
+    variant->tile_n = sides[EK_WALK_COLUMNS];
+    variant->threads =
+        (int32_t)ek_min(ek_gpu_plain_block(planner).threads_per_block, sides[0] * sides[1]);
+    const int64_t share = sides[0] * sides[1] / variant->threads;
+    variant->a_vector =
+        ek_gpu_choose_vector(pass, EK_WALK_ROWS, EK_A, 1, ek_min(share, variant->tile_m));
+    variant->c_vector =
+        ek_gpu_choose_vector(pass, EK_WALK_COLUMNS, EK_C, 1,
+                             ek_min(ek_min(share, variant->tile_n), longest_store(problem)));
     return true;
 }
 
@@ -124,7 +175,7 @@ static void arrange_sum(const ek_gpu_planner *planner, const ek_problem *problem
     const int32_t lanes =
         ek_gpu_count_lanes(planner, count_outputs(problem), problem->extent[EK_K], size, adjoin);
 
-    walk_outputs(planner, problem, input, arguments);
+    walk_outputs(planner, problem, input, ek_gpu_size(planner, GPU_RUN_BYTES), arguments);
     ek_add_runs(arguments, problem, input, lanes * ek_gpu_size(planner, GPU_SUM_RUN));
     arguments->lanes = lanes;
     arguments->run_lanes = (int)ek_min(lanes, ek_power_below(arguments->run.extent));
@@ -135,6 +186,7 @@ static void arrange_sum(const ek_gpu_planner *planner, const ek_problem *problem
     ek_gpu_split_sum(planner, problem, blocks, problem->extent[EK_K] / lanes,
                      lanes / arguments->run_lanes, arguments);
     pass->variant.family = EK_GPU_SUM;
+    pass->variant.is_aligned = false; /* it has no vectors */
     pass->variant.threads = size.threads_per_block;
     pass->variant.cooperates = lanes > 1;
 }
@@ -190,16 +242,12 @@ static int64_t largest_index(const ek_gpu_pass *pass) {
 void ek_gpu_begin_pass(const ek_gpu_planner *planner, const ek_problem *problem,
                        ek_gpu_pass *pass) {
     ek_gpu_variant *const variant = &pass->variant;
-    const ek_dtype unused = problem->accumulator;
-    *variant =
-        (ek_gpu_variant){.inputs = problem->inputs,
-                         .a_type = (int32_t)(problem->inputs > 0 ? problem->dtype[EK_A] : unused),
-                         .b_type = (int32_t)(problem->inputs > 1 ? problem->dtype[EK_B] : unused),
-                         .c_type = problem->dtype[EK_C],
-                         .sum_type = problem->accumulator,
-                         .lockstep = ek_gpu_size(planner, GPU_LOCKSTEP_THREADS) > 1,
-                         .resident_blocks = 1,
-                         .pack = 1};
+    *variant = ek_gpu_plain_variant(EK_GPU_MAP, problem->accumulator);
+    variant->inputs = problem->inputs;
+    variant->a_type = problem->inputs > 0 ? problem->dtype[EK_A] : variant->a_type;
+    variant->b_type = problem->inputs > 1 ? problem->dtype[EK_B] : variant->b_type;
+    variant->c_type = problem->dtype[EK_C];
+    variant->lockstep = ek_gpu_size(planner, GPU_LOCKSTEP_THREADS) > 1;
     pass->arguments =
         (ek_gpu_arguments){.conjugates = {problem->conjugate[EK_A], problem->conjugate[EK_B]}};
     for (int operand = 0; operand < EK_OPERANDS; operand++)
@@ -211,6 +259,9 @@ void ek_gpu_begin_pass(const ek_gpu_planner *planner, const ek_problem *problem,
 
 void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass) {
     ek_gpu_begin_pass(planner, problem, pass);
+    pass->variant.is_aligned =
+        pass->variant.lockstep && planner->gpu->driver->has_aligned_vectors &&
+        ek_gpu_reaches(planner, GPU_VECTOR_MIN_BYTES, ek_problem_bytes(problem));
     if (problem->extent[EK_K] > 1 && suits_tiles(planner, problem))
         ek_gpu_arrange_tiles(planner, problem, pass);
     else if (problem->extent[EK_K] > 1)
@@ -219,4 +270,5 @@ void ek_gpu_arrange(const ek_gpu_planner *planner, const ek_problem *problem, ek
         arrange_map(planner, problem, pass);
     pass->blocks = number_blocks(problem, pass->arguments.walks);
     pass->variant.wide_index = largest_index(pass) >= ek_gpu_size(planner, GPU_NARROW_INDEX_LIMIT);
+    ek_set_reciprocals(&pass->arguments);
 }

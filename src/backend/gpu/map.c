@@ -1,6 +1,7 @@
 /* Launching a map, and telling a product's kernel of its epilogue. Neither needs a plan. */
 #include "backend/gpu/plan.h"
 
+#include "backend/gpu/walk.h"
 #include "base/error.h"
 
 #include <string.h>
@@ -65,18 +66,11 @@ ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call) {
     const int64_t part_depth = whole.depth / map->parts;
     const ek_block_count blocks = {whole.blocks.blocks * map->parts};
     const int64_t largest = ek_max(ek_threads_in(blocks, whole.size).threads, whole.depth);
-    const ek_gpu_variant variant = {
-        .family = EK_GPU_FUSED,
-        .a_type = EK_F32,
-        .b_type = EK_F32,
-        .c_type = EK_F32,
-        .sum_type = EK_F32,
-        .wide_index = largest >= ek_gpu_size(&planner, GPU_NARROW_INDEX_LIMIT),
-        .threads = whole.size.threads_per_block,
-        .resident_blocks = 1,
-        .cooperates = whole.lanes > 1 && whole.lanes <= part_depth, /* sizes may have changed */
-        .pack = 1,
-        .program = map->program};
+    ek_gpu_variant variant = ek_gpu_plain_variant(EK_GPU_FUSED, EK_F32);
+    variant.wide_index = largest >= ek_gpu_size(&planner, GPU_NARROW_INDEX_LIMIT);
+    variant.threads = whole.size.threads_per_block;
+    variant.cooperates = whole.lanes > 1 && whole.lanes <= part_depth; /* sizes may have changed */
+    variant.program = map->program;
     const int32_t lanes = variant.cooperates ? whole.lanes : 1;
     ek_gpu_arguments arguments = {.offset[EK_C] = call->offset[EK_MAP_OUTPUT],
                                   .part_depth = part_depth,
@@ -89,6 +83,7 @@ ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call) {
                                                          .rank = map->rank - map->output_rank,
                                                          .pieces = map->parts,
                                                          .step = whole.blocks.blocks}};
+    ek_set_reciprocals(&arguments);
     ek_launch launch = {
         .blocks = blocks, .block_size = whole.size, .buffers[EK_C] = call->data[EK_MAP_OUTPUT]};
     ek_gpu_bind_map(call, &launch, &arguments.map);
@@ -97,6 +92,7 @@ ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call) {
     pace.progress = call->is_awaited ? call->progress : NULL;
     pace.progress_data = call->progress_data;
     const ek_status status = ek_gpu_launch(gpu, call->queue, launch, &arguments, pace);
-    ek_gpu_release_kernel(gpu, launch.kernel, ek_gpu_size(&planner, GPU_FUSED_KERNELS));
+    ek_gpu_release_kernel(gpu, call->queue, launch.kernel,
+                          ek_gpu_size(&planner, GPU_FUSED_KERNELS));
     return status;
 }

@@ -1,5 +1,5 @@
 /* Making a plan: from a problem to its passes. */
-#include "backend/gpu/plan.h"
+#include "backend/gpu/route.h"
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -125,9 +125,9 @@ static ek_status add_structured_product(plan_builder *builder, const ek_problem 
         EK_TRY(ek_problem_settle(&product));
         EK_TRY(add_passes(builder, &product, sources, &pass));
         const bool is_turned = pass->sources[EK_A].index == EK_B;
-        pass->arguments.skips_tiles = operand == EK_C &&
-                                      product.extent[EK_M] == problem->extent[EK_M] &&
-                                      product.extent[EK_N] == problem->extent[EK_N];
+        pass->variant.skips_tiles = operand == EK_C && pass->variant.family == EK_GPU_TILED &&
+                                    product.extent[EK_M] == problem->extent[EK_M] &&
+                                    product.extent[EK_N] == problem->extent[EK_N];
         pass->arguments.is_upper = problem->structure.is_upper != is_turned;
     }
     if (operand == EK_C) {
@@ -154,30 +154,51 @@ static const char *strategy_of(const ek_gpu_pass *pass) {
     if (variant->inputs < 2)
         return variant->family == EK_GPU_TRANSPOSE ? "transpose" : "map-reduce";
     return count_parts(pass) > 1             ? "split-k"
+           : variant->on_tensor_cores        ? "tiled-mma"
            : variant->family == EK_GPU_TILED ? "tiled"
            : variant->cooperates             ? "dot"
                                              : "batched";
 }
 
-static void describe(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
+static void describe_route(ek_gpu_plan *plan) {
+    const ek_gpu_route *const route = plan->route;
+    const ek_gpu_gemm *const gemm = &route->gemm;
+    char *const text = plan->base.details;
+    const size_t capacity = sizeof plan->base.details;
+    plan->base.strategy = route->scratch_bytes > 0 ? plan->gpu->driver->permuting_strategy
+                                                   : plan->gpu->driver->vendor_strategy;
+    if (route->slabs.turns > 1)
+        ek_append(text, capacity, "%" PRId64 " slabs of ", route->slabs.turns);
+    if (route->calls.turns > 1)
+        ek_append(text, capacity, "%" PRId64 " calls of ", route->calls.turns);
+    if (gemm->batch > 1)
+        ek_append(text, capacity, "%" PRId64 " products of ", gemm->batch);
+    ek_append(text, capacity, "%" PRId64 "x%" PRId64 "x%" PRId64 " %c%c", gemm->m, gemm->n, gemm->k,
+              "NT"[gemm->matrices[EK_A].is_transposed], "NT"[gemm->matrices[EK_B].is_transposed]);
+    if (route->scratch_bytes > 0)
+        ek_append(text, capacity, ", permutes %s%s%sin %s", route->permutes[EK_A] ? "A " : "",
+                  route->permutes[EK_B] ? "B " : "", route->permutes[EK_C] ? "C " : "",
+                  ek_format_bytes(route->scratch_bytes).text);
+    ek_append(text, capacity, "%s", plan->settings->allows_tf32 ? ", TF32 allowed" : "");
+}
+
+static void describe_passes(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
     const ek_gpu_variant *const variant = &pass->variant;
     char *const text = plan->base.details;
     const size_t capacity = sizeof plan->base.details;
-    plan->base.strategy =
-        plan->tries_vendor ? plan->gpu->driver->vendor_strategy : strategy_of(pass);
-    plan->base.threads = 1;
-    if (plan->tries_vendor)
-        ek_append(text, capacity, "%selse %s, ",
-                  plan->settings->allows_tf32 ? "TF32 allowed, " : "", strategy_of(pass));
+    plan->base.strategy = strategy_of(pass);
     ek_append(text, capacity, "%" PRId64 " blocks of %d threads", pass->blocks.blocks,
               variant->threads);
     if (variant->family == EK_GPU_TILED)
-        ek_append(text, capacity, ", tile %dx%dx%d, %dx%d in registers, reads %s along k",
-                  variant->tile_m, variant->tile_n, variant->tile_k, variant->register_m,
-                  variant->register_n,
+        ek_append(text, capacity, ", tile %dx%dx%d, %dx%d in %s, reads %s along k", variant->tile_m,
+                  variant->tile_n, variant->tile_k, variant->register_m, variant->register_n,
+                  variant->on_tensor_cores ? "a warp's tensor cores" : "registers",
                   variant->a_along_k && variant->b_along_k   ? "both inputs"
                   : variant->a_along_k || variant->b_along_k ? "one input"
                                                              : "neither input");
+    if (variant->a_vector * variant->b_vector * variant->c_vector > 1)
+        ek_append(text, capacity, ", vectors of %d, %d and %d", variant->a_vector,
+                  variant->b_vector, variant->c_vector);
     if (variant->cooperates)
         ek_append(text, capacity, ", %d to a sum", pass->arguments.lanes);
     if (variant->wide_index)
@@ -190,17 +211,14 @@ static void describe(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
         ek_append(text, capacity, ", %s of scratch", ek_format_bytes(plan->scratch_bytes).text);
 }
 
-static bool suits_vendor(const ek_gpu_planner *planner, ek_gpu *gpu, const ek_problem *problem) {
-    return gpu->driver->vendor_takes && problem->inputs == 2 && !problem->has_epilogue &&
-           ek_gpu_reaches(planner, GPU_VENDOR_MIN_FLOPS,
-                          ek_problem_flops(problem) / problem->extent[EK_BATCH]) &&
-           gpu->driver->vendor_takes(gpu, problem);
-}
-
 bool ek_gpu_prefers_vendor(const ek_device *device, const ek_problem *problem) {
-    ek_sizes room;
-    return suits_vendor(&(ek_gpu_planner){.sizes = ek_sizes_for(&device->sizes, problem, &room)},
-                        (ek_gpu *)device->space, problem);
+    ek_backend_plan *plan;
+    if (!((ek_gpu *)device->space)->driver->vendor_takes ||
+        ek_gpu_make_plan(device, problem, &plan) != EK_OK)
+        return false;
+    const bool has_route = ((ek_gpu_plan *)plan)->route != NULL;
+    ek_gpu_destroy_plan(plan);
+    return has_route;
 }
 
 static ek_status build(plan_builder *builder) {
@@ -208,13 +226,20 @@ static ek_status build(plan_builder *builder) {
     if (ek_is_routine(&plan->problem))
         return add_routine(builder, &plan->problem);
     ek_problem problem = plan->problem;
-    plan->tries_vendor = suits_vendor(&builder->planner, plan->gpu, &problem);
     ek_gpu_source sources[EK_OPERANDS] = {callers[EK_A], callers[EK_B], callers[EK_C]};
     for (int input = EK_A; input <= EK_B && problem.inputs == 2; input++)
         EK_TRY(sum_input_first(builder, &problem, input, &sources[input]));
     ek_gpu_pass *main_pass;
     EK_TRY(add_passes(builder, &problem, sources, &main_pass));
-    describe(plan, main_pass);
+    EK_TRY(ek_gpu_find_route(&builder->planner, &plan->problem, main_pass,
+                             plan->settings->allows_tf32, &plan->route));
+    plan->base.threads = 1;
+    plan->base.is_recordable = !plan->route && !main_pass->next && plan->scratch_bytes == 0 &&
+                               main_pass->blocks.blocks <= plan->pace.most_blocks.blocks;
+    if (plan->route)
+        describe_route(plan);
+    else
+        describe_passes(plan, main_pass);
     return EK_OK;
 }
 
@@ -230,7 +255,9 @@ ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
     made->pace = ek_gpu_pace_of(sizes, ek_problem_flops(problem));
     memcpy(&made->problem, problem, ek_problem_size(problem));
     plan_builder builder = {
-        {sizes, &made->base.trace, ek_size_value(sizes, GPU_SCRATCH_BYTES)}, made, &made->passes};
+        {sizes, &made->base.trace, ek_size_value(sizes, GPU_SCRATCH_BYTES), made->gpu},
+        made,
+        &made->passes};
     const ek_status status = build(&builder);
     if (status == EK_OK)
         *plan = &made->base;
@@ -244,17 +271,23 @@ void ek_gpu_destroy_plan(ek_backend_plan *plan) {
         next = pass->next;
         free(pass);
     }
+    free(((ek_gpu_plan *)plan)->route);
     free(plan);
 }
 
+static uint64_t mix_pass(uint64_t hash, const ek_gpu_plan *plan, const ek_gpu_pass *pass) {
+    hash = ek_mix_bytes(hash, &pass->variant, sizeof pass->variant);
+    hash = ek_mix_bytes(hash, &pass->arguments, sizeof pass->arguments);
+    return ek_mix(hash, (uint64_t)ek_min(pass->blocks.blocks, plan->pace.most_blocks.blocks));
+}
+
+/* The copies tell a route from the others of its problem. */
 uint64_t ek_gpu_digest(const ek_backend_plan *plan) {
     const ek_gpu_plan *const own = (const ek_gpu_plan *)plan;
     uint64_t hash = 1;
-    for (const ek_gpu_pass *pass = own->tries_vendor ? NULL : own->passes; pass;
-         pass = pass->next) {
-        hash = ek_mix_bytes(hash, &pass->variant, sizeof pass->variant);
-        hash = ek_mix_bytes(hash, &pass->arguments, sizeof pass->arguments);
-        hash = ek_mix(hash, (uint64_t)ek_min(pass->blocks.blocks, own->pace.most_blocks.blocks));
-    }
+    for (int operand = 0; own->route && operand < EK_OPERANDS; operand++)
+        hash = mix_pass(hash, own, &own->route->copies[operand]);
+    for (const ek_gpu_pass *pass = own->route ? NULL : own->passes; pass; pass = pass->next)
+        hash = mix_pass(hash, own, pass);
     return hash;
 }

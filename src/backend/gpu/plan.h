@@ -10,11 +10,16 @@ typedef struct {
     int64_t index; /* the bytes into the scratch buffer, or else which of the call's operands */
 } ek_gpu_source;
 
+/* An early sum of each input and the product, each of which may be a split sum. */
+enum { EK_GPU_MOST_PASSES = 6 };
+
 typedef struct ek_gpu_pass {
     ek_gpu_variant variant;
     ek_block_count blocks;
     ek_gpu_source sources[EK_OPERANDS];
-    void *_Atomic kernel; /* found at the first run, so that a plan can be explained without it */
+    /* Found at the first run, so that a plan can be explained without them. The second is for
+     * operands that turn out to be less aligned than the variant assumes. */
+    void *_Atomic kernels[2];
     struct ek_gpu_pass *next;
     ek_gpu_arguments arguments; /* but for the scalars, and with offsets from each source */
 } ek_gpu_pass;
@@ -33,7 +38,7 @@ typedef struct {
     ek_backend_plan base;
     ek_gpu *gpu;
     const ek_gpu_settings *settings;
-    bool tries_vendor; /* the passes then serve the calls that it declines */
+    struct ek_gpu_route *route; /* or NULL; if there is one, the passes serve what it declines */
     int64_t scratch_bytes, most_fused_kernels;
     ek_gpu_pace pace;
     ek_gpu_pass *passes; /* only the last has the call's alpha and beta */
@@ -45,6 +50,7 @@ typedef struct {
     const ek_sizes *sizes;
     ek_trace *trace;       /* may be NULL */
     int64_t scratch_bytes; /* that a pass may take for the parts of a split sum */
+    const ek_gpu *gpu;
 } ek_gpu_planner;
 
 static inline int64_t ek_gpu_size(const ek_gpu_planner *planner, int size) {
@@ -68,6 +74,11 @@ ek_block_size ek_gpu_sharing_block(const ek_gpu_planner *planner, int64_t bytes)
 
 /* Sets what every kernel needs: types, offsets and conjugation. */
 void ek_gpu_begin_pass(const ek_gpu_planner *planner, const ek_problem *problem, ek_gpu_pass *pass);
+
+/* The longest vector of an operand's that a pass may take along a walk, or 1. It has at most `most`
+ * elements, and in a type of `size` bytes at most a register's worth. */
+int32_t ek_gpu_choose_vector(const ek_gpu_pass *pass, int walk, int operand, int64_t size,
+                             int64_t most);
 
 /* Gives a pass its kernel, walks and blocks, and may exchange its inputs' sources. If the sum's
  * walk ends up in several pieces, each writes to the output that is `part_stride` further on. */
@@ -109,5 +120,23 @@ ek_gpu_pace ek_gpu_pace_of(const ek_sizes *sizes, int64_t flops);
 /* Queues a pass, in as many launches as its blocks need. `arguments` are its own, completed. */
 ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_arguments *arguments,
                         ek_gpu_pace pace);
+
+/* A pass as one call has it. */
+typedef struct {
+    const ek_gpu_pass *pass;
+    const ek_call *call;
+    bool is_last; /* it has the call's scalars and epilogue */
+    void *scratch;
+} ek_gpu_bound_pass;
+
+/* Compiles or loads what a pass needs. With an epilogue, ek_gpu_release_kernel() must follow. */
+ek_status ek_gpu_kernel_for(const ek_gpu_plan *plan, ek_gpu_bound_pass bound, void **kernel);
+
+/* Completes a pass's arguments for a call, and gives the launch of all its blocks. */
+ek_launch ek_gpu_launch_of(const ek_gpu_plan *plan, ek_gpu_bound_pass bound, void *kernel,
+                           ek_gpu_arguments *arguments);
+
+ek_status ek_gpu_run_pass(const ek_gpu_plan *plan, ek_gpu_bound_pass bound, void *kernel,
+                          ek_gpu_pace pace);
 
 #endif

@@ -46,18 +46,12 @@ static ek_status measure_arithmetic(const ek_device *device, ek_dtype dtype, dou
     const ek_gpu_planner planner = {.sizes = &device->sizes};
     const ek_dtype real = dtype == EK_C64 ? EK_F32 : dtype == EK_C128 ? EK_F64 : dtype;
     const bool lockstep = ek_gpu_size(&planner, GPU_LOCKSTEP_THREADS) > 1;
-    const ek_gpu_variant variant = {
-        .family = EK_GPU_PEAK,
-        .a_type = real,
-        .b_type = real,
-        .c_type = real,
-        .sum_type = real,
-        .threads = ek_gpu_power(&planner, GPU_BLOCK_THREADS),
-        .resident_blocks = 1,
-        .turns = CHAINS,
-        .pack = lockstep ? 1
-                         : (int32_t)ek_max(
-                               ek_gpu_power(&planner, GPU_PACK_BYTES) / ek_size_of(real), 1)};
+    ek_gpu_variant variant = ek_gpu_plain_variant(EK_GPU_PEAK, real);
+    variant.threads = ek_gpu_power(&planner, GPU_BLOCK_THREADS);
+    variant.turns = CHAINS;
+    if (!lockstep)
+        variant.pack =
+            (int32_t)ek_max(ek_gpu_power(&planner, GPU_PACK_BYTES) / ek_size_of(real), 1);
     trial t = {device, .launch = {.blocks = {BLOCKS_PER_BUSY_BLOCK *
                                              ek_gpu_size(&planner, GPU_GRID_MIN_BLOCKS)},
                                   .block_size = {variant.threads}}};

@@ -1,5 +1,5 @@
 /* Queueing a plan's passes. */
-#include "backend/gpu/plan.h"
+#include "backend/gpu/route.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -39,93 +39,119 @@ ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_argum
     return EK_OK;
 }
 
-/* The passes count as equal parts of a call. */
-static ek_gpu_pace pace_of_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass,
-                                const ek_call *call) {
-    ek_gpu_pace pace = plan->pace;
-    pace.progress = call->is_awaited ? call->progress : NULL;
-    pace.progress_data = call->progress_data;
-    int count = 0, before = 0;
-    for (const ek_gpu_pass *other = plan->passes; other; other = other->next, count++)
-        before = other == pass ? count : before;
-    pace.fraction = 1 / (double)ek_max(count, 1);
-    pace.fraction_before = before * pace.fraction;
-    return pace;
+/* An operand's buffer, and the bytes from there to where the pass begins. */
+static ek_region operand_of(ek_gpu_bound_pass bound, int operand) {
+    const ek_gpu_source source = bound.pass->sources[operand];
+    const int64_t offset = bound.pass->arguments.offset[operand];
+    if (source.in_scratch)
+        return (ek_region){bound.scratch, offset + source.index, 0};
+    if (operand != EK_C && operand >= bound.pass->variant.inputs)
+        return (ek_region){NULL, offset, 0};
+    return (ek_region){bound.call->data[source.index], offset + bound.call->offset[source.index],
+                       0};
 }
 
-static ek_status run_pass(const ek_gpu_plan *plan, const ek_gpu_pass *pass, const ek_call *call,
-                          void *scratch, void *kernel) {
-    const ek_gpu_variant *const variant = &pass->variant;
-    ek_gpu_arguments arguments = pass->arguments;
-    ek_launch launch = {kernel, pass->blocks, {variant->threads}, {NULL}, NULL};
+ek_launch ek_gpu_launch_of(const ek_gpu_plan *plan, ek_gpu_bound_pass bound, void *kernel,
+                           ek_gpu_arguments *arguments) {
+    const ek_gpu_variant *const variant = &bound.pass->variant;
+    const ek_call *const call = bound.call;
+    *arguments = bound.pass->arguments;
+    ek_launch launch = {kernel, bound.pass->blocks, {variant->threads}, {NULL}, arguments};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        const ek_gpu_source source = pass->sources[operand];
-        if (operand != EK_C && operand >= variant->inputs && !(source.in_scratch && scratch))
-            continue;
-        launch.buffers[operand] = source.in_scratch ? scratch : call->data[source.index];
-        arguments.offset[operand] += source.in_scratch ? source.index : call->offset[source.index];
+        const ek_region region = operand_of(bound, operand);
+        launch.buffers[operand] = region.buffer;
+        arguments->offset[operand] = region.offset;
     }
 
-    const bool is_last = !pass->next;
+    const bool is_last = bound.is_last;
     if (is_last && call->epilogue)
-        ek_gpu_bind_map(call->epilogue, &launch, &arguments.map);
+        ek_gpu_bind_map(call->epilogue, &launch, &arguments->map);
     const ek_value zero = {{0, 0}}, one = ek_one(variant->sum_type);
-    memcpy(arguments.alpha,
+    memcpy(arguments->alpha,
            plan->problem.empty_sum ? &zero
            : is_last               ? &call->alpha
                                    : &one,
-           sizeof arguments.alpha);
-    memcpy(arguments.beta, &call->beta, sizeof arguments.beta);
-    arguments.reads_output = is_last && call->beta_class != EK_BETA_ZERO;
+           sizeof arguments->alpha);
+    memcpy(arguments->beta, &call->beta, sizeof arguments->beta);
+    arguments->reads_output = is_last && call->beta_class != EK_BETA_ZERO;
     for (int which = 0; which < EK_FACTORS && is_last; which++) {
         const ek_device_factor factor = call->factors[which];
         launch.buffers[EK_OPERANDS + which] = factor.buffer;
-        arguments.factor_offset[which] = factor.offset;
-        arguments.factor_parts[which] = !factor.buffer ? 0 : factor.is_real ? 1 : 2;
+        arguments->factor_offset[which] = factor.offset;
+        arguments->factor_parts[which] = !factor.buffer ? 0 : factor.is_real ? 1 : 2;
     }
-    return ek_gpu_launch(plan->gpu, call->queue, launch, &arguments,
-                         pace_of_pass(plan, pass, call));
+    return launch;
 }
 
-/* A pass keeps its kernel, unless that has an epilogue, which may differ from call to call. */
-static ek_status find_kernel(ek_gpu *gpu, ek_gpu_pass *pass, const ek_map_call *epilogue,
-                             void **kernel) {
-    if (epilogue) {
-        ek_gpu_variant variant = pass->variant;
+ek_status ek_gpu_run_pass(const ek_gpu_plan *plan, ek_gpu_bound_pass bound, void *kernel,
+                          ek_gpu_pace pace) {
+    ek_gpu_arguments arguments;
+    const ek_launch launch = ek_gpu_launch_of(plan, bound, kernel, &arguments);
+    return ek_gpu_launch(plan->gpu, bound.call->queue, launch, &arguments, pace);
+}
+
+/* Whether a call's addresses break the promise of a variant that has aligned vectors. */
+static bool is_misaligned(ek_gpu_bound_pass bound) {
+    const ek_gpu_variant *const variant = &bound.pass->variant;
+    const int64_t bytes[] = {variant->a_vector * ek_size_of((ek_dtype)variant->a_type),
+                             variant->b_vector * ek_size_of((ek_dtype)variant->b_type),
+                             variant->c_vector * ek_size_of((ek_dtype)variant->c_type)};
+    uintptr_t excess = 0;
+    for (int operand = 0; operand < EK_OPERANDS && variant->is_aligned; operand++) {
+        const ek_region region = operand_of(bound, operand);
+        excess |=
+            ((uintptr_t)region.buffer + (uintptr_t)region.offset) & (uintptr_t)(bytes[operand] - 1);
+    }
+    return excess != 0;
+}
+
+/* A pass keeps its kernels, unless they have an epilogue, which may differ from call to call. */
+ek_status ek_gpu_kernel_for(const ek_gpu_plan *plan, ek_gpu_bound_pass bound, void **kernel) {
+    const ek_map_call *const epilogue = bound.is_last ? bound.call->epilogue : NULL;
+    const bool misaligned = is_misaligned(bound);
+    void *_Atomic *const kept = (void *_Atomic *)&bound.pass->kernels[misaligned];
+    if (!epilogue && (*kernel = *kept))
+        return EK_OK;
+    ek_gpu_variant variant = bound.pass->variant;
+    variant.is_aligned &= !misaligned;
+    if (epilogue)
         variant.program = epilogue->map->program;
-        return ek_gpu_find_kernel(gpu, &variant, kernel);
-    }
-    *kernel = pass->kernel;
-    if (!*kernel) {
-        EK_TRY(ek_gpu_find_kernel(gpu, &pass->variant, kernel));
-        pass->kernel = *kernel;
-    }
+    EK_TRY(ek_gpu_find_kernel(plan->gpu, &variant, kernel));
+    if (!epilogue)
+        *kept = *kernel;
     return EK_OK;
 }
 
 /* All that can be refused comes before the first launch, so that the output stays as it was. */
-ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
-    const ek_gpu_plan *const plan = (const ek_gpu_plan *)base;
+static ek_status run_passes(const ek_gpu_plan *plan, const ek_call *call) {
     ek_gpu *const gpu = plan->gpu;
-    EK_TRY(ek_space_check(&gpu->space));
-    if (plan->tries_vendor && !call->factors[EK_ALPHA].buffer && !call->factors[EK_BETA].buffer) {
-        const ek_status status =
-            gpu->driver->vendor_run(gpu, &plan->problem, call, plan->settings->allows_tf32);
-        gpu->space.counters[EK_LAUNCHES] += status == EK_OK;
-        if (status != EK_ERROR_UNSUPPORTED)
-            return status;
-    }
-    void *last_kernel = NULL;
-    for (ek_gpu_pass *pass = plan->passes; pass; pass = pass->next)
-        EK_TRY(find_kernel(gpu, pass, pass->next ? NULL : call->epilogue, &last_kernel));
-    void *scratch = NULL;
+    void *kernels[EK_GPU_MOST_PASSES] = {NULL}, *scratch = NULL;
+    int count = 0;
+    for (const ek_gpu_pass *pass = plan->passes; pass; pass = pass->next)
+        EK_TRY(ek_gpu_kernel_for(plan, (ek_gpu_bound_pass){pass, call, !pass->next, NULL},
+                                 &kernels[count++]));
     ek_status status = EK_OK;
     if (plan->scratch_bytes > 0)
         status = ek_space_allocate(&gpu->space, call->queue, plan->scratch_bytes, NULL, &scratch);
-    for (const ek_gpu_pass *pass = plan->passes; pass && status == EK_OK; pass = pass->next)
-        status = run_pass(plan, pass, call, scratch, pass->next ? pass->kernel : last_kernel);
+    ek_gpu_pace pace = plan->pace;
+    pace.progress = call->is_awaited ? call->progress : NULL;
+    pace.progress_data = call->progress_data;
+    pace.fraction = 1 / (double)ek_max(count, 1); /* the passes count as equal parts of the call */
+    const ek_gpu_pass *pass = plan->passes;
+    for (int i = 0; pass && status == EK_OK; i++, pass = pass->next) {
+        pace.fraction_before = i * pace.fraction;
+        status = ek_gpu_run_pass(plan, (ek_gpu_bound_pass){pass, call, !pass->next, scratch},
+                                 kernels[i], pace);
+    }
     ek_space_free(&gpu->space, call->queue, scratch);
-    if (call->epilogue)
-        ek_gpu_release_kernel(gpu, last_kernel, plan->most_fused_kernels);
+    if (call->epilogue && count > 0)
+        ek_gpu_release_kernel(gpu, call->queue, kernels[count - 1], plan->most_fused_kernels);
     return status;
+}
+
+ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call) {
+    const ek_gpu_plan *const plan = (const ek_gpu_plan *)base;
+    EK_TRY(ek_space_check(&plan->gpu->space));
+    const ek_status status = plan->route ? ek_gpu_run_route(plan, call) : EK_ERROR_UNSUPPORTED;
+    return status == EK_ERROR_UNSUPPORTED ? run_passes(plan, call) : status;
 }

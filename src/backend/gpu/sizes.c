@@ -9,8 +9,30 @@ enum { KIB = 1 << 10, MIB = 1 << 20 };
 const ek_size ek_gpu_sizes[GPU_SIZES] = {
     /* Which kernel. */
     [GPU_VENDOR_MIN_FLOPS] = {"gpu.vendor.min_flops",
-                              "Give a plain batch of matrix products to cuBLAS, if it is there",
+                              "Consider giving a contraction to cuBLAS, if it is there",
                               EK_COMPARED("FLOPs of each product"), EK_DEFAULT(1 << 16, EK_ONE)},
+    [GPU_VENDOR_FLOPS_PER_BYTE] = {"gpu.vendor.flops_per_byte",
+                                   "The FLOPs of f32 that cuBLAS does while a byte is moved",
+                                   EK_RANGE(EK_BESPOKE, 1, KIB), EK_DEFAULT(18, EK_ONE)},
+    [GPU_TILED_FLOPS_PER_BYTE] = {"gpu.tiled.flops_per_byte",
+                                  "The FLOPs of f32 that our own tiles do while a byte is moved",
+                                  EK_RANGE(EK_BESPOKE, 1, KIB), EK_DEFAULT(12, EK_ONE)},
+    [GPU_VENDOR_NARROW_SPEEDUP] = {"gpu.vendor.narrow_speedup",
+                                   "How many times as fast cuBLAS is in types of 16 bits or fewer",
+                                   EK_RANGE(EK_BESPOKE, 1, KIB), EK_DEFAULT(14, EK_ONE)},
+    [GPU_MMA_NARROW_SPEEDUP] =
+        {"gpu.mma.narrow_speedup",
+         "How many times as fast our own tiles are in those, on tensor cores",
+         EK_RANGE(EK_BESPOKE, 1, KIB), EK_DEFAULT(5, EK_ONE)},
+    [GPU_LAUNCH_BYTES] = {"gpu.launch.bytes", "The bytes that are moved in the time of a launch",
+                          EK_RANGE(EK_BESPOKE, 1, 1 << 30), EK_DEFAULT(96 * KIB, EK_COMPUTE_UNITS)},
+    [GPU_MMA_MIN_FLOPS] = {"gpu.mma.min_flops",
+                           "Multiply tiles on tensor cores, in the types that they have",
+                           EK_COMPARED("FLOPs"), EK_DEFAULT(1 << 20, EK_ONE)},
+    [GPU_VECTOR_MIN_BYTES] =
+        {"gpu.vector.min_bytes",
+         "Load and store whole vectors, which takes more kernels to be compiled",
+         EK_COMPARED("bytes of the operands"), EK_DEFAULT(MIB, EK_ONE)},
     [GPU_PRESUM_MIN_REUSE] =
         {"gpu.presum.min_reuse",
          "First sum the axes that only one input has, if its elements are used this often",
@@ -85,9 +107,19 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
                         "What a thread reads from shared memory, or multiplies, at once",
                         EK_RANGE(EK_REGISTER_TILE, 1, 64), EK_DEFAULT(1, EK_VECTOR_BYTES)},
 
+    /* Tiles on tensor cores. For complex sums, the columns are halved. */
+    [GPU_MMA_ROWS] = {"gpu.mma.tile.rows", "The rows of the output that a block makes",
+                      EK_RANGE(EK_TILE, 16, 512), EK_DEFAULT(128, EK_ONE)},
+    [GPU_MMA_COLUMNS] = {"gpu.mma.tile.columns", "The columns that it makes",
+                         EK_RANGE(EK_TILE, 8, 512), EK_DEFAULT(64, EK_ONE)},
+    [GPU_MMA_DEPTH_BYTES] = {"gpu.mma.tile.depth_bytes", "The length of a tile along the sum",
+                             EK_RANGE(EK_TILE, 32, 512), EK_DEFAULT(128, EK_ONE)},
+    [GPU_MMA_WARP_SIDE] = {"gpu.mma.warp.side", "The rows and the columns that a warp makes",
+                           EK_RANGE(EK_REGISTER_TILE, 16, 64), EK_DEFAULT(32, EK_ONE)},
+
     /* The other kernels. */
     [GPU_TRANSPOSE_SIDE] = {"gpu.transpose.side", "The side of the tile that a block permutes",
-                            EK_RANGE(EK_TILE, 1, 128), EK_DEFAULT(32, EK_ONE), .cpu_multiple = 64},
+                            EK_RANGE(EK_TILE, 1, 128), EK_DEFAULT(64, EK_ONE)},
     [GPU_MAP_ELEMENTS] = {"gpu.map.elements",
                           "The elements that a thread makes, if nothing is summed",
                           EK_RANGE(EK_REGISTER_TILE, 1, 8), EK_DEFAULT(4, EK_ONE)},
@@ -101,6 +133,9 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
                        "How far a walk follows one operand's memory before it turns to another's",
                        EK_RANGE(EK_BESPOKE, 1, 4 * KIB), EK_DEFAULT(32, EK_ONE),
                        .cpu_multiple = 64},
+    [GPU_MAP_RUN_BYTES] = {"gpu.map.run_bytes", "The same if nothing is summed",
+                           EK_RANGE(EK_BESPOKE, 1, 4 * KIB), EK_DEFAULT(256, EK_ONE),
+                           .cpu_multiple = 64},
 
     /* The run. */
     [GPU_NARROW_INDEX_LIMIT] = {"gpu.index.narrow_limit",
@@ -108,7 +143,7 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
                                 EK_RANGE(EK_BESPOKE, 1, 1 << 29), EK_DEFAULT(1 << 29, EK_ONE),
                                 .scope = EK_NOT_TUNED},
     [GPU_SCRATCH_BYTES] = {"gpu.scratch.max_bytes", "The most device memory that one step borrows",
-                           EK_RANGE(EK_BESPOKE, 1, 256 * MIB),
+                           EK_RANGE(EK_BESPOKE, 1, INT64_C(4) << 30),
                            EK_DEFAULT(1.0 / 64, EK_MEMORY_BYTES), .scope = EK_NOT_TUNED},
     [GPU_PROGRESS_FLOPS] =
         {"gpu.progress.min_flops",

@@ -112,7 +112,8 @@ static ek_status write_source(const ek_gpu *gpu, const ek_gpu_variant *variant, 
         write_program(text, &variant->program);
     fprintf(text, "%s%s%s", ek_text_values, ek_text_walk, families[variant->family]);
     if (variant->family == EK_GPU_TILED)
-        fputs(variant->lockstep ? ek_text_lockstep : ek_text_alone, text);
+        fprintf(text, "%s%s", variant->on_tensor_cores ? gpu->tensor_core_text : ek_text_tile_fma,
+                variant->lockstep ? ek_text_tile_simt : ek_text_tile_cpu);
     const bool is_whole = !ferror(text);
     if (fclose(text) == 0 && is_whole && *source)
         return EK_OK;
@@ -170,7 +171,9 @@ ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **
     return status;
 }
 
-void ek_gpu_release_kernel(ek_gpu *gpu, const void *kernel, int64_t most_kept) {
+void ek_gpu_release_kernel(ek_gpu *gpu, void *queue, const void *kernel, int64_t most_kept) {
+    if (gpu->driver->is_capturing && gpu->driver->is_capturing(gpu, queue))
+        return;
     pthread_mutex_lock(&gpu->kernels_mutex);
     int64_t fused = 0;
     for (ek_gpu_kernel **link = &gpu->kernels, *next; (next = *link);) {

@@ -16,6 +16,8 @@ const char *cublasGetStatusName(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
+    if (double_forbids_allocating())
+        return double_misuse("cuBLAS is started during a capture");
     if (double_enqueue(NULL) || double_fails(true))
         return CUBLAS_STATUS_ALLOC_FAILED;
     *handle = calloc(1, sizeof **handle);

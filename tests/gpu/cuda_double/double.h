@@ -35,9 +35,10 @@ typedef struct {
     bool only_allocations;
     CUresult sticky; /* what every wait gives, as after a kernel's fault */
     bool cublas_declines;
+    CUstream captured; /* its work still runs, but what a capture forbids is a misuse */
 
     int live; /* allocations, modules, pools, events, handles and holds on contexts */
-    int misuses, syncs, device_syncs, gemms, ptx_modules;
+    int misuses, syncs, device_syncs, gemms, ptx_modules, graph_launches;
     unsigned largest_grid;
     struct CUctx_st contexts[DEVICES];
     struct CUstream_st default_stream;
@@ -57,6 +58,11 @@ bool double_fails(bool allocates);
 int double_misuse(const char *why);
 
 bool double_is_device_memory(const void *begin, size_t bytes);
+
+/* Whether a capture forbids this thread the calls that allocate at once. */
+bool double_forbids_allocating(void);
+
+CUresult double_run_kernel(const ek_cuda_kernel_node *kernel, CUstream stream);
 
 /* Checks a stream of the current context, and counts a command in it. */
 CUresult double_enqueue(CUstream stream);

@@ -127,6 +127,8 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
 
 CUresult cuCtxSynchronize(void) {
     NEED_CONTEXT();
+    if (cuda_double.captured)
+        return double_misuse("the device is waited for during a capture");
     cuda_double.device_syncs++;
     return cuda_double.sticky;
 }
@@ -151,8 +153,9 @@ CUresult double_enqueue(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-    (void)stream;
     NEED_CONTEXT();
+    if (stream && stream == cuda_double.captured)
+        return double_misuse("a stream is waited for while it is captured");
     cuda_double.syncs++;
     return cuda_double.sticky;
 }
@@ -206,10 +209,6 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemPoolDestroy(CUmemoryPool pool) {
-    return destroy_object(pool);
-}
-
 typedef struct allocation {
     char *begin;
     size_t bytes;
@@ -218,6 +217,19 @@ typedef struct allocation {
 } allocation;
 
 static allocation *allocations;
+static allocation *pooled; /* the last that went back to a pool, which hands it out again */
+
+static void empty_pool(allocation *next) {
+    if (pooled)
+        free(pooled->begin);
+    free(pooled);
+    pooled = next;
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool) {
+    empty_pool(NULL);
+    return destroy_object(pool);
+}
 
 static allocation **find(uintptr_t address, size_t bytes) {
     allocation **link = &allocations;
@@ -235,10 +247,12 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     NEED_CONTEXT();
     if (bytes == 0)
         return double_misuse("0 bytes cannot be allocated");
-    void *memory;
-    if (double_fails(true) || posix_memalign(&memory, 256, bytes) != 0)
+    const bool reuses = pooled && pooled->bytes == bytes;
+    void *memory = reuses ? pooled->begin : NULL;
+    if (double_fails(true) || (!reuses && posix_memalign(&memory, 256, bytes) != 0))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    allocation *const made = malloc(sizeof *made);
+    allocation *const made = reuses ? pooled : malloc(sizeof *made);
+    pooled = reuses ? NULL : pooled;
     *made = (allocation){memset(memory, 0xa5, bytes), bytes,
                          (int)(stack[depth - 1] - cuda_double.contexts), allocations};
     allocations = made;
@@ -247,16 +261,21 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree_v2(CUdeviceptr address) {
+static CUresult deallocate(CUdeviceptr address, bool is_pooled) {
     NEED_CONTEXT();
     allocation **const link = find(address, 1), *const found = *link;
     if (!found || (uintptr_t)found->begin != address)
         return double_misuse("that was not allocated");
     *link = found->next;
-    free(found->begin);
-    free(found);
+    empty_pool(found);
+    if (!is_pooled)
+        empty_pool(NULL);
     cuda_double.live--;
     return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+    return deallocate(address, false);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
@@ -265,7 +284,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-    return double_enqueue(stream) ? INVALID_VALUE : cuMemFree_v2(address);
+    return double_enqueue(stream) ? INVALID_VALUE : deallocate(address, true);
 }
 
 /* Begins a command on some device memory. */

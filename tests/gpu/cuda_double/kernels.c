@@ -54,14 +54,17 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
     return NVRTC_SUCCESS;
 }
 
-/* The two lines of PTX become C++, and the kernel gets an entry that takes a launch's parameters.
- */
+/* What is written in PTX becomes C++, and the kernel gets an entry that takes a launch's
+ * parameters. */
 static void write_for_host(FILE *file, char *source) {
     for (char *line; (line = strsep(&source, "\n"));)
         fprintf(file, "%s\n",
                 strstr(line, "cvt.f32.f16")      ? "value = ((const half *)data)[i];"
                 : strstr(line, "cvt.rn.f16.f32") ? "bits = __builtin_bit_cast(ushort, (half)value);"
-                                                 : line);
+                : strstr(line, "DEVICE void mma(")
+                    ? "DEVICE void mma(real *sums, const word *a, const word *b) {"
+                      "multiply_fragments<A_TYPE == TYPE_f16, TERMS_PER_WORD>(sums, a, b);"
+                    : line);
     fputs(
         "extern \"C\" { unsigned launch_bound = THREADS; void enter(void **p) {\n"
         "void ***at = (void ***)p;\n"
@@ -150,6 +153,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *code) {
     const bool is_ours = memcmp(code, magic, sizeof magic) == 0;
     const bool is_cubin = !is_ours && ((const Elf64_Ehdr *)code)->e_machine == EM_CUDA;
     const bool is_ptx = !is_ours && !is_cubin && strstr(code, ".entry einkern");
+    if (double_forbids_allocating())
+        return double_misuse("a module is loaded during a capture");
     if (double_enqueue(NULL) || double_fails(false))
         return LAUNCH_FAILED;
     void *const library = is_ours ? open_image(code) : NULL;
@@ -213,23 +218,24 @@ static CUresult run_block(unsigned threads) {
                                      : double_misuse("a barrier is not reached by every thread");
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **parameters, void **extra) {
+CUresult double_run_kernel(const ek_cuda_kernel_node *kernel, CUstream stream) {
+    const unsigned grid_x = kernel->grid[0], block_x = kernel->block[0];
+    void **const parameters = kernel->parameters;
     CUcontext context;
     int most_blocks, most_threads;
-    if (double_enqueue(stream) || cuStreamGetCtx(stream, &context) || double_fails(false))
+    if (cuStreamGetCtx(stream, &context) || double_fails(false))
         return LAUNCH_FAILED;
     const CUdevice device = (CUdevice)(context - cuda_double.contexts);
     cuDeviceGetAttribute(&most_blocks, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, device);
     cuDeviceGetAttribute(&most_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device);
     if (grid_x < 1 || grid_x > (unsigned)most_blocks || block_x < 1 ||
-        block_x > (unsigned)most_threads || grid_y * grid_z * block_y * block_z != 1 ||
-        shared_bytes || extra)
+        block_x > (unsigned)most_threads ||
+        kernel->grid[1] * kernel->grid[2] * kernel->block[1] * kernel->block[2] != 1 ||
+        kernel->shared_bytes || kernel->rest[0])
         return double_misuse("the launch is beyond the device's limits");
     cuda_double.largest_grid =
         grid_x > cuda_double.largest_grid ? grid_x : cuda_double.largest_grid;
-    void *const library = ((CUmodule)function)->library;
+    void *const library = ((CUmodule)kernel->function)->library;
     if (!library)
         return CUDA_SUCCESS;
     for (int i = 0; i < 11; i++)
@@ -248,4 +254,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         code = run_block(block_x);
     }
     return code;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **parameters, void **extra) {
+    const ek_cuda_kernel_node kernel = {
+        function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, parameters,
+        {extra}};
+    return double_enqueue(stream) ? LAUNCH_FAILED : double_run_kernel(&kernel, stream);
 }

@@ -14,6 +14,9 @@ typedef struct CUevent_st *CUevent;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct _nvrtcProgram *nvrtcProgram;
 typedef struct cublasContext *cublasHandle_t;
 
@@ -23,11 +26,21 @@ typedef struct {
     uint64_t rest[9];
 } ek_cuda_pool_properties;
 
+/* A CUDA_KERNEL_NODE_PARAMS_v2: the rest must be zero. */
+typedef struct {
+    CUfunction function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters;
+    void *rest[3];
+} ek_cuda_kernel_node;
+
 #define EK_CUDA_ENUMS(EACH)                                                                        \
     EACH(CUresult)                                                                                 \
     EACH(CUdevice_attribute)                                                                       \
     EACH(CUpointer_attribute)                                                                      \
     EACH(CUmemPool_attribute)                                                                      \
+    EACH(CUstreamCaptureStatus)                                                                    \
+    EACH(CUstreamCaptureMode)                                                                      \
     EACH(nvrtcResult)                                                                              \
     EACH(cublasStatus_t)                                                                           \
     EACH(cublasOperation_t)                                                                        \
@@ -57,6 +70,8 @@ typedef struct {
     EACH(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                           \
     EACH(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                                     \
     EACH(CU_EVENT_DISABLE_TIMING, 2)                                                               \
+    EACH(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                                         \
+    EACH(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                                        \
     EACH(NVRTC_SUCCESS, 0)                                                                         \
     EACH(NVRTC_ERROR_OUT_OF_MEMORY, 1)                                                             \
     EACH(CUBLAS_STATUS_SUCCESS, 0)                                                                 \
@@ -85,6 +100,7 @@ typedef struct {
 #define EK_AS_INT(name) typedef int name; /* NOLINT */
 EK_CUDA_ENUMS(EK_AS_INT)
 typedef ek_cuda_pool_properties CUmemPoolProps;
+typedef ek_cuda_kernel_node CUDA_KERNEL_NODE_PARAMS_v2;
 enum { EK_CUDA_CONSTANTS(EK_CONSTANT) };
 #endif
 
@@ -117,6 +133,16 @@ enum { EK_CUDA_CONSTANTS(EK_CONSTANT) };
     EACH(CUresult, cuStreamGetCtx, (CUstream, CUcontext *))                                        \
     EACH(CUresult, cuStreamSynchronize, (CUstream))                                                \
     EACH(CUresult, cuStreamWaitEvent, (CUstream, CUevent, unsigned))                               \
+    EACH(CUresult, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                       \
+    EACH(CUresult, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))                     \
+    EACH(CUresult, cuGraphCreate, (CUgraph *, unsigned))                                           \
+    EACH(                                                                                          \
+        CUresult, cuGraphAddKernelNode_v2,                                                         \
+        (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS_v2 *)) \
+    EACH(CUresult, cuGraphInstantiateWithFlags, (CUgraphExec *, CUgraph, unsigned long long))      \
+    EACH(CUresult, cuGraphLaunch, (CUgraphExec, CUstream))                                         \
+    EACH(CUresult, cuGraphExecDestroy, (CUgraphExec))                                              \
+    EACH(CUresult, cuGraphDestroy, (CUgraph))                                                      \
     EACH(CUresult, cuEventCreate, (CUevent *, unsigned))                                           \
     EACH(CUresult, cuEventRecord, (CUevent, CUstream))                                             \
     EACH(CUresult, cuEventDestroy_v2, (CUevent))                                                   \

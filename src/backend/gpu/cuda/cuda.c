@@ -25,7 +25,9 @@ static ek_status load_module(ek_binary binary, cuda_kernel *kernel) {
 static ek_status load(ek_gpu *gpu, ek_binary binary, void **kernel) {
     cuda_kernel *const loaded = malloc(sizeof *loaded);
     EK_REQUIRE_MEMORY(loaded, "a kernel");
+    const CUstreamCaptureMode mode = ek_cuda_relax_capture();
     const ek_status status = EK_IN_CONTEXT(gpu, load_module(binary, loaded));
+    ek_cuda_restore_capture(mode);
     if (status == EK_OK)
         *kernel = loaded;
     else
@@ -33,27 +35,34 @@ static ek_status load(ek_gpu *gpu, ek_binary binary, void **kernel) {
     return status;
 }
 
-/* Only a device that is closing unloads, and it has made its context current. */
 static void unload(ek_gpu *gpu, void *kernel) {
-    (void)gpu;
-    ek_cu.cuModuleUnload(((cuda_kernel *)kernel)->module);
+    if (ek_cu.cuCtxPushCurrent_v2(((ek_cuda_device *)gpu)->context) == CUDA_SUCCESS) {
+        ek_cu.cuModuleUnload(((cuda_kernel *)kernel)->module);
+        ek_cuda_leave(EK_OK);
+    }
     free(kernel);
+}
+
+ek_cuda_launch ek_cuda_launch_of(const ek_launch *launch) {
+    ek_cuda_launch made = {((cuda_kernel *)launch->kernel)->function,
+                           {[EK_GPU_BUFFERS] = (void *)launch->arguments}};
+    for (int i = 0; i < EK_GPU_BUFFERS; i++)
+        made.parameters[i] = (void *)&launch->buffers[i];
+    return made;
 }
 
 /* The grid has one dimension, since its other two end at 65535. */
 static ek_status launch_kernel(ek_gpu *gpu, void *queue, const ek_launch *launch) {
-    void *parameters[EK_GPU_BUFFERS + 1] = {[EK_GPU_BUFFERS] = (void *)launch->arguments};
-    for (int i = 0; i < EK_GPU_BUFFERS; i++)
-        parameters[i] = (void *)&launch->buffers[i];
-    return EK_IN_CONTEXT(gpu, EK_CU(cuLaunchKernel, ((cuda_kernel *)launch->kernel)->function,
-                                    (unsigned)launch->blocks.blocks, 1, 1,
-                                    (unsigned)launch->block_size.threads_per_block, 1, 1, 0, queue,
-                                    parameters, NULL));
+    ek_cuda_launch given = ek_cuda_launch_of(launch);
+    return EK_IN_CONTEXT(gpu, EK_CU(cuLaunchKernel, given.function, (unsigned)launch->blocks.blocks,
+                                    1, 1, (unsigned)launch->block_size.threads_per_block, 1, 1, 0,
+                                    queue, given.parameters, NULL));
 }
 
 static const ek_gpu_driver driver = {
-    .backend = EK_GPU_BACKEND("cuda", "device,tf32"),
+    .backend = EK_GPU_BACKEND("cuda", "device,tf32", &ek_gpu_recorder),
     .prelude = ek_text_cuda_prelude,
+    .has_aligned_vectors = true,
     .count_devices = ek_cuda_count_devices,
     .describe = ek_cuda_describe,
     .open = ek_cuda_open,
@@ -61,7 +70,13 @@ static const ek_gpu_driver driver = {
     .load = load,
     .unload = unload,
     .launch = launch_kernel,
+    .is_capturing = ek_cuda_is_capturing,
+    .create_graph = ek_cuda_create_graph,
+    .add_to_graph = ek_cuda_add_to_graph,
+    .launch_graph = ek_cuda_launch_graph,
+    .destroy_graph = ek_cuda_destroy_graph,
     .vendor_strategy = "cublas",
+    .permuting_strategy = "permute-cublas",
     .vendor_takes = ek_cublas_takes,
     .vendor_run = ek_cublas_run,
 };

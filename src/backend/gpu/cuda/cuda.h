@@ -30,6 +30,19 @@ ek_status ek_cuda_leave(ek_status status);
 #define EK_IN_CONTEXT(device, expression)                                                          \
     (ek_cuda_enter(device) == EK_OK ? ek_cuda_leave(expression) : EK_ERROR_BACKEND)
 
+/* While any thread captures a stream, CUDA refuses every call that may allocate at once, unless the
+ * calling thread says that it knows what it does. Between these two, it has said so. */
+CUstreamCaptureMode ek_cuda_relax_capture(void);
+void ek_cuda_restore_capture(CUstreamCaptureMode mode);
+
+/* The parameters of a launch, as the driver takes them. */
+typedef struct {
+    CUfunction function;
+    void *parameters[EK_GPU_BUFFERS + 1];
+} ek_cuda_launch;
+
+ek_cuda_launch ek_cuda_launch_of(const ek_launch *launch);
+
 /* Loads libNAME.so of the newest toolkit that the driver can run: by the loader's own search, or
  * from $CUDA_HOME, $CUDA_PATH or /usr/local/cuda. */
 void ek_cuda_load_from_toolkit(ek_library *library, const char *name, const char *names,
@@ -45,8 +58,13 @@ ek_status ek_cuda_count_devices(int *count);
 ek_status ek_cuda_describe(int index, ek_device_info *info);
 ek_status ek_cuda_open(const ek_device_info *info, void *queue, ek_gpu **gpu);
 ek_status ek_nvrtc_compile(ek_gpu *gpu, const char *source, ek_binary *binary);
-bool ek_cublas_takes(ek_gpu *gpu, const ek_problem *problem);
-ek_status ek_cublas_run(ek_gpu *gpu, const ek_problem *problem, const ek_call *call,
+bool ek_cuda_is_capturing(ek_gpu *gpu, void *queue);
+ek_status ek_cuda_create_graph(ek_gpu *gpu, void **graph);
+ek_status ek_cuda_add_to_graph(ek_gpu *gpu, void *graph, const ek_launch *launch);
+ek_status ek_cuda_launch_graph(ek_gpu *gpu, void *queue, void *graph);
+void ek_cuda_destroy_graph(ek_gpu *gpu, void *graph);
+bool ek_cublas_takes(const ek_gpu_gemm *gemm);
+ek_status ek_cublas_run(ek_gpu *gpu, const ek_gpu_gemm *gemm, const ek_call *call,
                         bool allows_tf32);
 
 #endif

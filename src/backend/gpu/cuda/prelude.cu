@@ -49,6 +49,32 @@ DEVICE pack operator+(pack x, pack y) {
     return x;
 }
 
+/* Moving a vector through registers, if it has 4, 8 or 16 bytes that are aligned to that. For any
+ * other `bytes`, the elements are read and written where they are. */
+typedef uint4 vector_room;
+
+DEVICE void move_vector(void *to, const void *from, int bytes) {
+    if (bytes == 16)
+        *(uint4 *)to = *(const uint4 *)from;
+    else if (bytes == 8)
+        *(uint2 *)to = *(const uint2 *)from;
+    else if (bytes == 4)
+        *(uint *)to = *(const uint *)from;
+}
+
+DEVICE void *vector_target(vector_room *room, const void *at, int bytes) {
+    return bytes < 4 ? (void *)at : room;
+}
+
+DEVICE const void *read_vector(vector_room *room, const void *at, int bytes) {
+    move_vector(room, at, bytes);
+    return vector_target(room, at, bytes);
+}
+
+DEVICE void write_vector(const vector_room *room, void *at, int bytes) {
+    move_vector(at, room, bytes);
+}
+
 DEVICE float load_f16(const void *data, long i) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(((const ushort *)data)[i]));
@@ -69,6 +95,8 @@ DEVICE void store_f16(void *data, long i, float value) {
 #endif
 
 #define DIVIDES_EXACTLY 1 /* f32 division and square roots are correctly rounded */
+
+#define mul_hi __umulhi
 
 #define float_from_bits __uint_as_float
 #define bits_from_float __float_as_uint

@@ -3,7 +3,8 @@
 #ifndef EK_BACKEND_GPU_KERNELS_ARGUMENTS_H
 #define EK_BACKEND_GPU_KERNELS_ARGUMENTS_H
 
-/* A problem's dimensions, and one more for each walk that splits one. */
+/* No axis has an extent of 1, so there are no more than a problem's points have bits, and one for
+ * each walk that has holes. */
 #define EK_GPU_AXES 68
 
 /* Every kernel divides its work along some of these. */
@@ -12,10 +13,13 @@ enum { EK_WALK_ROWS, EK_WALK_COLUMNS, EK_WALK_BATCH, EK_WALK_SUM, EK_WALKS };
 /* What reduce.cl makes, and the most bytes of a tally. */
 enum { EK_GPU_ABSOLUTE_SUM = 1, EK_GPU_NORM, EK_GPU_LARGEST, EK_GPU_TALLY_BYTES = 32 };
 
+/* A reciprocal and a shift let a kernel divide by multiplying: see index_quotient() in walk.cl. */
 typedef struct {
     long extent;
-    long stride[3]; /* in A, B and C */
-    long weight;    /* how far a step goes along the dimension that the walk splits, else 0 */
+    long stride[3];        /* in A, B and C */
+    unsigned short weight; /* how far a step goes along the dimension that has holes, else 0 */
+    unsigned short extent_shift;
+    unsigned extent_reciprocal;
 } ek_gpu_axis;
 
 /* A walk numbers the points of some axes, the first axis fastest. A dimension may be split in two
@@ -27,6 +31,7 @@ typedef struct {
     int first, rank; /* in the list of axes */
     /* Block number b takes piece b / step % pieces of it. */
     long pieces, step;
+    unsigned pieces_reciprocal, pieces_shift, step_reciprocal, step_shift;
 } ek_gpu_walk;
 
 /* An ek_map, and the bytes from the start of each buffer that it loads. */
@@ -56,7 +61,6 @@ typedef struct {
     /* For routines, whose dimensions are the first axes. */
     long above;
     int is_upper, is_hermitian, is_transposed, has_unit_diagonal, solves, mirrors;
-    int skips_tiles; /* on the far side of the diagonal, in a tiled product */
 
     /* A split sum: each piece covers so many positions, and has an output of its own. */
     long part_depth, part_stride;

@@ -1,25 +1,35 @@
-/* Problems with nothing to sum: each thread makes TURNS elements of the output. It loads for all of
+/* Problems with nothing to sum: each thread makes TURNS vectors of the output. It loads for all of
  * them before it stores any, to have that many loads in flight. */
+
+/* An input's elements for one vector of C. Unless they are a vector too, they are a stride apart.
+ */
+DEVICE void load_for_vector(arguments args, bool is_b, GLOBAL const void *input, index_t offset,
+                            value *loaded) {
+    const index_t stride = args->axes[0].stride[is_b];
+    UNROLLED_FOR (int i = 0; i < C_VECTOR; i += is_b ? B_VECTOR : A_VECTOR)
+        load_vector(args, is_b, input, offset + i * stride, loaded + i);
+}
+
 KERNEL {
     const arguments args = ARGUMENTS;
-    const unsigned_index_t block = this_block(args);
-    const index_t first = piece_of(args, block, EK_WALK_ROWS) * (THREADS * TURNS);
+    const index_t first = piece_of(args, this_block(args), EK_WALK_ROWS) * (THREADS * TURNS);
     const output out = OUTPUT;
     place places[TURNS];
-    value terms[TURNS];
+    value left[TURNS][C_VECTOR], right[TURNS][C_VECTOR];
     UNROLLED_FOR (int turn = 0; turn < TURNS; turn++) {
-        places[turn] = locate(args, EK_WALK_ROWS, first + dealt(THREAD, turn, THREADS, TURNS));
+        const index_t vector = first + dealt(THREAD, turn, THREADS, TURNS);
+        places[turn] = locate(args, EK_WALK_ROWS, vector * C_VECTOR);
+        if (INPUTS > 0)
+            load_for_vector(args, false, a, places[turn].a, left[turn]);
+        if (INPUTS > 1)
+            load_for_vector(args, true, b, places[turn].b, right[turn]);
     }
     UNROLLED_FOR (int turn = 0; turn < TURNS; turn++) {
-        terms[turn] = out.alpha; /* the product of no inputs is 1 */
-        if (INPUTS == 1)
-            terms[turn] = scale(terms[turn], load_a(args, a, places[turn].a));
-        if (INPUTS == 2)
-            terms[turn] = scale(terms[turn], multiply(load_a(args, a, places[turn].a),
-                                                      load_b(args, b, places[turn].b)));
-    }
-    UNROLLED_FOR (int turn = 0; turn < TURNS; turn++) {
-        if (places[turn].room)
-            store_scaled(out, places[turn].c, terms[turn]);
+        if (INPUTS == 0 && places[turn].room)
+            store_scaled(out, places[turn].c, out.alpha);
+        UNROLLED_FOR (int i = 0; i < C_VECTOR && INPUTS == 2; i++)
+            left[turn][i] = multiply(left[turn][i], right[turn][i]);
+        if (INPUTS > 0 && places[turn].room)
+            store_vector(out, places[turn].c, left[turn]);
     }
 }

@@ -31,6 +31,14 @@ DEVICE bool is_signed(int dtype) {
     return dtype >= TYPE_i8 && dtype <= TYPE_i64;
 }
 
+DEVICE int size_of(int dtype) {
+    if (dtype == TYPE_bool)
+        return 1;
+    if (is_whole(dtype))
+        return 1 << (dtype - (is_signed(dtype) ? TYPE_i8 : TYPE_u8));
+    return dtype == TYPE_c128 ? 16 : dtype >= TYPE_f64 ? 8 : dtype == TYPE_f32 ? 4 : 2;
+}
+
 #define ELEMENT(type, i) ((GLOBAL type *)data)[i]
 
 DEVICE number load_number(GLOBAL const void *data, long i, int dtype) {

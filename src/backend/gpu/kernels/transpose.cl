@@ -1,32 +1,40 @@
-/* One input whose neighbours are not the output's. A block reads a square tile along its rows'
- * walk, which follows A, and writes it along its columns' walk, which follows C. */
-#define SIDE TILE_M
-#define TURNS_IN_TILE (SIDE * SIDE / THREADS)
+/* One input whose neighbours are not the output's. A block reads a tile of TILE_M by TILE_N along
+ * its rows' walk, which follows A, and writes it along its columns' walk, which follows C. */
+#define LOADS (TILE_M * TILE_N / A_VECTOR / THREADS)
+#define STORES (TILE_M * TILE_N / C_VECTOR / THREADS)
 
 KERNEL {
     const arguments args = ARGUMENTS;
     const unsigned_index_t block = this_block(args);
-    SHARED_ARRAY value tile[SIDE][SIDE + 1]; /* the odd length spreads a column over the banks */
-    SHARED_ARRAY index_t in_a[2][SIDE], in_c[2][SIDE]; /* by walk: rows, then columns */
+    SHARED_ARRAY value tile[TILE_N][TILE_M + 1]; /* the odd length spreads a row over the banks */
+    SHARED_ARRAY index_t in_a[TILE_M + TILE_N], in_c[TILE_M + TILE_N]; /* rows, then columns */
 
-    for (unsigned line = THREAD; line < 2 * SIDE; line += THREADS) {
-        const int walk = line / SIDE;
-        const place at = locate(args, walk, piece_of(args, block, walk) * SIDE + line % SIDE);
-        in_a[walk][line % SIDE] = at.a;
-        in_c[walk][line % SIDE] = at.room ? at.c : ABSENT;
+    ROLLED_FOR (unsigned line = THREAD; line < TILE_M + TILE_N; line += THREADS) {
+        const bool is_row = line < TILE_M;
+        const int walk = is_row ? EK_WALK_ROWS : EK_WALK_COLUMNS;
+        const index_t first = piece_of(args, block, walk) * (is_row ? TILE_M : TILE_N);
+        const place at = locate(args, walk, first + (is_row ? line : line - TILE_M));
+        in_a[line] = at.a;
+        in_c[line] = at.room ? at.c : ABSENT;
     }
     BARRIER();
-    LOCKSTEP_FOR (unsigned turn = 0; turn < TURNS_IN_TILE; turn++) {
-        const unsigned element = dealt(THREAD, turn, THREADS, TURNS_IN_TILE);
-        const unsigned row = element % SIDE, column = element / SIDE;
-        tile[column][row] = load_a(args, a, in_a[0][row] + in_a[1][column]);
+    LOCKSTEP_FOR (unsigned turn = 0; turn < LOADS; turn++) {
+        const unsigned element = dealt(THREAD, turn, THREADS, LOADS) * A_VECTOR;
+        const unsigned row = element % TILE_M, column = element / TILE_M;
+        value vector[A_VECTOR];
+        load_vector(args, false, a, in_a[row] + in_a[TILE_M + column], vector);
+        UNROLLED_FOR (int i = 0; i < A_VECTOR; i++)
+            tile[column][row + i] = vector[i];
     }
     BARRIER();
     const output out = OUTPUT;
-    LOCKSTEP_FOR (unsigned turn = 0; turn < TURNS_IN_TILE; turn++) {
-        const unsigned element = dealt(THREAD, turn, THREADS, TURNS_IN_TILE);
-        const unsigned row = element / SIDE, column = element % SIDE;
-        if (in_c[0][row] != ABSENT && in_c[1][column] != ABSENT)
-            store_sum(out, in_c[0][row] + in_c[1][column], tile[column][row]);
+    LOCKSTEP_FOR (unsigned turn = 0; turn < STORES; turn++) {
+        const unsigned element = dealt(THREAD, turn, THREADS, STORES) * C_VECTOR;
+        const unsigned row = element / TILE_N, column = element % TILE_N;
+        value vector[C_VECTOR];
+        UNROLLED_FOR (int i = 0; i < C_VECTOR; i++)
+            vector[i] = tile[column + i][row];
+        if (in_c[row] != ABSENT && in_c[TILE_M + column] != ABSENT)
+            store_vector(out, in_c[row] + in_c[TILE_M + column], vector);
     }
 }

@@ -39,10 +39,25 @@ DEVICE index_t this_thread(arguments args) {
     return this_block(args) * THREADS + THREAD;
 }
 
+/* A GPU has no instruction that divides integers. Below 2^31, Granlund and Montgomery's method
+ * needs none: if 2^shift is the first power of two from the divisor on, and the reciprocal is
+ * 2^(31 + shift) / divisor rounded up, then n * reciprocal >> (31 + shift) is the exact quotient.
+ */
+DEVICE unsigned_index_t index_quotient(unsigned_index_t n, long divisor, uint reciprocal,
+                                       uint shift) {
+    if (WIDE_INDEX)
+        return n / (unsigned_index_t)divisor;
+    return mul_hi((uint)(2 * n), reciprocal) >> shift;
+}
+
 /* Which piece of a walk a block takes. */
-DEVICE index_t piece_of(arguments args, unsigned_index_t block, int walk) {
-    return block / (unsigned_index_t)args->walks[walk].step %
-           (unsigned_index_t)args->walks[walk].pieces;
+DEVICE index_t piece_of(arguments args, unsigned_index_t block, int which) {
+    CONSTANT ek_gpu_walk *const walk = &args->walks[which];
+    const unsigned_index_t steps =
+        index_quotient(block, walk->step, walk->step_reciprocal, walk->step_shift);
+    return steps -
+           index_quotient(steps, walk->pieces, walk->pieces_reciprocal, walk->pieces_shift) *
+               (index_t)walk->pieces;
 }
 
 /* The threads that share an output are its lanes. They are `spacing` apart in their block. */
@@ -86,7 +101,7 @@ DEVICE place locate(arguments args, int which, index_t position) {
         CONSTANT ek_gpu_axis *const axis = &args->axes[d];
         index_t steps = rest;
         if (d < last) {
-            rest /= (unsigned_index_t)axis->extent;
+            rest = index_quotient(rest, axis->extent, axis->extent_reciprocal, axis->extent_shift);
             steps -= rest * (index_t)axis->extent;
         }
         found.a += steps * (index_t)axis->stride[0];
@@ -106,6 +121,29 @@ DEVICE value load_a(arguments args, GLOBAL const void *a, long offset) {
 DEVICE value load_b(arguments args, GLOBAL const void *b, long offset) {
     return conjugate_if(load((GLOBAL const char *)b + args->offset[1], offset, B_TYPE),
                         args->conjugates[1]);
+}
+
+/* A vector is A_VECTOR, B_VECTOR or C_VECTOR positions in a row whose elements adjoin in that
+ * operand, and has at most 16 bytes. With ALIGNED, the planner and the launch have seen that each
+ * is aligned to its size. One instruction then moves it, between memory and a `vector_room`. */
+DEVICE int aligned_bytes(int dtype, int length) {
+    return ALIGNED ? length * size_of(dtype) : 0;
+}
+
+DEVICE GLOBAL const char *input_at(arguments args, bool is_b, GLOBAL const void *input,
+                                   long offset) {
+    return (GLOBAL const char *)input + args->offset[is_b] +
+           offset * size_of(is_b ? B_TYPE : A_TYPE);
+}
+
+DEVICE void load_vector(arguments args, bool is_b, GLOBAL const void *input, long offset,
+                        value *loaded) {
+    const int dtype = is_b ? B_TYPE : A_TYPE, length = is_b ? B_VECTOR : A_VECTOR;
+    vector_room room;
+    GLOBAL const void *const vector =
+        read_vector(&room, input_at(args, is_b, input, offset), aligned_bytes(dtype, length));
+    UNROLLED_FOR (int i = 0; i < length; i++)
+        loaded[i] = conjugate_if(load(vector, i, dtype), args->conjugates[is_b]);
 }
 
 /* C, and the scalars of its epilogue. */
@@ -177,6 +215,11 @@ OUT_OF_LINE void store_scaled(output out, index_t offset, value x) {
     store_number(out.data, offset, OUTPUT_TYPE, run_program(out.map, out.from, place, number_of(x)),
                  RESULT_TYPE);
 }
+
+DEVICE void store_vector(output out, index_t offset, const value *sums) {
+    UNROLLED_FOR (int i = 0; i < C_VECTOR; i++)
+        store_scaled(out, offset + i, scale(out.alpha, sums[i]));
+}
 #else
 #define OUTPUT output_of(ARGUMENTS, c, alpha_factor, beta_factor)
 
@@ -188,6 +231,23 @@ DEVICE value updated(output out, index_t offset, value x) {
 
 DEVICE void store_scaled(output out, index_t offset, value x) {
     store(out.data, offset, C_TYPE, updated(out, offset, x));
+}
+
+DEVICE void store_vector(output out, index_t offset, const value *sums) {
+    GLOBAL char *const at = out.data + (long)offset * size_of(C_TYPE);
+    const int bytes = aligned_bytes(C_TYPE, C_VECTOR);
+    vector_room room;
+    value results[C_VECTOR];
+    UNROLLED_FOR (int i = 0; i < C_VECTOR; i++)
+        results[i] = out.ignores_inputs ? value_of(0, 0) : scale(out.alpha, sums[i]);
+    if (out.is_read) {
+        GLOBAL const void *const old = read_vector(&room, at, bytes);
+        UNROLLED_FOR (int i = 0; i < C_VECTOR; i++)
+            results[i] = add(results[i], scale(out.beta, load(old, i, C_TYPE)));
+    }
+    UNROLLED_FOR (int i = 0; i < C_VECTOR; i++)
+        store(vector_target(&room, at, bytes), i, C_TYPE, results[i]);
+    write_vector(&room, at, bytes);
 }
 
 #endif

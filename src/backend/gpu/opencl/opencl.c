@@ -121,7 +121,7 @@ static ek_status launch_kernel(ek_gpu *gpu, void *queue, const ek_launch *launch
 }
 
 static const ek_gpu_driver driver = {
-    .backend = EK_GPU_BACKEND("opencl", "device"),
+    .backend = EK_GPU_BACKEND("opencl", "device", NULL),
     .prelude = ek_text_opencl_prelude,
     .count_devices = ek_opencl_count_devices,
     .describe = ek_opencl_describe,

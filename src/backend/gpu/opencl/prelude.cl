@@ -36,6 +36,12 @@ typedef REAL pack;
 typedef VECTOR_OF(REAL, PACK) pack;
 #endif
 
+/* A pointer is to one address space, so a vector's elements are read and written where they are. */
+typedef char vector_room;
+#define vector_target(room, at, bytes) (at)
+#define read_vector(room, at, bytes) (at)
+#define write_vector(room, at, bytes)
+
 DEVICE float load_f16(__global const void *data, long i) {
     return vload_half(0, (__global const half *)data + i);
 }

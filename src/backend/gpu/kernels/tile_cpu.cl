@@ -1,5 +1,6 @@
-/* The tiled contraction on a CPU, where a block's threads would only take turns on one core. So a
- * block is one thread, which goes through all the register tiles, and stops at the edges. */
+/* The loop of the tiled contraction on a CPU, where a block's threads would only take turns on one
+ * core. So a block is one thread, which goes through all the register tiles, and stops at the
+ * edges. */
 
 #define WIDEST (PACK > GROUP ? PACK : GROUP)
 
@@ -13,55 +14,56 @@ DEVICE unsigned count_lines(arguments args, unsigned_index_t block, int walk, in
 
 /* How many of the first lines are in panels whose lines are neighbours in memory. */
 DEVICE unsigned count_adjoining(side of) {
+    const unsigned width = width_of(of);
     unsigned line = 0;
     ROLLED_FOR (; !of.along_k && line < of.line_count; line++)
-        if (of.lines[line] != of.lines[line - line % of.width] + (index_t)(line % of.width))
+        if (of.lines[line] != of.lines[line - line % width] + (index_t)(line % width))
             break;
-    return line - line % of.width;
+    return line - line % width;
 }
 
 /* Copies some panels, the whole width of one at a time, and in the order of the input's memory. */
-DEVICE void copy_panels(arguments args, side from, SHARED const index_t *depths, long begin,
-                        long end, long terms, bool adjoin) {
-    const long panels = (end - begin) / from.width;
+DEVICE void copy_panels(arguments args, SHARED shared_tiles *tiles, side from,
+                        SHARED const index_t *depths, long begin, long end, long terms,
+                        bool adjoin) {
+    const long width = width_of(from), panels = (end - begin) / width;
     ROLLED_FOR (long slow = 0; slow < (from.along_k ? panels : terms); slow++)
         ROLLED_FOR (long fast = 0; fast < (from.along_k ? terms : panels); fast++) {
-            const long line = begin + (from.along_k ? slow : fast) * from.width;
+            const long line = begin + (from.along_k ? slow : fast) * width;
             const long k = from.along_k ? fast : slow;
             const index_t depth = depths[k];
-            SHARED real *const spot = from.tile + line * PANEL + k * from.width;
             value fetched[WIDEST] = {0};
             if (depth != ABSENT)
                 UNROLLED_FOR (int lane = 0; lane < WIDEST; lane++)
-                    if (lane < from.width)
-                        fetched[lane] = fetch(args, from,
-                                              depth + (adjoin ? (long)from.lines[line] + lane
-                                                              : from.lines[line + lane]));
+                    if (lane < width)
+                        load_vector(args, from.is_b, from.data,
+                                    depth + (adjoin ? (long)from.lines[line] + lane
+                                                    : from.lines[line + lane]),
+                                    &fetched[lane]);
             UNROLLED_FOR (int lane = 0; lane < WIDEST; lane++)
-                if (lane < from.width)
-                    deposit(from, spot + lane, fetched[lane]);
+                if (lane < width)
+                    deposit(tiles, from, line * PANEL + k * width + lane, &fetched[lane]);
         }
 }
 
-DEVICE void copy_tile(arguments args, side from, SHARED const index_t *depths, unsigned adjoining,
-                      unsigned lines, long terms) {
-    copy_panels(args, from, depths, 0, min(adjoining, lines), terms, true);
-    copy_panels(args, from, depths, adjoining, lines, terms, false);
+DEVICE void copy_tile(arguments args, SHARED shared_tiles *tiles, side from,
+                      SHARED const index_t *depths, unsigned adjoining, unsigned lines,
+                      long terms) {
+    copy_panels(args, tiles, from, depths, 0, min(adjoining, lines), terms, true);
+    copy_panels(args, tiles, from, depths, adjoining, lines, terms, false);
 }
 
 /* All the memory of a block. */
 typedef struct {
     register_tile sums[TILES_M * TILES_N];
-    pack b_tile[B_TILE_PACKS];
-    real a_tile[A_TILE_REALS];
+    shared_tiles tiles;
     index_t in_input[TILE_M + TILE_N], in_c[TILE_M + TILE_N], depths[2 * TILE_K];
 } room;
 
 /* PoCL compiles a kernel's own body six times over, and what it calls only twice. */
 OUT_OF_LINE void multiply_block(arguments args, GLOBAL const void *a, GLOBAL const void *b,
                                 const output *out, SHARED room *own, unsigned_index_t block) {
-    const side left = left_side(a, own->a_tile, own->in_input);
-    const side right = right_side(b, own->b_tile, own->in_input);
+    const side left = left_side(a, own->in_input), right = right_side(b, own->in_input);
     const index_t begin = first_term(args, block), end = end_of_terms(args, block);
     const unsigned rows = count_lines(args, block, EK_WALK_ROWS, TILE_M, REGISTER_M);
     const unsigned columns = count_lines(args, block, EK_WALK_COLUMNS, TILE_N, REGISTER_N);
@@ -71,20 +73,21 @@ OUT_OF_LINE void multiply_block(arguments args, GLOBAL const void *a, GLOBAL con
 
     ROLLED_FOR (index_t first = begin; first < end; first += TILE_K) {
         const long terms = min(end - first, (index_t)TILE_K);
-        list_depths(args, own->depths, first);
-        copy_tile(args, left, own->depths, adjoining_rows, rows, terms);
-        copy_tile(args, right, own->depths + TILE_K, adjoining_columns, columns, terms);
+        list_depths(args, own->depths, first, TILE_K);
+        copy_tile(args, &own->tiles, left, own->depths, adjoining_rows, rows, terms);
+        copy_tile(args, &own->tiles, right, own->depths + TILE_K, adjoining_columns, columns,
+                  terms);
         ROLLED_FOR (unsigned row = 0; row < rows / REGISTER_M; row++)
             ROLLED_FOR (unsigned column = 0; column < columns / REGISTER_N; column++) {
                 const unsigned which = row * TILES_N + column;
                 register_tile sums = {0};
                 if (first > begin)
                     sums = own->sums[which];
-                multiply_tiles(&sums, which, own->a_tile, own->b_tile, terms);
+                multiply_tiles(&sums, which, &own->tiles, 0, terms);
                 if (first + TILE_K < end)
                     own->sums[which] = sums;
                 else
-                    store_tile(*out, sums, which, own->in_c);
+                    store_tile(*out, sums, which, &own->tiles, own->in_c);
             }
     }
 }
