@@ -2,8 +2,8 @@
 #include "blas/host.h"
 
 #include "base/text.h"
-#include "runtime/factors.h"
-#include "runtime/placement.h"
+#include "runtime/memory/factors.h"
+#include "runtime/memory/placement.h"
 #include "runtime/run.h"
 #include "runtime/watch.h"
 
@@ -60,7 +60,7 @@ ek_outcome blas_run_long_loop(ek_dtype dtype, ek_loop loop, const ek_vector_task
  * device that only lacks a type, or the memory for this call, may still serve others. */
 __attribute__((noinline)) static bool ran_on_device(const ek_problem *problem,
                                                     const ek_call *call) {
-    const ek_whereabouts on_host = {.name = {EK_A, EK_B, EK_C}};
+    const ek_residency on_host = {.name = {EK_A, EK_B, EK_C}};
     ek_job job = {.problem = problem, .call = call, .where = &on_host};
     ek_status status = ek_resolve_context(&job.context);
     if (status == EK_OK) {

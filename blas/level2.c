@@ -45,8 +45,8 @@ static blas_faults check_square(const blas_square *a, int n, int leading) {
  * scales y. */
 __attribute__((noinline)) static void multiply_by_engine(ek_dtype dtype,
                                                          const ek_column_task *task) {
-    const ek_matrix a = ek_turned_if(task->transposes,
-                                     (ek_matrix){task->a.rows, task->a.columns, 1, task->a.across});
+    const ek_matrix a = ek_transposed_if(
+        task->transposes, (ek_matrix){task->a.rows, task->a.columns, 1, task->a.across});
     ek_problem problem;
     ek_problem_of_product(&problem, dtype, a, (ek_matrix){a.columns, 1, task->x.step, 0},
                           (ek_matrix){a.rows, 1, task->y.step, 0});

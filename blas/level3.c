@@ -51,17 +51,17 @@ blas_faults blas_check_gemm(blas_call call, const blas_product *product) {
     return check_shape(product) | check_matrices(call, product, 8, 10, 13);
 }
 
-/* Column-major matrices are turned, so that C's columns have a stride of 1. */
+/* Column-major matrices are transposed, so that C's columns have a stride of 1. */
 static inline bool ran_as_small_product(blas_call call, const blas_product *p) {
     const ek_device *const device = blas_device_for(ek_saturating_multiply(p->m, p->n), p->k);
     const ek_value *const alpha = &p->scalars.alpha, *const beta = &p->scalars.beta;
     if (!device || ek_is_zero(alpha, call.dtype))
         return false;
-    const bool turns = !blas_is_row_major(call);
-    const blas_matrix a = turns ? p->b : p->a, b = turns ? p->a : p->b;
-    const int op_a = turns ? p->op_b : p->op_a, op_b = turns ? p->op_a : p->op_b;
-    const ek_product product = {turns ? p->n : p->m,
-                                turns ? p->m : p->n,
+    const bool transposes = !blas_is_row_major(call);
+    const blas_matrix a = transposes ? p->b : p->a, b = transposes ? p->a : p->b;
+    const int op_a = transposes ? p->op_b : p->op_a, op_b = transposes ? p->op_a : p->op_b;
+    const ek_product product = {transposes ? p->n : p->m,
+                                transposes ? p->m : p->n,
                                 p->k,
                                 blas_transposes(op_a) ? 1 : a.leading,
                                 blas_transposes(op_a) ? a.leading : 1,
@@ -76,7 +76,7 @@ static inline bool ran_as_small_product(blas_call call, const blas_product *p) {
         device, call.dtype, &product, (void *[]){(void *)a.data, (void *)b.data, (void *)p->c.data},
         is_bare
             ? NULL
-            : &(ek_epilogue){*alpha, *beta, reads_c, blas_conjugates(op_a), blas_conjugates(op_b)});
+            : &(ek_scaling){*alpha, *beta, reads_c, blas_conjugates(op_a), blas_conjugates(op_b)});
 }
 
 __attribute__((noinline)) static void run_as_problem(blas_call call, const blas_product *product) {

@@ -1,8 +1,8 @@
 /* `einkern bench`: times a contraction on random data, against the machine's measured roofline. */
 #include "commands.h"
 #include "json.h"
+#include "planned_case.h"
 #include "progress.h"
-#include "study.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -48,7 +48,7 @@ static outcome fill_randomly(const ek_shape *shape, char *elements, ek_context *
     return DONE;
 }
 
-static outcome make_data(const study *subject, ek_context *cpu, const data *made) {
+static outcome make_data(const planned_case *subject, ek_context *cpu, const data *made) {
     const operands *const all = &subject->tensors;
     for (int32_t i = all->count; i >= 0; i--) {
         const ek_shape *const shape = i < all->count ? &all->inputs[i].shape : &all->result.shape;
@@ -62,7 +62,8 @@ static outcome make_data(const study *subject, ek_context *cpu, const data *made
     return DONE;
 }
 
-static outcome time_runs(const study *subject, const data *made, int64_t runs, double *seconds) {
+static outcome time_runs(const planned_case *subject, const data *made, int64_t runs,
+                         double *seconds) {
     const void *const *const inputs = (const void *const *)made->pointers;
     ek_status status = EK_OK;
     const double start = seconds_now();
@@ -79,7 +80,7 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static outcome measure_time(const study *subject, const data *made, measurement *measured) {
+static outcome measure_time(const planned_case *subject, const data *made, measurement *measured) {
     double seconds, samples[MOST_SAMPLES];
     /* The first run faults pages in and starts threads, or compiles and transfers. */
     TRY(time_runs(subject, made, 1, &seconds));
@@ -103,7 +104,7 @@ static outcome measure_time(const study *subject, const data *made, measurement 
 }
 
 /* The plan and the roofline count FLOPs alike, complex ones included. */
-static outcome compare_with_roofline(const study *subject, ek_context *context,
+static outcome compare_with_roofline(const planned_case *subject, ek_context *context,
                                      measurement *measured) {
     const ek_plan_info *const info = &subject->info;
     TRY(check(ek_context_measure_roofline(context, subject->tensors.result.shape.dtype, info->bytes,
@@ -118,7 +119,7 @@ static outcome compare_with_roofline(const study *subject, ek_context *context,
     return DONE;
 }
 
-static outcome measure(const study *subject, measurement *measured) {
+static outcome measure(const planned_case *subject, measurement *measured) {
     const size_t count = (size_t)subject->tensors.count + 1;
     const data made = {calloc(count, sizeof(ek_tensor *)), calloc(count, sizeof(void *))};
     ek_context_options options = {.backend = "cpu"};
@@ -168,25 +169,25 @@ static void print_measurement_json(const ek_plan_info *info, const measurement *
     json_string("limit", measured->memory_bound ? "memory" : "arithmetic");
 }
 
-static outcome bench(study *subject, bool json) {
+static outcome bench(planned_case *subject, bool json) {
     if (subject->info.flops == 0)
         return FAIL(MISUSED, "an extent is 0, so there is no work to time");
     measurement measured = {0};
     TRY(measure(subject, &measured));
     if (json) {
         json_open(NULL, '{');
-        print_study_json(subject);
+        print_case_json(subject);
         print_measurement_json(&subject->info, &measured);
         json_close('}');
     } else {
-        print_study(subject);
+        print_case(subject);
         print_measurement(&subject->info, &measured);
     }
     return DONE;
 }
 
 static outcome run_bench(const request *asked, ek_context *context) {
-    return run_study(asked, context, bench);
+    return run_case(asked, context, bench);
 }
 
 const command bench_command = {

@@ -1,7 +1,7 @@
 /* `einkern explain`: how a contraction would run, and why. */
 #include "commands.h"
 #include "json.h"
-#include "study.h"
+#include "planned_case.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -115,19 +115,19 @@ static void print_steps_json(const explanation *why) {
     json_close(']');
 }
 
-static outcome explain(study *subject, bool json) {
+static outcome explain(planned_case *subject, bool json) {
     explanation why = {.inputs = subject->tensors.count};
     const outcome result = gather(subject->plan, &why);
     if (result == DONE && json) {
         json_open(NULL, '{');
-        print_study_json(subject);
+        print_case_json(subject);
         if (is_network(subject))
             print_steps_json(&why);
         else
             print_explanation_json(&why);
         json_close('}');
     } else if (result == DONE) {
-        print_study(subject);
+        print_case(subject);
         if (is_network(subject))
             print_steps(&why);
         else
@@ -140,7 +140,7 @@ static outcome explain(study *subject, bool json) {
 }
 
 static outcome run_explain(const request *asked, ek_context *context) {
-    return run_study(asked, context, explain);
+    return run_case(asked, context, explain);
 }
 
 const command explain_command = {

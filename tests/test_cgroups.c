@@ -1,5 +1,5 @@
 /* Threads and memory obey a cgroup's limits. Each test builds its own /proc and /sys. */
-#include "base/cgroup.h"
+#include "base/os/cgroup.h"
 #include "literals.h"
 
 #include <ftw.h>

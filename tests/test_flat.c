@@ -34,7 +34,7 @@ static void a_small_matrix_is_applied_in_place_with_any_number_of_rows(void **st
                 contraction c =
                     contraction_of("ik,lkn->lin", float_types[type], EXTENTS(rows, 5, 7, line));
                 c.seed = (uint64_t)rows;
-                assert_right_with_any_scalars(c, context, "shallow");
+                assert_right_with_any_scalars(c, context, "small k");
             }
     ek_context_destroy(context);
 }
@@ -44,7 +44,7 @@ static void many_long_rows_are_written_a_tile_at_a_time(void **state) {
     for (int type = 0; type < COUNT_OF(float_types); type++)
         assert_right_with_any_scalars(
             contraction_of("ik,kn->in", float_types[type], EXTENTS(15, 3, 2101)), context,
-            "shallow");
+            "small k");
     ek_context_destroy(context);
 }
 
@@ -53,7 +53,7 @@ static void a_gate_sums_over_axes_that_are_far_apart(void **state) {
     for (int type = 0; type < COUNT_OF(float_types); type++)
         assert_right_with_any_scalars(
             contraction_of("ijkl,akblc->aibjc", float_types[type], EXTENTS(2, 3, 2, 3, 3, 5, 37)),
-            context, "shallow");
+            context, "small k");
     ek_context_destroy(context);
 }
 
@@ -63,7 +63,7 @@ static void a_gate_can_write_past_the_cache(void **state) {
     for (int type = 0; type < COUNT_OF(float_types); type++) {
         contraction c = contraction_of("ik,lkn->lin", float_types[type], EXTENTS(3, 4, 5, 112));
         c.options.context = context;
-        assert_true(contraction_plan_says(&c, "shallow, writes past the cache"));
+        assert_true(contraction_plan_says(&c, "small k, writes past the cache"));
         assert_contracts_rightly(&c);
     }
     ek_context_destroy(context);
@@ -76,7 +76,7 @@ static void a_long_sum_over_streams_goes_a_few_rows_at_a_time(void **state) {
         for (int64_t rows = 1; rows <= 13; rows += 4)
             assert_right_with_any_scalars(
                 contraction_of("ik,kn->in", float_types[type], EXTENTS(rows, 141, 203)), context,
-                "shallow");
+                "small k");
     ek_context_destroy(context);
 }
 
@@ -117,9 +117,9 @@ static void a_large_operand_whose_rows_evict_each_other_is_packed(void **state) 
         assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(13, 70, 1024)),
                                       context, "packs B");
         assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(11, 70, 1024)),
-                                      context, "shallow");
+                                      context, "small k");
         assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(13, 70, 1000)),
-                                      context, "shallow");
+                                      context, "small k");
     }
     ek_context_destroy(context);
 }

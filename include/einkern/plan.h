@@ -40,8 +40,8 @@ EK_API void ek_plan_destroy(ek_plan *plan);
  * any, and 0 for batch, m, n and k. */
 typedef struct ek_plan_info {
     /* On the CPU: "direct", "blocked", "dot", "batched", "split-k" or "map-reduce". On a GPU:
-     * "tiled", "dot", "batched", "split-k", "map-reduce", "transpose" or "cublas". "none" for an
-     * output with no elements. */
+     * "tiled", "tiled-mma", "dot", "batched", "split-k", "map-reduce", "transpose", "cublas" or
+     * "permute-cublas". "none" for an output with no elements. */
     const char *strategy;
     const char *details; /* tiles, blocks and packing, as one line for people */
     ek_dtype accumulator;
@@ -56,7 +56,10 @@ typedef struct ek_plan_info {
     int64_t intermediate_bytes; /* the part of the workspace that ek_options.memory_limit bounds */
     /* Where it runs. "auto" chooses again at each run, when it sees where managed operands are. */
     const char *backend;
-    uint64_t reserved[12];
+    /* What multiplies within the strategy, such as "outer", "small_k" or "int8_dot". Unlike the
+     * strategies, these may change from release to release. "" for a network. */
+    const char *solver;
+    uint64_t reserved[11];
 } ek_plan_info;
 
 /* Says how a plan runs, and what that costs. */

@@ -38,6 +38,7 @@ class Step:
     flops: int
     bytes: int
     result_bytes: int
+    solver: str = ""  # what multiplies, within the strategy
 
     def __str__(self) -> str:
         cost = f"{format_count(self.flops)} FLOPs, result {format_bytes(self.result_bytes)}"

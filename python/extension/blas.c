@@ -61,7 +61,7 @@ PyObject *py_blas(PyObject *Py_UNUSED(module), PyObject *args) {
     if (ok) {
         if (conjugates_second)
             tensors.views[1].flags |= EK_CONJUGATED;
-        excursion away;
+        released_gil away;
         leave_python(&away, &tensors, &options);
         ok =
             return_to_python(&away, run(name, (choices){given[0], given[1], given[2], given[3]},

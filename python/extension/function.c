@@ -32,7 +32,7 @@ PyObject *py_evaluate(PyObject *node, PyObject *args) {
         !reserve_operands(&tensors, 0) || !read_operand(&tensors, 0, output) ||
         !check_writeable(&tensors, output))
         return NULL;
-    excursion away;
+    released_gil away;
     leave_python(&away, NULL, &options);
     return return_to_python(&away, ek_expr_evaluate(expr, output_of(&tensors), &options))
                ? Py_NewRef(Py_None)
@@ -118,7 +118,7 @@ static PyObject *run(PyObject *object, PyObject *args) {
     bool ok = check_writeable(&tensors, output);
     if (ok) {
         ek_options options = {0};
-        excursion away;
+        released_gil away;
         leave_python(&away, NULL, &options);
         ok = return_to_python(
             &away, ek_function_call(self->compiled, tensors.views, output_of(&tensors), &options));

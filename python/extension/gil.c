@@ -19,7 +19,7 @@ static double seconds(void) {
 }
 
 static bool poll_signals(void *user_data, double Py_UNUSED(fraction_done)) {
-    excursion *const away = user_data;
+    released_gil *const away = user_data;
     bool interrupted = false;
     if (away->next_poll > 0) {
         if (seconds() < away->next_poll)
@@ -49,8 +49,8 @@ bool is_tiny(const operands *tensors) {
            elements(output_of(tensors)) <= TINY_WORK;
 }
 
-void leave_python(excursion *away, const operands *tensors, ek_options *options) {
-    *away = (excursion){0};
+void leave_python(released_gil *away, const operands *tensors, ek_options *options) {
+    *away = (released_gil){0};
     if (tensors && is_tiny(tensors))
         return;
     options->progress = poll_signals;
@@ -58,7 +58,7 @@ void leave_python(excursion *away, const operands *tensors, ek_options *options)
     away->thread = PyEval_SaveThread();
 }
 
-bool return_to_python(excursion *away, ek_status status) {
+bool return_to_python(released_gil *away, ek_status status) {
     if (away->thread) {
         PyEval_RestoreThread(away->thread);
         if (PyErr_Occurred())

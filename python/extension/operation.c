@@ -134,7 +134,7 @@ static ek_status run(const operation *what, const operands *tensors, const ek_op
 }
 
 bool run_operation(const operation *what, const operands *tensors, ek_options *options) {
-    excursion away;
+    released_gil away;
     leave_python(&away, tensors, options);
     return return_to_python(&away, run(what, tensors, options));
 }
@@ -157,7 +157,7 @@ bool plan_operation(const operation *what, const operands *tensors, const ek_opt
                     ek_plan **plan) {
     /* The plan keeps this callback, but never calls it: each run brings options of its own. */
     ek_options watched = *options;
-    excursion away;
+    released_gil away;
     leave_python(&away, NULL, &watched);
     return return_to_python(&away, make_plan(what, tensors, &watched, plan));
 }

@@ -92,7 +92,7 @@ static bool run(const plan *self, const operands *tensors) {
         inputs[i] = tensors->views[i].data;
 
     ek_options options = self->options;
-    excursion away;
+    released_gil away;
     leave_python(&away, tensors, &options);
     const bool ok = return_to_python(
         &away, ek_plan_run(self->plan, inputs, output_of(tensors)->data, &options));
@@ -166,10 +166,10 @@ static PyObject *describe_step(const ek_plan_step *step) {
         return NULL;
     PyObject *const positions =
         Py_BuildValue(step->count == 1 ? "(i)" : "(ii)", step->positions[0], step->positions[1]);
-    return Py_BuildValue("{sN ss ss ss sL sL sL}", "positions", positions, "spec", step->spec,
-                         "strategy", step->strategy, "details", info.details, "flops",
-                         (long long)step->flops, "bytes", (long long)step->bytes, "result_bytes",
-                         (long long)step->result_bytes);
+    return Py_BuildValue("{sN ss ss ss ss sL sL sL}", "positions", positions, "spec", step->spec,
+                         "strategy", step->strategy, "solver", info.solver, "details", info.details,
+                         "flops", (long long)step->flops, "bytes", (long long)step->bytes,
+                         "result_bytes", (long long)step->result_bytes);
 }
 
 static PyObject *steps(PyObject *object, PyObject *Py_UNUSED(none)) {

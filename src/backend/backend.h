@@ -7,6 +7,7 @@
 #include "backend/product.h"
 #include "backend/space.h"
 #include "base/dtype.h"
+#include "problem/format.h"
 #include "problem/map.h"
 #include "problem/problem.h"
 #include "tuning/sizes.h"
@@ -48,14 +49,6 @@ typedef struct {
     bool is_awaited;
 } ek_map_call;
 
-/* The layout that a back end wants of a K by N matrix of weights: strips of `width` columns, each
- * with groups of `group` rows one after another, and in a group each column's rows together. Both
- * extents are padded with zeros. A width of 0 is no wish at all. */
-typedef struct {
-    int64_t width, group;
-    bool flips; /* the top bit of each byte is inverted */
-} ek_packing;
-
 /* All that changes from one run of a problem to the next. */
 typedef struct {
     void *data[EK_OPERANDS]; /* pointers, or buffers of the device's space */
@@ -86,13 +79,13 @@ static inline ek_call ek_plain_call(ek_dtype accumulator) {
     return (ek_call){.alpha = ek_one(accumulator), .beta_class = EK_BETA_ZERO};
 }
 
-/* The epilogue of a call, for its first block of K. */
-static inline ek_epilogue ek_first_epilogue(const ek_call *call, const bool conjugate[2]) {
-    return (ek_epilogue){call->alpha, call->beta, call->beta_class != EK_BETA_ZERO, conjugate[EK_A],
-                         conjugate[EK_B]};
+/* The scaling of a call, for its first block of K. */
+static inline ek_scaling ek_first_scaling(const ek_call *call, const bool conjugate[2]) {
+    return (ek_scaling){call->alpha, call->beta, call->beta_class != EK_BETA_ZERO, conjugate[EK_A],
+                        conjugate[EK_B]};
 }
 
-/* Whether a product needs no ek_epilogue. Bytes beyond alpha's own may only make it say no. */
+/* Whether a product needs no ek_scaling. Bytes beyond alpha's own may only make it say no. */
 static inline bool ek_is_bare_sum(const ek_problem *problem, const ek_call *call) {
     const ek_value one = ek_one(problem->accumulator);
     return call->beta_class == EK_BETA_ZERO && !problem->conjugate[EK_A] &&
@@ -101,7 +94,7 @@ static inline bool ek_is_bare_sum(const ek_problem *problem, const ek_call *call
 
 /* The first member of each back end's plan. */
 typedef struct {
-    const char *strategy;
+    const char *strategy, *solver;
     char details[256];
     int32_t threads;
     size_t workspace_bytes;
@@ -175,9 +168,9 @@ struct ek_backend {
 
     const ek_recorder *recorder; /* optional */
 
-    /* Optional: for weights of one type that will multiply operands of another. */
-    ek_packing (*packing)(const ek_device *device, ek_dtype weights, ek_dtype partner,
-                          ek_dtype accumulator);
+    /* Optional: how to store weights of one type, as B, that will multiply an A of another. */
+    ek_format (*weights_format)(const ek_device *device, ek_dtype weights, ek_dtype partner,
+                                ek_dtype accumulator);
 
     ek_status (*measure)(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);
@@ -186,7 +179,7 @@ struct ek_backend {
      * product, whose operands are A, B and C. The second runs any problem on the stack, however
      * slowly. The others run its loops at any length, on its threads. */
     bool (*run_product)(const ek_device *device, ek_dtype dtype, const ek_product *product,
-                        void *const operands[EK_OPERANDS], const ek_epilogue *epilogue);
+                        void *const operands[EK_OPERANDS], const ek_scaling *scaling);
     void (*run_without_memory)(const ek_device *device, const ek_problem *problem,
                                const ek_call *call);
     ek_outcome (*run_loop)(const ek_device *device, ek_dtype dtype, ek_loop loop,

@@ -15,7 +15,7 @@ typedef struct {
 } ek_product;
 
 /* The same product as C' = B' A'. */
-static inline ek_product ek_turned_product(const ek_product *p) {
+static inline ek_product ek_transposed_product(const ek_product *p) {
     return (ek_product){p->n,      p->m,     p->k,        p->b_column, p->b_step,
                         p->a_step, p->a_row, p->c_column, p->c_row};
 }
@@ -25,11 +25,11 @@ typedef struct {
     ek_value alpha, beta;
     bool reads_c; /* false: beta is 0 */
     bool conjugate_a, conjugate_b;
-} ek_epilogue;
+} ek_scaling;
 
-/* With no epilogue, c is the bare sum. It cannot fail: the status lets a caller end with it. */
+/* With no scaling, c is the bare sum. It cannot fail: the status lets a caller end with it. */
 typedef ek_status (*ek_product_fn)(const ek_product *product, const void *a, const void *b, void *c,
-                                   const ek_epilogue *epilogue);
+                                   const ek_scaling *scaling);
 
 /* What a plan comes down to, if `run` is not NULL. */
 typedef struct {

@@ -2,9 +2,9 @@
 #include "backend/space.h"
 
 #include "base/error.h"
-#include "base/lock.h"
-#include "base/memory.h"
-#include "base/process.h"
+#include "base/os/lock.h"
+#include "base/os/memory.h"
+#include "base/os/process.h"
 
 #include <einkern/units.h>
 #include <einkern/view.h>

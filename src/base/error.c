@@ -2,7 +2,7 @@
 #include "base/error.h"
 
 #include "base/arithmetic.h"
-#include "base/lock.h"
+#include "base/os/lock.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -71,9 +71,9 @@ static bool join_axis(ek_index *index, const ek_view *view, int input, int axis)
 }
 
 /* The axis that the one which join_axis() refused does not fit. */
-static ek_place earlier_axis(const ek_index *index, int input) {
+static ek_term_place earlier_axis(const ek_index *index, int input) {
     const int earlier = index->axes[input] ? input : EK_A;
-    return (ek_place){earlier, ek_first_axis(index->axes[earlier])};
+    return (ek_term_place){earlier, ek_first_axis(index->axes[earlier])};
 }
 
 static ek_status bind_input(label_table *table, const ek_einsum_spec *spec, const ek_view *inputs,
@@ -91,7 +91,7 @@ static ek_status bind_input(label_table *table, const ek_einsum_spec *spec, cons
             binding *const bound = use_label(table, (int32_t)label);
             if (!join_axis(&bound->index, view, input, axis)) {
                 ek_explain_mismatch(spec, bound->label, inputs, earlier_axis(&bound->index, input),
-                                    (ek_place){input, axis});
+                                    (ek_term_place){input, axis});
                 ek_spec_point_at(spec, term, i);
                 return EK_ERROR_SHAPE;
             }

@@ -19,7 +19,7 @@ void ek_explain_rank(const ek_einsum_spec *spec, const ek_view *view, int input)
 }
 
 void ek_explain_mismatch(const ek_einsum_spec *spec, int32_t label, const ek_view *inputs,
-                         ek_place earlier, ek_place later) {
+                         ek_term_place earlier, ek_term_place later) {
     ek_set_error("%s has extent %s on axis %d of input %d, but %s on axis %d of input %d",
                  label < 0 ? "the ellipsis" : ek_spec_label_name(spec, label).text,
                  ek_format_extent(inputs[earlier.input].shape[earlier.axis]).text, earlier.axis,

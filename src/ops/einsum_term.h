@@ -38,12 +38,12 @@ static inline ek_status ek_fit_term(const ek_einsum_spec *spec, const ek_view *v
 
 typedef struct {
     int input, axis;
-} ek_place;
+} ek_term_place;
 
 /* Sets the error for two axes with one label whose extents do not go together. */
 __attribute__((cold)) void ek_explain_mismatch(const ek_einsum_spec *spec, int32_t label,
-                                               const ek_view *inputs, ek_place earlier,
-                                               ek_place later);
+                                               const ek_view *inputs, ek_term_place earlier,
+                                               ek_term_place later);
 
 static inline ek_status ek_refuse_dropped_ellipsis(const ek_einsum_spec *spec, int rank) {
     return EK_FAIL_AT(

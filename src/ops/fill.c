@@ -1,6 +1,6 @@
 /* Filling a view: a copy from one value, with a stride of 0 along every axis. */
 #include "problem/layout.h"
-#include "runtime/job.h"
+#include "runtime/memory/job.h"
 #include "runtime/run.h"
 
 #include <einkern/tensor.h>
@@ -33,7 +33,7 @@ ek_status ek_fill(const ek_view *output, ek_scalar value, const ek_options *opti
     call.alpha = ek_one(problem.accumulator);
     call.data[EK_A] = &constant;
     problem.dtype[EK_A] = problem.dtype[EK_B] = problem.accumulator;
-    ek_whereabouts where = ek_whereabouts_of(views);
+    ek_residency where = ek_residency_of(views);
     where.residence[EK_A] = EK_CONSTANT;
     return ek_run_job(&(ek_job){context, &problem, &call, &where, own.queue, NULL}, NULL);
 }

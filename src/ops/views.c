@@ -2,7 +2,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/shape.h"
-#include "runtime/tensor.h"
+#include "runtime/memory/tensor.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/lock.h"
+#include "base/os/lock.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

@@ -10,10 +10,9 @@
 #define EK_PROBLEM_PROBLEM_H
 
 #include "base/arithmetic.h"
+#include "problem/operands.h"
 
 #include <einkern/dtype.h>
-
-enum { EK_A, EK_B, EK_C, EK_OPERANDS };
 
 /* Extents of 1 are never listed, and 63 larger ones already multiply to more than an int64_t. */
 #define EK_MAX_DIMENSIONS 64
@@ -68,7 +67,7 @@ typedef struct {
     /* Its calls have one. The output's dimensions are then those of that map, and are not folded.
      */
     bool has_epilogue;
-    /* B is a matrix of weights, laid out as the back end's ek_packing says. Its one dimension of K
+    /* B is a matrix of weights, in the back end's weights_format(). Its one dimension of K
      * has the stride of a strip's width, and that of N the length of the padded sum. */
     bool is_prepacked;
     uint8_t rank;

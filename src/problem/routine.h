@@ -1,8 +1,8 @@
 /* Routines: the problems of linear algebra that have a structure tag, or are no contraction.
  *
- * A triangle has rows and columns, which must not be turned, sorted or folded. So a routine has the
- * dimensions M, N and K in that order, with any strides, and even if an extent is 1. Its operands
- * have one floating-point type, but for the result of a reduction.
+ * A triangle has rows and columns, which must not be transposed, sorted or folded. So a routine has
+ * the dimensions M, N and K in that order, with any strides, and even if an extent is 1. Its
+ * operands have one floating-point type, but for the result of a reduction.
  *
  * A routine on vectors runs along M, or if it reduces them along K. The product of a band runs
  * along M in C and along K in B; its A is the storage, which has two more dimensions for itself. */
@@ -43,8 +43,8 @@ typedef struct {
     int64_t rows, columns, row_stride, column_stride;
 } ek_matrix;
 
-static inline ek_matrix ek_turned_if(bool turns, ek_matrix a) {
-    return turns ? (ek_matrix){a.columns, a.rows, a.column_stride, a.row_stride} : a;
+static inline ek_matrix ek_transposed_if(bool transposes, ek_matrix a) {
+    return transposes ? (ek_matrix){a.columns, a.rows, a.column_stride, a.row_stride} : a;
 }
 
 /* C = A B */
@@ -60,8 +60,8 @@ static inline void ek_problem_of_product(ek_problem *problem, ek_dtype dtype, ek
 static inline void ek_problem_of_triangle(ek_problem *problem, ek_dtype dtype, ek_work work,
                                           bool from_right, ek_matrix a, bool is_upper,
                                           ek_matrix c) {
-    ek_problem_of_product(problem, dtype, ek_turned_if(from_right, a), (ek_matrix){.rows = a.rows},
-                          ek_turned_if(from_right, c));
+    ek_problem_of_product(problem, dtype, ek_transposed_if(from_right, a),
+                          (ek_matrix){.rows = a.rows}, ek_transposed_if(from_right, c));
     problem->inputs = 1;
     problem->work = (uint8_t)work;
     problem->structure =

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/lock.h"
+#include "base/os/lock.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,12 +2,12 @@
 #include "runtime/context.h"
 
 #include "base/error.h"
+#include "base/os/mutex.h"
 #include "base/text.h"
+#include "runtime/memory/placement.h"
 #include "runtime/params.h"
-#include "runtime/placement.h"
 #include "runtime/watch.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -205,11 +205,11 @@ void ek_context_destroy(ek_context *context) {
 
 /* The default context is static, so that even a program's first small call allocates nothing. */
 static struct {
-    pthread_once_t once;
+    ek_once once;
     ek_context context;
     ek_status status;
     char error[EK_ERROR_CAPACITY];
-} by_default = {.once = PTHREAD_ONCE_INIT};
+} by_default = {.once = EK_NOT_YET};
 
 ek_context *_Atomic ek_default_context;
 
@@ -222,7 +222,7 @@ static void initialise_default(void) {
 }
 
 ek_status ek_make_default_context(ek_context **context) {
-    pthread_once(&by_default.once, initialise_default);
+    ek_do_once(&by_default.once, initialise_default);
     *context = &by_default.context;
     return by_default.status == EK_OK ? EK_OK : EK_FAIL(by_default.status, "%s", by_default.error);
 }

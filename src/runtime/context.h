@@ -3,8 +3,8 @@
 #define EK_RUNTIME_CONTEXT_H
 
 #include "runtime/cache.h"
+#include "runtime/memory/workspace.h"
 #include "runtime/sequence_cache.h"
-#include "runtime/workspace.h"
 
 /* An open device, with what it keeps from one call to the next. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* An output that overlaps an input: compute it elsewhere, then copy it into place. */
-#include "base/memory.h"
-#include "runtime/job.h"
+#include "base/os/memory.h"
+#include "runtime/memory/job.h"
 #include "runtime/run.h"
 
 static ek_status run_aside(ek_engine *engine, const ek_problem *problem, const ek_call *call,

@@ -2,15 +2,15 @@
 #include "runtime/params.h"
 
 #include "base/error.h"
-#include "base/lock.h"
+#include "base/os/files.h"
+#include "base/os/lock.h"
 #include "base/text.h"
-#include "runtime/placement.h"
+#include "runtime/memory/placement.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool is_applications(const char *name) {
     return strncmp(name, "app.", strlen("app.")) == 0;
@@ -79,7 +79,7 @@ ek_status ek_load_first_tuning(ek_context *context, const char *path) {
         return path ? load(context, path) : ek_blame("EINKERN_TUNING", load(context, named));
     char own[PATH_MAX];
     const int callers_errno = errno;
-    if (ek_default_tuning_path(own) && access(own, F_OK) == 0 && load(context, own) != EK_OK)
+    if (ek_default_tuning_path(own) && ek_file_exists(own) && load(context, own) != EK_OK)
         ek_warn("using the default sizes: %s", ek_last_error());
     errno = callers_errno;
     return EK_OK;

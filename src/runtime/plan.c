@@ -20,7 +20,7 @@ ek_status ek_plan_initialise(ek_plan *plan, ek_problem *problem,
     ek_problem_spans(problem, plan->spans);
     memset(plan->call.data, 0, sizeof plan->call.data);
     plan->needs_job = ek_needs_job(plan->context, views, &plan->options);
-    plan->where = ek_whereabouts_of(views);
+    plan->where = ek_residency_of(views);
     return EK_OK;
 }
 
@@ -57,22 +57,23 @@ ek_status ek_plan_publish(ek_plan *draft, ek_plan **plan) {
     return EK_OK;
 }
 
-static void find_express(ek_plan *plan) {
+static void find_fast_path(ek_plan *plan) {
     const ek_problem *const problem = &plan->problem;
     if (!plan->entry || plan->needs_job || plan->options.queue || plan->context->host.is_watched ||
         problem->offset[EK_A] | problem->offset[EK_B] | problem->offset[EK_C])
         return;
-    ek_express *const express = &plan->express;
-    const ek_shortcut shortcut = express->shortcut = plan->entry->plan->shortcut;
-    express->scalars = ek_first_epilogue(
+    ek_fast_path *const fast_path = &plan->fast_path;
+    const ek_shortcut shortcut = fast_path->shortcut = plan->entry->plan->shortcut;
+    fast_path->scalars = ek_first_scaling(
         &plan->call, (bool[]){problem->conjugate[shortcut.a], problem->conjugate[shortcut.b]});
-    express->epilogue = ek_is_bare_sum(problem, &plan->call) ? NULL : &express->scalars;
-    express->misalignment = (uintptr_t)ek_alignment_of(problem->accumulator) - 1;
+    fast_path->scaling = ek_is_bare_sum(problem, &plan->call) ? NULL : &fast_path->scalars;
+    fast_path->misalignment = (uintptr_t)ek_alignment_of(problem->accumulator) - 1;
     for (int side = 0; side < 2; side++) {
         const ek_span input = plan->spans[side ? shortcut.b : shortcut.a],
                       output = plan->spans[EK_C];
-        express->reach[side] = (uintptr_t)(input.end - 1 - output.begin);
-        express->range[side] = (uintptr_t)(input.end - input.begin + output.end - output.begin - 1);
+        fast_path->reach[side] = (uintptr_t)(input.end - 1 - output.begin);
+        fast_path->range[side] =
+            (uintptr_t)(input.end - input.begin + output.end - output.begin - 1);
     }
 }
 
@@ -87,7 +88,7 @@ ek_status ek_prepare(ek_problem *problem, const ek_view *const views[EK_OPERANDS
         EK_ALL_OPERANDS, &demand);
     EK_TRY(ek_plan_settle_on(&draft, ek_plan_choose_engine(&draft, &demand)));
     EK_TRY(ek_plan_publish(&draft, plan));
-    find_express(*plan);
+    find_fast_path(*plan);
     return EK_OK;
 }
 
@@ -119,8 +120,7 @@ ek_status ek_plan_begin_run(const ek_plan *plan, const ek_options *options, ek_r
 }
 
 __attribute__((noinline)) ek_status ek_plan_run_job(const ek_plan *plan, const ek_run *run,
-                                                    const ek_whereabouts *where,
-                                                    ek_engine *engine) {
+                                                    const ek_residency *where, ek_engine *engine) {
     ek_problem problem = plan->problem;
     problem.accumulator = run->accumulator;
     return ek_run_job(
@@ -157,15 +157,16 @@ __attribute__((noinline)) static ek_status run_checking(const ek_plan *plan,
 
 __attribute__((hot)) ek_status ek_plan_run(const ek_plan *plan, const void *const *inputs,
                                            void *output, const ek_options *options) {
-    if (EK_UNLIKELY(!plan || !inputs || options || !plan->express.shortcut.run))
+    if (EK_UNLIKELY(!plan || !inputs || options || !plan->fast_path.shortcut.run))
         return run_checking(plan, inputs, output, options);
-    const ek_express *const express = &plan->express;
-    const void *const left = inputs[express->shortcut.a], *const right =
-                                                              inputs[express->shortcut.b];
+    const ek_fast_path *const fast_path = &plan->fast_path;
+    const void *const left = inputs[fast_path->shortcut.a], *const right =
+                                                                inputs[fast_path->shortcut.b];
     const uintptr_t a = (uintptr_t)left, b = (uintptr_t)right, c = (uintptr_t)output;
-    if (EK_UNLIKELY(!a || !b || !c || (a | b | c) & express->misalignment ||
-                    a + express->reach[0] - c < express->range[0] ||
-                    b + express->reach[1] - c < express->range[1]))
+    if (EK_UNLIKELY(!a || !b || !c || (a | b | c) & fast_path->misalignment ||
+                    a + fast_path->reach[0] - c < fast_path->range[0] ||
+                    b + fast_path->reach[1] - c < fast_path->range[1]))
         return run_checking(plan, inputs, output, NULL);
-    return express->shortcut.run(express->shortcut.product, left, right, output, express->epilogue);
+    return fast_path->shortcut.run(fast_path->shortcut.product, left, right, output,
+                                   fast_path->scaling);
 }

@@ -2,22 +2,22 @@
 #ifndef EK_RUNTIME_PLAN_H
 #define EK_RUNTIME_PLAN_H
 
-#include "runtime/placement.h"
+#include "runtime/memory/placement.h"
 
 #include <einkern/plan.h>
 
 /* All that a run needs if the plan is one small product, and its pointers are sound and apart. */
 typedef struct {
     ek_shortcut shortcut;
-    const ek_epilogue *epilogue; /* NULL, or the next */
-    uintptr_t misalignment;      /* the bits that no pointer may have */
+    const ek_scaling *scaling; /* NULL, or the next */
+    uintptr_t misalignment;    /* the bits that no pointer may have */
     /* The shortcut's A or B may overlap C if its pointer + reach - C's is below the range. */
     uintptr_t reach[2], range[2];
-    ek_epilogue scalars;
-} ek_express;
+    ek_scaling scalars;
+} ek_fast_path;
 
 struct ek_plan {
-    ek_express express;
+    ek_fast_path fast_path;
     ek_context *context;
     int inputs;
     /* For three or more inputs. Then there is no entry, and the problem has only its types. */
@@ -27,7 +27,7 @@ struct ek_plan {
     ek_span spans[EK_OPERANDS];
     bool needs_job;
     bool is_published; /* it is the caller's, rather than made for one call */
-    ek_whereabouts where;
+    ek_residency where;
     int placement_count; /* the comparisons that chose the engine */
     ek_comparison placement[EK_PLACEMENT_COMPARISONS];
     ek_options options;
@@ -54,7 +54,7 @@ typedef struct {
 ek_status ek_plan_begin_run(const ek_plan *plan, const ek_options *options, ek_run *run);
 
 /* Runs a plan with an entry, once the call has its data. `engine` may be NULL, as for a job. */
-ek_status ek_plan_run_job(const ek_plan *plan, const ek_run *run, const ek_whereabouts *where,
+ek_status ek_plan_run_job(const ek_plan *plan, const ek_run *run, const ek_residency *where,
                           ek_engine *engine);
 
 /* Lets go of a plan's entry or sequence. */

@@ -5,7 +5,7 @@
 #include "runtime/sequence.h"
 
 static const ek_backend_plan *backend_plan(const ek_plan *plan) {
-    static const ek_backend_plan nothing_to_do = {.strategy = "none", .threads = 1};
+    static const ek_backend_plan nothing_to_do = {.strategy = "none", .solver = "", .threads = 1};
     return plan->entry ? plan->entry->plan : &nothing_to_do;
 }
 
@@ -20,6 +20,7 @@ ek_status ek_plan_get_info(const ek_plan *plan, ek_plan_info *info) {
     const ek_backend_plan *const chosen = backend_plan(plan);
     *info = (ek_plan_info){.strategy = chosen->strategy,
                            .details = chosen->details,
+                           .solver = chosen->solver,
                            .accumulator = problem->accumulator,
                            .threads = chosen->threads,
                            .workspace_bytes = chosen->workspace_bytes,

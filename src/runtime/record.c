@@ -2,16 +2,16 @@
  * that is killed leaves a usable record. At exit, the rows of each problem are added up. */
 #include "runtime/record.h"
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/hash.h"
-#include "base/lock.h"
+#include "base/os/clock.h"
+#include "base/os/files.h"
+#include "base/os/lock.h"
+#include "base/os/mutex.h"
+#include "base/os/process.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char heading[] = EK_RECORD_MARK "1\ncalls\twork\ttypes\ttraits\tdimensions\n";
 
@@ -73,16 +73,16 @@ static void forget_calls(void) {
 }
 
 static void prepare_for_fork(void) {
-    pthread_atfork(NULL, NULL, forget_calls);
+    ek_after_fork(forget_calls);
 }
 
 ek_status ek_begin_record(const char *path) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static ek_once once = EK_NOT_YET;
     char absolute[PATH_MAX];
     EK_TRY(ek_append_to_file(path, heading, ""));
     if (!realpath(path, absolute))
         return EK_FAIL(EK_ERROR_FILE, "cannot find %s", path);
-    pthread_once(&once, prepare_for_fork);
+    ek_do_once(&once, prepare_for_fork);
     write_table();
     ek_lock();
     memcpy(record.path, absolute, strlen(absolute) + 1);
@@ -177,6 +177,6 @@ __attribute__((destructor)) static void end_record(void) {
     memcpy(path, record.path, sizeof path);
     *record.path = '\0';
     ek_unlock();
-    if (*path && access(path, F_OK) == 0)
+    if (*path && ek_file_exists(path))
         ek_rewrite_file(path, add_up, NULL); /* if that fails, the rows are as good apart */
 }

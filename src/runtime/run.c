@@ -5,7 +5,7 @@
 #include "problem/layout.h"
 #include "problem/matrices.h"
 #include "runtime/execute.h"
-#include "runtime/job.h"
+#include "runtime/memory/job.h"
 #include "runtime/watch.h"
 
 #include <inttypes.h>
@@ -105,7 +105,7 @@ ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from, ek_placed 
 __attribute__((noinline)) static ek_status
 run_as_job(ek_context *context, const ek_problem *problem, const ek_call *call,
            const ek_view *const views[EK_OPERANDS], const ek_options *options) {
-    const ek_whereabouts where = ek_whereabouts_of(views);
+    const ek_residency where = ek_residency_of(views);
     return ek_run_job(&(ek_job){context, problem, call, &where, options->queue, NULL}, NULL);
 }
 

@@ -1,7 +1,7 @@
 /* Placing a sequence, adding up its costs, and running it. */
 #include "runtime/sequence.h"
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "problem/layout.h"
 #include "runtime/run.h"
 
@@ -41,6 +41,7 @@ void ek_sequence_release(ek_sequence *sequence) {
 static void add_up(ek_sequence *sequence, int64_t intermediate_bytes) {
     ek_plan_info *const total = &sequence->info;
     *total = (ek_plan_info){.strategy = "network",
+                            .solver = "",
                             .details = sequence->details,
                             .intermediate_bytes = intermediate_bytes};
     for (ek_step *step = sequence->steps; step < sequence->steps + sequence->count; step++) {
@@ -75,7 +76,7 @@ typedef struct {
 
 /* Gives a step's call its data, and returns a bit for each operand that is the caller's. */
 static unsigned bind_step(const runner *run, const ek_step *step, ek_call *call,
-                          ek_whereabouts *where) {
+                          ek_residency *where) {
     const ek_sequence *const sequence = run->sequence;
     unsigned callers = 0;
     *where = step->plan.where;
@@ -104,7 +105,7 @@ static ek_demand weigh(const runner *run) {
     for (int i = 0; i < run->sequence->count; i++) {
         const ek_plan *const plan = &run->sequence->steps[i].plan;
         ek_call call = plan->call;
-        ek_whereabouts where;
+        ek_residency where;
         const unsigned callers = bind_step(run, &run->sequence->steps[i], &call, &where);
         ek_weigh_job(
             &(ek_job){plan->context, &plan->problem, &call, &where, run->options->queue, NULL},
@@ -154,7 +155,7 @@ static bool report(void *argument, double fraction_of_step) {
 static ek_status run_step(const runner *run, const ek_options *options) {
     const ek_plan *const plan = &run->step->plan;
     ek_run step_run;
-    ek_whereabouts where;
+    ek_residency where;
     EK_TRY(ek_plan_begin_run(plan, options, &step_run));
     bind_step(run, run->step, &step_run.call, &where);
     const ek_plan *const last = &run->sequence->steps[run->sequence->count - 1].plan;
@@ -202,7 +203,7 @@ static ek_status bind_on_device(const runner *run, const ek_step *step, void *qu
                                 ek_planned_call *planned) {
     const ek_plan *const plan = &step->plan;
     ek_call given = plan->call;
-    ek_whereabouts where;
+    ek_residency where;
     const unsigned callers = bind_step(run, step, &given, &where);
     const ek_job job = {plan->context, &plan->problem, &given, &where, run->options->queue, NULL};
     *planned = (ek_planned_call){plan->entry->plan, given};
@@ -249,7 +250,7 @@ static ek_status check_pointers(const runner *run) {
     for (int i = 0; i < run->sequence->count; i++) {
         const ek_plan *const plan = &run->sequence->steps[i].plan;
         ek_call call;
-        ek_whereabouts where;
+        ek_residency where;
         const unsigned callers = bind_step(run, &run->sequence->steps[i], &call, &where);
         for (int side = 0; side < EK_OPERANDS; side++)
             if (plan->entry && callers >> side & 1 && ek_has_operand(&plan->problem, side))

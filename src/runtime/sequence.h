@@ -4,7 +4,7 @@
 #define EK_RUNTIME_SEQUENCE_H
 
 #include "runtime/plan.h"
-#include "runtime/replay.h"
+#include "runtime/script/replay.h"
 
 typedef struct {
     int32_t operands[2], positions[2]; /* as in ek_plan_step */

@@ -1,5 +1,5 @@
 /* The cache of sequences. They are made and destroyed outside the lock. */
-#include "base/lock.h"
+#include "base/os/lock.h"
 #include "runtime/sequence.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "runtime/placement.h"
+#include "runtime/memory/placement.h"
 #include "runtime/record.h"
 
 #include <inttypes.h>

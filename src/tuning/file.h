@@ -2,7 +2,7 @@
 #ifndef EK_TUNING_FILE_H
 #define EK_TUNING_FILE_H
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "problem/notation.h"
 #include "tuning/sizes.h"
 

@@ -2,7 +2,7 @@
  * where a run computes nothing and takes as long as a test's model says. So nothing depends on real
  * speed. */
 #include "device_support.h"
-#include "runtime/placement.h"
+#include "runtime/memory/placement.h"
 #include "support/random.h"
 
 #include <math.h>

@@ -1,10 +1,11 @@
 /* Opening the CPU back end. */
-#include "backend/cpu/hardware.h"
-#include "backend/cpu/loops.h"
-#include "backend/cpu/map.h"
-#include "backend/cpu/plan.h"
+#include "backend/cpu/linalg/loops.h"
+#include "backend/cpu/map/map.h"
+#include "backend/cpu/plan/plan.h"
 #include "backend/cpu/sizes.h"
+#include "backend/cpu/solvers/solver.h"
 #include "base/error.h"
+#include "base/os/topology.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -69,7 +70,7 @@ static const ek_backend backend = {
     .plan_bytes = EK_CPU_PLAN_BYTES,
     .count_parts = ek_cpu_count_parts,
     .run_map = ek_cpu_run_map,
-    .packing = ek_cpu_packing,
+    .weights_format = ek_cpu_weights_format,
     .measure = ek_cpu_measure,
     .run_product = ek_cpu_run_product,
     .run_without_memory = ek_cpu_run_without_memory,

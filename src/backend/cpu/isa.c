@@ -2,9 +2,9 @@
 #include "backend/cpu/isa.h"
 
 #include "base/error.h"
+#include "base/os/topology.h"
 
 #include <string.h>
-#include <sys/auxv.h>
 
 extern const ek_isa ek_isa_avx512, ek_isa_avx2, ek_isa_neon, ek_isa_portable;
 
@@ -26,15 +26,8 @@ static int find_isas(const ek_isa *found[3]) {
     return count;
 }
 
-const ek_quad_kernels *ek_quads_of(const ek_isa *isa) {
-#if defined(__x86_64__)
-    const bool has_dots = __builtin_cpu_supports("avx512vnni");
-#elif defined(__aarch64__)
-    const bool has_dots = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-#else
-    const bool has_dots = false;
-#endif
-    return has_dots && isa->quads_with_dots ? isa->quads_with_dots : isa->quads;
+const ek_int8_dot_kernels *ek_int8_dot_of(const ek_isa *isa) {
+    return ek_has_byte_dots() && isa->int8_dot_extended ? isa->int8_dot_extended : isa->int8_dot;
 }
 
 void ek_list_isas(char *names, size_t capacity) {

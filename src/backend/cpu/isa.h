@@ -1,173 +1,9 @@
-/* What each instruction set provides: kernels for every compute type, and movers for every storage
- * type. They are written once, in kernels/, over the primitives in isa/. */
+/* Choosing among the instruction sets that the kernels are compiled for. */
 #ifndef EK_BACKEND_CPU_ISA_H
 #define EK_BACKEND_CPU_ISA_H
 
 #include "backend/backend.h"
-
-typedef struct {
-    uintptr_t begin, end;
-} ek_run_of_bytes;
-
-/* Memory to prefetch, a few cache lines at a time: what is left of one run, then [next, last). */
-typedef struct {
-    ek_run_of_bytes now;
-    ek_run_of_bytes *next, *last;
-    int64_t pace; /* the steps of k that a large tile takes for each vector that it prefetches */
-} ek_lookahead;
-
-/* A kernel's work: c(i, j) from the sum over t < k of a(i, t) * b(t, j), for i < m and j < n.
- * Offsets and steps count elements of the compute type. Which index runs along the vectors' lanes,
- * with unit stride, is what tells the kernels apart:
- *
- *   kernel  a(i, t)                       b(t, j)                          c(i, j)
- *   outer   a_rows[i] + t * a_step        t * b_step + j                   c_rows[i] + j
- *   dot     a_rows[i] + t                 b_columns[j] + t                 c_rows[i] + c_columns[j]
- *   lanes   a_rows[i] + t * a_step + l    b_columns[j] + t * b_step + l    the same + l
- *
- * where l < lanes is a batch index. */
-typedef struct {
-    const void *a, *b;
-    void *c;
-    const int64_t *a_rows, *b_columns, *c_rows, *c_columns;
-    int64_t a_step, b_step;
-    int64_t m, n, k, lanes;
-    /* For `outer`. Columns go in strips of `vectors` vectors. If b_strip is not 0, each strip of b
-     * starts that far from the one before, instead of right beside it. If c_strip is not 0, the
-     * same goes for c, and there are `strips` of them, each n wide. */
-    int64_t b_strip, c_strip, strips;
-    int vectors;
-    bool prefetches_c;
-    int64_t c_ahead; /* how far beyond each tile, since a short sum gives it no time to arrive */
-    bool bypasses_cache; /* c is not read and its rows are aligned: whole lines go straight to
-                            memory */
-    ek_lookahead *ahead; /* may be NULL */
-    /* For `tiny` and `short_dots`: the products, and how far each operand moves from one to the
-     * next. */
-    int64_t items, item_steps[EK_OPERANDS];
-    /* For `shallow`: offsets in place of t * a_step and t * b_step. Its `items` are lines of n
-     * columns, which start at b_columns[item] and c_columns[item]. */
-    const int64_t *a_steps, *b_steps;
-    bool scales;      /* alpha is not 1; set only for the outer form */
-    uint8_t weights;  /* for the thin kernels: the type of the operand that they widen */
-    bool a_is_signed; /* for quads */
-    ek_epilogue epilogue;
-} ek_block;
-
-typedef void (*ek_kernel)(const ek_block *block);
-
-enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_TINY_ROWS = 4 };
-enum { EK_MAX_THIN_ROWS = 4 };
-enum { EK_SHALLOW_DEPTH = 64, EK_SHALLOW_BYTES = 8 << 10 }; /* the most of k, and of a */
-enum { EK_SHORT_SUM_VECTORS = 8 }; /* up to which separate sums go side by side */
-
-/* Within one kernel, an element's bits do not depend on which tile it falls in. */
-typedef struct {
-    ek_kernel outer, dot, lanes;
-    /* `outer` for a batch of products of a few rows by one vector. */
-    ek_kernel tiny;
-    /* `outer` for a small a and many columns. NULL for integers. */
-    ek_kernel shallow;
-    /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
-    ek_kernel dot_list, lanes_list;
-    /* For each of the items, c[i] from the rows of a and b at i * a_step and i * b_step. */
-    ek_kernel short_dots;
-    /* Finds the function that is `outer` for a whole product, whose B has columns of stride 1. */
-    ek_product_fn (*product_for)(const ek_product *product);
-    /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */
-    int64_t (*peak)(int64_t rounds);
-    int lane_count;
-    int tile_vectors;                       /* the fastest width for `outer` */
-    int tile_rows[EK_MAX_TILE_VECTORS + 1]; /* for each width */
-} ek_kernels;
-
-/* For f32 against weights of f16, bf16 or i8, whose offsets and steps count their own elements. */
-typedef struct {
-    ek_kernel
-        outer;     /* m is at most EK_MAX_THIN_ROWS, and the weights are b, which may be f32 too */
-    ek_kernel dot; /* n is at most that, and they are a */
-} ek_thin_kernels;
-
-/* For products of bytes, with b in strips of the fastest width. b_strip counts bytes. */
-typedef struct {
-    const char *name;
-    ek_kernel outer;
-    bool (*wants_signed_b)(bool a_is_signed);
-    /* These put bytes in the kernel's form where they lie: k of them in a row of a, which has room
-     * for k words and at least 4; and k rows of a strip of b. `factor` times a row's sum is added
-     * to its products. */
-    void (*finish_row)(uint8_t *row, int64_t k, bool is_signed, int32_t factor);
-    void (*finish_strip)(uint8_t *strip, int64_t k, bool flips);
-} ek_quad_kernels;
-
-/* A rectangle of values in rows. Each row is contiguous, or else is one element that repeats. */
-typedef struct {
-    char *data;
-    int64_t row_bytes;
-    bool repeats;
-} ek_sheet;
-
-typedef struct {
-    int code; /* of an ek_instruction; a cast only copies */
-    bool is_signed;
-    int64_t rows, columns;
-    ek_sheet result, arguments[3];
-} ek_sheet_task;
-
-typedef struct {
-    /* The rows are done in order, and the result may be an argument. */
-    void (*apply)(const ek_sheet_task *task);
-    /* Reduces each row of the first argument, into one row of results. */
-    void (*fold)(const ek_sheet_task *task);
-} ek_elementwise;
-
-/* A tile on the diagonal of a lower triangle t, and the contiguous rows of x that it applies to. An
- * upper triangle is a lower one backwards. It has at most the rows of a register tile. */
-typedef struct {
-    const void *t;
-    void *x;
-    int64_t t_row, t_column, x_row, columns;
-    int rows;
-    bool has_unit_diagonal, conjugates;
-} ek_corner;
-
-/* c = sums + beta * c, in the part of a rectangle that lies on one side of a diagonal. */
-typedef struct {
-    const void *sums; /* with contiguous rows, or NULL for zeros */
-    void *c;
-    int64_t sums_row, c_row, c_column, rows, columns;
-    int64_t diagonal; /* its column in row 0 */
-    bool is_upper, has_real_diagonal, reads_c;
-    ek_value beta;
-} ek_trapezoid;
-
-typedef struct {
-    ek_loops loops;
-    void (*solve_corner)(const ek_corner *tile);    /* x = inverse(t) x */
-    void (*multiply_corner)(const ek_corner *tile); /* x = t x */
-    void (*merge_trapezoid)(const ek_trapezoid *shape);
-} ek_algebra;
-
-/* A rectangle of elements in two places, with strides in elements. */
-typedef struct {
-    int64_t rows, columns;
-    int64_t from_row, from_column, to_row, to_column;
-} ek_plane;
-
-typedef struct {
-    const char *name;
-    int vector_bytes;
-    const ek_kernels *kernels[EK_DTYPES];         /* for each widened type */
-    const ek_algebra *algebra[EK_DTYPES];         /* for f32, f64, c64 and c128 */
-    const ek_elementwise *elementwise[EK_DTYPES]; /* for each widened type */
-    const ek_thin_kernels *thin;
-    const ek_quad_kernels *quads, *quads_with_dots; /* see ek_quads_of() */
-    /* Copies elements of `size` bytes. Fast if both have unit columns, or it is a transpose. */
-    void (*move)(void *to, const void *from, const ek_plane *plane, int64_t size);
-    /* Both must have unit columns. The types differ, and at least one is a widened type. */
-    void (*convert)(void *to, ek_dtype to_dtype, const void *from, ek_dtype from_dtype,
-                    const ek_plane *plane);
-} ek_isa;
+#include "backend/cpu/kernels/interface.h"
 
 static inline const ek_isa *ek_isa_of(const ek_device *device) {
     return device->state;
@@ -177,15 +13,9 @@ static inline const ek_isa *ek_isa_of(const ek_device *device) {
 ek_status ek_select_isa(const char *name, const ek_isa **isa);
 
 /* With the extension for dot products of bytes, if this processor has it. */
-const ek_quad_kernels *ek_quads_of(const ek_isa *isa);
+const ek_int8_dot_kernels *ek_int8_dot_of(const ek_isa *isa);
 
 /* The names of those that this processor has, best first and separated by commas. */
 void ek_list_isas(char *names, size_t capacity);
-
-/* Makes an epilogue add to what earlier blocks of K have left in c. */
-static inline void ek_continue_sum(ek_epilogue *epilogue, ek_dtype accumulator) {
-    epilogue->beta = ek_one(accumulator);
-    epilogue->reads_c = true;
-}
 
 #endif

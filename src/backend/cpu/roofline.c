@@ -1,9 +1,9 @@
 /* Measuring the peak rates of arithmetic and of reading. */
-#include "backend/cpu/plan.h"
-#include "backend/cpu/pool.h"
-#include "base/clock.h"
+#include "backend/cpu/plan/plan.h"
+#include "backend/cpu/threads/parallel_for.h"
 #include "base/error.h"
-#include "base/memory.h"
+#include "base/os/clock.h"
+#include "base/os/memory.h"
 
 #include <string.h>
 

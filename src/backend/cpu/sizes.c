@@ -78,13 +78,14 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_THIN_ROWS] =
         {"cpu.thin.rows",
          "The most rows against which weights are widened as they are loaded, and not packed",
-         EK_RANGE(EK_REGISTER_TILE, 1, EK_MAX_THIN_ROWS), EK_DEFAULT(EK_MAX_THIN_ROWS, EK_ONE)},
+         EK_RANGE(EK_REGISTER_TILE, 1, EK_MAX_WIDENING_ROWS),
+         EK_DEFAULT(EK_MAX_WIDENING_ROWS, EK_ONE)},
     [CPU_SHALLOW_ROWS] =
         {"cpu.shallow.rows",
          "The most rows of a small matrix that is applied to a large operand in place",
          EK_RANGE(EK_BESPOKE, 1, 256), EK_DEFAULT(32, EK_ONE)},
     [CPU_SHALLOW_DEPTH] = {"cpu.shallow.depth", "The longest sum that such a matrix takes whole",
-                           EK_RANGE(EK_BESPOKE, 1, EK_SHALLOW_DEPTH), EK_DEFAULT(32, EK_ONE)},
+                           EK_RANGE(EK_BESPOKE, 1, EK_SMALL_K_DEPTH), EK_DEFAULT(32, EK_ONE)},
     [CPU_SHALLOW_MIN_VECTORS] =
         {"cpu.shallow.min_vectors",
          "Lay out such a matrix for its kernel, if there are enough columns to repay that",
@@ -167,7 +168,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     [CPU_STREAM_ROWS] = {"cpu.block.stream_rows",
                          "The same, in rows, for an operand that is read in place: each row is a "
                          "stream to prefetch",
-                         EK_RANGE(EK_TILE, 1, EK_SHALLOW_DEPTH), EK_DEFAULT(8, EK_ONE)},
+                         EK_RANGE(EK_TILE, 1, EK_SMALL_K_DEPTH), EK_DEFAULT(8, EK_ONE)},
     [CPU_STRIP_ROWS] = {"cpu.block.strip_rows",
                         "The same where several tiles read each strip of it",
                         EK_RANGE(EK_TILE, 1, 4 * KIB), EK_DEFAULT(64, EK_ONE)},

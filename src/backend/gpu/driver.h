@@ -7,8 +7,8 @@
 #include "backend/gpu/geometry.h"
 #include "backend/gpu/kernels/arguments.h"
 #include "backend/gpu/sizes.h"
-
-#include <pthread.h>
+#include "base/os/disk_cache.h"
+#include "base/os/mutex.h"
 
 _Static_assert(sizeof(long) == sizeof(int64_t), "the host and the kernels agree on the arguments");
 
@@ -20,14 +20,9 @@ typedef struct {
     const ek_gpu_driver *driver;
     char compiler[128]; /* whatever its kernels depend on that the space's info does not say */
     const char *tensor_core_text; /* what replaces kernels/tile_fma.cl, or NULL if it has none */
-    pthread_mutex_t kernels_mutex;
+    ek_mutex kernels_mutex;
     struct ek_gpu_kernel *kernels; /* those that are loaded, the most recently used first */
 } ek_gpu;
-
-typedef struct {
-    void *bytes; /* from malloc() */
-    size_t size;
-} ek_binary;
 
 enum { EK_GPU_BUFFERS = EK_OPERANDS + EK_FACTORS + EK_MAP_LOADS };
 

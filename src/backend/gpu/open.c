@@ -68,7 +68,7 @@ ek_status ek_gpu_open(const char *options, void *queue, ek_device *device) {
     gpu->space.info = device->info;
     gpu->space.adopted_queue = queue != NULL;
     gpu->driver = driver;
-    pthread_mutex_init(&gpu->kernels_mutex, NULL);
+    ek_mutex_init(&gpu->kernels_mutex);
     device->space = ek_space_publish(&gpu->space);
     return EK_OK;
 }

@@ -1,7 +1,7 @@
 /* Measuring a GPU's peak arithmetic, without its tensor cores, and its bandwidth. */
-#include "backend/gpu/plan.h"
-#include "base/clock.h"
+#include "backend/gpu/plan/plan.h"
 #include "base/error.h"
+#include "base/os/clock.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 
 #include "ops/shape.h"
 #include "problem/layout.h"
-#include "runtime/factors.h"
-#include "runtime/placement.h"
+#include "runtime/memory/factors.h"
+#include "runtime/memory/placement.h"
 #include "runtime/run.h"
 
 static const char *const factor_names[EK_FACTORS] = {"alpha", "beta"};
@@ -81,7 +81,8 @@ ek_status ek_routine_check_choice(const ek_routine *routine, const char *name, i
 
 ek_status ek_routine_transpose(ek_routine *routine, int operand, ek_transposition op) {
     EK_TRY(ek_routine_check_choice(routine, "ek_transposition", (int)op, EK_CONJUGATE_TRANSPOSE));
-    routine->matrices[operand] = ek_turned_if(op != EK_NO_TRANSPOSE, routine->matrices[operand]);
+    routine->matrices[operand] =
+        ek_transposed_if(op != EK_NO_TRANSPOSE, routine->matrices[operand]);
     routine->conjugates[operand] ^= op == EK_CONJUGATE_TRANSPOSE;
     return EK_OK;
 }
@@ -152,7 +153,7 @@ static ek_status run_job(const ek_routine *routine, ek_job *job, ek_problem *pro
 
 ek_status ek_routine_run(const ek_routine *routine, ek_problem *problem) {
     const ek_options *const options = routine->options ? routine->options : &ek_default_options;
-    const ek_whereabouts where = ek_whereabouts_of(routine->views);
+    const ek_residency where = ek_residency_of(routine->views);
     ek_call call = {.progress = options->progress, .progress_data = options->progress_data};
     ek_job job = {.problem = problem, .call = &call, .where = &where, .queue = options->queue};
     EK_TRY(read_options(routine, options, &job.context));

@@ -1,7 +1,7 @@
 /* Placing a script's intermediates in one block of memory, where those that are no longer needed
  * make room for others. The lowest gap that fits is taken, since it is the likeliest to be cached.
  */
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "ops/lazy/script.h"
 
 /* With so many in the way, all that has been placed is left behind for good. The time then does not

@@ -3,7 +3,7 @@
 #include "ops/lazy/script.h"
 #include "ops/shape.h"
 #include "problem/layout.h"
-#include "runtime/placement.h"
+#include "runtime/memory/placement.h"
 #include "runtime/watch.h"
 
 /* Steps too short to report their own progress are reported together, after this much work. */
@@ -94,16 +94,16 @@ typedef struct {
 } runner;
 
 /* As a call has it. */
-static void locate(const runner *run, ek_spot spot, void **data, int64_t *offset) {
-    if (!spot.buffer)
+static void locate(const runner *run, ek_buffer_ref ref, void **data, int64_t *offset) {
+    if (!ref.buffer)
         return;
     const ek_bound_view base =
-        spot.buffer->slot == EK_IN_SCRATCH
-            ? (ek_bound_view){.data = run->scratch, .offset = spot.buffer->offset}
-            : run->bound[spot.buffer->slot];
-    const bool is_pointer = !run->setting->engine->device.space || spot.buffer->is_foreign;
-    *data = is_pointer ? (char *)base.data + base.offset + spot.offset : base.data;
-    *offset = is_pointer ? 0 : base.offset + spot.offset;
+        ref.buffer->slot == EK_IN_SCRATCH
+            ? (ek_bound_view){.data = run->scratch, .offset = ref.buffer->offset}
+            : run->bound[ref.buffer->slot];
+    const bool is_pointer = !run->setting->engine->device.space || ref.buffer->is_foreign;
+    *data = is_pointer ? (char *)base.data + base.offset + ref.offset : base.data;
+    *offset = is_pointer ? 0 : base.offset + ref.offset;
 }
 
 /* A copy between host memory and a device's. One stretch goes straight there. */
@@ -120,11 +120,10 @@ static ek_status transfer(const runner *run, const ek_call *call) {
                    ? ek_space_upload(engine->device.space, run->queue, region, call->data[EK_A])
                    : ek_space_download(engine->device.space, run->queue, call->data[EK_C], region);
     }
-    const ek_whereabouts where = {
-        .residence = {[EK_A] = uploads ? EK_HOST_MEMORY : EK_DEVICE_MEMORY,
-                      [EK_C] = uploads ? EK_DEVICE_MEMORY : EK_HOST_MEMORY},
-        .offset = {call->offset[EK_A], 0, call->offset[EK_C]},
-        .name = {EK_TENSOR, EK_TENSOR, EK_C}};
+    const ek_residency where = {.residence = {[EK_A] = uploads ? EK_HOST_MEMORY : EK_DEVICE_MEMORY,
+                                              [EK_C] = uploads ? EK_DEVICE_MEMORY : EK_HOST_MEMORY},
+                                .offset = {call->offset[EK_A], 0, call->offset[EK_C]},
+                                .name = {EK_TENSOR, EK_TENSOR, EK_C}};
     return ek_run_job(
         &(ek_job){run->setting->context, problem, call, &where, run->options->queue, NULL}, engine);
 }

@@ -4,8 +4,8 @@
 #define EK_OPS_LAZY_SCRIPT_H
 
 #include "base/poll.h"
-#include "ops/lazy/graph.h"
-#include "runtime/job.h"
+#include "compile/lower/graph.h"
+#include "runtime/memory/job.h"
 
 enum { EK_IN_SCRATCH = -1 };
 
@@ -22,7 +22,7 @@ typedef struct ek_buffer {
 typedef struct {
     ek_buffer *buffer; /* NULL for none */
     int64_t offset;    /* in bytes */
-} ek_spot;
+} ek_buffer_ref;
 
 /* A product, a map, or a product with a map for its epilogue. */
 typedef struct ek_script_step {
@@ -30,7 +30,7 @@ typedef struct ek_script_step {
     const ek_problem *problem;
     const ek_backend_plan *plan; /* optional */
     const ek_map *map;
-    ek_spot operands[EK_OPERANDS], loads[EK_MAP_LOADS];
+    ek_buffer_ref operands[EK_OPERANDS], loads[EK_MAP_LOADS];
     int64_t flops;
     bool counts_negative_exponents; /* it writes one i64, and the run fails unless that is 0 */
 } ek_script_step;
@@ -62,10 +62,10 @@ typedef struct {
     const ek_view *inputs, *output; /* either may be NULL, for dense ones on the engine */
     bool goes_aside;                /* the output overlaps a leaf */
     bool has_own_plans;             /* if the back end can make them in the script's arena */
-    /* A rehearsal is never run. It takes the inputs and the output for dense, whatever their
+    /* A dry run is never run. It takes the inputs and the output for dense, whatever their
      * extents, and lets a slice reach outside its axis. */
-    bool is_rehearsal;
-    /* If not NULL, the choices to follow. A rehearsal makes them, in that arena. */
+    bool is_dry_run;
+    /* If not NULL, the choices to follow. A dry run makes them, in that arena. */
     ek_choice **choices;
     ek_arena *choice_arena;
     ek_poll *poll; /* lets the caller stop the lowering; may be NULL */
@@ -77,7 +77,7 @@ ek_status ek_resolve_extent(const ek_names *names, int64_t extent, int64_t *valu
 ek_status ek_lower(const ek_setting *setting, ek_arena *arena, ek_script *script);
 
 /* Fails if, with the setting's names, a view reaches outside its input. Lowering checks that too,
- * unless it is a rehearsal. */
+ * unless it is a dry run. */
 ek_status ek_check_bounds(const ek_setting *setting, ek_arena *arena);
 
 /* Gives each buffer in the scratch memory its offset, and the script its intermediate_bytes. */

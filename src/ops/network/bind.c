@@ -54,11 +54,11 @@ static int find_axis(const ek_network_tensor *tensor, int32_t index) {
 }
 
 /* The axis that gave an index its extent, which is not 1. */
-static ek_place origin_of_extent(const ek_network *network, int32_t index) {
+static ek_term_place origin_of_extent(const ek_network *network, int32_t index) {
     for (int input = 0;; input++) {
         const int axis = find_axis(&network->tensors[input], index);
         if (axis < network->tensors[input].rank && network->views[input].shape[axis] != 1)
-            return (ek_place){input, axis};
+            return (ek_term_place){input, axis};
     }
 }
 
@@ -73,9 +73,10 @@ static ek_status bind_axis(ek_network *network, const ek_einsum_spec *spec, int 
     const bool diagonal = first < axis;
     if (diagonal ? shape[axis] != shape[first]
                  : !ek_broadcast(index->extent, shape[axis], &index->extent)) {
-        const ek_place earlier =
-            diagonal ? (ek_place){input, first} : origin_of_extent(network, number);
-        ek_explain_mismatch(spec, index->label, network->views, earlier, (ek_place){input, axis});
+        const ek_term_place earlier =
+            diagonal ? (ek_term_place){input, first} : origin_of_extent(network, number);
+        ek_explain_mismatch(spec, index->label, network->views, earlier,
+                            (ek_term_place){input, axis});
         return EK_ERROR_SHAPE;
     }
     tensor->indices[tensor->rank++] = number;

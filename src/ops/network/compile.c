@@ -19,7 +19,7 @@ static bool leaves_no_choice(const ek_options *options) {
     return options->path_length > 0;
 }
 
-static ek_status schedule_within_limit(ek_schedule *schedule, const ek_options *options,
+static ek_status schedule_within_limit(ek_tree_schedule *schedule, const ek_options *options,
                                        ek_pair *pairs) {
     const int attempts = leaves_no_choice(options) ? 1 : MOST_ATTEMPTS;
     double room = INFINITY;
@@ -48,7 +48,7 @@ static bool has_index(const ek_layout *layout, int32_t index) {
 }
 
 /* The dimensions of the step that makes `result`. */
-static void lower(const ek_schedule *schedule, const ek_operand *result, ek_problem *problem) {
+static void lower(const ek_tree_schedule *schedule, const ek_operand *result, ek_problem *problem) {
     static const ek_layout absent;
     const ek_network_index *const indices = schedule->network->indices;
     const ek_layout *const a = &schedule->operands[result->operands[0]].layout;
@@ -76,14 +76,14 @@ static void lower(const ek_schedule *schedule, const ek_operand *result, ek_prob
 }
 
 /* An operand's position in a path's list just before a step: the older ones still waiting. */
-static int32_t position_of(const ek_schedule *schedule, int32_t operand, int32_t result) {
+static int32_t position_of(const ek_tree_schedule *schedule, int32_t operand, int32_t result) {
     int32_t position = 0;
     for (int32_t older = 0; older < operand; older++)
         position += schedule->operands[older].consumer >= result;
     return position;
 }
 
-static ek_status plan_step(const ek_schedule *schedule, int32_t number, const ek_view *output,
+static ek_status plan_step(const ek_tree_schedule *schedule, int32_t number, const ek_view *output,
                            const ek_options *options, ek_step *step) {
     const ek_network *const network = schedule->network;
     const ek_operand *const result = &schedule->operands[number];
@@ -111,8 +111,8 @@ static ek_status plan_step(const ek_schedule *schedule, int32_t number, const ek
     return status;
 }
 
-static ek_status plan_steps(ek_schedule *schedule, const ek_view *output, const ek_options *options,
-                            ek_sequence **sequence) {
+static ek_status plan_steps(ek_tree_schedule *schedule, const ek_view *output,
+                            const ek_options *options, ek_sequence **sequence) {
     const int inputs = schedule->network->inputs;
     EK_TRY(ek_schedule_lay_out(schedule, output));
     EK_TRY(ek_sequence_create(inputs, schedule->count - inputs, sequence));
@@ -141,10 +141,10 @@ ek_status ek_network_compile(const ek_network *network, const ek_view *output,
 
     const size_t inputs = (size_t)network->inputs;
     ek_pair *const pairs = calloc(inputs, sizeof *pairs);
-    ek_schedule schedule = {.network = network,
-                            .poll = &(ek_poll){options->progress, options->progress_data, 0},
-                            .dtype = intermediate_dtype(&result, output, options),
-                            .operands = calloc(3 * inputs, sizeof *schedule.operands)};
+    ek_tree_schedule schedule = {.network = network,
+                                 .poll = &(ek_poll){options->progress, options->progress_data, 0},
+                                 .dtype = intermediate_dtype(&result, output, options),
+                                 .operands = calloc(3 * inputs, sizeof *schedule.operands)};
     ek_status status = pairs && schedule.operands ? schedule_within_limit(&schedule, options, pairs)
                                                   : EK_OUT_OF_MEMORY("a schedule");
     if (status == EK_OK)

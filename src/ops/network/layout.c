@@ -91,7 +91,7 @@ static void lay_out(const ek_network *network, ek_layout *layout, const ek_layou
     }
 }
 
-ek_status ek_schedule_lay_out(ek_schedule *schedule, const ek_view *output) {
+ek_status ek_schedule_lay_out(ek_tree_schedule *schedule, const ek_view *output) {
     const ek_network *const network = schedule->network;
     ek_operand *const operands = schedule->operands;
     for (int input = 0; input < network->inputs; input++)

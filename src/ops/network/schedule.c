@@ -1,8 +1,8 @@
 /* From pairs to steps, and a place in one block of memory for each intermediate. */
 #include "ops/network/schedule.h"
 
-#include "base/memory.h"
-#include "ops/network/tree.h"
+#include "base/os/memory.h"
+#include "compile/order/tree.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 #define MAX_BYTES (INT64_C(1) << 57)
 
 /* Adds a step whose result has the legs of `node`. */
-static ek_status add_step(ek_schedule *schedule, const ek_node *node, int count,
+static ek_status add_step(ek_tree_schedule *schedule, const ek_node *node, int count,
                           const int32_t *operands) {
     const ek_network *const network = schedule->network;
     const int32_t number = schedule->count++;
@@ -49,7 +49,7 @@ static double own_sums(const ek_network *network, int input) {
 }
 
 /* `numbers` has the operand that each of the tree's nodes has become. */
-static ek_status add_steps(ek_schedule *schedule, ek_tree *tree, const ek_pair *pairs,
+static ek_status add_steps(ek_tree_schedule *schedule, ek_tree *tree, const ek_pair *pairs,
                            bool sums_first, int32_t *numbers) {
     const int inputs = schedule->count = schedule->network->inputs;
     for (const ek_pair *pair = pairs; pair < pairs + inputs - 1; pair++) {
@@ -82,13 +82,13 @@ static int64_t padded_bytes(const ek_operand *operand) {
 }
 
 /* An intermediate exists from its own step to its consumer's. */
-static bool coexist(const ek_schedule *schedule, const ek_operand *a, const ek_operand *b) {
+static bool coexist(const ek_tree_schedule *schedule, const ek_operand *a, const ek_operand *b) {
     return a - schedule->operands <= b->consumer && b - schedule->operands <= a->consumer;
 }
 
 /* Gives each intermediate, largest first, the lowest offset that is free for as long as it exists.
  * The list is sorted by offset as far as it has been placed. */
-static ek_status place_intermediates(ek_schedule *schedule, ek_operand **list) {
+static ek_status place_intermediates(ek_tree_schedule *schedule, ek_operand **list) {
     const int count = schedule->count - schedule->network->inputs - 1;
     for (int i = 0; i < count; i++)
         list[i] = &schedule->operands[schedule->network->inputs + i];
@@ -112,7 +112,7 @@ static ek_status place_intermediates(ek_schedule *schedule, ek_operand **list) {
     return EK_OK;
 }
 
-ek_status ek_schedule_pairs(ek_schedule *schedule, const ek_pair *pairs, bool sums_first) {
+ek_status ek_schedule_pairs(ek_tree_schedule *schedule, const ek_pair *pairs, bool sums_first) {
     const size_t nodes = 2 * (size_t)schedule->network->inputs;
     int32_t *const numbers = calloc(nodes, sizeof *numbers);
     ek_operand **const list = calloc(nodes, sizeof(ek_operand *));

@@ -28,7 +28,7 @@ typedef struct {
      * times the inputs. */
     ek_operand *operands;
     int64_t bytes; /* of workspace, for all the intermediates */
-} ek_schedule;
+} ek_tree_schedule;
 
 /* The place of an index in a layout, or the rank if it is not there. */
 int ek_layout_find(const ek_layout *layout, int32_t index);
@@ -38,12 +38,12 @@ int64_t ek_stride_along(const ek_layout *layout, int32_t index);
 
 /* Sets the steps for these pairs, with the intermediates' indices and places. With `sums_first`, an
  * input's own sums get a step before its pair wherever that saves arithmetic. */
-ek_status ek_schedule_pairs(ek_schedule *schedule, const ek_pair *pairs, bool sums_first);
+ek_status ek_schedule_pairs(ek_tree_schedule *schedule, const ek_pair *pairs, bool sums_first);
 
 /* Sets every operand's strides. */
-ek_status ek_schedule_lay_out(ek_schedule *schedule, const ek_view *output);
+ek_status ek_schedule_lay_out(ek_tree_schedule *schedule, const ek_view *output);
 
 /* Gives the spec of the step that makes an operand, as ek_plan_step has it, for free(). */
-ek_status ek_step_text(const ek_schedule *schedule, int32_t result, char **text);
+ek_status ek_step_text(const ek_tree_schedule *schedule, int32_t result, char **text);
 
 #endif

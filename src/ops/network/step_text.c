@@ -5,7 +5,7 @@
 #include <string.h>
 
 typedef struct {
-    const ek_schedule *schedule;
+    const ek_tree_schedule *schedule;
     bool lettered;
     char ellipsis[EK_MAX_RANK]; /* a letter for each of its axes, which are the first indices */
     char text[3 * (EK_MAX_RANK * sizeof "2147483647" + sizeof "->")];
@@ -44,7 +44,7 @@ static void write_indices(writer *out, int rank, const int32_t *indices) {
 
 /* The caller's tensors are shown with all their axes, as they were given. */
 static void write_term(writer *out, const char *separator, int32_t operand) {
-    const ek_schedule *const schedule = out->schedule;
+    const ek_tree_schedule *const schedule = out->schedule;
     const ek_network *const network = schedule->network;
     ek_append(out->text, sizeof out->text, "%s", separator);
     if (operand < network->inputs || operand == schedule->count - 1) {
@@ -56,7 +56,7 @@ static void write_term(writer *out, const char *separator, int32_t operand) {
     }
 }
 
-ek_status ek_step_text(const ek_schedule *schedule, int32_t result, char **text) {
+ek_status ek_step_text(const ek_tree_schedule *schedule, int32_t result, char **text) {
     const ek_operand *const step = &schedule->operands[result];
     writer out = {.schedule = schedule};
     out.lettered = schedule->network->lettered && spell_ellipsis(schedule->network, out.ellipsis);

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     ek_round round;
-    ek_sheet leaves[LEAVES];
+    ek_test_matrix leaves[LEAVES];
     term stack[MOST_DEPTH];
     int depth;
 } calculator;
@@ -200,7 +200,7 @@ static ek_status take_word(calculator *state, const meaning *of) {
 
 static ek_status compare(calculator *state, const term *result) {
     ek_round *const round = &state->round;
-    ek_sheet output;
+    ek_test_matrix output;
     EK_TRY(
         ek_make_sheet(round, round->dtype, 2, (int64_t[]){result->rows, result->columns}, &output));
     EK_TRY(ek_publish_sheet(round, &output));

@@ -8,7 +8,7 @@
 typedef struct {
     int64_t count, m, n, k;
     ek_transposition op_a, op_b;
-    ek_sheet a, b, c;
+    ek_test_matrix a, b, c;
     ek_drawn_factor alpha, beta;
 } product;
 
@@ -25,7 +25,7 @@ static ek_status draw_product(ek_round *round, bool has_real_factors, product *p
 
 /* A sheet whose op has that shape. A vector's is one row or one column. */
 static ek_status make(ek_round *round, int rank, int64_t count, ek_transposition op, int64_t rows,
-                      int64_t columns, ek_sheet *sheet) {
+                      int64_t columns, ek_test_matrix *sheet) {
     const int64_t shape[] = {count,
                              rank == 1 ? rows * columns
                              : op      ? columns
@@ -34,8 +34,8 @@ static ek_status make(ek_round *round, int rank, int64_t count, ek_transposition
     return ek_make_sheet(round, round->dtype, rank, shape + (rank < 3), sheet);
 }
 
-static double complex op_at(const ek_sheet *sheet, ek_transposition op, int64_t item, int64_t i,
-                            int64_t j) {
+static double complex op_at(const ek_test_matrix *sheet, ek_transposition op, int64_t item,
+                            int64_t i, int64_t j) {
     const double complex x = *ek_sheet_at(sheet, item, op ? j : i, op ? i : j);
     return op == EK_CONJUGATE_TRANSPOSE ? conj(x) : x;
 }
@@ -124,7 +124,7 @@ ek_status ek_check_ger(ek_round *round) {
 /* The band is packed by the library and checked, and then given again with NaN in its corners. */
 ek_status ek_check_gbmv(ek_round *round) {
     product p;
-    ek_sheet band;
+    ek_test_matrix band;
     const int64_t below = ek_draw(round, round->number % 4 == 3 ? 70 : 4),
                   above = ek_draw(round, 5);
     EK_TRY(draw_matrix_and_vectors(round, &p));
@@ -186,7 +186,8 @@ ek_status ek_check_herk(ek_round *round) {
     return update_rank(round, EK_CONJUGATE_TRANSPOSE);
 }
 
-static void fill_triangle(ek_sheet *a, ek_triangle triangle, ek_diagonal diagonal, bool with_nan) {
+static void fill_triangle(ek_test_matrix *a, ek_triangle triangle, ek_diagonal diagonal,
+                          bool with_nan) {
     const double complex pivots[] = {2, -1, ek_is_complex(a->view.dtype) ? 4 * I : 4};
     for (int64_t i = 0; i < a->shape[0]; i++)
         for (int64_t j = 0; j < a->shape[0]; j++)
@@ -206,7 +207,8 @@ ek_status ek_check_trsm(ek_round *round) {
     const ek_diagonal diagonal = (ek_diagonal)ek_draw(round, 2);
     EK_TRY(draw_product(round, false, &p));
     const ek_drawn_factor alpha = p.alpha;
-    ek_sheet *const t = side == EK_LEFT ? &p.a : &p.b, *const x = side == EK_LEFT ? &p.b : &p.a;
+    ek_test_matrix *const t = side == EK_LEFT ? &p.a : &p.b, *const x =
+                                                                 side == EK_LEFT ? &p.b : &p.a;
     const ek_transposition op = side == EK_LEFT ? p.op_a : p.op_b;
     *(side == EK_LEFT ? &p.op_b : &p.op_a) = EK_NO_TRANSPOSE;
     p.k = side == EK_LEFT ? p.m : p.n;

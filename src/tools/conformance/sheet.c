@@ -15,7 +15,8 @@ int64_t ek_draw_extent(ek_round *round, int64_t most) {
     return round->number % 2 ? most - ek_draw(round, ek_max(most / 2, 1)) : 1 + ek_draw(round, 6);
 }
 
-double complex *ek_sheet_at(const ek_sheet *sheet, int64_t item, int64_t row, int64_t column) {
+double complex *ek_sheet_at(const ek_test_matrix *sheet, int64_t item, int64_t row,
+                            int64_t column) {
     const int64_t index[] = {item, row, column}, *const own = index + (sheet->view.rank < 3);
     int64_t place = sheet->view.offset;
     for (int axis = 0; axis < sheet->view.rank; axis++)
@@ -23,12 +24,12 @@ double complex *ek_sheet_at(const ek_sheet *sheet, int64_t item, int64_t row, in
     return sheet->shadow + place;
 }
 
-void ek_spoil_sheet(const ek_sheet *sheet) {
+void ek_spoil_sheet(const ek_test_matrix *sheet) {
     memset(sheet->shadow, 0xff, (size_t)sheet->stored * sizeof *sheet->shadow);
 }
 
 /* By rows or by columns; dense, padded, or with gaps and perhaps backwards. */
-static void lay_out(ek_round *round, ek_sheet *sheet) {
+static void lay_out(ek_round *round, ek_test_matrix *sheet) {
     const int rank = sheet->view.rank;
     const bool by_columns = ek_draw(round, 2), has_gaps = ek_draw(round, 4) == 0;
     const int64_t padding = ek_draw(round, 3);
@@ -43,7 +44,7 @@ static void lay_out(ek_round *round, ek_sheet *sheet) {
 }
 
 ek_status ek_make_sheet(ek_round *round, ek_dtype dtype, int rank, const int64_t *shape,
-                        ek_sheet *sheet) {
+                        ek_test_matrix *sheet) {
     sheet->view = ek_strided(NULL, dtype, rank, sheet->shape, sheet->strides);
     int64_t extents[3] = {1, 1, 1};
     for (int axis = 0; axis < rank; axis++)
@@ -64,7 +65,7 @@ ek_status ek_make_sheet(ek_round *round, ek_dtype dtype, int rank, const int64_t
     return EK_OK;
 }
 
-ek_status ek_publish_sheet(ek_round *round, ek_sheet *sheet) {
+ek_status ek_publish_sheet(ek_round *round, ek_test_matrix *sheet) {
     const ek_dtype dtype = sheet->view.dtype;
     const int64_t size = ek_size_of(dtype);
     ek_tensor **const slot = ek_suite_slot(round->suite);
@@ -99,7 +100,7 @@ static bool agrees(const ek_round *round, double found, double expected, ek_dtyp
                 fabs(expected) * (ek_alignment_of(dtype) == 4 ? 0x1p-20 : 0x1p-49));
 }
 
-ek_status ek_compare_sheet(const ek_round *round, const ek_sheet *sheet) {
+ek_status ek_compare_sheet(const ek_round *round, const ek_test_matrix *sheet) {
     const ek_dtype dtype = sheet->view.dtype;
     const int64_t size = ek_size_of(dtype);
     ek_view all;

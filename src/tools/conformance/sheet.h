@@ -29,28 +29,28 @@ typedef struct {
     int64_t shape[3], strides[3], stored;
     double complex *shadow; /* of all the storage, with NaN in the gaps */
     ek_tensor *storage;
-} ek_sheet;
+} ek_test_matrix;
 
 ek_status ek_make_sheet(ek_round *round, ek_dtype dtype, int rank, const int64_t *shape,
-                        ek_sheet *sheet);
+                        ek_test_matrix *sheet);
 
 /* In the shadow. Indices that the sheet's rank lacks are ignored: `item` first, and then `column`.
  */
-double complex *ek_sheet_at(const ek_sheet *sheet, int64_t item, int64_t row, int64_t column);
+double complex *ek_sheet_at(const ek_test_matrix *sheet, int64_t item, int64_t row, int64_t column);
 
-void ek_spoil_sheet(const ek_sheet *sheet); /* makes it all NaN */
+void ek_spoil_sheet(const ek_test_matrix *sheet); /* makes it all NaN */
 
 /* Gives the library what the shadow has. */
-ek_status ek_publish_sheet(ek_round *round, ek_sheet *sheet);
+ek_status ek_publish_sheet(ek_round *round, ek_test_matrix *sheet);
 
 /* Fails unless all the storage, gaps too, is what the shadow has now. */
-ek_status ek_compare_sheet(const ek_round *round, const ek_sheet *sheet);
+ek_status ek_compare_sheet(const ek_round *round, const ek_test_matrix *sheet);
 
 /* An alpha or a beta: a number, a tensor or both, and now and then 0. */
 typedef struct {
     ek_factor factor;
     double complex value;
-    ek_sheet sheet;
+    ek_test_matrix sheet;
 } ek_drawn_factor;
 
 ek_status ek_draw_factor(ek_round *round, bool is_real, ek_drawn_factor *drawn);

@@ -11,7 +11,7 @@ static int64_t draw_length(ek_round *round) {
                           round->number % 4 == 3 && !round->suite->options.small ? 150000 : 700);
 }
 
-static ek_status make(ek_round *round, ek_dtype dtype, int rank, int64_t n, ek_sheet *sheet) {
+static ek_status make(ek_round *round, ek_dtype dtype, int rank, int64_t n, ek_test_matrix *sheet) {
     EK_TRY(ek_make_sheet(round, dtype, rank, &n, sheet));
     return ek_publish_sheet(round, sheet);
 }
@@ -22,8 +22,9 @@ static double magnitude(double complex x) {
 
 typedef ek_status reduction(const ek_view *x, const ek_view *result, const ek_options *options);
 
-static ek_status expect(ek_round *round, reduction *reduce, const ek_sheet *x, double expected) {
-    ek_sheet result;
+static ek_status expect(ek_round *round, reduction *reduce, const ek_test_matrix *x,
+                        double expected) {
+    ek_test_matrix result;
     EK_TRY(make(round, reduce == ek_blas_iamax ? EK_I64 : ek_real_type_of(round->dtype), 0, 1,
                 &result));
     EK_TRY(reduce(&x->view, &result.view, &round->options));
@@ -32,7 +33,7 @@ static ek_status expect(ek_round *round, reduction *reduce, const ek_sheet *x, d
 }
 
 ek_status ek_check_asum(ek_round *round) {
-    ek_sheet x;
+    ek_test_matrix x;
     EK_TRY(make(round, round->dtype, 1, draw_length(round), &x));
     double sum = 0;
     for (int64_t i = 0; i < x.shape[0]; i++)
@@ -41,7 +42,7 @@ ek_status ek_check_asum(ek_round *round) {
 }
 
 ek_status ek_check_nrm2(ek_round *round) {
-    ek_sheet x;
+    ek_test_matrix x;
     EK_TRY(make(round, round->dtype, 1, draw_length(round), &x));
     double sum = 0;
     for (int64_t i = 0; i < x.shape[0]; i++)
@@ -51,7 +52,7 @@ ek_status ek_check_nrm2(ek_round *round) {
 
 /* Two equal peaks, and a NaN that is in first place or else does not count. */
 ek_status ek_check_iamax(ek_round *round) {
-    ek_sheet x;
+    ek_test_matrix x;
     const int64_t n = draw_length(round);
     EK_TRY(ek_make_sheet(round, round->dtype, 1, &n, &x));
     AT(x, ek_draw(round, n)) = 9;
@@ -70,7 +71,7 @@ ek_status ek_check_extremes(ek_round *round) {
     const double units[] = {is_narrow ? 0x1p124 : 0x1p1020, is_narrow ? 0x1p-120 : 0x1p-1000,
                             is_narrow ? 2e20f : 0x1p600, is_narrow ? 0x1p-64 : 0x1p-512, INFINITY};
     const double unit = units[round->number % EK_COUNT_OF(units)];
-    ek_sheet x;
+    ek_test_matrix x;
     const int64_t n = 1 + draw_length(round);
     EK_TRY(ek_make_sheet(round, round->dtype, 1, &n, &x));
     for (int64_t i = 0; i < n; i++)
@@ -80,7 +81,7 @@ ek_status ek_check_extremes(ek_round *round) {
 }
 
 ek_status ek_check_dot(ek_round *round) {
-    ek_sheet x, y, result;
+    ek_test_matrix x, y, result;
     const bool conjugates = ek_draw(round, 2);
     EK_TRY(make(round, round->dtype, 1, draw_length(round), &x));
     EK_TRY(make(round, round->dtype, 1, x.shape[0], &y));
@@ -94,7 +95,7 @@ ek_status ek_check_dot(ek_round *round) {
 }
 
 ek_status ek_check_axpy(ek_round *round) {
-    ek_sheet x, y;
+    ek_test_matrix x, y;
     ek_drawn_factor alpha;
     EK_TRY(ek_draw_factor(round, false, &alpha));
     EK_TRY(make(round, round->dtype, 1, draw_length(round), &y));
@@ -109,7 +110,7 @@ ek_status ek_check_axpy(ek_round *round) {
 }
 
 static ek_status move(ek_round *round, bool swaps) {
-    ek_sheet x, y;
+    ek_test_matrix x, y;
     EK_TRY(make(round, round->dtype, 1, draw_length(round), &x));
     EK_TRY(make(round, round->dtype, 1, x.shape[0], &y));
     EK_TRY((swaps ? ek_blas_swap : ek_blas_copy)(&x.view, &y.view, &round->options));
@@ -132,7 +133,7 @@ ek_status ek_check_swap(ek_round *round) {
 
 /* Every third round scales x by its own first element, and one scales an infinity by 0. */
 ek_status ek_check_scal(ek_round *round) {
-    ek_sheet x;
+    ek_test_matrix x;
     ek_drawn_factor alpha;
     const int64_t n = 1 + draw_length(round);
     EK_TRY(ek_draw_factor(round, false, &alpha));

@@ -23,8 +23,8 @@ ek_values ek_values_in(const ek_tuner *tuner, const ek_bucket *bucket) {
     return values;
 }
 
-static ek_outlook look_at_lead(const climb *state, const ek_values *values) {
-    return ek_look_ahead(&state->tuner->rig, state->bucket->cases, values);
+static ek_plan_summary look_at_lead(const climb *state, const ek_values *values) {
+    return ek_look_ahead(&state->tuner->harness, state->bucket->cases, values);
 }
 
 /* Returns false if it has been seen. */
@@ -47,9 +47,9 @@ static int64_t flipped(const ek_trace *trace, const ek_size *size, int64_t value
 /* Multiplies a size until the plan changes, within its range. A threshold goes just across the
  * quantity that it is compared with. Returns false, with the size as it was, if that is no use. */
 static bool move(const climb *state, ek_values *values, int index, double factor) {
-    const ek_sizes *const sizes = state->tuner->rig.tables[state->bucket->table];
+    const ek_sizes *const sizes = state->tuner->harness.tables[state->bucket->table];
     const ek_size *const size = &sizes->declared[index];
-    const ek_outlook from = look_at_lead(state, values);
+    const ek_plan_summary from = look_at_lead(state, values);
     int64_t *const value = &values->of[state->bucket->table][index];
     const int64_t original = *value;
     for (int step = 0; step < MOST_DOUBLINGS; step++) {
@@ -68,22 +68,22 @@ static bool move(const climb *state, ek_values *values, int index, double factor
 }
 
 static bool has_time(const climb *state) {
-    return ek_has_time(&state->tuner->rig,
-                       ek_contest_seconds(&state->tuner->rig, state->bucket->cases));
+    return ek_has_time(&state->tuner->harness,
+                       ek_compare_seconds(&state->tuner->harness, state->bucket->cases));
 }
 
 /* Makes a candidate the best, if the lead case gains so much and no other loses. */
 static bool challenge(climb *state, const ek_values *candidate, double lead_gain) {
-    ek_rig *const rig = &state->tuner->rig;
+    ek_harness *const harness = &state->tuner->harness;
     ek_case *each = state->bucket->cases;
     double gains[WITNESSES] = {0};
     if (!has_time(state) || !remember(state->bucket, look_at_lead(state, candidate).digest))
         return false;
     for (int i = 0; each && i < WITNESSES; each = each->next_in_bucket, i++) {
         const double needed = i == 0 ? lead_gain : EK_NO_LOSS;
-        const bool is_alike = ek_look_ahead(rig, each, candidate).digest ==
-                              ek_look_ahead(rig, each, &state->best).digest;
-        if ((gains[i] = is_alike ? 1 : ek_contest(rig, each, &state->best, candidate, needed)) <
+        const bool is_alike = ek_look_ahead(harness, each, candidate).digest ==
+                              ek_look_ahead(harness, each, &state->best).digest;
+        if ((gains[i] = is_alike ? 1 : ek_compare(harness, each, &state->best, candidate, needed)) <
             needed)
             return false;
     }
@@ -143,7 +143,7 @@ static void order_sizes(climb *state) {
     static const int promise[] = {
         [EK_REGISTER_TILE] = 5, [EK_TILE] = 4, [EK_THRESHOLD] = 3, [EK_CACHE] = 2,
         [EK_THREAD_BLOCK] = 1,  [EK_GRID] = 1, [EK_BESPOKE] = 0};
-    const ek_sizes *const sizes = state->tuner->rig.tables[state->bucket->table];
+    const ek_sizes *const sizes = state->tuner->harness.tables[state->bucket->table];
     int merits[EK_MAX_SIZES];
     for (int index = 0; index < sizes->count; index++) {
         if (sizes->declared[index].scope != state->bucket->scope)
@@ -167,8 +167,8 @@ static void simplify(climb *state) {
         bool is_alike = simpler.of[table][index] != state->best.of[table][index];
         for (const ek_case *each = state->bucket->cases; each && is_alike;
              each = each->next_in_bucket)
-            is_alike = ek_look_ahead(&state->tuner->rig, each, &simpler).digest ==
-                       ek_look_ahead(&state->tuner->rig, each, &state->best).digest;
+            is_alike = ek_look_ahead(&state->tuner->harness, each, &simpler).digest ==
+                       ek_look_ahead(&state->tuner->harness, each, &state->best).digest;
         if (is_alike)
             state->best = simpler;
     }

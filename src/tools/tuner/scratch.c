@@ -3,13 +3,12 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/memory.h"
+#include "base/os/memory.h"
+#include "base/os/topology.h"
 #include "problem/routine.h"
 #include "tools/whole.h"
 
 #include <einkern/einkern.h>
-
-#include <unistd.h>
 
 /* The elements repeat after a prime number of them, which is no likely stride. */
 enum { PERIOD = 4093 };
@@ -92,7 +91,7 @@ ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_spa
     double all = 0;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         all += (double)spans[operand].end - (double)spans[operand].begin;
-    if (all > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 4)
+    if (all > (double)ek_physical_bytes() / 4)
         return EK_FAIL(EK_ERROR_MEMORY,
                        "its operands would take more than a quarter of the memory");
     scratch->space = space;

@@ -3,7 +3,7 @@
 #define EK_TOOLS_TUNER_SEARCH_H
 
 #include "problem/notation.h"
-#include "tools/tuner/rig.h"
+#include "tools/tuner/harness.h"
 
 enum { EK_REMEMBERED_PLANS = 256 };
 
@@ -22,7 +22,7 @@ typedef struct ek_bucket {
 } ek_bucket;
 
 typedef struct {
-    ek_rig rig;
+    ek_harness harness;
     ek_workload workload; /* by descending time */
     ek_values defaults, values;
     ek_bucket *buckets;                    /* likewise */
@@ -40,7 +40,7 @@ ek_values ek_values_in(const ek_tuner *tuner, const ek_bucket *bucket);
 /* Changes the thresholds of a table among the tuner's values. */
 void ek_search_thresholds(ek_tuner *tuner, int table);
 
-/* Changes a bucket's values, and its cases' seconds. Both go on until the rig's deadline. */
+/* Changes a bucket's values, and its cases' seconds. Both go on until the harness's deadline. */
 void ek_search_bucket(ek_tuner *tuner, ek_bucket *bucket);
 
 #endif

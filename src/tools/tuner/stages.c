@@ -2,7 +2,7 @@
  * at the start, stays only if a fresh measurement against what it replaces bears it out. */
 #include "tools/tuner/stages.h"
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tuning/file.h"
 
 #include <math.h>
@@ -13,10 +13,10 @@
 #define THRESHOLDS_SHARE 0.2
 #define PLACEMENT_SHARE 0.4
 
-static void begin_stage(ek_rig *rig, const char *name, double share) {
+static void begin_stage(ek_harness *harness, const char *name, double share) {
     const double now = ek_now();
-    rig->progress.stage = name;
-    rig->deadline = now + share * (rig->end - now);
+    harness->progress.stage = name;
+    harness->deadline = now + share * (harness->end - now);
 }
 
 /* Of one call, on a core of modest speed. */
@@ -55,11 +55,11 @@ static ek_case *sorted(ek_case *list) {
 /* The values with what the tuning at the start has for a case's bucket. */
 static ek_values at_start(ek_tuner *tuner, const ek_case *subject, const ek_values *start) {
     ek_values values = *start;
-    const ek_outlook outlook = ek_look_ahead(&tuner->rig, subject, start);
+    const ek_plan_summary summary = ek_look_ahead(&tuner->harness, subject, start);
     char title[EK_TITLE_CAPACITY];
-    if (outlook.has_plan && !outlook.is_small) {
+    if (summary.has_plan && !summary.is_small) {
         ek_write_title(subject->problem, true, title);
-        ek_find_overrides(tuner->rig.tables[outlook.table], title, values.of[outlook.table]);
+        ek_find_overrides(tuner->harness.tables[summary.table], title, values.of[summary.table]);
     }
     return values;
 }
@@ -71,14 +71,14 @@ static bool are_equal(const ek_values *a, const ek_values *b) {
 /* Whether a case may run differently. Without a plan to go by, any size may matter. */
 static bool differs(ek_tuner *tuner, const ek_case *subject, const ek_values *a,
                     const ek_values *b) {
-    const ek_outlook outlook = ek_look_ahead(&tuner->rig, subject, a);
-    return outlook.has_plan ? outlook.digest != ek_look_ahead(&tuner->rig, subject, b).digest
+    const ek_plan_summary summary = ek_look_ahead(&tuner->harness, subject, a);
+    return summary.has_plan ? summary.digest != ek_look_ahead(&tuner->harness, subject, b).digest
                             : !are_equal(a, b);
 }
 
 /* Times as many cases as it can with the defaults, those that look heaviest first. */
 static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
-    ek_rig *const rig = &tuner->rig;
+    ek_harness *const harness = &tuner->harness;
     ek_workload *const workload = &tuner->workload;
     for (ek_case *each = workload->cases; each; each = each->next)
         each->seconds = guess_seconds(each);
@@ -87,10 +87,10 @@ static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
     for (ek_case *each = workload->cases; each; each = each->next) {
         const double guess = each->seconds;
         each->seconds = 0;
-        if ((!each->problem && !rig->options->work) ||
-            !ek_has_time(rig, rig->overhead + 2 * guess * found / guessed))
+        if ((!each->problem && !harness->options->work) ||
+            !ek_has_time(harness, harness->overhead + 2 * guess * found / guessed))
             continue;
-        const ek_status status = ek_survey(rig, each, &tuner->defaults);
+        const ek_status status = ek_survey(harness, each, &tuner->defaults);
         if (status != EK_OK && status != EK_CANCELLED) {
             char *why;
             EK_TAKE(arena, why, strlen(ek_last_error()) + 1);
@@ -103,7 +103,7 @@ static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
         found += each->seconds;
         const ek_values start = at_start(tuner, each, &tuner->values);
         if (differs(tuner, each, &tuner->defaults, &start))
-            each->before = ek_estimate(rig, each, &start);
+            each->before = ek_estimate(harness, each, &start);
     }
     workload->cases = sorted(workload->cases);
     return EK_OK;
@@ -116,19 +116,19 @@ typedef enum { LOSES, HOLDS, GAINS, UNKNOWN } verdict;
  * always find one. */
 static verdict review(ek_tuner *tuner, const ek_bucket *bucket, const ek_values *old,
                       const ek_values *fresh) {
-    ek_rig *const rig = &tuner->rig;
+    ek_harness *const harness = &tuner->harness;
     bool has_gained = false;
     for (ek_case *each = bucket ? bucket->cases : tuner->workload.cases; each;
          each = bucket ? each->next_in_bucket : each->next) {
         each->trial.gain = ek_is_measured(each) && differs(tuner, each, old, fresh) ? 0 : 1;
         for (int round = 0; round < 3 && each->trial.gain < EK_NO_LOSS; round++) {
-            if (!ek_has_time(rig, ek_contest_seconds(rig, each)))
+            if (!ek_has_time(harness, ek_compare_seconds(harness, each)))
                 return round ? LOSES : UNKNOWN;
-            each->trial.gain = ek_contest(rig, each, old, fresh, EK_NO_LOSS);
+            each->trial.gain = ek_compare(harness, each, old, fresh, EK_NO_LOSS);
             round += 2 * (each->trial.gain < 0.8); /* which no noise explains */
         }
         if (each->trial.gain < EK_NO_LOSS)
-            return rig->is_stopped ? UNKNOWN : LOSES;
+            return harness->is_stopped ? UNKNOWN : LOSES;
         has_gained |= each->trial.gain >= (1 + EK_CLEAR_GAIN) / 2;
     }
     return has_gained ? GAINS : HOLDS;
@@ -139,7 +139,7 @@ static void adopt(ek_tuner *tuner, const ek_values *values, bool is_reviewed) {
     tuner->values = *values;
     for (ek_case *each = tuner->workload.cases; each; each = each->next) {
         each->seconds = each->standard = each->standard / (is_reviewed ? each->trial.gain : 1);
-        each->digest = ek_look_ahead(&tuner->rig, each, values).digest;
+        each->digest = ek_look_ahead(&tuner->harness, each, values).digest;
     }
 }
 
@@ -162,12 +162,13 @@ static void choose_start(ek_tuner *tuner, const ek_values *saved) {
 }
 
 static void tune_thresholds(ek_tuner *tuner, int table) {
-    const bool is_placement = tuner->rig.tables[table] == &tuner->rig.context->placement_sizes;
+    const bool is_placement =
+        tuner->harness.tables[table] == &tuner->harness.context->placement_sizes;
     const ek_values old = tuner->values;
-    begin_stage(&tuner->rig, "thresholds", is_placement ? PLACEMENT_SHARE : THRESHOLDS_SHARE);
+    begin_stage(&tuner->harness, "thresholds", is_placement ? PLACEMENT_SHARE : THRESHOLDS_SHARE);
     ek_search_thresholds(tuner, table);
     const ek_values fresh = tuner->values;
-    begin_stage(&tuner->rig, "checking the thresholds", 1);
+    begin_stage(&tuner->harness, "checking the thresholds", 1);
     const verdict found = review(tuner, NULL, &old, &fresh);
     for (ek_case *each = tuner->workload.cases; each && found == UNKNOWN; each = each->next)
         each->standard = each->seconds;
@@ -175,21 +176,21 @@ static void tune_thresholds(ek_tuner *tuner, int table) {
 }
 
 static ek_status add_to_bucket(ek_tuner *tuner, ek_case *subject, ek_arena *arena) {
-    const ek_outlook outlook = ek_look_ahead(&tuner->rig, subject, &tuner->values);
+    const ek_plan_summary summary = ek_look_ahead(&tuner->harness, subject, &tuner->values);
     char title[EK_TITLE_CAPACITY] = "";
-    if (outlook.is_small)
+    if (summary.is_small)
         return EK_OK;
-    if (outlook.has_plan)
+    if (summary.has_plan)
         ek_write_title(subject->problem, true, title);
     ek_bucket **link = &tuner->buckets;
-    while (*link && ((*link)->table != outlook.table || strcmp((*link)->title, title) != 0))
+    while (*link && ((*link)->table != summary.table || strcmp((*link)->title, title) != 0))
         link = &(*link)->next;
     if (!*link) {
         EK_TAKE(arena, *link, 1);
-        (*link)->table = outlook.table;
-        (*link)->scope = outlook.has_plan || !subject->problem ? EK_FOR_BUCKETS : EK_FOR_TRIANGLES;
+        (*link)->table = summary.table;
+        (*link)->scope = summary.has_plan || !subject->problem ? EK_FOR_BUCKETS : EK_FOR_TRIANGLES;
         memcpy((*link)->title, title, sizeof title);
-        memcpy((*link)->values, tuner->values.of[outlook.table], sizeof(*link)->values);
+        memcpy((*link)->values, tuner->values.of[summary.table], sizeof(*link)->values);
     }
     ek_case **end = &(*link)->cases;
     while (*end)
@@ -213,22 +214,22 @@ static bool review_bucket(ek_tuner *tuner, ek_bucket *bucket) {
 }
 
 static void tune_bucket(ek_tuner *tuner, ek_bucket *bucket, double share) {
-    ek_rig *const rig = &tuner->rig;
-    begin_stage(rig, bucket->cases->name, share);
-    const double deadline = rig->deadline;
+    ek_harness *const harness = &tuner->harness;
+    begin_stage(harness, bucket->cases->name, share);
+    const double deadline = harness->deadline;
     double reserve = 0;
     for (const ek_case *each = bucket->cases; each; each = each->next_in_bucket)
-        reserve += ek_contest_seconds(rig, each) - rig->overhead;
-    rig->deadline = rig->end;
+        reserve += ek_compare_seconds(harness, each) - harness->overhead;
+    harness->deadline = harness->end;
     if (!bucket->is_visited &&
-        ek_find_overrides(rig->tables[bucket->table], bucket->title, bucket->values) &&
+        ek_find_overrides(harness->tables[bucket->table], bucket->title, bucket->values) &&
         !review_bucket(tuner, bucket))
         return;
     bucket->is_visited = true;
     const ek_values old = ek_values_in(tuner, bucket);
-    rig->deadline = fmin(deadline, rig->end - reserve - rig->overhead);
+    harness->deadline = fmin(deadline, harness->end - reserve - harness->overhead);
     ek_search_bucket(tuner, bucket);
-    rig->deadline = rig->end;
+    harness->deadline = harness->end;
     if (memcmp(old.of[bucket->table], bucket->values, sizeof bucket->values) != 0)
         review_bucket(tuner, bucket);
 }
@@ -238,27 +239,27 @@ static void tune_bucket(ek_tuner *tuner, ek_bucket *bucket, double share) {
  * one in which each may take all. */
 static void tune_buckets(ek_tuner *tuner) {
     for (int idle = 0; idle < 2;) {
-        const int64_t tried = tuner->rig.progress.tried;
+        const int64_t tried = tuner->harness.progress.tried;
         double left = 0;
         for (const ek_bucket *bucket = tuner->buckets; bucket; bucket = bucket->next)
             left += bucket->is_exhausted ? 0 : bucket->share;
-        for (ek_bucket *bucket = tuner->buckets; bucket && !tuner->rig.is_stopped;
+        for (ek_bucket *bucket = tuner->buckets; bucket && !tuner->harness.is_stopped;
              bucket = bucket->next)
             if (!bucket->is_exhausted) {
                 tune_bucket(tuner, bucket, idle ? 1 : bucket->share / fmax(left, bucket->share));
                 left -= bucket->share;
             }
-        idle = tuner->rig.progress.tried > tried ? 0 : idle + 1;
+        idle = tuner->harness.progress.tried > tried ? 0 : idle + 1;
     }
 }
 
 ek_status ek_run_stages(ek_tuner *tuner, const ek_values *saved, ek_arena *arena) {
-    ek_rig *const rig = &tuner->rig;
-    begin_stage(rig, "measuring the cases", tuner->workload.count == 1 ? 1 : SURVEY_SHARE);
+    ek_harness *const harness = &tuner->harness;
+    begin_stage(harness, "measuring the cases", tuner->workload.count == 1 ? 1 : SURVEY_SHARE);
     EK_TRY(survey(tuner, arena));
-    begin_stage(rig, "checking the present sizes", 0.5);
+    begin_stage(harness, "checking the present sizes", 0.5);
     choose_start(tuner, saved);
-    for (int table = 0; table < rig->table_count; table++)
+    for (int table = 0; table < harness->table_count; table++)
         tune_thresholds(tuner, table);
     for (ek_case *each = tuner->workload.cases; each; each = each->next)
         if (ek_is_measured(each))

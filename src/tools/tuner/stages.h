@@ -4,7 +4,7 @@
 
 #include "tools/tuner/search.h"
 
-/* The tuner has its rig, its workload and its defaults, and its values are those to start from.
+/* The tuner has its harness, its workload and its defaults, and its values are those to start from.
  * `saved` are the same without any that the environment or the caller has set. */
 ek_status ek_run_stages(ek_tuner *tuner, const ek_values *saved, ek_arena *arena);
 

@@ -3,7 +3,7 @@
 #ifndef EK_TOOLS_TUNER_TABLE_H
 #define EK_TOOLS_TUNER_TABLE_H
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "problem/notation.h"
 
 enum { EK_MAX_COLUMNS = 32 };

@@ -1,7 +1,7 @@
 /* Tuning thresholds for a whole device. Between two of the quantities that the cases compare with a
  * threshold, all its values are alike. So it walks away from its value one quantity at a time, each
  * way, and measures only the cases that a step changes. The first that is slower ends the walk. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "tools/tuner/search.h"
 
 #include <math.h>
@@ -13,10 +13,10 @@ typedef struct {
 /* The nearest value, up or down, at which some comparison comes out the other way; or 0. */
 static int64_t next_separator(ek_tuner *tuner, const ek_values *values, threshold at,
                               bool goes_up) {
-    const ek_sizes *const sizes = tuner->rig.tables[at.table];
+    const ek_sizes *const sizes = tuner->harness.tables[at.table];
     int64_t nearest = 0;
     for (const ek_case *each = tuner->workload.cases; each; each = each->next) {
-        const ek_trace trace = ek_look_ahead(&tuner->rig, each, values).trace;
+        const ek_trace trace = ek_look_ahead(&tuner->harness, each, values).trace;
         for (const ek_comparison *made = trace.comparisons; made < trace.comparisons + trace.count;
              made++) {
             const int64_t value = ek_saturating_add(made->quantity, goes_up);
@@ -40,13 +40,13 @@ static const ek_comparison *find_comparison(const ek_trace *trace, const ek_size
 /* A case that a step has newly sent to a child may be sent straight back by it. The child then
  * steps along, or the branch behind both would never be tried. */
 static void bring_children(ek_tuner *tuner, ek_values *candidate, threshold at) {
-    const ek_sizes *const sizes = tuner->rig.tables[at.table];
+    const ek_sizes *const sizes = tuner->harness.tables[at.table];
     for (int index = 0; index < sizes->count; index++) {
         const ek_size *const child = &sizes->declared[index];
         for (const ek_case *each = tuner->workload.cases;
              each && child->parent == &sizes->declared[at.index]; each = each->next) {
-            const ek_outlook now = ek_look_ahead(&tuner->rig, each, candidate),
-                             before = ek_look_ahead(&tuner->rig, each, &tuner->values);
+            const ek_plan_summary now = ek_look_ahead(&tuner->harness, each, candidate),
+                                  before = ek_look_ahead(&tuner->harness, each, &tuner->values);
             const ek_comparison *const made = find_comparison(&now.trace, child);
             if (made && now.digest == before.digest && !find_comparison(&before.trace, child))
                 candidate->of[at.table][index] =
@@ -61,13 +61,14 @@ static double assess(ek_tuner *tuner, const ek_values *candidate) {
     double saving = 0;
     bool has_gained = false;
     for (ek_case *each = tuner->workload.cases; each; each = each->next) {
-        const uint64_t digest = ek_look_ahead(&tuner->rig, each, candidate).digest;
+        const uint64_t digest = ek_look_ahead(&tuner->harness, each, candidate).digest;
         if (digest == each->digest)
             each->trial.gain = 1;
         else if (digest != each->trial.digest)
-            each->trial.gain = ek_is_measured(each) ? ek_contest(&tuner->rig, each, &tuner->values,
-                                                                 candidate, EK_NO_LOSS)
-                                                    : 0;
+            each->trial.gain =
+                ek_is_measured(each)
+                    ? ek_compare(&tuner->harness, each, &tuner->values, candidate, EK_NO_LOSS)
+                    : 0;
         each->trial.digest = digest;
         if (each->trial.gain < EK_NO_LOSS)
             return -1;
@@ -84,7 +85,7 @@ static bool walk(ek_tuner *tuner, threshold at, bool goes_up) {
     double most = 0;
     for (ek_case *each = tuner->workload.cases; each; each = each->next)
         each->trial.digest = each->digest;
-    for (double saving = 0; saving >= 0 && ek_has_time(&tuner->rig, 0) &&
+    for (double saving = 0; saving >= 0 && ek_has_time(&tuner->harness, 0) &&
                             (*value = next_separator(tuner, &candidate, at, goes_up)) > 0;) {
         bring_children(tuner, &candidate, at);
         if ((saving = assess(tuner, &candidate)) <= most)
@@ -98,7 +99,7 @@ static bool walk(ek_tuner *tuner, threshold at, bool goes_up) {
         return false;
     tuner->values = best;
     for (ek_case *each = tuner->workload.cases; each; each = each->next) {
-        each->digest = ek_look_ahead(&tuner->rig, each, &tuner->values).digest;
+        each->digest = ek_look_ahead(&tuner->harness, each, &tuner->values).digest;
         each->seconds /= each->trial.best_gain;
     }
     return true;
@@ -111,9 +112,9 @@ static int depth_of(const ek_size *size) {
 /* Children come first, so that a parent chooses between branches that are at their best. A parent
  * that has changed sends them other cases, so then they go again. */
 void ek_search_thresholds(ek_tuner *tuner, int table) {
-    ek_rig *const rig = &tuner->rig;
-    const ek_sizes *const sizes = rig->tables[table];
-    const double deadline = rig->deadline;
+    ek_harness *const harness = &tuner->harness;
+    const ek_sizes *const sizes = harness->tables[table];
+    const double deadline = harness->deadline;
     for (bool has_changed = true; has_changed;) {
         has_changed = false;
         for (int depth = EK_MAX_THRESHOLD_PATH; depth >= 0; depth--)
@@ -122,11 +123,11 @@ void ek_search_thresholds(ek_tuner *tuner, int table) {
                 if (size->size_class != EK_THRESHOLD || size->scope == EK_NOT_TUNED ||
                     depth_of(size) != depth)
                     continue;
-                rig->progress.stage = size->name;
-                rig->deadline = (ek_now() + deadline) / 2; /* which leaves the others some */
+                harness->progress.stage = size->name;
+                harness->deadline = (ek_now() + deadline) / 2; /* which leaves the others some */
                 has_changed |= walk(tuner, (threshold){table, index}, true) ||
                                walk(tuner, (threshold){table, index}, false);
             }
     }
-    rig->deadline = deadline;
+    harness->deadline = deadline;
 }

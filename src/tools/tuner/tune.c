@@ -1,5 +1,5 @@
 /* ek_tune(): setting a tuner up, and saving and reporting what it has found. */
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "runtime/params.h"
 #include "tools/tuner/stages.h"
 
@@ -19,7 +19,7 @@ typedef struct {
 } tuning;
 
 static ek_status open_rig(tuning *run) {
-    ek_rig *const rig = &run->tuner.rig;
+    ek_harness *const harness = &run->tuner.harness;
     const ek_device *const host = &run->context->host.device;
     const ek_space *const space = run->context->accelerator.device.space;
     EK_TRY(ek_context_create(
@@ -29,10 +29,10 @@ static ek_status open_rig(tuning *run) {
                               .parallel_for_data = host->parallel_for_data,
                               .queue = space && space->adopted_queue ? space->queue : NULL,
                               .tuning = "none"},
-        &rig->context));
-    rig->context->host.is_watched = rig->context->accelerator.is_watched = false;
-    for (ek_sizes *sizes = rig->context->sizes; sizes->next; sizes = sizes->next)
-        rig->tables[rig->table_count++] = sizes;
+        &harness->context));
+    harness->context->host.is_watched = harness->context->accelerator.is_watched = false;
+    for (ek_sizes *sizes = harness->context->sizes; sizes->next; sizes = sizes->next)
+        harness->tables[harness->table_count++] = sizes;
     return EK_OK;
 }
 
@@ -57,7 +57,7 @@ static ek_status join_texts(const void *second, const char *first, FILE *out) {
 
 /* What the output has already will be in force together with the result, so it is measured too. */
 static ek_status load_tunings(tuning *run) {
-    ek_context *const context = run->tuner.rig.context;
+    ek_context *const context = run->tuner.harness.context;
     char *stored = NULL, *own = NULL, *both;
     for (ek_sizes *sizes = context->sizes; sizes; sizes = sizes->next)
         for (int i = 0; i < sizes->count; i++)
@@ -74,11 +74,11 @@ static ek_status load_tunings(tuning *run) {
 }
 
 static void read_values(tuning *run) {
-    const ek_rig *const rig = &run->tuner.rig;
-    const ek_sizes *callers = rig->options->work ? rig->tables[0] : run->context->sizes;
-    for (int table = 0; table < rig->table_count; table++, callers = callers->next)
-        for (int i = 0; i < rig->tables[table]->count; i++) {
-            const ek_sizes *const sizes = rig->tables[table];
+    const ek_harness *const harness = &run->tuner.harness;
+    const ek_sizes *callers = harness->options->work ? harness->tables[0] : run->context->sizes;
+    for (int table = 0; table < harness->table_count; table++, callers = callers->next)
+        for (int i = 0; i < harness->tables[table]->count; i++) {
+            const ek_sizes *const sizes = harness->tables[table];
             run->sources[i] = callers->sources[i];
             run->tuner.defaults.of[table][i] = sizes->defaults[i];
             run->saved.of[table][i] =
@@ -90,31 +90,31 @@ static void read_values(tuning *run) {
 }
 
 static ek_status prepare_for_application(tuning *run, ek_arena *arena) {
-    ek_rig *const rig = &run->tuner.rig;
-    if (rig->options->workload || run->context->own_sizes.count == 0)
+    ek_harness *const harness = &run->tuner.harness;
+    if (harness->options->workload || run->context->own_sizes.count == 0)
         return EK_FAIL(
             EK_ERROR_ARGUMENT,
             "an application's work needs a size that it has declared, and takes no workload");
-    rig->context = run->context;
-    rig->context->holders++;
-    rig->tables[rig->table_count++] = &run->context->own_sizes;
+    harness->context = run->context;
+    harness->context->holders++;
+    harness->tables[harness->table_count++] = &run->context->own_sizes;
     ek_workload *const workload = &run->tuner.workload;
     EK_TAKE(arena, workload->cases, workload->count = 1);
     *workload->cases =
         (ek_case){.name = "the application's work", .calls = 1, .obstacle = "no time was left"};
-    return open_output(run, rig->options->output);
+    return open_output(run, harness->options->output);
 }
 
 static ek_status prepare_for_workload(tuning *run, ek_arena *arena) {
-    const ek_rig *const rig = &run->tuner.rig;
+    const ek_harness *const harness = &run->tuner.harness;
     EK_TRY(open_rig(run));
-    if (strcmp(ek_main_engine(rig->context)->device.sizes.device,
+    if (strcmp(ek_main_engine(harness->context)->device.sizes.device,
                ek_main_engine(run->context)->device.sizes.device) != 0)
         return EK_FAIL(EK_ERROR_BACKEND, "'%s' no longer opens the context's device",
                        run->context->selector);
-    EK_TRY(ek_read_workload(rig->options->workload, rig->options->dtype, rig->context, arena,
-                            &run->tuner.workload));
-    EK_TRY(open_output(run, rig->options->output));
+    EK_TRY(ek_read_workload(harness->options->workload, harness->options->dtype, harness->context,
+                            arena, &run->tuner.workload));
+    EK_TRY(open_output(run, harness->options->output));
     return load_tunings(run);
 }
 
@@ -143,18 +143,18 @@ static ek_status list_sections(const tuning *run, ek_arena *arena, ek_section **
     for (const ek_bucket *bucket = tuner->buckets; bucket; bucket = bucket->next)
         if (!*bucket->title)
             memcpy(wide.of[bucket->table], bucket->values, sizeof bucket->values);
-    for (int table = 0; table < tuner->rig.table_count; table++) {
-        const ek_sizes *const sizes = tuner->rig.tables[table];
+    for (int table = 0; table < tuner->harness.table_count; table++) {
+        const ek_sizes *const sizes = tuner->harness.tables[table];
         char lines[LINES_CAPACITY] = "";
         /* What the output has for an application is not known, so all of that is replaced. */
         static const int64_t unknown[EK_MAX_SIZES];
         list_changes(sizes, wide.of[table], tuner->defaults.of[table],
-                     tuner->rig.options->work ? unknown : run->saved.of[table], lines);
+                     tuner->harness.options->work ? unknown : run->saved.of[table], lines);
         if (*lines)
             EK_TRY(add_section(arena, (ek_section){NULL, sizes->device, "", lines}, &end));
     }
     for (const ek_bucket *bucket = tuner->buckets; bucket; bucket = bucket->next) {
-        const ek_sizes *const sizes = tuner->rig.tables[bucket->table];
+        const ek_sizes *const sizes = tuner->harness.tables[bucket->table];
         const int64_t *const base = tuner->values.of[bucket->table];
         char lines[LINES_CAPACITY] = "";
         if (memcmp(bucket->values, base, sizeof bucket->values) != 0)
@@ -170,40 +170,40 @@ static ek_status list_sections(const tuning *run, ek_arena *arena, ek_section **
 }
 
 static void report(tuning *run, const ek_case *subject) {
-    ek_rig *const rig = &run->tuner.rig;
+    ek_harness *const harness = &run->tuner.harness;
     const ek_values best = ek_values_in(&run->tuner, subject->bucket);
-    const uint64_t digest = ek_look_ahead(rig, subject, &best).digest;
+    const uint64_t digest = ek_look_ahead(harness, subject, &best).digest;
     char changes[LINES_CAPACITY] = "";
-    for (int table = 0; table < rig->table_count; table++)
-        for (int i = 0; i < rig->tables[table]->count; i++) {
+    for (int table = 0; table < harness->table_count; table++)
+        for (int i = 0; i < harness->tables[table]->count; i++) {
             ek_values without = best;
             without.of[table][i] = run->tuner.defaults.of[table][i];
             if (without.of[table][i] != best.of[table][i] &&
-                ek_look_ahead(rig, subject, &without).digest != digest)
+                ek_look_ahead(harness, subject, &without).digest != digest)
                 ek_append(changes, sizeof changes, "%s%s=%" PRId64, *changes ? "," : "",
-                          rig->tables[table]->declared[i].name, best.of[table][i]);
+                          harness->tables[table]->declared[i].name, best.of[table][i]);
         }
-    rig->options->report(rig->options->user_data,
-                         &(ek_tuned_case){subject->name,
-                                          changes,
-                                          subject->obstacle ? subject->obstacle : "",
-                                          subject->calls,
-                                          subject->before,
-                                          subject->seconds,
-                                          {0}});
+    harness->options->report(harness->options->user_data,
+                             &(ek_tuned_case){subject->name,
+                                              changes,
+                                              subject->obstacle ? subject->obstacle : "",
+                                              subject->calls,
+                                              subject->before,
+                                              subject->seconds,
+                                              {0}});
 }
 
 static ek_status tune(tuning *run, ek_arena *arena) {
-    ek_rig *const rig = &run->tuner.rig;
-    EK_TRY(rig->options->work ? prepare_for_application(run, arena)
-                              : prepare_for_workload(run, arena));
+    ek_harness *const harness = &run->tuner.harness;
+    EK_TRY(harness->options->work ? prepare_for_application(run, arena)
+                                  : prepare_for_workload(run, arena));
     read_values(run);
     const ek_status status = ek_run_stages(&run->tuner, &run->saved, arena);
-    for (int i = 0; rig->options->work && i < rig->tables[0]->count; i++)
-        ek_store_size(rig->tables[0], i, run->start.of[0][i], (ek_source)run->sources[i]);
+    for (int i = 0; harness->options->work && i < harness->tables[0]->count; i++)
+        ek_store_size(harness->tables[0], i, run->start.of[0][i], (ek_source)run->sources[i]);
     EK_TRY(status);
     const ek_case *const first = run->tuner.workload.cases;
-    if (!ek_is_measured(first) && !rig->is_stopped)
+    if (!ek_is_measured(first) && !harness->is_stopped)
         return EK_FAIL(EK_ERROR_UNSUPPORTED, "no case could be measured; for %s, %s", first->name,
                        first->obstacle);
     ek_section *sections = NULL;
@@ -211,9 +211,9 @@ static ek_status tune(tuning *run, ek_arena *arena) {
     EK_TRY(ek_amend_tuning(run->context, sections));
     if (*run->output)
         EK_TRY(ek_rewrite_file(run->output, ek_merge_tuning, sections));
-    for (const ek_case *each = first; each && rig->options->report; each = each->next)
+    for (const ek_case *each = first; each && harness->options->report; each = each->next)
         report(run, each);
-    return rig->is_stopped ? EK_FAIL(EK_CANCELLED, "stopped by the progress callback") : EK_OK;
+    return harness->is_stopped ? EK_FAIL(EK_CANCELLED, "stopped by the progress callback") : EK_OK;
 }
 
 ek_status ek_tune(const ek_tune_options *options) {
@@ -229,11 +229,11 @@ ek_status ek_tune(const ek_tune_options *options) {
     tuning *run;
     EK_TAKE(&arena, run, 1);
     run->context = context;
-    run->tuner.rig =
-        (ek_rig){.options = options, .end = start + (options->seconds > 0 ? options->seconds : 60)};
+    run->tuner.harness = (ek_harness){
+        .options = options, .end = start + (options->seconds > 0 ? options->seconds : 60)};
     const ek_status status = tune(run, &arena);
-    ek_free_scratch(&run->tuner.rig.scratch);
-    ek_context_destroy(run->tuner.rig.context);
+    ek_free_scratch(&run->tuner.harness.scratch);
+    ek_context_destroy(run->tuner.harness.context);
     ek_arena_free(&arena);
     return status;
 }

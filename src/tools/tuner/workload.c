@@ -60,16 +60,17 @@ static ek_status repack(const ek_device *device, ek_problem *problem) {
     if (ek_role_rank(problem, EK_N) != 1 || ek_role_rank(problem, EK_K) != 1)
         return EK_FAIL(EK_ERROR_FILE, "packed weights need one dimension each of n and k");
     ek_dimension *const n = &problem->dimensions[ek_role_begin(problem, EK_N)], *const k = n + 1;
-    problem->is_prepacked = device->backend->packing != NULL;
-    const ek_packing packing =
-        problem->is_prepacked ? device->backend->packing(device, problem->dtype[EK_B],
-                                                         problem->dtype[EK_A], problem->accumulator)
-                              : (ek_packing){0};
+    const ek_backend *const backend = device->backend;
+    problem->is_prepacked = backend->weights_format != NULL;
+    const ek_format format =
+        problem->is_prepacked ? backend->weights_format(device, problem->dtype[EK_B],
+                                                        problem->dtype[EK_A], problem->accumulator)
+                              : (ek_format){0};
     for (ek_dimension *at = problem->dimensions; at < n; at++)
         if (at->stride[EK_B])
             return EK_FAIL(EK_ERROR_FILE, "packed weights are one matrix, and have no batch");
-    n->stride[EK_B] = problem->is_prepacked ? ek_round_up(k->extent, packing.group) : 1;
-    k->stride[EK_B] = problem->is_prepacked ? packing.width : n->extent;
+    n->stride[EK_B] = problem->is_prepacked ? ek_round_up(k->extent, format.group) : 1;
+    k->stride[EK_B] = problem->is_prepacked ? format.width : n->extent;
     problem->offset[EK_B] = 0;
     return EK_OK;
 }
@@ -268,7 +269,7 @@ static ek_status read_routine(reader *state) {
              "NT"[turns[1]]);
     const ek_dtype dtype = (ek_dtype)(EK_F32 + (prefix - prefixes));
     const ek_matrix a = matrix_of(turns[0], m, k),
-                    stored = ek_turned_if(turns[0], matrix_of(false, m, n));
+                    stored = ek_transposed_if(turns[0], matrix_of(false, m, n));
     ek_problem problem;
     if (strcmp(kind + 1, "gemm") == 0) {
         ek_problem_of_product(&problem, dtype, a, matrix_of(turns[1], k, n),
@@ -277,7 +278,8 @@ static ek_status read_routine(reader *state) {
         ek_problem_of_product(&problem, dtype, stored, matrix_of(false, stored.columns, 1),
                               matrix_of(false, stored.rows, 1));
     } else if (strcmp(kind + 1, "syrk") == 0) {
-        ek_problem_of_product(&problem, dtype, a, ek_turned_if(true, a), matrix_of(false, m, m));
+        ek_problem_of_product(&problem, dtype, a, ek_transposed_if(true, a),
+                              matrix_of(false, m, m));
         problem.structure = (ek_structure){.kind = EK_SYMMETRIC, .operand = EK_C};
     } else if (strcmp(kind + 1, "trsm") == 0) {
         ek_problem_of_triangle(&problem, dtype, EK_SOLVE, false, matrix_of(turns[0], m, m),

@@ -1,6 +1,6 @@
 /* The table of one instruction set: its movers, and its kernels for each compute type. */
-#include "backend/cpu/kernels/convert.h"
-#include "backend/cpu/kernels/move.h"
+#include "backend/cpu/kernels/move/convert.h"
+#include "backend/cpu/kernels/move/move.h"
 
 #define KERNELS(suffix) FOR_ISA(ek_kernels_, suffix)
 
@@ -15,8 +15,8 @@ extern const ek_algebra ALGEBRA(_f32), ALGEBRA(_f64), ALGEBRA(_c64), ALGEBRA(_c1
 extern const ek_elementwise ELEMENTWISE(_f32), ELEMENTWISE(_f64), ELEMENTWISE(_c64),
     ELEMENTWISE(_c128), ELEMENTWISE(_i32), ELEMENTWISE(_i64);
 
-extern const ek_thin_kernels FOR_ISA(ek_thin_, );
-extern const ek_quad_kernels FOR_ISA(ek_quads_, ), FOR_ISA(ek_quads_, _dots);
+extern const ek_widening_kernels FOR_ISA(ek_widening_, );
+extern const ek_int8_dot_kernels FOR_ISA(ek_int8_dot_, ), FOR_ISA(ek_int8_dot_, _dots);
 
 const ek_isa FOR_ISA(ek_isa_, ) = {
     .name = ISA_NAME,
@@ -41,10 +41,10 @@ const ek_isa FOR_ISA(ek_isa_, ) = {
                     [EK_U32] = &ELEMENTWISE(_i32),
                     [EK_I64] = &ELEMENTWISE(_i64),
                     [EK_U64] = &ELEMENTWISE(_i64)},
-    .thin = &FOR_ISA(ek_thin_, ),
-    .quads = &FOR_ISA(ek_quads_, ),
+    .widening = &FOR_ISA(ek_widening_, ),
+    .int8_dot = &FOR_ISA(ek_int8_dot_, ),
 #ifdef HAS_DOTS
-    .quads_with_dots = &FOR_ISA(ek_quads_, _dots),
+    .int8_dot_extended = &FOR_ISA(ek_int8_dot_, _dots),
 #endif
     .move = move,
     .convert = convert,

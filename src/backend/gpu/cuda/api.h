@@ -4,7 +4,7 @@
 #ifndef EK_BACKEND_GPU_CUDA_API_H
 #define EK_BACKEND_GPU_CUDA_API_H
 
-#include "backend/gpu/library.h"
+#include "base/os/library.h"
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;

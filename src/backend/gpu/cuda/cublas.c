@@ -35,11 +35,13 @@ static const typing *typing_of(const ek_gpu_gemm *gemm) {
 }
 
 bool ek_cublas_takes(const ek_gpu_gemm *gemm) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static ek_once once = EK_NOT_YET;
     /* cuBLAS does not say that its integer sums wrap, so it gets none that could. */
     enum { DEEPEST_INT8_SUM = INT32_MAX / (128 * 128) };
-    return typing_of(gemm) && (gemm->input != EK_I8 || gemm->k <= DEEPEST_INT8_SUM) &&
-           pthread_once(&once, load_cublas) == 0 && library.process != 0;
+    if (!typing_of(gemm) || (gemm->input == EK_I8 && gemm->k > DEEPEST_INT8_SUM))
+        return false;
+    ek_do_once(&once, load_cublas);
+    return library.process != 0;
 }
 
 static ek_status status_of(const char *name, cublasStatus_t code) {
@@ -119,9 +121,9 @@ ek_status ek_cublas_run(ek_gpu *gpu, const ek_gpu_gemm *gemm, const ek_call *cal
         if ((uintptr_t)data[operand] % (uintptr_t)ek_gpu_gemm_granule(gemm, operand))
             return EK_ERROR_UNSUPPORTED;
     }
-    pthread_mutex_lock(&opened->cublas_mutex);
+    ek_mutex_lock(&opened->cublas_mutex);
     const ek_status status = EK_IN_CONTEXT(opened, multiply(opened, gemm, data, call, allows_tf32));
-    pthread_mutex_unlock(&opened->cublas_mutex);
+    ek_mutex_unlock(&opened->cublas_mutex);
     return status;
 }
 

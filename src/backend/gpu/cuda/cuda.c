@@ -1,7 +1,7 @@
 /* The CUDA driver: loading and launching kernels. */
 #include "backend/gpu/cuda/cuda.h"
 
-#include "backend/gpu/variant.h"
+#include "backend/gpu/run/variant.h"
 
 #include <stdlib.h>
 

@@ -14,8 +14,8 @@ typedef struct {
     CUcontext context; /* the primary one, which the CUDA runtime and so PyTorch use too */
     CUmemoryPool pool; /* NULL on a device without pools */
     char architecture[32];
-    pthread_mutex_t cublas_mutex; /* a handle has one stream at a time */
-    cublasHandle_t cublas;        /* made when it is first needed */
+    ek_mutex cublas_mutex; /* a handle has one stream at a time */
+    cublasHandle_t cublas; /* made when it is first needed */
 } ek_cuda_device;
 
 /* The status for what the function called `name` returned. */

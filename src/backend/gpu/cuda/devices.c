@@ -10,11 +10,11 @@ enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
 ek_cuda_api ek_cu;
 
 static struct {
-    pthread_once_t once;
+    ek_once once;
     ek_library library;
     CUresult initialised;
     int version; /* 1000 * major + 10 * minor */
-} driver = {.once = PTHREAD_ONCE_INIT};
+} driver = {.once = EK_NOT_YET};
 
 ek_status ek_cuda_status(const char *name, CUresult code) {
     if (code == CUDA_SUCCESS)
@@ -34,7 +34,7 @@ static void load_driver(void) {
 }
 
 ek_status ek_cuda_count_devices(int *count) {
-    pthread_once(&driver.once, load_driver);
+    ek_do_once(&driver.once, load_driver);
     EK_TRY(ek_library_check(&driver.library, "the CUDA driver",
                             "cuda needs an NVIDIA GPU and its driver"));
     EK_TRY(ek_cuda_status("cuInit", driver.initialised));

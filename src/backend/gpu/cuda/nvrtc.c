@@ -1,8 +1,7 @@
 /* Compiling with NVRTC: to the device's own code, or for one that is newer than NVRTC to PTX. */
 #include "backend/gpu/cuda/cuda.h"
-#include "backend/gpu/variant.h"
+#include "backend/gpu/run/variant.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,14 +16,12 @@ static ek_library library;
 static void load_builtins(void) {
     void *function;
     memcpy(&function, &nvrtc.nvrtcVersion, sizeof function);
-    Dl_info found;
-    const char *const slash = dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
     int major, minor;
-    if (!slash || nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
+    char folder[PATH_MAX / 2], file[PATH_MAX];
+    if (!ek_folder_of(function, folder, sizeof folder) ||
+        nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
         return;
-    char file[PATH_MAX];
-    snprintf(file, sizeof file, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - found.dli_fname),
-             found.dli_fname, major, minor);
+    snprintf(file, sizeof file, "%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
     ek_library_load(&(ek_library){0}, file, "", NULL);
 }
 
@@ -43,8 +40,8 @@ static ek_status status_of(const char *name, nvrtcResult code) {
 #define NVRTC(function, ...) status_of(#function, nvrtc.function(__VA_ARGS__))
 
 ek_status ek_nvrtc_prepare(ek_cuda_device *opened, const ek_device_info *info) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_nvrtc);
+    static ek_once once = EK_NOT_YET;
+    ek_do_once(&once, load_nvrtc);
     EK_TRY(ek_library_check(&library, "NVRTC",
                             "install the CUDA toolkit, 12 or 13 and no newer than the driver, and "
                             "set CUDA_HOME or LD_LIBRARY_PATH"));

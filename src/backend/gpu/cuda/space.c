@@ -174,7 +174,7 @@ ek_status ek_cuda_open(const ek_device_info *info, void *queue, ek_gpu **gpu) {
     ek_cuda_device *const opened = calloc(1, sizeof *opened);
     EK_REQUIRE_MEMORY(opened, "a device");
     opened->gpu.space.operations = &operations;
-    pthread_mutex_init(&opened->cublas_mutex, NULL);
+    ek_mutex_init(&opened->cublas_mutex);
     const ek_status status = initialise(opened, info, queue);
     if (status == EK_OK)
         *gpu = &opened->gpu;

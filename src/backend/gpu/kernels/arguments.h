@@ -29,9 +29,9 @@ typedef struct {
     long length; /* its positions, holes too */
     long limit;
     int first, rank; /* in the list of axes */
-    /* Block number b takes piece b / step % pieces of it. */
-    long pieces, step;
-    unsigned pieces_reciprocal, pieces_shift, step_reciprocal, step_shift;
+    /* Block number b takes partition b / step % partitions of it. */
+    long partitions, step;
+    unsigned partitions_reciprocal, partitions_shift, step_reciprocal, step_shift;
 } ek_gpu_walk;
 
 /* An ek_map, and the bytes from the start of each buffer that it loads. */
@@ -62,7 +62,7 @@ typedef struct {
     long above;
     int is_upper, is_hermitian, is_transposed, has_unit_diagonal, solves, mirrors;
 
-    /* A split sum: each piece covers so many positions, and has an output of its own. */
+    /* A split sum: each partition covers so many positions, and has an output of its own. */
     long part_depth, part_stride;
 
     /* For sum.cl: at each position of the sum's walk, a run of terms along one more axis. */

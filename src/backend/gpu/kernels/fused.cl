@@ -42,11 +42,11 @@ KERNEL {
     const loaded from = LOADED;
     const offsets origin = {{0}};
     const offsets place = advance(args, origin, EK_WALK_ROWS, is_inside ? own.position : 0);
-    const index_t part = piece_of(args, block, EK_WALK_SUM);
+    const index_t part = partition_of(args, block, EK_WALK_SUM);
 
 #if FOLD
     const index_t depth = args->part_depth, begin = part * depth + own.lane;
-    const index_t end = part + 1 < args->walks[EK_WALK_SUM].pieces
+    const index_t end = part + 1 < args->walks[EK_WALK_SUM].partitions
                             ? (part + 1) * depth
                             : args->walks[EK_WALK_SUM].length;
     number result = reduce(args, from, place, begin, is_inside ? end : 0, own.lanes);

@@ -12,7 +12,7 @@ DEVICE void load_for_vector(arguments args, bool is_b, GLOBAL const void *input,
 
 KERNEL {
     const arguments args = ARGUMENTS;
-    const index_t first = piece_of(args, this_block(args), EK_WALK_ROWS) * (THREADS * TURNS);
+    const index_t first = partition_of(args, this_block(args), EK_WALK_ROWS) * (THREADS * TURNS);
     const output out = OUTPUT;
     place places[TURNS];
     value left[TURNS][C_VECTOR], right[TURNS][C_VECTOR];

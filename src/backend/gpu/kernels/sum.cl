@@ -23,7 +23,7 @@ KERNEL {
     const unsigned run_lanes = COOPERATES ? args->run_lanes : 1;
     const place target = locate(args, EK_WALK_ROWS, own.position);
 
-    const index_t part = piece_of(args, block, EK_WALK_SUM), depth = args->part_depth;
+    const index_t part = partition_of(args, block, EK_WALK_SUM), depth = args->part_depth;
     const index_t end = target.room ? (part + 1) * depth : 0;
     value sum = value_of(0, 0);
     for (index_t run = part * depth + own.lane / run_lanes; run < end;

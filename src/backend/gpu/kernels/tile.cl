@@ -22,18 +22,18 @@ DEVICE unsigned column_of(unsigned line) {
 DEVICE bool is_skipped(arguments args, unsigned_index_t block) {
     if (!SKIPS_TILES)
         return false;
-    const index_t row = piece_of(args, block, EK_WALK_ROWS) * TILE_M;
-    const index_t column = piece_of(args, block, EK_WALK_COLUMNS) * TILE_N;
+    const index_t row = partition_of(args, block, EK_WALK_ROWS) * TILE_M;
+    const index_t column = partition_of(args, block, EK_WALK_COLUMNS) * TILE_N;
     return args->is_upper ? column + TILE_N <= row : row + TILE_M <= column;
 }
 
 /* Lists the offsets of the block's rows and then its columns, in their input and in C. */
 DEVICE void list_lines(arguments args, unsigned_index_t block, SHARED index_t *in_input,
                        SHARED index_t *in_c) {
-    const place batch = locate(args, EK_WALK_BATCH, piece_of(args, block, EK_WALK_BATCH));
-    const index_t part = piece_of(args, block, EK_WALK_SUM) * (index_t)args->part_stride;
-    const index_t first_row = piece_of(args, block, EK_WALK_ROWS) * TILE_M;
-    const index_t first_column = piece_of(args, block, EK_WALK_COLUMNS) * TILE_N;
+    const place batch = locate(args, EK_WALK_BATCH, partition_of(args, block, EK_WALK_BATCH));
+    const index_t part = partition_of(args, block, EK_WALK_SUM) * (index_t)args->part_stride;
+    const index_t first_row = partition_of(args, block, EK_WALK_ROWS) * TILE_M;
+    const index_t first_column = partition_of(args, block, EK_WALK_COLUMNS) * TILE_N;
     ROLLED_FOR (unsigned line = THREAD; line < TILE_M + TILE_N; line += THREADS) {
         const bool is_row = line < TILE_M;
         const place at =
@@ -55,7 +55,7 @@ DEVICE void list_depths(arguments args, SHARED index_t *depths, index_t first, u
 
 /* The block's part of the sum's walk. */
 DEVICE index_t first_term(arguments args, unsigned_index_t block) {
-    return piece_of(args, block, EK_WALK_SUM) * (index_t)args->part_depth;
+    return partition_of(args, block, EK_WALK_SUM) * (index_t)args->part_depth;
 }
 
 DEVICE index_t end_of_terms(arguments args, unsigned_index_t block) {

@@ -8,7 +8,7 @@
 DEVICE unsigned count_lines(arguments args, unsigned_index_t block, int walk, index_t most,
                             index_t unit) {
     const index_t inside =
-        min((index_t)args->walks[walk].length - piece_of(args, block, walk) * most, most);
+        min((index_t)args->walks[walk].length - partition_of(args, block, walk) * most, most);
     return (inside + unit - 1) / unit * unit;
 }
 

@@ -12,7 +12,7 @@ KERNEL {
     ROLLED_FOR (unsigned line = THREAD; line < TILE_M + TILE_N; line += THREADS) {
         const bool is_row = line < TILE_M;
         const int walk = is_row ? EK_WALK_ROWS : EK_WALK_COLUMNS;
-        const index_t first = piece_of(args, block, walk) * (is_row ? TILE_M : TILE_N);
+        const index_t first = partition_of(args, block, walk) * (is_row ? TILE_M : TILE_N);
         const place at = locate(args, walk, first + (is_row ? line : line - TILE_M));
         in_a[line] = at.a;
         in_c[line] = at.room ? at.c : ABSENT;

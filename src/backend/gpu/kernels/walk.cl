@@ -1,4 +1,5 @@
-/* From blocks and threads to elements: pieces of walks, positions in them, and the operands there.
+/* From blocks and threads to elements: partitions of walks, positions in them, and the operands
+ * there.
  */
 typedef CONSTANT ek_gpu_arguments *arguments;
 
@@ -50,14 +51,14 @@ DEVICE unsigned_index_t index_quotient(unsigned_index_t n, long divisor, uint re
     return mul_hi((uint)(2 * n), reciprocal) >> shift;
 }
 
-/* Which piece of a walk a block takes. */
-DEVICE index_t piece_of(arguments args, unsigned_index_t block, int which) {
+/* Which partition of a walk a block takes. */
+DEVICE index_t partition_of(arguments args, unsigned_index_t block, int which) {
     CONSTANT ek_gpu_walk *const walk = &args->walks[which];
     const unsigned_index_t steps =
         index_quotient(block, walk->step, walk->step_reciprocal, walk->step_shift);
-    return steps -
-           index_quotient(steps, walk->pieces, walk->pieces_reciprocal, walk->pieces_shift) *
-               (index_t)walk->pieces;
+    return steps - index_quotient(steps, walk->partitions, walk->partitions_reciprocal,
+                                  walk->partitions_shift) *
+                       (index_t)walk->partitions;
 }
 
 /* The threads that share an output are its lanes. They are `spacing` apart in their block. */
@@ -69,7 +70,7 @@ typedef struct {
 DEVICE team team_of(arguments args, unsigned_index_t block) {
     const unsigned lanes = COOPERATES ? args->lanes : 1, outputs = THREADS / lanes;
     const unsigned mine = args->lanes_adjoin ? THREAD / lanes : THREAD % outputs;
-    const index_t position = piece_of(args, block, EK_WALK_ROWS) * outputs + mine;
+    const index_t position = partition_of(args, block, EK_WALK_ROWS) * outputs + mine;
     const team made = {args->lanes_adjoin ? THREAD % lanes : THREAD / outputs, lanes,
                        args->lanes_adjoin ? 1 : outputs, position};
     return made;

@@ -3,7 +3,7 @@
 #ifndef EK_BACKEND_GPU_OPENCL_API_H
 #define EK_BACKEND_GPU_OPENCL_API_H
 
-#include "backend/gpu/library.h"
+#include "base/os/library.h"
 
 typedef int32_t cl_int;
 typedef uint32_t cl_uint;

@@ -6,11 +6,11 @@
 ek_opencl_api ek_cl;
 
 static struct {
-    pthread_once_t once;
+    ek_once once;
     ek_library library;
     int count;
     cl_device_id devices[64];
-} found = {.once = PTHREAD_ONCE_INIT};
+} found = {.once = EK_NOT_YET};
 
 ek_status ek_opencl_status(const char *name, cl_int code) {
     if (code == CL_SUCCESS)
@@ -72,7 +72,7 @@ static void find_devices(void) {
 ek_status ek_opencl_count_devices(int *count) {
     static const char remedy[] = "install your GPU's OpenCL driver, or for the CPU Debian's "
                                  "pocl-opencl-icd";
-    pthread_once(&found.once, find_devices);
+    ek_do_once(&found.once, find_devices);
     EK_TRY(ek_library_check(&found.library, "OpenCL", remedy));
     *count = found.count;
     return *count ? EK_OK

@@ -1,7 +1,7 @@
 /* The OpenCL driver: compiling and launching. */
 #include "backend/gpu/opencl/opencl.h"
 
-#include "backend/gpu/variant.h"
+#include "backend/gpu/run/variant.h"
 
 #include <stdlib.h>
 
@@ -113,9 +113,9 @@ static ek_status launch_kernel(ek_gpu *gpu, void *queue, const ek_launch *launch
         ek_cl.clCreateBuffer(opened->context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
                              sizeof *launch->arguments, (void *)launch->arguments, &code);
     EK_TRY(ek_opencl_status("clCreateBuffer", code));
-    pthread_mutex_lock(&opened->launch_mutex);
+    ek_mutex_lock(&opened->launch_mutex);
     const ek_status status = enqueue(queue, launch, arguments);
-    pthread_mutex_unlock(&opened->launch_mutex);
+    ek_mutex_unlock(&opened->launch_mutex);
     ek_cl.clReleaseMemObject(arguments);
     return status == EK_OK ? EK_CL(clFlush, queue) : status;
 }

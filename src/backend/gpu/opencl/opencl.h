@@ -12,7 +12,7 @@ typedef struct {
     ek_gpu gpu;
     cl_device_id device;
     cl_context context;
-    pthread_mutex_t launch_mutex; /* a kernel holds its arguments until it is queued */
+    ek_mutex launch_mutex; /* a kernel holds its arguments until it is queued */
 } ek_opencl_device;
 
 /* The status for what the function called `name` returned. */

@@ -147,7 +147,7 @@ ek_status ek_opencl_open(const ek_device_info *info, void *queue, ek_gpu **gpu) 
     EK_REQUIRE_MEMORY(opened, "a device");
     opened->gpu.space.operations = &operations;
     opened->device = ek_opencl_device_at(info->index);
-    pthread_mutex_init(&opened->launch_mutex, NULL);
+    ek_mutex_init(&opened->launch_mutex);
     const ek_status status = queue ? adopt_queue(opened, queue) : create_queue(opened);
     if (status == EK_OK)
         *gpu = &opened->gpu;

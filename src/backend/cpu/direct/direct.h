@@ -1,0 +1,41 @@
+/* The direct strategy: a small product of matrices, or a batch of them, goes straight to a kernel.
+ */
+#ifndef EK_BACKEND_CPU_DIRECT_DIRECT_H
+#define EK_BACKEND_CPU_DIRECT_DIRECT_H
+
+#include "backend/cpu/plan/strategy.h"
+
+/* The scratch memory that a small problem may take from its caller's stack. */
+enum { EK_STACK_BYTES = 16 << 10 };
+
+typedef struct {
+    ek_product product; /* first, so that `run` can find the rest */
+    ek_product_fn run;
+    const ek_isa *isa;
+    ek_dtype dtype;
+    bool is_transposed; /* the product's A is the problem's B */
+    bool is_dot;        /* vectors run along k, and not along the product's n */
+    int64_t depth;      /* of a block of k */
+} ek_direct;
+
+/* The ek_product_fn for any ek_direct's product. */
+ek_status ek_multiply_in_chunks(const ek_product *p, const void *a, const void *b, void *c,
+                                const ek_scaling *scaling);
+
+/* A shorter way for dot products of inputs in place, in one block of k. */
+ek_status ek_multiply_by_dots(const ek_product *p, const void *a, const void *b, void *c,
+                              const ek_scaling *scaling);
+
+/* Whether the direct strategy can serve a small problem, and should. */
+bool ek_plan_direct(const ek_planner *planner, const ek_problem *problem, ek_direct *direct);
+
+void ek_run_direct(const ek_direct *direct, const ek_problem *problem, const ek_call *call);
+
+/* Both in one, for a problem that has no plan. Returns false if it has done nothing. */
+bool ek_try_direct(const ek_device *device, const ek_problem *problem, const ek_call *call);
+
+/* The slot of ek_backend. */
+bool ek_cpu_run_product(const ek_device *device, ek_dtype dtype, const ek_product *product,
+                        void *const operands[EK_OPERANDS], const ek_scaling *scaling);
+
+#endif

@@ -1,0 +1,72 @@
+/* The heart of matrix products: a tile of c stays in registers and takes one outer product, of a
+ * column of a and a row of b, for each step of k. */
+#ifndef EK_BACKEND_CPU_KERNELS_GEMM_TILE_H
+#define EK_BACKEND_CPU_KERNELS_GEMM_TILE_H
+
+#include "backend/cpu/kernels/simd/simd.h"
+
+enum { MAX_ROWS = EK_MAX_TILE_ROWS };
+
+/* A complex row takes the registers of two real ones. */
+INLINE int tile_rows(int vectors) {
+    return (int[]){TILE_ROWS}[vectors - 1] / PARTS;
+}
+
+typedef struct {
+    int rows, vectors; /* constants */
+    edge last;         /* of the last vector */
+} tile_shape;
+
+/* Over the rows i and the vectors v. */
+#define FOR_EACH_SUM(shape)                                                                        \
+    UNROLLED_FOR (int i = 0; i < (shape).rows; i++)                                                \
+        UNROLLED_FOR (int v = 0; v < (shape).vectors; v++)
+
+INLINE edge edge_of(tile_shape shape, int v) {
+    return v == shape.vectors - 1 ? shape.last : whole();
+}
+
+INLINE int64_t vectors_in(int64_t columns) {
+    return (int64_t)(((uint64_t)columns + LANES - 1) / LANES);
+}
+
+/* A tile's sums, and how far they have got. */
+typedef struct {
+    split sums[2 * MAX_ROWS][EK_MAX_TILE_VECTORS];
+    const element *const *a;
+    const element *b;
+    int64_t a_at, b_step;
+} tile;
+
+INLINE void add_outer_product(tile *now, tile_shape shape) {
+    vector row[EK_MAX_TILE_VECTORS];
+    UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+        row[v] = load(now->b + v * LANES, edge_of(shape, v));
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
+        const split factor = broadcast_element(now->a[i] + now->a_at);
+        split *const sums = now->sums[i];
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+            sums[v].real = multiply_add(factor.real, row[v], sums[v].real);
+        UNROLLED_FOR (int v = 0; IS_COMPLEX && v < shape.vectors; v++)
+            sums[v].imaginary = multiply_add(factor.imaginary, row[v], sums[v].imaginary);
+    }
+    now->b += now->b_step;
+}
+
+INLINE void take_steps(tile *now, int64_t steps, int64_t a_step, tile_shape shape) {
+    _Pragma("GCC unroll 1") for (; steps > 0; steps--, now->a_at += a_step)
+        add_outer_product(now, shape);
+}
+
+INLINE void begin_tile(tile *now, const element *const *a, const element *b, int64_t b_step,
+                       tile_shape shape) {
+    now->a = a;
+    now->b = b;
+    now->a_at = 0;
+    now->b_step = b_step;
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++)
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+            now->sums[i][v] = (split){0};
+}
+
+#endif

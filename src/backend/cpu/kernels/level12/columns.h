@@ -1,0 +1,93 @@
+/* What the loops over a matrix's columns share, be it full, banded or packed. Each does one or both
+ * of two things to a column: add a multiple of it to a vector, or take its dot product with one. */
+#include "backend/cpu/kernels/level12/level1.h"
+
+/* The columns that share one pass over the vectors. */
+enum { GROUP = 4 };
+
+typedef struct {
+    int64_t begin, end;
+} row_range;
+
+/* Where row 0 would be. */
+INLINE element *column_of(const ek_columns *a, int64_t j) {
+    return (element *)a->data + j * a->across + a->growth * (j * (j - 1) / 2);
+}
+
+INLINE row_range rows_of(const ek_columns *a, int64_t j) {
+    return (row_range){ek_max(j - a->above, 0), ek_min(j + a->below + 1, a->rows)};
+}
+
+INLINE row_range rows_off_diagonal(const ek_columns *a, int64_t j) {
+    const row_range rows = rows_of(a, j);
+    return a->above == 0 ? (row_range){j + 1, rows.end} : (row_range){rows.begin, j};
+}
+
+INLINE element *element_of(ek_vector v, int64_t i) {
+    return (element *)v.data + i * v.step;
+}
+
+/* target += the sum of factors[c] * sources[c], and sums[c] += sources[c] * dotted. */
+typedef struct {
+    int count;       /* a constant, as are the next three */
+    bool adds, dots; /* which of the two it does */
+    bool is_unit;    /* whether every step is 1 */
+    ek_vector sources[GROUP], target, dotted;
+    factor factors[GROUP];
+    split sums[GROUP];
+} pass;
+
+INLINE element *row_in(const pass *now, ek_vector v, int64_t i) {
+    return (element *)v.data + (now->is_unit ? i : i * v.step);
+}
+
+INLINE void take_rows(pass *now, int64_t i, edge lanes) {
+    const vector x = now->dots ? load(row_in(now, now->dotted, i), lanes) : (vector){0};
+    vector sum = {0};
+    UNROLLED_FOR (int c = 0; c < GROUP; c++) {
+        if (c >= now->count) /* not in the bound, since clang learns the count only by unrolling */
+            continue;
+        const vector a = load(row_in(now, now->sources[c], i), lanes);
+        if (now->adds)
+            sum = c == 0 ? multiple(now->factors[0], a) : add_multiple(now->factors[c], a, sum);
+        if (now->dots)
+            add_product(&now->sums[c], split_lanes(a), x);
+    }
+    element *const y = row_in(now, now->target, i);
+    if (now->adds)
+        store(y, load(y, lanes) + sum, lanes);
+}
+
+/* A masked load would have to wait for the stores of the pass before, so a short pass has none. */
+INLINE void run_pass(pass *now, row_range rows) {
+    int64_t i = rows.begin;
+    if (now->is_unit && rows.end - i > 2) {
+        for (; i + LANES <= rows.end; i += LANES)
+            take_rows(now, i, whole());
+        if (LANES > 1 && i < rows.end)
+            take_rows(now, i, first_lanes(rows.end - i));
+        return;
+    }
+    _Pragma("GCC unroll 1") for (; i < rows.end; i++) take_rows(now, i, one_lane());
+}
+
+/* The same for one of its columns alone. */
+INLINE void run_column(pass *now, int c, row_range rows) {
+    pass one = {1,           now->adds,   now->dots,         now->is_unit,  {now->sources[c]},
+                now->target, now->dotted, {now->factors[c]}, {now->sums[c]}};
+    run_pass(&one, rows);
+    now->sums[c] = one.sums[0];
+}
+
+/* Columns go together through the rows that they all have, and each alone through its others. */
+INLINE void run_columns(pass *now, const row_range *rows) {
+    const row_range shared = {rows[now->count - 1].begin, rows[0].end};
+    const int64_t end = ek_max(shared.begin, shared.end);
+    if (now->count > 1 && (shared.begin != rows[0].begin || shared.end != rows[now->count - 1].end))
+        UNROLLED_FOR (int c = 0; c < GROUP; c++)
+            _Pragma("GCC unroll 1") for (int side = 0; side < 2; side++) if (c < now->count)
+                run_column(now, c,
+                           side ? (row_range){end, rows[c].end}
+                                : (row_range){rows[c].begin, ek_min(shared.begin, rows[c].end)});
+    run_pass(now, shared);
+}

@@ -1,0 +1,228 @@
+/* A general or symmetric matrix times a vector. */
+#include "backend/cpu/kernels/level12/columns.h"
+
+/* What a product does with each column. A symmetric one does both. */
+typedef struct {
+    bool adds, dots, is_dense, is_unit; /* constants */
+} product_kind;
+
+INLINE void multiply_columns(const ek_column_task *task, const ek_scaling *scaling, int64_t first,
+                             int count, product_kind kind) {
+    const ek_columns *const a = &task->a;
+    const bool is_symmetric = kind.adds && kind.dots;
+    pass now = {count, kind.adds, kind.dots, kind.is_unit, .target = task->y, .dotted = task->x};
+    row_range rows[GROUP];
+    int64_t places[GROUP];
+    UNROLLED_FOR (int c = 0; c < count; c++) {
+        const int64_t j = first + c;
+        element *const column =
+            kind.is_dense ? (element *)a->data + j * a->across : column_of(a, j);
+        now.sources[c] = (ek_vector){column, a->down};
+        rows[c] = kind.is_dense  ? (row_range){0, a->rows}
+                  : is_symmetric ? rows_off_diagonal(a, j)
+                                 : rows_of(a, j);
+        places[c] = j * task->y.step;
+        if (!kind.adds)
+            continue;
+        const number x = conjugated_if(task->conjugates_x, number_at(element_of(task->x, j)));
+        const number scaled = times(number_at(&scaling->alpha), x);
+        now.factors[c] = factor_of(scaled, task->conjugates);
+        if (is_symmetric)
+            set_number(element_of(task->y, j),
+                       number_at(element_of(task->y, j)) + scaled * column[j * a->down].parts[0]);
+    }
+    run_columns(&now, rows);
+    vector sums[GROUP];
+    UNROLLED_FOR (int c = 0; c < count; c++)
+        sums[c] = join(now.sums[c], scaling);
+    if (kind.dots)
+        finish_sums(task->y.data, places, sums, count, scaling);
+}
+
+/* y = beta y, and from here on an scaling that adds to it. */
+INLINE void scale_first(const ek_column_task *task, ek_scaling *scaling, int64_t n) {
+    if (!scaling->reads_c && task->y.step == 1)
+        memset(task->y.data, 0, (size_t)n * sizeof(element));
+    else if (!scaling->reads_c)
+        for (int64_t i = 0; i < n; i++)
+            set_number(element_of(task->y, i), 0);
+    else if (number_at(&task->beta) != 1)
+        scale_in_place(n, task->y, task->y, &task->beta);
+    set_number(&scaling->beta, 1);
+    scaling->reads_c = true;
+}
+
+INLINE void multiply_matrix(const ek_column_task *given, product_kind kind) {
+    const ek_column_task task = *given; /* a copy, which no store can change */
+    ek_scaling scaling = {task.alpha, task.beta, number_at(&task.beta) != 0,
+                          task.conjugates != (kind.adds && kind.dots), task.conjugates_x};
+    if (kind.adds)
+        scale_first(given, &scaling, task.a.rows);
+    int64_t j = 0;
+    /* In a narrow band, neighbouring columns have next to nothing in common. */
+    if (kind.is_unit && (kind.is_dense || task.a.below + task.a.above >= 4 * LANES))
+        for (; j + GROUP <= task.a.columns; j += GROUP)
+            multiply_columns(&task, &scaling, j, GROUP, kind);
+    for (; j < task.a.columns; j++)
+        multiply_columns(&task, &scaling, j, 1, kind);
+}
+
+/* A band whose diagonals are contiguous, rather than its columns: vectors run along those. */
+static void multiply_diagonals(const ek_column_task *task) {
+    const ek_columns a = task->a;
+    ek_scaling scaling = {task->alpha, task->beta, number_at(&task->beta) != 0, task->conjugates,
+                          task->conjugates_x};
+    scale_first(task, &scaling, task->transposes ? a.columns : a.rows);
+    for (int64_t under = -a.above; under <= a.below; under++) {
+        const element *const diagonal = (const element *)a.data + under * a.down;
+        const element *const x = element_of(task->x, task->transposes ? under : 0);
+        element *const y = element_of(task->y, task->transposes ? 0 : under);
+        const int64_t end = ek_min(a.columns, a.rows - under);
+        for (int64_t j = ek_max(-under, 0); j < end; j += LANES) {
+            const edge lanes = end - j < LANES ? first_lanes(end - j) : whole();
+            split product = {0};
+            add_product(&product, split_lanes(load(diagonal + j, lanes)), load(x + j, lanes));
+            finish(y + j, join(product, &scaling), &scaling, true, lanes);
+        }
+    }
+}
+
+enum { SHORT_VECTORS = 4 };
+
+_Static_assert(SHORT_VECTORS *VECTOR_BYTES <= EK_SHORT_BYTES, "threads never make a y this short");
+
+/* All of a short y stays in registers, each vector in several chains. */
+INLINE void multiply_into_registers(const ek_column_task *task, int vectors, edge last) {
+    const int chains = (vectors > 2 ? 2 : 4) / PARTS;
+    const int64_t across = task->a.across, step = task->x.step;
+    const element *a = task->a.data, *x = task->x.data;
+    split sums[4][SHORT_VECTORS] = {0};
+    for (int64_t left = task->a.columns; left > 0;)
+        UNROLLED_FOR (int chain = 0; chain < chains; chain++) {
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                add_product(&sums[chain][v], broadcast_element(x),
+                            load(a + v * LANES, v == vectors - 1 ? last : whole()));
+            if (--left == 0)
+                break;
+            a += across;
+            x += step;
+        }
+    const ek_scaling scaling = {task->alpha, task->beta, number_at(&task->beta) != 0,
+                                task->conjugates_x, task->conjugates};
+    UNROLLED_FOR (int v = 0; v < vectors; v++) {
+        vector sum = join(sums[0][v], &scaling);
+        UNROLLED_FOR (int chain = 1; chain < chains; chain++)
+            sum += join(sums[chain][v], &scaling);
+        finish(element_of(task->y, v * LANES), sum, &scaling, scaling.reads_c,
+               v == vectors - 1 ? last : whole());
+    }
+}
+
+/* Of several columns, y must be contiguous: their sums then make one store. */
+INLINE void dot_short_columns(const ek_column_task *task, const ek_scaling *scaling,
+                              const vector *x, int64_t first, int count, int vectors, edge last) {
+    vector sums[GROUP];
+    UNROLLED_FOR (int c = 0; c < count; c++) {
+        const element *const column = (const element *)task->a.data + (first + c) * task->a.across;
+        split sum = {0};
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            add_product(&sum,
+                        split_lanes(load(column + v * LANES, v == vectors - 1 ? last : whole())),
+                        x[v]);
+        sums[c] = join(sum, scaling);
+    }
+    finish_sums(element_of(task->y, first), (int64_t[GROUP]){0, 1, 2, 3}, sums, count, scaling);
+}
+
+/* Transposed, it is x that stays there. */
+INLINE void multiply_from_registers(const ek_column_task *given, int vectors, edge last) {
+    const ek_column_task task = *given;
+    const ek_scaling scaling = {task.alpha, task.beta, number_at(&task.beta) != 0, task.conjugates,
+                                task.conjugates_x};
+    vector x[SHORT_VECTORS];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        x[v] = load(element_of(task.x, v * LANES), v == vectors - 1 ? last : whole());
+    int64_t j = 0;
+    for (; task.y.step == 1 && j + GROUP <= task.a.columns; j += GROUP)
+        dot_short_columns(&task, &scaling, x, j, GROUP, vectors, last);
+    for (; j < task.a.columns; j++)
+        dot_short_columns(&task, &scaling, x, j, 1, vectors, last);
+}
+
+INLINE void multiply_in_registers(const ek_column_task *task, int vectors, edge last) {
+    if (task->transposes)
+        multiply_from_registers(task, vectors, last);
+    else
+        multiply_into_registers(task, vectors, last);
+}
+
+INLINE void multiply_short_columns(const ek_column_task *task, edge last) {
+    switch ((task->a.rows - 1) / LANES) {
+    case 0: multiply_in_registers(task, 1, last); break;
+    case 1: multiply_in_registers(task, 2, last); break;
+    case 2: multiply_in_registers(task, 3, last); break;
+    default: multiply_in_registers(task, SHORT_VECTORS, last); break;
+    }
+}
+
+static void multiply_full(const ek_column_task *task) {
+    const int64_t rows = task->a.rows;
+    if (rows > SHORT_VECTORS * LANES && task->transposes)
+        multiply_matrix(task, (product_kind){false, true, true, true});
+    else if (rows > SHORT_VECTORS * LANES)
+        multiply_matrix(task, (product_kind){true, false, true, true});
+    else if (rows % LANES)
+        multiply_short_columns(task, first_lanes(rows % LANES));
+    else
+        multiply_short_columns(task, whole());
+}
+
+/* The vector that runs along the columns has gaps: a page of it at a time is gathered. */
+__attribute__((noinline)) static void multiply_gathering(const ek_column_task *whole_task) {
+    element gathered[EK_PAGE / sizeof(element)];
+    ek_column_task task = *whole_task;
+    ek_vector *const along = task.transposes ? &task.x : &task.y;
+    const ek_vector given = *along;
+    *along = (ek_vector){gathered, 1};
+    const int64_t rows = task.a.rows, chunks = ek_divide_up(rows, EK_COUNT_OF(gathered));
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+        const int64_t row = ek_share_begin(rows, chunks, chunk);
+        const ek_vector spread = {element_of(given, row), given.step};
+        task.a.rows = ek_share_begin(rows, chunks, chunk + 1) - row;
+        task.a.data = (element *)whole_task->a.data + row;
+        if (task.transposes || number_at(&task.beta) != 0)
+            copy(task.a.rows, spread, *along, NULL);
+        multiply_full(&task);
+        if (task.transposes)
+            set_number(&task.beta, 1);
+        else
+            copy(task.a.rows, *along, spread, NULL);
+    }
+}
+
+INLINE void multiply_band(const ek_column_task *task, bool is_unit) {
+    if (task->transposes)
+        multiply_matrix(task, (product_kind){false, true, false, is_unit});
+    else
+        multiply_matrix(task, (product_kind){true, false, false, is_unit});
+}
+
+static void general_product(const ek_column_task *task) {
+    const ek_columns *const a = &task->a;
+    const bool is_unit = (task->transposes ? task->x : task->y).step == 1;
+    if (a->down == 1 && ek_is_full(a))
+        (is_unit ? multiply_full : multiply_gathering)(task);
+    else if (a->down == 1 && is_unit)
+        multiply_band(task, true);
+    else if (a->down + a->across == 1 && task->x.step == 1 && task->y.step == 1)
+        multiply_diagonals(task);
+    else
+        multiply_band(task, false);
+}
+
+static void symmetric_product(const ek_column_task *task) {
+    if (task->a.down == 1 && task->x.step == 1 && task->y.step == 1)
+        multiply_matrix(task, (product_kind){true, true, false, true});
+    else
+        multiply_matrix(task, (product_kind){true, true, false, false});
+}

@@ -1,0 +1,178 @@
+/* The instructions of a map for one instruction set and one compute type, each over a rectangle. */
+#include "backend/cpu/kernels/map/functions.h"
+
+#if defined(COMPUTE_i32) || defined(COMPUTE_i64)
+#include "backend/cpu/kernels/map/integers.h"
+#else
+#include "backend/cpu/kernels/map/floats.h"
+#endif
+
+/* What every type does alike, given its own less(), is_equal() and compute_own(). */
+INLINE vector compute(int code, bool is_signed, vector x, vector y, vector z) {
+    const vector one = IS_COMPLEX ? alternate(1, 0) : broadcast(1);
+    const bits x_is_nan = ~is_equal(x, x);
+    switch (code) {
+    case EK_OP_CAST: return x;
+    case EK_OP_NEGATE: return -x;
+    case EK_OP_ADD: return x + y;
+    case EK_OP_SUBTRACT: return x - y;
+    case EK_OP_RELU: return zero_if(less(x, (vector){0}, is_signed) | is_equal(x, (vector){0}), x);
+    case EK_OP_MINIMUM: return choose(less(x, y, is_signed) | x_is_nan, x, y);
+    case EK_OP_MAXIMUM: return choose(less(y, x, is_signed) | x_is_nan, x, y);
+    case EK_OP_EQUAL: return zero_if(~is_equal(x, y), one);
+    case EK_OP_NOT_EQUAL: return zero_if(is_equal(x, y), one);
+    case EK_OP_LESS: return zero_if(~less(x, y, is_signed), one);
+    case EK_OP_LESS_EQUAL: return zero_if(~(less(x, y, is_signed) | is_equal(x, y)), one);
+    case EK_OP_WHERE: return choose(is_equal(x, (vector){0}), z, y);
+    default: return compute_own(code, is_signed, x, y);
+    }
+}
+
+/* One row of a sheet. If it repeats an element, it is a vector of them and a step of 0. */
+typedef struct {
+    const element *at;
+    int64_t step;
+} cursor;
+
+INLINE cursor start_row(const ek_sheet *sheet, int64_t row, vector *repeated) {
+    const element *const first = (const element *)(sheet->data + row * sheet->row_bytes);
+    if (!sheet->repeats)
+        return (cursor){first, LANES};
+    element value;
+    memcpy(&value, first, sizeof value);
+    *repeated =
+        IS_COMPLEX ? alternate(value.parts[0], value.parts[PARTS - 1]) : broadcast(value.parts[0]);
+    return (cursor){(const element *)repeated, 0};
+}
+
+INLINE vector take(cursor *from, edge lanes) {
+    const vector value = load(from->at, lanes);
+    from->at += from->step;
+    return value;
+}
+
+INLINE vector compute_next(int code, bool is_signed, cursor from[3], edge lanes) {
+    vector values[3] = {{0}};
+    UNROLLED_FOR (int i = 0; i < ek_arity(code); i++)
+        values[i] = take(&from[i], lanes);
+    return compute(code, is_signed, values[0], values[1], values[2]);
+}
+
+INLINE void apply_code(const ek_sheet_task *task, int code) {
+    const int64_t columns = task->columns;
+    const bool is_signed = task->is_signed;
+    for (int64_t row = 0; row < task->rows; row++) {
+        element *const to = (element *)(task->result.data + row * task->result.row_bytes);
+        vector repeated[3];
+        cursor from[3];
+        UNROLLED_FOR (int i = 0; i < ek_arity(code); i++)
+            from[i] = start_row(&task->arguments[i], row, &repeated[i]);
+        int64_t at = 0;
+        for (; at + 2 * LANES <= columns; at += 2 * LANES) {
+            const vector first = compute_next(code, is_signed, from, whole());
+            const vector second = compute_next(code, is_signed, from, whole());
+            store(to + at, first, whole());
+            store(to + at + LANES, second, whole());
+        }
+        if (at + LANES <= columns)
+            store(to + at, compute_next(code, is_signed, from, whole()), whole());
+        const int64_t left = columns & (LANES - 1);
+        if (left > 0)
+            store(to + columns - left, compute_next(code, is_signed, from, first_lanes(left)),
+                  first_lanes(left));
+    }
+}
+
+#define COMMON_CODES(EACH)                                                                         \
+    EACH(CAST)                                                                                     \
+    EACH(NEGATE) EACH(ADD) EACH(SUBTRACT) EACH(MULTIPLY) EACH(EQUAL) EACH(NOT_EQUAL) EACH(WHERE)
+#if PARTS == 1
+#define ORDERED_CODES(EACH)                                                                        \
+    EACH(ABS) EACH(RELU) EACH(MINIMUM) EACH(MAXIMUM) EACH(LESS) EACH(LESS_EQUAL)
+#else
+#define ORDERED_CODES(EACH)
+#endif
+#define CASE(name)                                                                                 \
+    case EK_OP_##name: apply_code(task, EK_OP_##name); break;
+
+/* For the functions that are left to libm, and the powers of integers. */
+static void apply_by_element(const ek_sheet_task *task) {
+    for (int64_t row = 0; row < task->rows; row++)
+        for (int64_t column = 0; column < task->columns; column++) {
+            element values[2] = {{{0}}};
+            for (int i = 0; i < ek_arity(task->code) && i < 2; i++) {
+                const ek_sheet *const from = &task->arguments[i];
+                memcpy(&values[i],
+                       (element *)(from->data + row * from->row_bytes) +
+                           (from->repeats ? 0 : column),
+                       sizeof(element));
+            }
+            compute_element(task->code, task->is_signed, values);
+            memcpy((element *)(task->result.data + row * task->result.row_bytes) + column, values,
+                   sizeof(element));
+        }
+}
+
+static void apply(const ek_sheet_task *task) {
+    switch (task->code) {
+        COMMON_CODES(CASE)
+        ORDERED_CODES(CASE)
+        OWN_CODES(CASE)
+    default: apply_by_element(task);
+    }
+}
+
+INLINE vector combine(int code, const ek_sheet_task *task, vector x, vector y) {
+    return compute(code, task->is_signed, x, y, x);
+}
+
+/* Folds one or more vectors, several side by side, and then halves the lanes down to the first. */
+INLINE vector fold_vectors(int code, const ek_sheet_task *task, cursor *from, int64_t count) {
+    enum { CHAINS = 4 };
+    vector total = take(from, whole());
+    if (count >= CHAINS) {
+        vector chains[CHAINS] = {total};
+        UNROLLED_FOR (int i = 1; i < CHAINS; i++)
+            chains[i] = take(from, whole());
+        for (int64_t round = 1; round < count / CHAINS; round++)
+            UNROLLED_FOR (int i = 0; i < CHAINS; i++)
+                chains[i] = combine(code, task, chains[i], take(from, whole()));
+        total = combine(code, task, combine(code, task, chains[0], chains[1]),
+                        combine(code, task, chains[2], chains[3]));
+    }
+    for (int64_t left = count >= CHAINS ? count % CHAINS : count - 1; left > 0; left--)
+        total = combine(code, task, total, take(from, whole()));
+    UNROLLED_FOR (int level = 1; level <= __builtin_ctz(LANES); level++) {
+        vector other = total;
+        UNROLLED_FOR (int i = 0; i < LANES * PARTS; i++)
+            other[i] = total[i ^ (LANES * PARTS >> level)];
+        total = combine(code, task, total, other);
+    }
+    return total;
+}
+
+INLINE void fold_code(const ek_sheet_task *task, int code) {
+    const int64_t vectors = task->columns / LANES, others = task->columns % LANES;
+    for (int64_t row = 0; row < task->rows; row++) {
+        vector repeated;
+        cursor from = start_row(&task->arguments[0], row, &repeated);
+        vector total =
+            vectors ? fold_vectors(code, task, &from, vectors) : load(from.at, one_lane());
+        for (int64_t i = vectors == 0; i < others; i++)
+            total = combine(code, task, total, load(from.at + i, one_lane()));
+        store((element *)task->result.data + row, total, one_lane());
+    }
+}
+
+static void fold(const ek_sheet_task *task) {
+    if (task->code == EK_OP_ADD)
+        fold_code(task, EK_OP_ADD);
+    else if (IS_COMPLEX || task->code == EK_OP_MULTIPLY)
+        fold_code(task, EK_OP_MULTIPLY);
+    else if (task->code == EK_OP_MINIMUM)
+        fold_code(task, EK_OP_MINIMUM);
+    else
+        fold_code(task, EK_OP_MAXIMUM);
+}
+
+const ek_elementwise FOR_ISA(ek_elementwise_, COMPUTE_SUFFIX) = {.apply = apply, .fold = fold};

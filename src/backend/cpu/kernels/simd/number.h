@@ -1,0 +1,78 @@
+/* Single numbers of a floating-point compute type, and multiplying vectors by one. */
+#ifndef EK_BACKEND_CPU_KERNELS_SIMD_NUMBER_H
+#define EK_BACKEND_CPU_KERNELS_SIMD_NUMBER_H
+
+#include "backend/cpu/kernels/simd/simd.h"
+
+#include <complex.h>
+#include <float.h>
+
+#if defined(COMPUTE_c64)
+typedef float complex number;
+#elif defined(COMPUTE_c128)
+typedef double complex number;
+#else
+typedef part number;
+#endif
+
+enum { IS_NARROW = sizeof(part) == sizeof(float) };
+
+INLINE number number_at(const void *from) {
+    number value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+INLINE void set_number(void *to, number value) {
+    memcpy(to, &value, sizeof value);
+}
+
+INLINE part real_of(number x) {
+    return (part)creal(x);
+}
+
+INLINE part imaginary_of(number x) {
+    return (part)cimag(x);
+}
+
+INLINE number number_of(part real, part imaginary) {
+    return number_at((part[]){real, imaginary});
+}
+
+INLINE number conjugated_if(bool conjugates, number x) {
+    return IS_COMPLEX && conjugates ? number_of(real_of(x), -imaginary_of(x)) : x;
+}
+
+/* C's own operator would call a function to look for infinities in every NaN. */
+INLINE number times(number x, number y) {
+    if (!IS_COMPLEX)
+        return x * y;
+    return number_of(real_of(x) * real_of(y) - imaginary_of(x) * imaginary_of(y),
+                     real_of(x) * imaginary_of(y) + imaginary_of(x) * real_of(y));
+}
+
+/* A number, ready to multiply a vector: one part for its lanes as they are, one for them swapped.
+ */
+typedef struct {
+    vector straight, crossed;
+} factor;
+
+/* With `conjugates`, it multiplies the vector's conjugate, at no cost. */
+INLINE factor factor_of(number x, bool conjugates) {
+    if (!IS_COMPLEX)
+        return (factor){broadcast(real_of(x)), {0}};
+    const part re = real_of(x), im = imaginary_of(x);
+    return conjugates ? (factor){broadcast(re) * alternate(1, -1), broadcast(im)}
+                      : (factor){broadcast(re), broadcast(im) * alternate(-1, 1)};
+}
+
+INLINE vector multiple(factor f, vector x) {
+    return IS_COMPLEX ? multiply_add(f.crossed, swapped(x), f.straight * x) : f.straight * x;
+}
+
+INLINE vector add_multiple(factor f, vector x, vector sum) {
+    sum = multiply_add(f.straight, x, sum);
+    return IS_COMPLEX ? multiply_add(f.crossed, swapped(x), sum) : sum;
+}
+
+#endif

@@ -1,0 +1,167 @@
+/* Vectors of one compute type, which the build names with a macro such as COMPUTE_f32, and the
+ * scaling.
+ *
+ * Complex numbers stay interleaved, and their products run in the same loops as real ones. For
+ * a = x + iy, one accumulator sums x * b and another y * b, so each multiply-add is a real one and
+ * none is wasted. The two meet once, in the scaling, where conjugation is only a choice of signs.
+ */
+#ifndef EK_BACKEND_CPU_KERNELS_SIMD_SIMD_H
+#define EK_BACKEND_CPU_KERNELS_SIMD_SIMD_H
+
+#include "backend/cpu/kernels/simd/prelude.h"
+
+/* `part` is a real number, or half of a complex one. Integers are unsigned so that they wrap. */
+#if defined(COMPUTE_f32) || defined(COMPUTE_c64)
+typedef float part;
+#elif defined(COMPUTE_f64) || defined(COMPUTE_c128)
+typedef double part;
+#elif defined(COMPUTE_i32)
+typedef uint32_t part;
+#elif defined(COMPUTE_i64)
+typedef uint64_t part;
+#endif
+
+#if defined(COMPUTE_c64) || defined(COMPUTE_c128)
+#define PARTS 2
+#else
+#define PARTS 1
+#endif
+
+typedef struct {
+    part parts[PARTS];
+} element;
+
+typedef part vector __attribute__((vector_size(VECTOR_BYTES)));
+
+enum {
+    LANES = VECTOR_BYTES / sizeof(element),
+    IS_COMPLEX = PARTS == 2,
+    IS_INTEGER = _Generic((part)0, float : 0, double : 0, default : 1)
+};
+
+INLINE vector broadcast(part value) {
+    return value - (vector){0}; /* x - 0 is x even for -0, so no instruction is spent on it */
+}
+
+INLINE vector multiply_add(vector a, vector b, vector c) {
+    if (IS_INTEGER)
+        return a * b + c;
+    if (sizeof(part) == 4)
+        return (vector)multiply_add_f32((f32_vector)a, (f32_vector)b, (f32_vector)c);
+    return (vector)multiply_add_f64((f64_vector)a, (f64_vector)b, (f64_vector)c);
+}
+
+/* The lanes of a vector that exist in memory: all, or only the first few. */
+typedef struct {
+    bool is_ragged, is_single; /* constants */
+    int reach;                 /* likewise: the bytes that a ragged one ends within */
+    edge_mask mask;
+} edge;
+
+INLINE edge whole(void) {
+    return (edge){false, false, VECTOR_BYTES, mask_first(0)};
+}
+
+/* For elements that are not neighbours in memory. */
+INLINE edge one_lane(void) {
+    return (edge){false, true, VECTOR_BYTES, mask_first(0)};
+}
+
+INLINE edge lanes_within(int64_t count, int reach) {
+    return (edge){true, false, reach, mask_first((int)count * (int)sizeof(element))};
+}
+
+INLINE edge first_lanes(int64_t count) {
+    return lanes_within(count, VECTOR_BYTES);
+}
+
+INLINE vector load(const element *from, edge lanes) {
+    if (lanes.is_single)
+        return (vector){from->parts[0], IS_COMPLEX ? from->parts[PARTS - 1] : 0};
+    return (vector)(lanes.is_ragged ? load_masked(from, lanes.mask, lanes.reach) : load_raw(from));
+}
+
+INLINE void store(element *to, vector value, edge lanes) {
+    if (lanes.is_single)
+        UNROLLED_FOR (int i = 0; i < PARTS; i++)
+            to->parts[i] = value[i];
+    else if (lanes.is_ragged)
+        store_masked(to, (raw_vector)value, lanes.mask, lanes.reach);
+    else
+        memcpy(to, &value, sizeof value);
+}
+
+/* A value of a in every part of its lanes, or the two sums that such values have gone into. */
+typedef struct {
+    vector real, imaginary; /* a real type never uses the second */
+} split;
+
+INLINE split broadcast_element(const element *a) {
+    return (split){broadcast(a->parts[0]), broadcast(a->parts[PARTS - 1])};
+}
+
+INLINE split split_lanes(vector a) {
+    if (!IS_COMPLEX)
+        return (split){a, a};
+    return (split){(vector)repeat_even((raw_vector)a, sizeof(part)),
+                   (vector)repeat_odd((raw_vector)a, sizeof(part))};
+}
+
+INLINE void add_product(split *sum, split a, vector b) {
+    sum->real = multiply_add(a.real, b, sum->real);
+    if (IS_COMPLEX)
+        sum->imaginary = multiply_add(a.imaginary, b, sum->imaginary);
+}
+
+/* (even, odd, even, odd, ...) */
+INLINE vector alternate(part even, part odd) {
+    vector value = {0};
+    UNROLLED_FOR (size_t i = 0; i < VECTOR_BYTES / sizeof(part); i++)
+        value[i] = i % 2 ? odd : even;
+    return value;
+}
+
+INLINE vector swapped(vector value) {
+    return (vector)swap_pairs((raw_vector)value, sizeof(part));
+}
+
+INLINE vector conjugate_if(bool conjugate, vector value) {
+    return IS_COMPLEX && conjugate ? value * alternate(1, (part)-1) : value;
+}
+
+/* The products that a split sum stands for. */
+INLINE vector join(split sum, const ek_scaling *scaling) {
+    if (!IS_COMPLEX)
+        return sum.real;
+    /* a * conj(b) is conj(conj(a) * b). */
+    const vector signs = scaling->conjugate_a != scaling->conjugate_b ? alternate(1, (part)-1)
+                                                                      : alternate((part)-1, 1);
+    return conjugate_if(scaling->conjugate_b,
+                        multiply_add(swapped(sum.imaginary), signs, sum.real));
+}
+
+/* scalar * value, plus `addend` if there is one. A real scalar never multiplies by its imaginary 0,
+ * which would turn an infinity into a NaN. */
+INLINE vector scale(const ek_value *scalar, vector value, const vector *addend) {
+    element factor;
+    memcpy(&factor, scalar, sizeof factor);
+    const split parts = broadcast_element(&factor);
+    const vector scaled = addend ? multiply_add(parts.real, value, *addend) : parts.real * value;
+    if (!IS_COMPLEX || factor.parts[PARTS - 1] == 0)
+        return scaled;
+    return multiply_add(parts.imaginary * alternate((part)-1, 1), swapped(value), scaled);
+}
+
+/* c = alpha * sum + beta * c */
+INLINE void finish(element *c, vector sum, const ek_scaling *scaling, bool reads_c, edge lanes) {
+    const vector scaled = scale(&scaling->alpha, sum, NULL);
+    store(c, reads_c ? scale(&scaling->beta, load(c, lanes), &scaled) : scaled, lanes);
+}
+
+/* How many of the `left` rows or columns the next tile takes. The last two share theirs evenly,
+ * since a widening tile has too few sums in flight to hide the latency of a multiply-add. */
+INLINE int next_tile(int64_t left, int most) {
+    return left >= 2 * most ? most : (int)(left > most ? (left + 1) / 2 : left);
+}
+
+#endif

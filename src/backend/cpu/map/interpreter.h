@@ -1,0 +1,41 @@
+/* Running a map's program on one tile. Each register holds a whole tile and stays in L1, so an
+ * instruction is a vector loop that is long enough to repay its dispatch. */
+#ifndef EK_BACKEND_CPU_MAP_INTERPRETER_H
+#define EK_BACKEND_CPU_MAP_INTERPRETER_H
+
+#include "backend/cpu/isa.h"
+#include "backend/cpu/sizes.h"
+#include "base/os/memory.h"
+
+/* In an epilogue, the sums are one more operand. */
+enum { EK_MAP_SUMS = EK_MAP_OPERANDS, EK_MAP_SIDES };
+
+/* The registers after the program's own. */
+enum { EK_SPARE_REGISTER, EK_TOTAL_REGISTERS, EK_EXTRA_REGISTERS = EK_TOTAL_REGISTERS + 2 };
+
+typedef struct {
+    int64_t rows, columns;
+    char *data[EK_MAP_SIDES];
+} ek_tile;
+
+typedef struct {
+    const ek_isa *isa;
+    const ek_map *map;
+    const int64_t *row_strides, *column_strides; /* of each side */
+    int64_t pitch, register_bytes;               /* a register's rows are `pitch` elements apart */
+    _Alignas(EK_CACHE_LINE) char registers[EK_REGISTER_FILE_BYTES];
+} ek_interpreter;
+
+ek_sheet ek_register(ek_interpreter *interpreter, int number, ek_dtype dtype);
+
+/* Gives the program's result, which lasts until the next tile. */
+ek_sheet ek_interpret(ek_interpreter *interpreter, const ek_tile *tile);
+
+/* The same, into the output. */
+void ek_interpret_and_store(ek_interpreter *interpreter, const ek_tile *tile);
+
+/* Converts a result to the output's type. That of a reduction must be in a register. Of `plane`,
+ * only the extents and `to` strides count. */
+void ek_store_sheet(const ek_interpreter *interpreter, ek_sheet result, char *to, ek_plane plane);
+
+#endif

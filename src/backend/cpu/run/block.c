@@ -1,0 +1,135 @@
+/* One thread's work on one block. */
+#include "backend/cpu/run/block.h"
+
+#include "backend/cpu/run/prefetch.h"
+#include "backend/cpu/run/structure.h"
+#include "backend/cpu/run/sweep.h"
+
+#include <string.h>
+
+/* Whether converting A straight to C gives what going through the accumulator would. */
+static bool is_plain_copy(const ek_problem *problem, const ek_call *call) {
+    const ek_dtype from = problem->dtype[EK_A], to = problem->dtype[EK_C],
+                   through = problem->accumulator;
+    const ek_value one = ek_one(through);
+    return problem->inputs == 1 && ek_role_rank(problem, EK_K) == 0 && !problem->conjugate[EK_A] &&
+           call->beta_class == EK_BETA_ZERO && !call->epilogue &&
+           memcmp(&call->alpha, &one, (size_t)ek_size_of(through)) == 0 &&
+           (from == through || to == through || (from == to && ek_widened(from) == through));
+}
+
+void ek_start_worker(ek_worker *worker, const ek_schedule *schedule, const ek_call *call,
+                     char *scratch) {
+    worker->schedule = schedule;
+    worker->call = call;
+    worker->scratch = scratch;
+    worker->map = ek_map_scratch(schedule, schedule->block);
+    worker->only_copies = is_plain_copy(&schedule->problem, call);
+    worker->is_laid_out = false;
+    worker->packed_from[EK_A] = worker->packed_from[EK_B] = NULL;
+}
+
+/* Brings the strides and tables up to date with a block's extents. */
+static void lay_out(ek_worker *worker, const int64_t *extents) {
+    const ek_schedule *const schedule = worker->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    bool has_changed[EK_ROLES];
+    for (ek_role role = 0; role < EK_ROLES; role++) {
+        has_changed[role] = !worker->is_laid_out;
+        for (int d = ek_role_begin(problem, role); d < problem->role_end[role]; d++) {
+            has_changed[role] = has_changed[role] || worker->extents[d] != extents[d];
+            worker->extents[d] = extents[d];
+        }
+    }
+    worker->is_laid_out = true;
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        bool is_stale = false;
+        for (ek_role role = 0; role < EK_ROLES; role++)
+            is_stale |= has_changed[role] && ek_operand_has(problem, operand, role);
+        if (!is_stale)
+            continue;
+        if (operand != EK_C)
+            worker->packed_from[operand] = NULL;
+        if (schedule->packed[operand])
+            ek_pack_layout(schedule, operand, extents, worker->strides[operand]);
+        for (int d = 0; d < problem->rank && !schedule->packed[operand]; d++)
+            worker->strides[operand][d] = problem->dimensions[d].stride[operand];
+        for (ek_role role = 0; role < EK_K; role++)
+            if (role == EK_M && schedule->needs.steps_through_rows)
+                worker->table_lengths[role] = ek_role_product(problem, extents, role);
+            else if (ek_operand_has(problem, operand, role) &&
+                     (has_changed[role] || schedule->packed[operand]))
+                worker->table_lengths[role] =
+                    ek_list_offsets(worker, role, operand, ek_table_of(worker, role, operand));
+    }
+}
+
+static char *address_of(const ek_worker *worker, const ek_box *box, int operand) {
+    const ek_schedule *const schedule = worker->schedule;
+    if (!ek_operand_has(&schedule->problem, operand, EK_BATCH))
+        return NULL;
+    return (char *)worker->call->data[schedule->swapped && operand != EK_C ? !operand : operand] +
+           box->offsets[operand] * ek_size_of(schedule->problem.dtype[operand]);
+}
+
+static void prefetch_block(ek_worker *worker, const ek_box *box, const ek_box *next) {
+    const ek_schedule *const schedule = worker->schedule;
+    worker->ahead = ek_no_prefetch(ek_runs_of(worker));
+    if (!next || !schedule->prefetch_runs || schedule->prefetches_rows)
+        return;
+    const ek_run_of_bytes *const limit = ek_runs_of(worker) + schedule->prefetch_runs;
+    for (int input = EK_B; input >= EK_A; input--)
+        if (next->offsets[input] != box->offsets[input])
+            (input == EK_B && schedule->problem.is_prepacked
+                 ? ek_prefetch_strips
+                 : ek_prefetch_box)(&worker->ahead, limit, &schedule->problem, input, next->extents,
+                                    address_of(worker, next, input));
+    ek_set_pace(&worker->ahead, schedule, ek_role_product(&schedule->problem, box->extents, EK_M),
+                ek_role_product(&schedule->problem, box->extents, EK_N),
+                ek_role_product(&schedule->problem, box->extents, EK_K));
+}
+
+void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) {
+    const ek_schedule *const schedule = worker->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    char *data[] = {address_of(worker, box, EK_A), address_of(worker, box, EK_B),
+                    address_of(worker, box, EK_C)};
+    char *const output = data[EK_C];
+    if (worker->only_copies) {
+        ek_copy_out(worker, box->extents, output, data[EK_A], true);
+        return;
+    }
+
+    if (ek_is_outside_triangle(problem, box))
+        return;
+
+    lay_out(worker, box->extents);
+    worker->box = box;
+    for (int input = EK_A; input <= EK_B; input++) {
+        if (!schedule->packed[input])
+            continue;
+        char *const buffer = worker->scratch + worker->map.packed[input];
+        if (worker->packed_from[input] != data[input])
+            (ek_has_structure(problem, input) ? ek_pack_mirroring : ek_pack)(worker, input, buffer,
+                                                                             data[input]);
+        worker->packed_from[input] = data[input];
+        data[input] = buffer;
+    }
+    ek_scaling scaling = ek_first_scaling(worker->call, problem->conjugate);
+    if (schedule->packed[EK_C]) {
+        data[EK_C] = worker->scratch + worker->map.packed[EK_C] + box->slot * worker->map.c_bytes;
+        if (box->starts_sum && scaling.reads_c)
+            ek_pack(worker, EK_C, data[EK_C], output);
+    }
+    if (!box->starts_sum)
+        ek_continue_sum(&scaling, problem->accumulator);
+    prefetch_block(worker, box, next);
+    ek_block block = ek_describe_block(worker, data, scaling);
+    schedule->solver->multiply(worker, &block);
+    if (!box->ends_sum)
+        return;
+    if (worker->call->epilogue && !ek_finishes_by_rows(worker))
+        ek_run_epilogue(worker, data[EK_C], 0, 0);
+    else if (!worker->call->epilogue && schedule->packed[EK_C])
+        ek_copy_out(worker, box->extents, output, data[EK_C], false);
+}

@@ -1,0 +1,62 @@
+/* One thread's work on one block: pack what needs it, call the kernel, and copy C out. */
+#ifndef EK_BACKEND_CPU_RUN_BLOCK_H
+#define EK_BACKEND_CPU_RUN_BLOCK_H
+
+#include "backend/cpu/plan/buffers.h"
+#include "backend/cpu/run/walk.h"
+#include "backend/cpu/solvers/solver.h"
+
+/* What a thread keeps from one block to the next. */
+struct ek_worker {
+    const ek_schedule *schedule;
+    const ek_call *call;
+    char *scratch;
+    ek_scratch_map map;
+    bool only_copies; /* the call moves elements without computing anything */
+
+    /* The block's extents, and what follows from them: the strides and the tables of offsets that
+     * the kernel sees. Most blocks have the same extents as the one before. */
+    int64_t extents[EK_MAX_DIMENSIONS];
+    bool is_laid_out;
+    int64_t strides[EK_OPERANDS][EK_MAX_DIMENSIONS];
+    int64_t table_lengths[EK_K];
+    const ek_box *box; /* the one in hand */
+
+    /* Which block each input's buffer holds, or NULL. */
+    const char *packed_from[2];
+
+    ek_prefetch ahead;
+};
+
+void ek_start_worker(ek_worker *worker, const ek_schedule *schedule, const ek_call *call,
+                     char *scratch);
+
+/* `next` is the block that will probably follow, or NULL. */
+void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next);
+
+/* The steps of ek_compute_block(), for a worker whose tables are those of the block. */
+
+static inline int64_t *ek_table_of(const ek_worker *worker, ek_role role, int operand) {
+    return (void *)(worker->scratch + worker->map.tables[role][operand]);
+}
+
+static inline ek_run_of_bytes *ek_runs_of(const ek_worker *worker) {
+    return (void *)(worker->scratch + worker->map.runs);
+}
+
+/* Lists an operand's offsets along a role of the block, and returns how many there are. */
+int64_t ek_list_offsets(const ek_worker *worker, ek_role role, int operand, int64_t *table);
+
+void ek_pack(const ek_worker *worker, int operand, char *buffer, const char *from);
+
+/* Whether a sweep's rows are a box, so that the epilogue can take them while they are in L1. */
+bool ek_finishes_by_rows(const ek_worker *worker);
+
+/* From a block's sums to the output: for some of its rows, or with 0 of them for all. */
+void ek_run_epilogue(const ek_worker *worker, char *sums, int64_t first_row, int64_t rows);
+
+/* Writes a block of C from its buffer, or straight from A, which needs no tables. */
+void ek_copy_out(const ek_worker *worker, const int64_t *extents, char *to, const char *from,
+                 bool is_from_a);
+
+#endif

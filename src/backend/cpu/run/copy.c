@@ -1,0 +1,119 @@
+/* Copying a box: two of its dimensions make a plane for the instruction set's movers, and loops
+ * walk the others in memory order. */
+#include "backend/cpu/run/copy.h"
+
+#include "base/os/memory.h"
+
+static int64_t walked_stride(const ek_copy *copy, const ek_copy_dimension *dimension) {
+    return ek_abs(copy->follows_target ? dimension->to : dimension->from);
+}
+
+static void sort_and_fold(ek_copy *copy) {
+    ek_copy_dimension *const dimensions = copy->dimensions;
+    for (int d = 1; d < copy->rank; d++) {
+        const ek_copy_dimension moving = dimensions[d];
+        int place = d;
+        for (; place > 0 &&
+               walked_stride(copy, &moving) < walked_stride(copy, &dimensions[place - 1]);
+             place--)
+            dimensions[place] = dimensions[place - 1];
+        dimensions[place] = moving;
+    }
+    int rank = 0;
+    for (int d = 0; d < copy->rank; d++) {
+        ek_copy_dimension *const inner = &dimensions[ek_max(rank - 1, 0)];
+        if (rank > 0 && dimensions[d].from == inner->from * inner->extent &&
+            dimensions[d].to == inner->to * inner->extent)
+            inner->extent *= dimensions[d].extent;
+        else
+            dimensions[rank++] = dimensions[d];
+    }
+    copy->rank = rank;
+}
+
+/* Removes a dimension from the list. If there is none, it gives one of extent 1. */
+static ek_copy_dimension take(ek_copy *copy, int index) {
+    if (copy->rank == 0)
+        return (ek_copy_dimension){1, 1, 1};
+    const ek_copy_dimension taken = copy->dimensions[index];
+    for (copy->rank--; index < copy->rank; index++)
+        copy->dimensions[index] = copy->dimensions[index + 1];
+    return taken;
+}
+
+/* Columns run along the target's smallest stride. If the source's unit stride is elsewhere, rows
+ * run along that, and the plane is a transpose. */
+static ek_plane take_plane(ek_copy *copy) {
+    int column = 0, row = 0;
+    for (int d = 1; d < copy->rank; d++)
+        if (ek_abs(copy->dimensions[d].to) < ek_abs(copy->dimensions[column].to))
+            column = d;
+    const ek_copy_dimension columns = take(copy, column);
+    for (int d = 1; d < copy->rank && columns.from != 1; d++)
+        if (copy->dimensions[d].from == 1)
+            row = d;
+    const ek_copy_dimension rows = take(copy, row);
+    return (ek_plane){rows.extent, columns.extent, rows.from, columns.from, rows.to, columns.to};
+}
+
+/* Conversions need unit columns, so strided sides go through small tiles. */
+static void convert_in_tiles(const ek_isa *isa, const ek_copy *copy, char *to, const char *from,
+                             const ek_plane *plane) {
+    enum { TILE_BYTES = EK_PAGE / 2, TILE_ROWS = 16 };
+    _Alignas(EK_CACHE_LINE) char before[TILE_BYTES], after[TILE_BYTES];
+    const int64_t from_size = ek_size_of(copy->from_dtype), to_size = ek_size_of(copy->to_dtype);
+    const int64_t height = ek_min(plane->rows, TILE_ROWS);
+    const int64_t width = TILE_BYTES / ek_max(from_size, to_size) / height;
+    for (int64_t column = 0; column < plane->columns; column += width)
+        for (int64_t row = 0; row < plane->rows; row += height) {
+            const int64_t rows = ek_min(height, plane->rows - row);
+            const int64_t columns = ek_min(width, plane->columns - column);
+            const char *const source =
+                from + (row * plane->from_row + column * plane->from_column) * from_size;
+            char *const target = to + (row * plane->to_row + column * plane->to_column) * to_size;
+            const bool gathers = plane->from_column != 1, scatters = plane->to_column != 1;
+            if (gathers)
+                isa->move(before, source,
+                          &(ek_plane){rows, columns, plane->from_row, plane->from_column, width, 1},
+                          from_size);
+            isa->convert(scatters ? after : target, copy->to_dtype, gathers ? before : source,
+                         copy->from_dtype,
+                         &(ek_plane){rows, columns, gathers ? width : plane->from_row, 1,
+                                     scatters ? width : plane->to_row, 1});
+            if (scatters)
+                isa->move(target, after,
+                          &(ek_plane){rows, columns, width, 1, plane->to_row, plane->to_column},
+                          to_size);
+        }
+}
+
+void ek_copy_box(const ek_isa *isa, ek_copy *copy, void *to, const void *from) {
+    sort_and_fold(copy);
+    const ek_plane plane = take_plane(copy);
+    const int64_t from_size = ek_size_of(copy->from_dtype), to_size = ek_size_of(copy->to_dtype);
+    const bool converts = !ek_same_bits(copy->from_dtype, copy->to_dtype);
+    const int rank = copy->rank;
+    int64_t index[EK_MAX_DIMENSIONS], from_at = 0, to_at = 0;
+    for (int d = 0; d < rank; d++)
+        index[d] = 0;
+    for (int d = -1; d < rank;) {
+        char *const target = (char *)to + to_at * to_size;
+        const char *const source = (const char *)from + from_at * from_size;
+        if (!converts)
+            isa->move(target, source, &plane, from_size);
+        else if (plane.from_column == 1 && plane.to_column == 1)
+            isa->convert(target, copy->to_dtype, source, copy->from_dtype, &plane);
+        else
+            convert_in_tiles(isa, copy, target, source, &plane);
+
+        for (d = 0; d < rank; d++) {
+            const ek_copy_dimension *const dimension = &copy->dimensions[d];
+            const int64_t steps = index[d] + 1 < dimension->extent ? 1 : -index[d];
+            index[d] += steps;
+            from_at += steps * dimension->from;
+            to_at += steps * dimension->to;
+            if (steps == 1)
+                break;
+        }
+    }
+}

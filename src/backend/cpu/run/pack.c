@@ -1,0 +1,67 @@
+/* Copying a block of an operand into its buffer, and a block of C out. */
+#include "backend/cpu/run/block.h"
+#include "backend/cpu/run/copy.h"
+
+/* Starts the copy of an operand's block into its buffer, along all its dimensions but one. */
+static void begin_packing(const ek_worker *worker, int operand, int except, ek_copy *copy) {
+    const ek_problem *const problem = &worker->schedule->problem;
+    copy->from_dtype = problem->dtype[operand];
+    copy->to_dtype = worker->schedule->formats[operand].dtype;
+    copy->follows_target = false;
+    copy->rank = 0;
+    for (int d = 0; d < problem->rank; d++)
+        if (d != except && worker->strides[operand][d] != 0)
+            ek_copy_add(copy, worker->extents[d], problem->dimensions[d].stride[operand],
+                        worker->strides[operand][d]);
+}
+
+/* The whole strips make one box, and a last narrower strip another. */
+static void pack_strips(const ek_worker *worker, char *buffer, const char *from) {
+    const ek_schedule *const schedule = worker->schedule;
+    const int n = ek_role_begin(&schedule->problem, EK_N);
+    const int64_t width = ek_strip_width(schedule), strips = worker->extents[n] / width;
+    const int64_t from_strip = width * schedule->problem.dimensions[n].stride[EK_B];
+    const int64_t column = schedule->problem.is_prepacked ? 1 : from_strip / width;
+    const int64_t strip = worker->strides[EK_B][n];
+    ek_copy copy;
+    if (strips > 0) {
+        begin_packing(worker, EK_B, n, &copy);
+        ek_copy_add(&copy, width, column, 1);
+        ek_copy_add(&copy, strips, from_strip, strip);
+        ek_copy_box(schedule->isa, &copy, buffer, from);
+    }
+    if (worker->extents[n] > strips * width) {
+        begin_packing(worker, EK_B, n, &copy);
+        ek_copy_add(&copy, worker->extents[n] - strips * width, column, 1);
+        ek_copy_box(schedule->isa, &copy, buffer + strips * strip * ek_size_of(copy.to_dtype),
+                    from + strips * from_strip * ek_size_of(copy.from_dtype));
+    }
+}
+
+void ek_pack(const ek_worker *worker, int operand, char *buffer, const char *from) {
+    if (ek_is_in_strips(worker->schedule, operand)) {
+        pack_strips(worker, buffer, from);
+    } else {
+        ek_copy copy;
+        begin_packing(worker, operand, -1, &copy);
+        ek_copy_box(worker->schedule->isa, &copy, buffer, from);
+    }
+    if (worker->schedule->solver->finish_packing && operand != EK_C)
+        worker->schedule->solver->finish_packing(worker, operand, buffer);
+}
+
+void ek_copy_out(const ek_worker *worker, const int64_t *extents, char *to, const char *from,
+                 bool is_from_a) {
+    const ek_problem *const problem = &worker->schedule->problem;
+    ek_copy copy;
+    copy.from_dtype = is_from_a ? problem->dtype[EK_A] : problem->accumulator;
+    copy.to_dtype = problem->dtype[EK_C];
+    copy.follows_target = true;
+    copy.rank = 0;
+    for (int d = 0; d < ek_role_begin(problem, EK_K); d++) {
+        const int64_t *const stride = problem->dimensions[d].stride;
+        ek_copy_add(&copy, extents[d], is_from_a ? stride[EK_A] : worker->strides[EK_C][d],
+                    stride[EK_C]);
+    }
+    ek_copy_box(worker->schedule->isa, &copy, to, from);
+}

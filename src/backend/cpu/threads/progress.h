@@ -1,0 +1,34 @@
+/* The progress of a run on several threads. All of them count what they have done, and one tells
+ * the caller's callback, which may cancel the run for all. */
+#ifndef EK_BACKEND_CPU_THREADS_PROGRESS_H
+#define EK_BACKEND_CPU_THREADS_PROGRESS_H
+
+#include "backend/backend.h"
+
+/* A run sets the first five fields, and leaves the rest 0. */
+typedef struct {
+    ek_progress_fn callback; /* may be NULL, if nothing is reported */
+    void *callback_data;
+    double fraction_before,
+        fraction;   /* the parts of the call that precede the run, and that it is */
+    int64_t volume; /* of the run, in whatever it counts */
+
+    _Atomic int64_t volume_done;
+    _Atomic bool has_poller, is_cancelled;
+} ek_progress;
+
+/* One thread's share in it. */
+typedef struct {
+    ek_progress *run;
+    bool polls;                     /* it is the one that calls the callback */
+    int64_t poll_volume, next_poll; /* between two calls, and up to the next */
+} ek_reporter;
+
+/* For the thread that has `index` in ek_parallel_for(). `work` is the whole run's, in cycles. */
+ek_reporter ek_begin_reporting(ek_progress *run, const ek_device *device, int64_t work,
+                               int32_t index);
+
+/* Counts some volume as done. Returns false if the run should stop. */
+bool ek_report(ek_reporter *reporter, int64_t volume);
+
+#endif

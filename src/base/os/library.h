@@ -1,0 +1,34 @@
+/* Opening a driver's shared library at run time. It is never closed: few survive that. */
+#ifndef EK_BASE_OS_LIBRARY_H
+#define EK_BASE_OS_LIBRARY_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* For a list of EACH(result, name, (parameters)): the members of a struct of pointers, and their
+ * names, each ended by a zero. */
+#define EK_FUNCTION_POINTER(result, name, parameters) result(*name) parameters; /* NOLINT */
+#define EK_FUNCTION_NAME(result, name, parameters) #name "\0"
+
+/* For a list of EACH(name, value): the members of an enum. */
+#define EK_CONSTANT(name, value) name = (value),
+
+/* The outcome of loading, kept so that it is tried once. All zero at first. */
+typedef struct {
+    int process; /* that loaded it */
+    char problem[EK_ERROR_CAPACITY / 2];
+} ek_library;
+
+/* Sets a struct of pointers to the named functions of `file`, or else says in `problem` why not.
+ * A file of NULL is the process itself. */
+bool ek_library_load(ek_library *library, const char *file, const char *names, void *pointers);
+
+/* The folder of the shared library that a function is in. Returns false if that is not known. */
+bool ek_folder_of(const void *function, char *folder, size_t capacity);
+
+/* Fails if it was not loaded, or was loaded before this process was forked. `what` is its name for
+ * people, and `remedy` what they can do without it. */
+ek_status ek_library_check(const ek_library *library, const char *what, const char *remedy);
+
+#endif

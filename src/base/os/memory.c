@@ -1,0 +1,67 @@
+/* Host memory for tensors and workspaces. */
+#include "base/os/memory.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/os/cgroup.h"
+
+#include <einkern/units.h>
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+/* Reading the cgroups takes some 50 microseconds, and filling this many new bytes 50 times that. */
+enum { BYTES_BETWEEN_LOOKS = 32 << 20 };
+
+/* Gives what the cgroup has free, or INT64_MAX if it has no limit or was not asked. */
+static ek_status find_room(size_t bytes, int64_t *room) {
+    static _Atomic size_t bytes_since_look = BYTES_BETWEEN_LOOKS;
+    *room = INT64_MAX;
+    if (bytes < EK_HUGE_PAGE)
+        return EK_OK;
+    struct sysinfo system = {.mem_unit = 1, .totalram = PTRDIFF_MAX};
+    sysinfo(&system);
+    if (bytes / system.mem_unit > system.totalram + system.totalswap)
+        return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate %zu bytes", bytes);
+    if (atomic_fetch_add(&bytes_since_look, bytes) + bytes < BYTES_BETWEEN_LOOKS)
+        return EK_OK;
+    *room = ek_cgroup_free_bytes("", (int64_t)system.freeswap * system.mem_unit);
+    bytes_since_look = *room - (int64_t)bytes < BYTES_BETWEEN_LOOKS ? BYTES_BETWEEN_LOOKS : 0;
+    if ((int64_t)bytes > *room)
+        return EK_FAIL(EK_ERROR_MEMORY,
+                       "out of memory: cannot allocate %zu bytes, since the memory limit of this "
+                       "process's cgroup leaves %s",
+                       bytes, ek_format_bytes(*room).text);
+    return EK_OK;
+}
+
+ek_status ek_check_room(size_t bytes) {
+    return find_room(bytes, &(int64_t){0});
+}
+
+ek_status ek_allocate(size_t bytes, void **memory) {
+    EK_REQUIRE(memory);
+    const bool huge = bytes >= EK_HUGE_PAGE;
+    int64_t room;
+    void *block;
+    EK_TRY(find_room(bytes, &room));
+    if (posix_memalign(&block, huge ? EK_HUGE_PAGE : EK_CACHE_LINE, bytes ? bytes : 1) != 0)
+        return EK_FAIL(EK_ERROR_MEMORY, "out of memory: cannot allocate %zu bytes", bytes);
+#ifdef MADV_HUGEPAGE
+    if (huge)
+        madvise(block, bytes, MADV_HUGEPAGE); /* only advice: small pages work too */
+#endif
+    /* A cgroup is charged for a page when that is first touched. A block that takes a large share
+     * of the room is touched now, or the same room would be promised to the next one too. */
+    if ((int64_t)bytes > room / 8)
+        for (size_t at = 0; at < bytes; at += EK_PAGE)
+            ((volatile char *)block)[at] = 0;
+    *memory = block;
+    return EK_OK;
+}
+
+void ek_free(void *memory) {
+    free(memory);
+}

@@ -1,0 +1,21 @@
+/* The host's memory: the units that it moves in, and how much of it there is. */
+#ifndef EK_BASE_OS_MEMORY_H
+#define EK_BASE_OS_MEMORY_H
+
+#include <einkern/view.h>
+
+#include <stdbool.h>
+
+enum { EK_CACHE_LINE = 64, EK_PAGE = 4096, EK_HUGE_PAGE = 2 << 20 };
+
+/* The first address from there on that starts a cache line. */
+static inline char *ek_on_cache_line(void *memory) {
+    return (char *)memory + (-(uintptr_t)memory & (EK_CACHE_LINE - 1));
+}
+
+/* Fails with EK_ERROR_MEMORY if so many more bytes are beyond the machine's memory or the cgroup's
+ * limit. The system would promise them all the same, and kill the process once it used them.
+ * ek_allocate() checks this itself. */
+ek_status ek_check_room(size_t bytes);
+
+#endif

@@ -1,0 +1,208 @@
+/* From a graph to a script, in two sweeps.
+ *
+ * Backwards, demand.c finds which elements of each node are needed, and which elementwise nodes can
+ * share a pass. Forwards, lower.c gives each node a value for just those elements. A value is
+ * pending: it says how they would be computed from what is in memory, so a view only changes its
+ * strides (value.c), an elementwise node lengthens its program (fuse.c), and a product adds to its
+ * factors. Only when a value must be stored does it become steps (chain.c, emit.c). */
+#ifndef EK_COMPILE_LOWER_LOWERING_H
+#define EK_COMPILE_LOWER_LOWERING_H
+
+#include "ops/lazy/script.h"
+
+/* Some positions along an index. The step is positive. */
+typedef struct {
+    int64_t start, step, count;
+} ek_range;
+
+/* Elements of a buffer, with a stride for each of a value's indices. */
+typedef struct {
+    ek_buffer *buffer;
+    int64_t offset;
+    int64_t *strides;
+    ek_dtype dtype;
+    bool is_conjugated; /* only a factor can be */
+} ek_window;
+
+typedef struct {
+    ek_program program;
+    ek_value constants[EK_MAP_CONSTANTS];
+    ek_window loads[EK_MAP_LOADS];
+} ek_fusion;
+
+/* A sum of products of factors; a program; or a program that reads such sums. Once made, it does
+ * not change. */
+typedef struct {
+    ek_dtype dtype;
+    int rank, index_count; /* those after its axes are reduced */
+    int64_t *extents;
+    int64_t *order; /* strides that say in which order its axes are best stored */
+    int factor_count;
+    ek_window *factors;
+    ek_dtype product_dtype;
+    ek_fusion *fusion; /* or NULL */
+} ek_pending;
+
+/* Elementwise nodes that share a pass. The counts are bounds on what it will have. */
+typedef struct {
+    const ek_vertex *root;
+    int operations, loads, constants;
+    /* As far as it has been built: */
+    ek_pending *value;
+    int constant_count;
+    const ek_vertex *constant_vertices[EK_MAP_CONSTANTS];
+    uint8_t constant_instructions[EK_MAP_CONSTANTS];
+} ek_group;
+
+/* With two instructions for each load, and a few for sums and their casts, this fills a program. */
+enum { EK_GROUP_OPERATIONS = EK_MAP_INSTRUCTIONS - 2 * EK_MAP_LOADS - EK_MAP_CONSTANTS - 4 };
+
+/* What is known of a vertex. */
+typedef struct {
+    const int64_t *extents; /* of its indices, with the names' values */
+    ek_range *ranges;       /* that are needed of them; NULL if it is not needed at all */
+    int64_t uses;           /* a group that takes it unbroadcast is one, however often it does */
+    ek_group *user;         /* the group of that kind that the latest use was by, if any */
+    bool needs_value;       /* it has a use that is not by a group */
+    ek_group *group;
+    const ek_pending *value;
+    int instruction; /* 1 + its place in the program of the one group that has it, or 0 */
+} ek_state;
+
+typedef struct {
+    const ek_setting *setting;
+    const ek_device *device;
+    ek_arena *arena;
+    ek_state *states; /* by the vertices' numbers */
+    ek_script *script;
+    ek_script_step **next_step;
+    ek_choice **next_choice;
+    const ek_script_step *planned[16]; /* the latest with plans of their own */
+    int planned_count;
+} ek_lowering;
+
+/* demand.c */
+
+/* Sets the states' extents, ranges, uses and groups. */
+ek_status ek_find_demand(ek_lowering *lowering);
+
+static inline ek_state *ek_state_of(const ek_lowering *lowering, const ek_vertex *vertex) {
+    return &lowering->states[vertex->number];
+}
+
+/* Whether it reduces no elements at all, and so needs none. */
+bool ek_is_void(const ek_lowering *lowering, const ek_vertex *vertex);
+
+/* The positions along an input's axis that a node needs, in the order of its index: the step may be
+ * negative. */
+ek_range ek_mapped_range(ek_axis_map axis_map, const ek_range *ranges, int64_t extent);
+
+/* Neighbouring axes of a reshape's input that have the same elements as some of its own. */
+typedef struct {
+    int from, from_end, to, to_end;
+} ek_regrouping;
+
+/* Goes on from a regrouping that is all zero at first. Returns false after the last. */
+bool ek_next_regrouping(const ek_lowering *lowering, const ek_vertex *reshape, ek_regrouping *axes);
+
+/* The ranges that a reshape needs of its input. */
+void ek_reshape_demand(const ek_lowering *lowering, const ek_vertex *reshape, ek_range *needed);
+
+/* value.c */
+
+/* Whether it is one window, to be read as it is. */
+static inline bool ek_is_stored(const ek_pending *value) {
+    return !value->fusion && value->factor_count == 1 && value->index_count == value->rank &&
+           value->factors[0].dtype == value->dtype && !value->factors[0].is_conjugated;
+}
+
+/* Whether it is a window that a product can convert or conjugate as it reads it. Then it is never
+ * worth storing. `factor` may be NULL. */
+bool ek_is_a_factor(const ek_pending *value, ek_window *factor);
+
+/* Gives a value with no factors and no program, whose axes are best stored in row-major order. Its
+ * first extents are the counts of `ranges`, and it has `extra` reduced indices after those. */
+ek_status ek_new_value(ek_lowering *lowering, ek_dtype dtype, int rank, int range_count,
+                       const ek_range *ranges, int extra, ek_pending **value);
+
+/* The same with the indices and the order of another. */
+ek_status ek_value_like(ek_lowering *lowering, const ek_pending *model, ek_pending **value);
+
+ek_status ek_give_factor(ek_lowering *lowering, ek_pending *value, ek_window factor);
+
+/* How the indices of one value go into those of another. */
+typedef struct {
+    const ek_pending *from;
+    const ek_axis_map *axis_maps; /* for its axes */
+    int extra_begin;              /* where its reduced indices go */
+    int index_count;              /* of the other */
+} ek_index_mapping;
+
+/* Gives the axis_maps of a vertex's input, in the coordinates of the two's ranges. */
+ek_status ek_local_axis_maps(ek_lowering *lowering, const ek_vertex *vertex, int input,
+                             ek_axis_map **axis_maps);
+
+ek_status ek_map_window(ek_lowering *lowering, const ek_index_mapping *mapping, ek_window *window);
+
+/* Gives the value of a vertex's input over the indices of the vertex, all as axes. If that would
+ * compute an element more than once, the input is stored first. */
+ek_status ek_view_input(ek_lowering *lowering, const ek_vertex *vertex, int input,
+                        ek_pending **value);
+
+ek_status ek_lower_reshape(ek_lowering *lowering, const ek_vertex *vertex, ek_pending **value);
+
+/* fuse.c */
+
+ek_status ek_constant_value(ek_lowering *lowering, const ek_vertex *vertex, ek_value number,
+                            ek_pending **value);
+
+/* The value of a constant node, with its name resolved. */
+ek_status ek_number_of(const ek_lowering *lowering, const ek_expr *constant, ek_value *number);
+
+/* Adds an elementwise node to its group's value. */
+ek_status ek_fuse(ek_lowering *lowering, const ek_vertex *vertex);
+
+/* These append to a program, and return the instruction that has the result. */
+int ek_add_instruction(ek_fusion *fusion, ek_instruction instruction);
+int ek_add_load(ek_fusion *fusion, ek_window window, int rank);
+int ek_add_constant(ek_fusion *fusion, ek_value number, ek_dtype dtype);
+int ek_add_cast(ek_fusion *fusion, int argument, ek_dtype from, ek_dtype to);
+
+/* chain.c */
+
+/* Stores partial products until a value has at most two factors. */
+ek_status ek_shorten_chain(ek_lowering *lowering, const ek_pending **value);
+
+/* packed.c */
+
+typedef struct ek_packed_part ek_packed_part;
+
+ek_status ek_lower_packed(ek_lowering *lowering, const ek_vertex *leaf, ek_window *window);
+
+/* If B of a canonical problem is a window on packed weights that the back end can read as they are,
+ * makes it so. Returns whether it did. */
+bool ek_use_packed(const ek_lowering *lowering, ek_problem *problem, ek_window *b);
+
+/* Makes a window one on ordinary memory. */
+ek_status ek_unpack(ek_lowering *lowering, ek_window *window);
+
+bool ek_has_packed_factor(const ek_pending *value);
+
+/* emit.c */
+
+/* Gives a new dense window for a value's indices: those in `order`, from the least stride up, that
+ * have a stride there. */
+ek_status ek_new_window(ek_lowering *lowering, const ek_pending *value, const int64_t *order,
+                        ek_dtype dtype, ek_window *window);
+
+/* Adds the steps that write a value to a window. An index along which the window does not move is
+ * reduced, unless it is an axis along which nothing else does either. */
+ek_status ek_emit(ek_lowering *lowering, const ek_pending *value, ek_window target);
+
+/* Replaces a value by one that is stored in new memory: in its own order or in row-major order. */
+ek_status ek_store(ek_lowering *lowering, const ek_pending **value, bool is_row_major);
+
+/* Stores a count of negative exponents, in a step that ends the run unless it is 0. */
+ek_status ek_store_check(ek_lowering *lowering, const ek_pending **count);
+
+#endif

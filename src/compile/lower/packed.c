@@ -1,0 +1,105 @@
+/* Packed weights in a script. Windows address them as a dense matrix that does not exist, and only
+ * a step that cannot read the strips themselves makes it. */
+#include "compile/lower/lowering.h"
+
+/* The whole groups and strips that hold what is needed. */
+struct ek_packed_part {
+    const ek_expr *node;
+    int64_t first_row, rows, first_column, columns;
+    ek_buffer *strips, *unpacked;
+};
+
+/* The padded rows of a strip. */
+static int64_t depth_of(const ek_packed_part *part) {
+    return part->node->array.view.shape[1];
+}
+
+static void cover(ek_range range, int64_t granule, int64_t *first, int64_t *count) {
+    *first = range.start - range.start % granule;
+    *count = ek_round_up(range.start + (range.count - 1) * range.step + 1, granule) - *first;
+}
+
+ek_status ek_lower_packed(ek_lowering *lowering, const ek_vertex *leaf, ek_window *window) {
+    const ek_array *const array = &leaf->node->array;
+    const int k = array->summed_axis;
+    const ek_range *const ranges = ek_state_of(lowering, leaf)->ranges;
+    ek_packed_part *part;
+    EK_TAKE(lowering->arena, part, 1);
+    *part = (ek_packed_part){.node = leaf->node, .strips = window->buffer};
+    cover(ranges[k], array->format.group, &part->first_row, &part->rows);
+    cover(ranges[!k], array->format.width, &part->first_column, &part->columns);
+    EK_TAKE(lowering->arena, window->buffer, 1);
+    window->buffer->packed = part;
+    window->strides[k] = part->columns;
+    window->strides[!k] = 1;
+    window->offset = -part->first_row * part->columns - part->first_column;
+    return EK_OK;
+}
+
+bool ek_has_packed_factor(const ek_pending *value) {
+    for (int i = 0; i < value->factor_count; i++)
+        if (value->factors[i].buffer->packed)
+            return true;
+    return false;
+}
+
+static bool suits(const ek_lowering *lowering, const ek_problem *problem, ek_format format) {
+    if (!lowering->device->backend->weights_format)
+        return false;
+    const ek_format wanted = lowering->device->backend->weights_format(
+        lowering->device, problem->dtype[EK_B], problem->dtype[EK_A], problem->accumulator);
+    return ek_same_format(wanted, format);
+}
+
+bool ek_use_packed(const ek_lowering *lowering, ek_problem *problem, ek_window *b) {
+    const ek_packed_part *const part = b->buffer->packed;
+    if (!part || ek_role_rank(problem, EK_N) != 1 || ek_role_rank(problem, EK_K) != 1 ||
+        problem->offset[EK_B] != 0 || !suits(lowering, problem, part->node->array.format))
+        return false;
+    const ek_format format = part->node->array.format;
+    ek_dimension *const n = &problem->dimensions[ek_role_begin(problem, EK_N)], *const k = n + 1;
+    const int64_t row = b->offset / part->columns, column = b->offset % part->columns;
+    if (ek_problem_elements(problem, EK_B) != n->extent * k->extent || n->stride[EK_B] != 1 ||
+        k->stride[EK_B] != part->columns || column + n->extent > part->columns ||
+        row % format.group != 0 || column % format.width != 0)
+        return false;
+    problem->is_prepacked = true;
+    n->stride[EK_B] = depth_of(part);
+    k->stride[EK_B] = format.width;
+    b->buffer = part->strips;
+    b->offset =
+        (part->first_column + column) * depth_of(part) + (part->first_row + row) * format.width;
+    return true;
+}
+
+ek_status ek_unpack(ek_lowering *lowering, ek_window *window) {
+    ek_packed_part *const part = window->buffer->packed;
+    if (!part)
+        return EK_OK;
+    if (!part->unpacked) {
+        const ek_format format = part->node->array.format;
+        const int64_t width = format.width, group = format.group, depth = depth_of(part);
+        int64_t extents[] = {part->rows / group, group, part->columns / width, width};
+        ek_window strips = {part->strips, part->first_column * depth + part->first_row * width,
+                            (int64_t[]){group * width, 1, depth * width, group}, window->dtype,
+                            false};
+        ek_pending value = {window->dtype, 4,   4, extents, (int64_t[]){4, 3, 2, 1}, 1, &strips,
+                            window->dtype, NULL};
+        if (format.flips) { /* adding 128 to a byte flips its top bit back */
+            EK_TAKE(lowering->arena, value.fusion, 1);
+            value.factor_count = 0;
+            const int byte = ek_add_load(value.fusion, strips, 4);
+            const int top_bit =
+                ek_add_constant(value.fusion, (ek_value){.u32 = 128}, ek_widened(window->dtype));
+            ek_add_instruction(value.fusion, (ek_instruction){EK_OP_ADD,
+                                                              (uint8_t)ek_widened(window->dtype),
+                                                              {(uint8_t)byte, (uint8_t)top_bit}});
+        }
+        ek_window dense;
+        EK_TRY(ek_new_window(lowering, &value, value.order, window->dtype, &dense));
+        EK_TRY(ek_emit(lowering, &value, dense));
+        part->unpacked = dense.buffer;
+    }
+    window->buffer = part->unpacked;
+    return EK_OK;
+}

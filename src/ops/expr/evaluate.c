@@ -1,0 +1,100 @@
+/* Evaluating an expression once. Everything is made in an arena that begins on the stack. */
+#include "base/os/memory.h"
+#include "ops/lazy/script.h"
+#include "runtime/run.h"
+
+enum { ARENA_STACK_BYTES = 32 << 10 };
+
+static const ek_names no_names;
+
+static ek_status begin(ek_arena *arena, const ek_expr *expr, const ek_options *options,
+                       ek_graph *graph, ek_setting *setting) {
+    *setting = (ek_setting){.graph = graph,
+                            .context = options->context,
+                            .ordering = options->ordering,
+                            .names = &no_names};
+    EK_TRY(ek_resolve_context(&setting->context));
+    setting->engine = ek_presumed_engine(setting->context);
+    return ek_collect(arena, expr, graph);
+}
+
+static ek_status describe(ek_arena *arena, const ek_expr *expr, const ek_options *options,
+                          ek_expr_info *info) {
+    ek_graph graph;
+    ek_setting setting;
+    ek_script script;
+    EK_TRY(begin(arena, expr, options, &graph, &setting));
+    EK_TRY(ek_lower(&setting, arena, &script));
+    *info = script.info;
+    return EK_OK;
+}
+
+ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options, ek_expr_info *info) {
+    EK_REQUIRE(expr);
+    EK_REQUIRE(info);
+    EK_TRY(ek_check_lazy_options(&options));
+    ek_arena arena = {0};
+    const ek_status status = describe(&arena, expr, options, info);
+    ek_arena_free(&arena);
+    return status;
+}
+
+static ek_status lower_and_run(ek_arena *arena, const ek_setting *setting,
+                               const ek_bound_view *bound, const ek_options *options) {
+    ek_script script;
+    EK_TRY(ek_lower(setting, arena, &script));
+    const int64_t bytes = script.info.intermediate_bytes;
+    if (!setting->engine->device.space && bytes <= arena->end - arena->next - 2 * EK_CACHE_LINE)
+        return ek_run_script(setting, &script, bound, ek_on_cache_line(arena->next), options);
+    return ek_run_script_borrowing(setting, &script, bound, bytes, false, options);
+}
+
+static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *output,
+                          const ek_options *options) {
+    ek_graph graph;
+    ek_setting setting;
+    ek_script script = {0};
+    EK_TRY(begin(arena, expr, options, &graph, &setting));
+    for (int64_t leaf = 0; leaf < graph.leaf_count; leaf++)
+        if (graph.leaves[leaf]->node->kind == EK_NODE_PLACEHOLDER)
+            return EK_FAIL(
+                EK_ERROR_ARGUMENT,
+                "the expression has a placeholder, so it can only be compiled to a function");
+    setting.output = output;
+    setting.poll = &(ek_poll){options->progress, options->progress_data, 0};
+    EK_TRY(ek_check_output(&setting));
+    if (ek_has_choice_of_engine(setting.context))
+        EK_TRY(ek_lower(&setting, arena, &script));
+    EK_TRY(ek_place_setting(&setting, script.info.flops, options->queue));
+    ek_bound_view *bound;
+    EK_TAKE(arena, bound, graph.leaf_count + 1);
+    ek_write write;
+    EK_TRY(ek_bind_setting(&setting, options->queue, bound, &write));
+    return ek_settle_output(output, &write, lower_and_run(arena, &setting, bound, options));
+}
+
+ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output, const ek_options *options) {
+    EK_REQUIRE(expr);
+    EK_TRY(ek_check_lazy_options(&options));
+    _Alignas(max_align_t) char on_stack[ARENA_STACK_BYTES];
+    ek_arena arena = ek_arena_on(on_stack, sizeof on_stack);
+    const ek_status status = evaluate(&arena, expr, output, options);
+    ek_arena_free(&arena);
+    return status;
+}
+
+ek_status ek_expr_to_tensor(const ek_expr *expr, const ek_options *options, ek_tensor **tensor) {
+    EK_REQUIRE(expr);
+    EK_REQUIRE(tensor);
+    ek_shape shape;
+    ek_tensor *made;
+    EK_TRY(ek_resolve_shape(&no_names, expr, &shape));
+    EK_TRY(ek_tensor_create(shape.dtype, shape.rank, shape.extents, &made));
+    const ek_view output = ek_tensor_view(made);
+    const ek_status status = ek_expr_evaluate(expr, &output, options);
+    if (status == EK_OK)
+        *tensor = made;
+    else
+        ek_tensor_destroy(made);
+    return status;
+}

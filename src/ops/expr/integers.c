@@ -1,0 +1,50 @@
+/* Exact comparisons across signs, and the check on the exponents of integers. */
+#include "ops/expr/integers.h"
+
+static ek_status is_negative(ek_expr *x, ek_expr **truth) {
+    ek_expr *zero;
+    EK_TRY(ek_expr_number(ek_integer(0), &zero));
+    const ek_status status = ek_expr_binary(EK_OP_LESS, x, zero, truth);
+    ek_expr_destroy(zero);
+    return status;
+}
+
+/* Where the signed operand is negative, it is the lesser. Elsewhere a u64 holds it. */
+ek_status ek_compare_across_signs(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr) {
+    const bool is_left = ek_is_signed_integer(x->dtype);
+    const bool holds_if_negative =
+        op == EK_OP_NOT_EQUAL || (is_left ? op == EK_OP_LESS || op == EK_OP_LESS_EQUAL
+                                          : op == EK_OP_GREATER || op == EK_OP_GREATER_EQUAL);
+    ek_expr *negative = NULL, *wrapped = NULL, *holds = NULL;
+    ek_status status = is_negative(is_left ? x : y, &negative);
+    if (status == EK_OK)
+        status = ek_expr_cast(is_left ? x : y, EK_U64, &wrapped);
+    if (status == EK_OK)
+        status = ek_expr_binary(op, is_left ? wrapped : x, is_left ? y : wrapped, &holds);
+    if (status == EK_OK) /* of bools, these are "a or b" and "b but not a" */
+        status =
+            ek_expr_binary(holds_if_negative ? EK_OP_MAXIMUM : EK_OP_LESS, negative, holds, expr);
+    ek_expr_destroy(negative);
+    ek_expr_destroy(wrapped);
+    ek_expr_destroy(holds);
+    return status;
+}
+
+/* The count of the negative exponents is 0 in any run that gets past it. Adding it to them changes
+ * nothing, but makes the power depend on it, so that it is computed first. */
+ek_status ek_checked_exponent(ek_expr *exponent, ek_expr **expr) {
+    ek_expr *negative = NULL, *count = NULL, *zero = NULL;
+    ek_status status = is_negative(exponent, &negative);
+    if (status == EK_OK)
+        status = ek_expr_reduce(EK_REDUCE_SUM, negative, -1, NULL, false, &count);
+    if (status == EK_OK) {
+        count->counts_negative_exponents = true;
+        status = ek_expr_cast(count, exponent->dtype, &zero);
+    }
+    if (status == EK_OK)
+        status = ek_expr_binary(EK_OP_ADD, exponent, zero, expr);
+    ek_expr_destroy(negative);
+    ek_expr_destroy(count);
+    ek_expr_destroy(zero);
+    return status;
+}

@@ -1,0 +1,206 @@
+/* Making and destroying nodes, and the leaves. */
+#include "compile/lower/node.h"
+
+#include "base/half.h"
+#include "ops/shape.h"
+#include "problem/layout.h"
+#include "runtime/memory/job.h"
+#include "runtime/memory/tensor.h"
+#include "runtime/run.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static ek_status check_size(const ek_expr *draft) {
+    int64_t factors[EK_MAX_RANK + 1] = {ek_size_of(draft->dtype)};
+    for (int axis = 0; axis < draft->rank; axis++)
+        factors[axis + 1] = ek_monomial_of(draft->extents[axis]).factor;
+    if (!ek_checked_product(draft->rank + 1, factors, &(int64_t){0}))
+        return EK_FAIL(EK_ERROR_OVERFLOW, "the bytes of the shape %s do not fit in 64 bits",
+                       ek_format_shape(draft->rank, draft->extents).text);
+    return EK_OK;
+}
+
+ek_status ek_node_create(const ek_expr *draft, ek_expr *const *inputs, ek_expr **node) {
+    EK_REQUIRE(node);
+    EK_TRY(ek_check_result_rank(draft->rank));
+    EK_TRY(check_size(draft));
+    size_t tie_count = 0;
+    int depth = 0;
+    for (int input = 0; input < draft->input_count; input++) {
+        tie_count += (size_t)inputs[input]->rank;
+        depth = (int)ek_max(depth, inputs[input]->depth + 1);
+    }
+    if (depth > EK_MAX_DEPTH)
+        return EK_FAIL(
+            EK_ERROR_UNSUPPORTED,
+            "an expression may be at most %d operations deep: evaluate a part of it first",
+            EK_MAX_DEPTH);
+    const size_t words = (size_t)draft->index_count * (draft->kind == EK_NODE_ARRAY ? 2 : 1) + 1;
+    ek_expr *const made = calloc(1, sizeof *made + words * sizeof(int64_t) +
+                                        (size_t)draft->input_count * sizeof(ek_edge) +
+                                        tie_count * sizeof(ek_axis_map));
+    EK_REQUIRE_MEMORY(made, "an expression");
+    atomic_init(&made->holders, 1);
+    made->kind = draft->kind;
+    made->dtype = draft->dtype;
+    made->code = draft->code;
+    made->depth = depth;
+    made->rank = draft->rank;
+    made->index_count = draft->index_count;
+    made->input_count = draft->input_count;
+    made->extents = (int64_t *)(made + 1);
+    for (int index = 0; index < draft->index_count; index++)
+        made->extents[index] = draft->extents[index];
+    made->inputs = (ek_edge *)(made->extents + words);
+    ek_axis_map *axis_map = (ek_axis_map *)(made->inputs + draft->input_count);
+    for (int input = 0; input < draft->input_count; input++) {
+        ek_node_hold(inputs[input], &made->inputs[input].expr);
+        made->inputs[input].axis_maps = axis_map;
+        for (int axis = 0; axis < inputs[input]->rank; axis++)
+            *axis_map++ = (ek_axis_map){.index = EK_NO_INDEX};
+    }
+    *node = made;
+    return EK_OK;
+}
+
+/* A list rather than recursion, since a chain may be deeper than any stack. */
+void ek_expr_destroy(ek_expr *expr) {
+    for (ek_expr *doomed = expr && --expr->holders == 0 ? expr : NULL; doomed;) {
+        ek_expr *const node = doomed;
+        doomed = node->next_to_free;
+        for (const ek_edge *edge = node->inputs; edge < node->inputs + node->input_count; edge++)
+            if (--edge->expr->holders == 0) {
+                edge->expr->next_to_free = doomed;
+                doomed = edge->expr;
+            }
+        if (node->kind == EK_NODE_ARRAY && node->array.view.flags & EK_MANAGED)
+            ek_tensor_destroy(node->array.view.data);
+        if (node->kind == EK_NODE_ARRAY && node->array.release)
+            node->array.release(node->array.user_data);
+        free(node);
+    }
+}
+
+void ek_map_broadcasting(ek_expr *node, int input) {
+    const ek_edge *const edge = &node->inputs[input];
+    for (int axis = 0; axis < edge->expr->rank; axis++)
+        if (edge->expr->extents[axis] != 1)
+            edge->axis_maps[axis] = (ek_axis_map){axis + node->rank - edge->expr->rank, 0, 1};
+}
+
+ek_status ek_resolve_axis(int32_t axis, int rank, int *resolved) {
+    if (axis < -rank || axis >= rank)
+        return EK_FAIL(EK_ERROR_SPEC, "axis %d is out of range for rank %d", axis, rank);
+    *resolved = axis < 0 ? axis + rank : axis;
+    return EK_OK;
+}
+
+ek_status ek_check_extents(int32_t rank, const int64_t *shape) {
+    const ek_view view = ek_dense(NULL, EK_BOOL, rank, shape);
+    EK_TRY(ek_check_shape(&view, EK_TENSOR));
+    for (int axis = 0; axis < rank; axis++)
+        if (shape[axis] >> 62 && !ek_is_named(shape[axis]))
+            return EK_FAIL(EK_ERROR_OVERFLOW,
+                           "axis %d has the extent %" PRId64 ", which is too large and is no name",
+                           axis, shape[axis]);
+    return EK_OK;
+}
+
+ek_status ek_expr_shape(const ek_expr *expr, ek_shape *shape) {
+    EK_REQUIRE(expr);
+    EK_REQUIRE(shape);
+    shape->dtype = expr->dtype;
+    shape->rank = expr->rank;
+    memcpy(shape->extents, expr->extents, (size_t)expr->rank * sizeof *expr->extents);
+    return EK_OK;
+}
+
+ek_status ek_expr_placeholder(ek_dtype dtype, int32_t rank, const int64_t *shape, ek_expr **expr) {
+    EK_TRY(ek_check_extents(rank, shape));
+    if (!ek_is_dtype(dtype))
+        return EK_FAIL(EK_ERROR_DTYPE, "the placeholder has the unknown type %d", (int)dtype);
+    return ek_node_create(&(ek_expr){.kind = EK_NODE_PLACEHOLDER,
+                                     .dtype = dtype,
+                                     .rank = rank,
+                                     .index_count = rank,
+                                     .extents = (int64_t *)shape},
+                          NULL, expr);
+}
+
+static ek_status make_array(const ek_view *view, ek_expr **node) {
+    int64_t strides[EK_MAX_RANK];
+    EK_TRY(ek_read_strides(view, EK_TENSOR, strides));
+    EK_TRY(ek_check_extents(view->rank, view->shape));
+    bool is_empty = false;
+    for (int axis = 0; axis < view->rank; axis++) {
+        if (ek_is_named(view->shape[axis]))
+            return EK_FAIL(EK_ERROR_SHAPE, "axis %d of an array has a named extent", axis);
+        is_empty |= view->shape[axis] == 0;
+    }
+    if (!is_empty || view->flags & EK_MANAGED)
+        EK_TRY(ek_check_address(EK_TENSOR,
+                                view->flags & (EK_MANAGED | EK_ON_DEVICE) ? EK_BOOL : view->dtype,
+                                view->data));
+    ek_tensor *own = NULL;
+    if (view->flags & EK_MANAGED)
+        EK_TRY(ek_tensor_publish(view->data, &own));
+    const ek_status status = ek_node_create(&(ek_expr){.kind = EK_NODE_ARRAY,
+                                                       .dtype = view->dtype,
+                                                       .rank = view->rank,
+                                                       .index_count = view->rank,
+                                                       .extents = (int64_t *)view->shape},
+                                            NULL, node);
+    if (status != EK_OK) {
+        ek_tensor_destroy(own);
+        return status;
+    }
+    int64_t *const kept = (*node)->extents + view->rank;
+    memcpy(kept, strides, (size_t)view->rank * sizeof *strides);
+    ek_view *const copy = &(*node)->array.view;
+    *copy = ek_strided(own ? own : view->data, view->dtype, view->rank, (*node)->extents, kept);
+    copy->flags = view->flags & ~(uint64_t)EK_CONJUGATED;
+    copy->offset = view->offset;
+    return EK_OK;
+}
+
+ek_status ek_expr_view(const ek_view *view, void (*release)(void *user_data), void *user_data,
+                       ek_expr **expr) {
+    EK_REQUIRE(expr);
+    ek_expr *array;
+    EK_TRY(make_array(view, &array));
+    const ek_status status = view->flags & EK_CONJUGATED
+                                 ? ek_expr_unary(EK_OP_CONJUGATE, array, expr)
+                                 : ek_node_hold(array, expr);
+    array->array.release = status == EK_OK ? release : NULL;
+    array->array.user_data = user_data;
+    ek_expr_destroy(array);
+    return status;
+}
+
+ek_status ek_make_constant(ek_scalar number, ek_dtype dtype, ek_expr **node) {
+    ek_value value = {{0, 0}};
+    EK_TRY(ek_read_scalar(number, "the number", ek_widened(dtype), &value));
+    if (dtype == EK_F16 || dtype == EK_BF16) {
+        const float odd = ek_round_to_odd(number.dtype == EK_I64 ? (double)number.value.integer
+                                                                 : number.value.parts[0]);
+        value.f32[0] = dtype == EK_F16 ? ek_f16_to_float(ek_float_to_f16(odd))
+                                       : ek_bf16_to_float(ek_float_to_bf16(odd));
+    }
+    EK_TRY(ek_node_create(&(ek_expr){.kind = EK_NODE_CONSTANT, .dtype = dtype}, NULL, node));
+    (*node)->constant.value = value;
+    return EK_OK;
+}
+
+ek_status ek_expr_number(ek_scalar value, ek_expr **expr) {
+    if (value.dtype == EK_DTYPE_AUTO)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the number is not given");
+    EK_TRY(ek_make_constant(value,
+                            value.dtype == EK_I64       ? EK_I64
+                            : value.value.parts[1] == 0 ? EK_F64
+                                                        : EK_C128,
+                            expr));
+    (*expr)->constant.weak = value;
+    return EK_OK;
+}

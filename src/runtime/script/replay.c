@@ -1,0 +1,128 @@
+/* Recording costs about as much as a few runs, so calls are recorded when they have come that often
+ * with the same addresses. However the addresses change, that at most doubles the time. */
+#include "runtime/script/replay.h"
+
+#include "base/error.h"
+#include "base/os/mutex.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { RUNS_BEFORE_RECORDING = 3, LEAST_STRETCH = 4, REMEMBERED = 4 };
+
+typedef struct {
+    void *data[EK_OPERANDS];
+    int64_t offset[EK_OPERANDS];
+    void *recording; /* of the stretch that begins with this call, or NULL */
+} remembered_call;
+
+typedef struct {
+    int runs; /* 0 if it is unused */
+    remembered_call *calls;
+} memory;
+
+struct ek_replayer {
+    const ek_backend *backend;
+    ek_space *space; /* held */
+    int count;
+    ek_mutex mutex;
+    memory memories[REMEMBERED]; /* the latest first */
+    remembered_call room[];
+};
+
+ek_status ek_replayer_create(const ek_device *device, int count, ek_replayer **replayer) {
+    ek_replayer *const made =
+        calloc(1, sizeof *made + (size_t)count * REMEMBERED * sizeof *made->room);
+    EK_REQUIRE_MEMORY(made, "a plan");
+    made->backend = device->backend;
+    made->space = device->space;
+    made->count = count;
+    ek_space_hold(made->space);
+    ek_mutex_init(&made->mutex);
+    for (int i = 0; i < REMEMBERED; i++)
+        made->memories[i].calls = made->room + (size_t)i * (size_t)count;
+    *replayer = made;
+    return EK_OK;
+}
+
+static void forget(const ek_replayer *replayer, memory *old) {
+    for (remembered_call *call = old->calls; call < old->calls + replayer->count; call++) {
+        if (call->recording)
+            replayer->backend->recorder->forget(replayer->space, call->recording);
+        call->recording = NULL;
+    }
+    old->runs = 0;
+}
+
+void ek_replayer_destroy(ek_replayer *replayer) {
+    if (!replayer)
+        return;
+    for (int i = 0; i < REMEMBERED; i++)
+        forget(replayer, &replayer->memories[i]);
+    ek_space_release(replayer->space);
+    ek_mutex_destroy(&replayer->mutex);
+    free(replayer);
+}
+
+static bool has_addresses(const memory *known, const ek_planned_call *calls, int count) {
+    for (int i = 0; i < count; i++)
+        if (memcmp(known->calls[i].data, calls[i].call.data, sizeof calls->call.data) != 0 ||
+            memcmp(known->calls[i].offset, calls[i].call.offset, sizeof calls->call.offset) != 0)
+            return false;
+    return true;
+}
+
+/* Puts the memory of these addresses first. If there is none, the oldest becomes that. */
+static memory *recall(ek_replayer *replayer, const ek_planned_call *calls) {
+    memory *const memories = replayer->memories;
+    int place = 0;
+    while (place < REMEMBERED && !has_addresses(&memories[place], calls, replayer->count))
+        place++;
+    if (place == REMEMBERED) {
+        forget(replayer, &memories[--place]);
+        for (int i = 0; i < replayer->count; i++) {
+            memcpy(memories[place].calls[i].data, calls[i].call.data, sizeof calls->call.data);
+            memcpy(memories[place].calls[i].offset, calls[i].call.offset,
+                   sizeof calls->call.offset);
+        }
+    }
+    const memory found = memories[place];
+    memmove(memories + 1, memories, (size_t)place * sizeof found);
+    memories[0] = found;
+    return memories;
+}
+
+/* `recording` is NULL if they are not to be recorded. */
+static ek_status run_stretch(const ek_replayer *replayer, const ek_planned_call *calls, int count,
+                             void **recording) {
+    const ek_recorder *const recorder = replayer->backend->recorder;
+    if (recording && !*recording)
+        EK_TRY(recorder->record(calls, count, recording));
+    const ek_status status = recording
+                                 ? recorder->replay(replayer->space, *recording, calls->call.queue)
+                                 : EK_ERROR_UNSUPPORTED;
+    if (status != EK_ERROR_UNSUPPORTED)
+        return status;
+    for (int i = 0; i < count; i++)
+        EK_TRY(replayer->backend->run(calls[i].plan, &calls[i].call));
+    return EK_OK;
+}
+
+ek_status ek_replay(ek_replayer *replayer, const ek_planned_call *calls) {
+    ek_mutex_lock(&replayer->mutex);
+    memory *const known = recall(replayer, calls);
+    const bool records = known->runs == RUNS_BEFORE_RECORDING;
+    known->runs += !records;
+    ek_status status = EK_OK;
+    for (int first = 0, end; first < replayer->count && status == EK_OK; first = end) {
+        end = first + 1;
+        while (end < replayer->count && calls[first].plan->is_recordable &&
+               calls[end].plan->is_recordable)
+            end++;
+        status = run_stretch(
+            replayer, calls + first, end - first,
+            records && end - first >= LEAST_STRETCH ? &known->calls[first].recording : NULL);
+    }
+    ek_mutex_unlock(&replayer->mutex);
+    return status;
+}

@@ -1,0 +1,64 @@
+/* The tuner's test harness: it runs a case with some values of the sizes, and says which of two
+ * settings is faster. It has a context of its own, so the caller's is not disturbed. */
+#ifndef EK_TOOLS_TUNER_HARNESS_H
+#define EK_TOOLS_TUNER_HARNESS_H
+
+#include "tools/tuner/scratch.h"
+#include "tools/tuner/workload.h"
+
+#include <einkern/tune.h>
+
+/* A candidate's speed over the incumbent's: from which it is clearly better, and no worse. */
+#define EK_CLEAR_GAIN 1.04
+#define EK_NO_LOSS 0.985
+
+/* Placement, host and accelerator; or the application's sizes alone. */
+enum { EK_MAX_TABLES = 3 };
+
+typedef struct {
+    int64_t of[EK_MAX_TABLES][EK_MAX_SIZES];
+} ek_values;
+
+typedef struct {
+    const ek_tune_options *options;
+    ek_context *context;
+    int table_count;
+    ek_sizes *tables[EK_MAX_TABLES];
+    ek_scratch scratch;
+    uint64_t way, ways; /* in which its operands are placed now, and how many there have been */
+
+    double end, deadline; /* of the budget, and of what is being done now */
+    double overhead; /* the longest that a first run has taken beyond later ones: a compiler's */
+    bool is_stopped;
+    ek_tune_progress progress;
+} ek_harness;
+
+/* Whether so many seconds are left before the deadline. It reports the progress. */
+bool ek_has_time(ek_harness *harness, double seconds);
+
+/* What a case would do with some values. */
+typedef struct {
+    uint64_t digest; /* 0 if it cannot be planned */
+    int table;       /* of the device that would run it */
+    bool has_plan;   /* else all that is known is that it depends on the sizes of its scope */
+    bool is_small;
+    ek_trace trace;
+} ek_plan_summary;
+
+ek_plan_summary ek_look_ahead(ek_harness *harness, const ek_case *subject, const ek_values *values);
+
+/* Measures a case for the first time, and takes its result for the right one. */
+ek_status ek_survey(ek_harness *harness, ek_case *subject, const ek_values *values);
+
+/* The seconds of a call, or 0 if that fails. On the CPU, a very slow one's are estimated. */
+double ek_estimate(ek_harness *harness, const ek_case *subject, const ek_values *values);
+
+/* About how long the next takes if the candidate wins. */
+double ek_compare_seconds(const ek_harness *harness, const ek_case *subject);
+
+/* The candidate's speed over the incumbent's. It is `needed` or more only if two measurements were,
+ * and it is 0 if the candidate fails, is wrong, or there is no time. */
+double ek_compare(ek_harness *harness, const ek_case *subject, const ek_values *incumbent,
+                  const ek_values *candidate, double needed);
+
+#endif
