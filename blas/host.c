@@ -53,7 +53,7 @@ __attribute__((destructor)) static void drop_memory(void) {
 
 ek_outcome blas_run_long_loop(ek_dtype dtype, ek_loop loop, const ek_vector_task *task) {
     const ek_device *const device = &blas_started_host()->context.host.device;
-    return device->backend->run_loop(device, dtype, loop, task);
+    return device->backend->host.run_loop(device, dtype, loop, task);
 }
 
 /* After a failure, an output whose old values count still has them, so the CPU can start again. A
@@ -79,23 +79,39 @@ __attribute__((noinline)) static bool ran_on_device(const ek_problem *problem,
     return status == EK_OK;
 }
 
-void blas_run_problem(ek_problem *problem, ek_call *call) {
+bool blas_settle(ek_problem *problem, ek_call *call) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N], k = problem->extent[EK_K];
     if (m == 0 || n == 0)
-        return;
+        return false;
     if (k == 0)
         ek_problem_drop_product(problem);
     if (!ek_apply_blas_rules(problem, call))
-        return;
+        return false;
     /* Checked arguments leave it nothing to refuse, but for a size that no memory could hold. */
     const bool is_plain = m > 1 && n > 1 && k > 1 && problem->rank == 3 && !problem->empty_sum;
     if (!is_plain && ek_problem_settle(problem) != EK_OK) {
         print_warning(NULL, ek_last_error());
-        return;
+        return false;
     }
+    return true;
+}
+
+bool blas_ran_group(const ek_group *group) {
+    blas_host *const host = blas_started_host();
+    if (host->device_flops < INT64_MAX || host->context.host.is_watched)
+        return false;
+    ek_step step = {.kind = EK_STEP_GROUP, .group = group};
+    ek_run_script(&(ek_script){.steps = &step}, &(ek_run){.engine = &host->context.host});
+    return true;
+}
+
+void blas_run_problem(ek_problem *problem, ek_call *call) {
+    const bool is_matrix = problem->extent[EK_M] > 1 && problem->extent[EK_N] > 1;
+    if (!blas_settle(problem, call))
+        return;
     blas_host *const host = blas_started_host();
     const int64_t device_flops = atomic_load_explicit(&host->device_flops, memory_order_relaxed);
-    if (EK_UNLIKELY(device_flops < INT64_MAX) && m > 1 && n > 1 &&
+    if (EK_UNLIKELY(device_flops < INT64_MAX) && is_matrix &&
         ek_problem_flops(problem) >= device_flops && ran_on_device(problem, call))
         return;
     ek_watch(&host->context.host, problem, NULL);

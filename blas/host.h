@@ -4,7 +4,7 @@
 #define EK_BLAS_HOST_H
 
 #include "problem/routine.h"
-#include "runtime/context.h"
+#include "runtime/script/group.h"
 
 typedef struct {
     /* The most that a loop is given directly. It is 0 until the rest has been set, so that a tiny
@@ -56,8 +56,16 @@ static inline void blas_run_columns(ek_dtype dtype, ek_column_loop loop,
     if (blas_is_direct(task->a.rows * task->a.columns * ek_size_of(dtype)))
         device->loops[dtype]->columns[loop](task);
     else
-        device->backend->run_columns(device, dtype, loop, task);
+        device->backend->host.run_columns(device, dtype, loop, task);
 }
+
+/* Applies the BLAS's rules to a problem of problem/routine.h, whose extents may be 0, and makes it
+ * canonical. The call has its scalars. Returns false if there is nothing to do. */
+bool blas_settle(ek_problem *problem, ek_call *call);
+
+/* Runs a group on the host's threads. If a device or the log must see each product, it returns
+ * false and has done nothing. */
+bool blas_ran_group(const ek_group *group);
 
 /* Runs a problem of problem/routine.h, whose extents may be 0, and uses it up. The call has its
  * data and its scalars. */

@@ -72,7 +72,7 @@ static inline bool ran_as_small_product(blas_call call, const blas_product *p) {
     const bool reads_c = !ek_is_zero(beta, call.dtype);
     const bool is_bare = !reads_c && ek_is_one(alpha, call.dtype) && !blas_conjugates(op_a) &&
                          !blas_conjugates(op_b);
-    return device->backend->run_product(
+    return device->backend->host.run_product(
         device, call.dtype, &product, (void *[]){(void *)a.data, (void *)b.data, (void *)p->c.data},
         is_bare
             ? NULL
@@ -153,23 +153,51 @@ static bool find_stride(const void *const *list, int64_t count, int64_t size, in
     return (int64_t)apart % size == 0;
 }
 
-void blas_gemm_listed(blas_call call, const blas_product *product,
-                      const void *const *const lists[EK_OPERANDS], int64_t count) {
+/* Gives the problem of one of the caller's groups, and returns how many the group has. Matrices
+ * that lie evenly spaced are one problem with a batch. */
+static int64_t lower_listed(const blas_batch *batch, int64_t number, int64_t first,
+                            ek_family *family) {
+    blas_product product;
+    const int64_t count = batch->read(batch, number, &product);
     int64_t strides[EK_OPERANDS] = {0};
     bool is_strided = count > 1;
-    for (int operand = 0; operand < EK_OPERANDS && is_strided; operand++)
-        is_strided = find_stride(lists[operand], count, ek_size_of(call.dtype), &strides[operand]);
-    const int64_t together =
-        is_strided && keeps_outputs_apart(call, product, strides[EK_C], count) ? count : 1;
-    blas_product each = *product;
-    for (int64_t i = 0; i < count; i += together) {
-        each.a.data = lists[EK_A][i];
-        each.b.data = lists[EK_B][i];
-        each.c.data = lists[EK_C][i];
-        if (together > 1)
-            run_batch(call, &each, strides, together);
-        else
-            blas_gemm(call, &each);
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        family->data[operand] = count > 0 ? batch->lists[operand] + first : NULL;
+        is_strided = is_strided && find_stride(family->data[operand], count,
+                                               ek_size_of(batch->call.dtype), &strides[operand]);
+    }
+    is_strided = is_strided && keeps_outputs_apart(batch->call, &product, strides[EK_C], count);
+    lower(batch->call, &product, &family->problem);
+    if (is_strided)
+        family->problem.dimensions[family->problem.rank++] =
+            (ek_dimension){count, {strides[EK_A], strides[EK_B], strides[EK_C]}};
+    family->call = (ek_call){.alpha = product.scalars.alpha, .beta = product.scalars.beta};
+    family->count = is_strided ? 1 : count;
+    return count;
+}
+
+static int64_t describe_family(const void *batch, int64_t number, int64_t first,
+                               ek_family *family) {
+    const int64_t entries = lower_listed(batch, number, first, family);
+    if (family->count > 0 && !blas_settle(&family->problem, &family->call))
+        family->count = 0;
+    return entries;
+}
+
+void blas_gemm_batch(const blas_batch *batch) {
+    if (blas_ran_group(&(ek_group){batch->group_count, describe_family, batch}))
+        return;
+    ek_family family;
+    for (int64_t number = 0, first = 0; number < batch->group_count; number++) {
+        first += lower_listed(batch, number, first, &family);
+        for (int64_t i = 0; i < family.count; i++) {
+            ek_problem problem;
+            ek_call call = family.call;
+            memcpy(&problem, &family.problem, ek_problem_size(&family.problem));
+            for (int operand = 0; operand < EK_OPERANDS; operand++)
+                call.data[operand] = (void *)family.data[operand][i];
+            blas_run_problem(&problem, &call);
+        }
     }
 }
 

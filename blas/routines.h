@@ -58,9 +58,17 @@ void blas_gemm_strided(blas_call call, const blas_product *product,
 /* The faults of gemm's arguments. */
 blas_faults blas_check_gemm(blas_call call, const blas_product *product);
 
-/* `count` products of one shape, which has been checked, whose matrices are listed. */
-void blas_gemm_listed(blas_call call, const blas_product *product,
-                      const void *const *const lists[EK_OPERANDS], int64_t count);
+/* The arguments of gemm_batch, which have been checked: groups of products that have one shape. */
+typedef struct blas_batch {
+    blas_call call;
+    int64_t group_count;
+    /* Gives a group's shape and scalars, and returns how many products it has. */
+    int64_t (*read)(const struct blas_batch *batch, int64_t group, blas_product *product);
+    const void *groups;                    /* for that */
+    const void *const *lists[EK_OPERANDS]; /* the matrices of all the groups */
+} blas_batch;
+
+void blas_gemm_batch(const blas_batch *batch);
 
 /* The rest take a product too, and use those of its fields that they have arguments for. `kind` is
  * EK_SYMMETRIC or EK_HERMITIAN. */

@@ -195,6 +195,9 @@ static void tour_expressions(const ek_options *options) {
     CALL(ek_function_create(*e, 1, made, options, &function));
     CALL(ek_function_shape(function, B, &(ek_shape){0}));
     CALL(ek_function_get_info(function, B, &(ek_expr_info){0}));
+    ek_plan *listing;
+    CALL(ek_function_explain(function, B, &listing));
+    ek_plan_destroy(listing);
     CALL(ek_function_call(function, B, C, NULL));
     ek_function_destroy(function);
     ek_tensor_destroy(result);

@@ -26,6 +26,12 @@ static blas_product product_of(blas_call call, const groups *all, int64_t group)
                           {value_at(all->alpha + part), value_at(all->beta + part)}};
 }
 
+static int64_t read_group(const blas_batch *batch, int64_t group, blas_product *product) {
+    const groups *const all = batch->groups;
+    *product = product_of(batch->call, all, group);
+    return all->sizes[group];
+}
+
 static void multiply_groups(blas_call call, const groups *all, int64_t group_count, const item **a,
                             const item **b, item **c) {
     blas_faults faults = blas_fault(14, group_count < 0);
@@ -33,15 +39,13 @@ static void multiply_groups(blas_call call, const groups *all, int64_t group_cou
         const blas_product product = product_of(call, all, group);
         faults |= blas_check_gemm(call, &product) | blas_fault(15, all->sizes[group] < 0);
     }
-    if (blas_refuses(call, faults))
-        return;
-    for (int64_t group = 0, first = 0; group < group_count; first += all->sizes[group++]) {
-        const blas_product product = product_of(call, all, group);
-        const void *const *const lists[] = {(const void *const *)a + first,
-                                            (const void *const *)b + first,
-                                            (const void *const *)c + first};
-        blas_gemm_listed(call, &product, lists, all->sizes[group]);
-    }
+    if (!blas_refuses(call, faults))
+        blas_gemm_batch(&(blas_batch){
+            call,
+            group_count,
+            read_group,
+            all,
+            {(const void *const *)a, (const void *const *)b, (const void *const *)c}});
 }
 
 void C(gemm_batch)(CBLAS_LAYOUT layout, const CBLAS_TRANSPOSE *op_a, const CBLAS_TRANSPOSE *op_b,

@@ -10,6 +10,7 @@
 #define EINKERN_FUNCTION_H
 
 #include <einkern/expr.h>
+#include <einkern/plan.h>
 
 typedef struct ek_function ek_function;
 
@@ -33,6 +34,15 @@ EK_API ek_status ek_function_shape(const ek_function *function, const ek_view *i
 /* What a call with these inputs would do. It ignores the views' data. */
 EK_API ek_status ek_function_get_info(const ek_function *function, const ek_view *inputs,
                                       ek_expr_info *info);
+
+/* The same step by step, as a plan for ek_plan_get_info(), ek_plan_list_steps() and
+ * ek_plan_destroy(). It cannot be run, and its strategy is "function".
+ *
+ * A step is a product, or a fused pass with the strategy "map". Its `count` is 0, and its spec is a
+ * formula such as "t1 = exp(sum(x0 * t0) + c0)": x0 is input 0, c0 the first array that the
+ * expression holds, and t0 the result of step 0. */
+EK_API ek_status ek_function_explain(const ek_function *function, const ek_view *inputs,
+                                     ek_plan **plan);
 
 /* As ek_expr_evaluate(). Of `options`, it takes the queue and the progress callback. The
  * context must be NULL or the function's own. */

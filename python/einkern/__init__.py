@@ -12,10 +12,11 @@ from . import _einkern, _threadpoolctl, blas
 from ._compiled import Function, compile, pack, placeholder
 from ._devices import Counters, Device, asarray, counters, devices, empty, synchronize
 from ._einkern import get_num_threads, set_num_threads
+from ._explanation import Explanation, Step
 from ._expr import Cost, Expr, lazy, where
 from ._extents import Extent
 from ._functions import dot_general, einsum, matmul, tensordot, transpose
-from ._plan import Explanation, Plan, Step, explain, plan
+from ._plan import Plan, explain, plan
 from ._tensor import Tensor
 from ._tuning import (
     Param,

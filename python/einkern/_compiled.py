@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _einkern
+from ._explanation import Explanation, explanation_of
 from ._expr import Cost, Expr, Home, deliver, lazy
 from ._extents import ExtentLike, codes_of
-from ._operands import addressable, as_array, backend_of
+from ._operands import Layout, addressable, as_array, backend_of
+from ._options import integers
 from ._tensor import Tensor, native
 from ._types import supported
 
@@ -42,10 +44,11 @@ def pack(
 class Function:
     """A compiled expression: see `compile`. Any number of threads may call it at once."""
 
-    __slots__ = ("__weakref__", "_compiled", "_dtype", "_home", "_is_fortran")
+    __slots__ = ("__weakref__", "_compiled", "_dtype", "_home", "_inputs", "_is_fortran")
 
     def __init__(self, result: Expr, inputs: Sequence[Expr], home: Home, reorder: bool) -> None:
-        nodes = tuple(lazy(each)._node for each in inputs)
+        self._inputs = tuple(map(lazy, inputs))
+        nodes = tuple(each._node for each in self._inputs)
         self._compiled = _einkern.Function(result._node, nodes, (home.backend, reorder))
         self._dtype, self._home, self._is_fortran = result.dtype, home, result._is_fortran
 
@@ -66,6 +69,24 @@ class Function:
     def cost(self, *inputs: Any) -> Cost:
         """What a call with these inputs would do. It computes nothing."""
         return Cost(*self._compiled.info(tuple(native(addressable(as_array(x))) for x in inputs)))
+
+    def explain(self, *inputs: Any) -> Explanation:
+        """The same step by step. A tuple stands for a row-major array of that shape. With no
+        inputs it takes the placeholders' shapes, unless an extent of theirs is named."""
+        if not inputs:
+            inputs = tuple(each.shape for each in self._inputs)
+            if not all(isinstance(extent, int) for shape in inputs for extent in shape):
+                raise ValueError("the function has named extents: give its inputs or their shapes")
+        if len(inputs) != len(self._inputs):
+            raise TypeError(f"the function takes {len(self._inputs)} inputs, not {len(inputs)}")
+        natives = tuple(
+            Layout.dense(expected.dtype, integers(given))
+            if isinstance(given, tuple)
+            else native(addressable(as_array(given)))
+            for given, expected in zip(inputs, self._inputs, strict=True)
+        )
+        shape = self._compiled.result_shape(natives)
+        return explanation_of(shape, self._dtype, self._compiled.explain(natives))
 
 
 def compile(

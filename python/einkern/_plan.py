@@ -1,6 +1,5 @@
 """Einsums that are analysed once, to be run many times or to be explained."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,8 +7,9 @@ from numpy.typing import DTypeLike
 
 from . import _einkern
 from ._casting import check_cast, compute_type
+from ._compiled import Function
 from ._contract import contract, contract_into
-from ._einkern import format_bytes, format_count
+from ._explanation import Explanation, explanation_of
 from ._operands import Layout, addressable, as_array, as_output, backend_of, scalar_or_array
 from ._options import (
     Optimize,
@@ -21,61 +21,10 @@ from ._options import (
     split_arguments,
 )
 from ._tensor import Tensor, new_tensor
-from ._types import DType, Shape, supported
+from ._types import supported
 
 if TYPE_CHECKING:
     from ._einkern import Operation
-
-
-@dataclass(frozen=True)
-class Step:
-    """One contraction of one or two operands. A multiply-add is 2 FLOPs, in any type."""
-
-    positions: tuple[int, ...]  # as in numpy.einsum_path
-    spec: str  # empty if the einsum has only one or two operands
-    strategy: str
-    details: str
-    flops: int
-    bytes: int
-    result_bytes: int
-    solver: str = ""  # what multiplies, within the strategy
-
-    def __str__(self) -> str:
-        cost = f"{format_count(self.flops)} FLOPs, result {format_bytes(self.result_bytes)}"
-        what = f"{self.positions} {self.spec}".rstrip()
-        return f"{what}: {cost}\n{'':<13}{self.strategy}: {self.details}"
-
-
-@dataclass(frozen=True, repr=False)
-class Explanation:
-    """How an einsum would run, and its cost. It prints as a table."""
-
-    shape: Shape
-    dtype: DType
-    accumulator: str
-    backend: str
-    threads: int
-    flops: int
-    bytes: int
-    workspace_bytes: int
-    steps: tuple[Step, ...]
-
-    @property
-    def path(self) -> list[Any]:
-        """The order of the steps, for `optimize=` here or in NumPy."""
-        return ["einsum_path", *(step.positions for step in self.steps)]
-
-    def __repr__(self) -> str:
-        rows = [
-            ("result", f"{self.shape} {self.dtype}, summed in {self.accumulator}"),
-            ("FLOPs", format_count(self.flops)),
-            ("traffic", format_bytes(self.bytes)),
-            ("workspace", format_bytes(self.workspace_bytes)),
-            ("back end", self.backend),
-            ("threads", str(self.threads)),
-            *((f"step {number}", str(step)) for number, step in enumerate(self.steps)),
-        ]
-        return "\n".join(f"{name:<10} {value}" for name, value in rows)
 
 
 class Plan(_einkern.Plan):
@@ -96,8 +45,7 @@ class Plan(_einkern.Plan):
 
     def explain(self) -> Explanation:
         """How it runs, and its cost."""
-        steps = tuple(Step(**step) for step in self._steps())
-        return Explanation(self._output.shape, self._output.dtype, steps=steps, **self._summary())
+        return explanation_of(self._output.shape, self._output.dtype, self._explain())
 
     def __repr__(self) -> str:
         shapes = ", ".join(str(layout.shape) for layout in self._inputs)
@@ -177,6 +125,9 @@ def plan(
 def explain(*operands: Any, **options: Any) -> Explanation:
     """How an einsum would run: `print(explain("ij,jk,kl", (8, 900), (900, 70), (70, 4)))`.
 
-    It takes the arguments of `plan`, and allocates no tensor.
+    It takes the arguments of `plan`, and allocates no tensor. `explain(f, x, y)` of a compiled
+    function is `f.explain(x, y)`.
     """
+    if operands and isinstance(operands[0], Function):
+        return operands[0].explain(*operands[1:], **options)
     return plan(*operands, **options).explain()

@@ -2,6 +2,7 @@
 #include "function.h"
 
 #include "contexts.h"
+#include "explanation.h"
 #include "gil.h"
 #include "node.h"
 
@@ -108,6 +109,21 @@ static PyObject *function_info(PyObject *object, PyObject *inputs) {
     return describe(status, &info);
 }
 
+static PyObject *explain(PyObject *object, PyObject *inputs) {
+    const function *const self = (function *)object;
+    operands tensors;
+    ek_plan *listing;
+    if (!read_inputs(self, inputs, NULL, &tensors))
+        return NULL;
+    const ek_status status = ek_function_explain(self->compiled, tensors.views, &listing);
+    release_operands(&tensors);
+    if (!succeeded(status))
+        return NULL;
+    PyObject *const explanation = explanation_of(listing);
+    ek_plan_destroy(listing);
+    return explanation;
+}
+
 static PyObject *run(PyObject *object, PyObject *args) {
     const function *const self = (function *)object;
     PyObject *inputs, *output;
@@ -136,6 +152,7 @@ PyTypeObject function_type = {
     .tp_new = create,
     .tp_dealloc = destroy,
     .tp_methods = (PyMethodDef[]){{"info", function_info, METH_O, NULL},
+                                  {"explain", explain, METH_O, NULL},
                                   {"result_shape", result_shape, METH_O, NULL},
                                   {"run", run, METH_VARARGS, NULL},
                                   {0}},

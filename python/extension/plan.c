@@ -5,6 +5,7 @@
 #include "plan.h"
 
 #include "call.h"
+#include "explanation.h"
 #include "gil.h"
 #include "result.h"
 #include "tensor.h"
@@ -150,47 +151,8 @@ static PyObject *fits(PyObject *object, PyObject *handles) {
     Py_RETURN_TRUE;
 }
 
-static PyObject *summary(PyObject *object, PyObject *Py_UNUSED(none)) {
-    ek_plan_info info;
-    if (!succeeded(ek_plan_get_info(((plan *)object)->plan, &info)))
-        return NULL;
-    return Py_BuildValue("{ss ss si sL sL sn}", "backend", info.backend, "accumulator",
-                         ek_dtype_name(info.accumulator), "threads", (int)info.threads, "flops",
-                         (long long)info.flops, "bytes", (long long)info.bytes, "workspace_bytes",
-                         (Py_ssize_t)info.workspace_bytes);
-}
-
-static PyObject *describe_step(const ek_plan_step *step) {
-    ek_plan_info info;
-    if (!succeeded(ek_plan_get_info(step->plan, &info)))
-        return NULL;
-    PyObject *const positions =
-        Py_BuildValue(step->count == 1 ? "(i)" : "(ii)", step->positions[0], step->positions[1]);
-    return Py_BuildValue("{sN ss ss ss ss sL sL sL}", "positions", positions, "spec", step->spec,
-                         "strategy", step->strategy, "solver", info.solver, "details", info.details,
-                         "flops", (long long)step->flops, "bytes", (long long)step->bytes,
-                         "result_bytes", (long long)step->result_bytes);
-}
-
-static PyObject *steps(PyObject *object, PyObject *Py_UNUSED(none)) {
-    const ek_plan *const whole = ((plan *)object)->plan;
-    int32_t count;
-    if (!succeeded(ek_plan_list_steps(whole, NULL, 0, &count)))
-        return NULL;
-    ek_plan_step *const all = PyMem_Calloc((size_t)count, sizeof *all);
-    if (!all)
-        return PyErr_NoMemory();
-    PyObject *list =
-        succeeded(ek_plan_list_steps(whole, all, count, &count)) ? PyList_New(count) : NULL;
-    for (int32_t i = 0; list && i < count; i++) {
-        PyObject *const step = describe_step(&all[i]);
-        if (step)
-            PyList_SET_ITEM(list, i, step);
-        else
-            Py_CLEAR(list);
-    }
-    PyMem_Free(all);
-    return list;
+static PyObject *explain(PyObject *object, PyObject *Py_UNUSED(none)) {
+    return explanation_of(((plan *)object)->plan);
 }
 
 PyTypeObject plan_type = {
@@ -203,7 +165,6 @@ PyTypeObject plan_type = {
     .tp_dealloc = destroy,
     .tp_call = call_plan,
     .tp_methods = (PyMethodDef[]){{"_fits", fits, METH_O, NULL},
-                                  {"_summary", summary, METH_NOARGS, NULL},
-                                  {"_steps", steps, METH_NOARGS, NULL},
+                                  {"_explain", explain, METH_NOARGS, NULL},
                                   {0}},
 };

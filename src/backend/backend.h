@@ -3,6 +3,7 @@
 #ifndef EK_BACKEND_BACKEND_H
 #define EK_BACKEND_BACKEND_H
 
+#include "backend/answer.h"
 #include "backend/loops.h"
 #include "backend/product.h"
 #include "backend/space.h"
@@ -15,7 +16,7 @@
 typedef struct ek_backend ek_backend;
 
 /* An open back end with its settings. */
-typedef struct {
+struct ek_device {
     const ek_backend *backend;
     const void *state; /* the back end's own */
     ek_space *space;   /* held by the device; NULL if it computes in host memory */
@@ -27,7 +28,7 @@ typedef struct {
     /* If it computes in host memory: for f32, f64, c64 and c128. Long vectors are for run_loop().
      */
     const ek_loops *loops[EK_DTYPES];
-} ek_device;
+};
 
 enum { EK_ALPHA, EK_BETA, EK_FACTORS };
 
@@ -55,9 +56,9 @@ typedef struct {
     ek_value alpha, beta;    /* in the accumulator's type */
     /* This run's. It need not be the planned problem's, which is only the one to be fast for. */
     ek_beta_class beta_class;
-    void *workspace; /* at any alignment */
-    /* How many bytes it has fewer than the plan asks for, up to what the plan can spare. */
-    size_t workspace_shortfall;
+    bool is_on_one_thread; /* the other threads are busy with other members of its group */
+    void *workspace;       /* host memory, at any alignment */
+    size_t workspace_bytes;
     ek_progress_fn progress;
     void *progress_data;
     /* For a problem that has one, with alpha 1 and beta 0. Its output is C, whose type in the
@@ -93,17 +94,15 @@ static inline bool ek_is_bare_sum(const ek_problem *problem, const ek_call *call
 }
 
 /* The first member of each back end's plan. */
-typedef struct {
+struct ek_backend_plan {
     const char *strategy, *solver;
     char details[256];
     int32_t threads;
-    size_t workspace_bytes;
-    size_t spare_workspace_bytes; /* those of them that it can do without, on fewer threads */
-    bool is_recordable;           /* see ek_recorder */
-    bool is_small; /* it needs no plan, and so has no time to look for its bucket's sizes */
+    /* The host memory that a run wants, and the least that it can do with, on fewer threads. */
+    size_t workspace_bytes, least_workspace_bytes;
+    bool is_recordable; /* see ek_recorder */
     ek_shortcut shortcut;
-    ek_trace trace;
-} ek_backend_plan;
+};
 
 /* A call of a plan, with no epilogue and no callback. */
 typedef struct {
@@ -122,11 +121,47 @@ typedef struct {
     void (*forget)(ek_space *space, void *recording);
 } ek_recorder;
 
+/* The slots that only a back end which computes in host memory has. */
+typedef struct {
+    /* Whether a problem is too small to be worth a plan. `trace` may be NULL. */
+    bool (*is_small)(const ek_device *device, const ek_problem *problem, ek_trace *trace);
+
+    /* Runs such a problem, with no allocation, lock or thread and the bits that its plan would
+     * give, or a routine that needs no plan at any size. Returns false if it is neither. */
+    bool (*run_small)(const ek_device *device, const ek_problem *problem, const ek_call *call);
+
+    /* The same for a product that has no descriptor. */
+    bool (*run_product)(const ek_device *device, ek_dtype dtype, const ek_product *product,
+                        void *const operands[EK_OPERANDS], const ek_scaling *scaling);
+
+    /* Runs any problem on the stack, however slowly. */
+    void (*run_without_memory)(const ek_device *device, const ek_problem *problem,
+                               const ek_call *call);
+
+    /* These run the loops of loops.h at any length, on the device's threads. */
+    ek_outcome (*run_loop)(const ek_device *device, ek_dtype dtype, ek_loop loop,
+                           const ek_vector_task *task);
+    void (*run_columns)(const ek_device *device, ek_dtype dtype, ek_column_loop loop,
+                        const ek_column_task *task);
+
+    /* For sharing out a group: a problem's cycles on one core, the threads that so many cycles
+     * deserve, and a call of `task` with each index below `count`, on as many threads. */
+    int64_t (*estimate_work)(const ek_device *device, const ek_problem *problem);
+    int32_t (*count_threads)(const ek_device *device, int64_t work);
+    void (*parallel_for)(const ek_device *device, int32_t count,
+                         void (*task)(void *argument, int32_t index), void *argument);
+} ek_host_slots;
+
 struct ek_backend {
     const char *name;
     const char *options; /* the keys that open() takes, separated by commas */
     ek_size_table sizes;
-    int triangle_rows; /* which of them is the most rows of a triangle that it is given */
+    /* The indices of those sizes that the runtime reads. */
+    struct {
+        int triangle_rows;   /* the most rows of a triangle that the back end is given */
+        int early_sum_reuse; /* see ek_early_sum */
+        int scratch_bytes;   /* the most memory that one problem borrows */
+    } size_index;
 
     /* Sets *count to the number of devices and describes the first `capacity`. If there are none,
      * it fails and says why. */
@@ -136,27 +171,14 @@ struct ek_backend {
      * keys that are listed above. `queue` is that of ek_context_options. */
     ek_status (*open)(const char *options, void *queue, ek_device *device);
 
-    /* Optional. Runs a problem that is too small to be worth a plan, with no allocation, lock or
-     * thread and the bits that its plan would give, or a routine that needs no plan at any size.
-     * Returns false if it is neither. */
-    bool (*run_small)(const ek_device *device, const ek_problem *problem, const ek_call *call);
-
-    /* May answer EK_ERROR_UNSUPPORTED. The device outlives the plan. */
-    ek_status (*plan)(const ek_device *device, const ek_problem *problem, ek_backend_plan **plan);
+    /* May say EK_ERROR_UNSUPPORTED. The device outlives the plans. */
+    ek_status (*plan)(const ek_request *request, ek_answer *answer);
 
     /* Any number of threads may run one plan at once. With a space, it only queues the work. */
     ek_status (*run)(const ek_backend_plan *plan, const ek_call *call);
 
-    void (*destroy_plan)(ek_backend_plan *plan);
-
-    /* A hash of its choices. Two plans of one problem that have the same are as fast. */
+    /* A hash of a plan's choices. Two plans of one problem that have the same are as fast. */
     uint64_t (*digest)(const ek_backend_plan *plan);
-
-    /* Optional: plans in `*bytes` of the caller's memory, at first `plan_bytes`, and says how many
-     * it has used. Such a plan is not destroyed. */
-    ek_status (*plan_in)(const ek_device *device, const ek_problem *problem,
-                         ek_backend_plan *memory, size_t *bytes);
-    size_t plan_bytes;
 
     /* Into how many parts to deal a map's reduction out. It depends on the shape alone. */
     int64_t (*count_parts)(const ek_device *device, const ek_map *map);
@@ -175,17 +197,7 @@ struct ek_backend {
     ek_status (*measure)(const ek_device *device, ek_dtype dtype, int64_t working_set,
                          ek_roofline *roofline);
 
-    /* The rest are for a back end that computes in host memory. The first is run_small() for a
-     * product, whose operands are A, B and C. The second runs any problem on the stack, however
-     * slowly. The others run its loops at any length, on its threads. */
-    bool (*run_product)(const ek_device *device, ek_dtype dtype, const ek_product *product,
-                        void *const operands[EK_OPERANDS], const ek_scaling *scaling);
-    void (*run_without_memory)(const ek_device *device, const ek_problem *problem,
-                               const ek_call *call);
-    ek_outcome (*run_loop)(const ek_device *device, ek_dtype dtype, ek_loop loop,
-                           const ek_vector_task *task);
-    void (*run_columns)(const ek_device *device, ek_dtype dtype, ek_column_loop loop,
-                        const ek_column_task *task);
+    ek_host_slots host; /* all NULL for a device with a space */
 };
 
 /* Opens "name[:key=value,...]". The error for an unknown name or key lists the known ones. */

@@ -42,6 +42,14 @@ void *ek_arena_take(ek_arena *arena, size_t bytes) {
     return memset(taken, 0, bytes);
 }
 
+ek_status ek_arena_copy_text(ek_arena *arena, const char *text, const char **copy) {
+    const size_t bytes = strlen(text) + 1;
+    char *room;
+    EK_TAKE(arena, room, bytes);
+    *copy = memcpy(room, text, bytes);
+    return EK_OK;
+}
+
 void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes) {
     arena->next = (char *)latest + aligned(bytes);
 }

@@ -26,6 +26,8 @@ void *ek_arena_take(ek_arena *arena, size_t bytes);
     EK_REQUIRE_MEMORY((pointer) = ek_arena_take(arena, (size_t)(count) * sizeof *(pointer)),       \
                       "a plan")
 
+ek_status ek_arena_copy_text(ek_arena *arena, const char *text, const char **copy);
+
 /* Gives back all but the first bytes of the latest allocation. */
 void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes);
 

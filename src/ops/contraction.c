@@ -2,8 +2,8 @@
 #include "ops/contraction.h"
 
 #include "base/error.h"
-#include "ops/shape.h"
 #include "problem/layout.h"
+#include "problem/shape.h"
 #include "runtime/execute.h"
 
 ek_status ek_contraction_shape(const ek_contraction *contraction, ek_shape *result) {

@@ -2,8 +2,8 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/contraction.h"
-#include "ops/shape.h"
 #include "problem/layout.h"
+#include "problem/shape.h"
 
 #include <einkern/expr.h>
 

@@ -1,7 +1,7 @@
 /* The messages for terms that do not fit their inputs. */
 #include "ops/einsum_term.h"
 
-#include "ops/shape.h"
+#include "problem/shape.h"
 
 #include <einkern/expr.h>
 

@@ -1,8 +1,8 @@
 /* NumPy's matmul: stacks of matrices, or vectors, with leading axes that broadcast. */
 #include "base/error.h"
 #include "ops/contraction.h"
-#include "ops/shape.h"
 #include "problem/layout.h"
+#include "problem/shape.h"
 #include "runtime/execute.h"
 
 #include <einkern/expr.h>

@@ -1,7 +1,8 @@
 /* Other views of a managed tensor's storage, and giving a tensor another shape. */
+#include "problem/views.h"
 #include "base/dtype.h"
 #include "base/error.h"
-#include "ops/shape.h"
+#include "problem/shape.h"
 #include "runtime/memory/tensor.h"
 
 #include <inttypes.h>
@@ -25,50 +26,33 @@ ek_status ek_tensor_restride(const ek_tensor *tensor, int32_t rank, const int64_
     return ek_tensor_publish(&draft, view);
 }
 
-/* A negative axis counts from the end. */
-static ek_status find_axis(const ek_tensor *tensor, int32_t *axis) {
-    if (*axis < -tensor->rank || *axis >= tensor->rank)
-        return EK_FAIL(EK_ERROR_SPEC, "a tensor of rank %d has no axis %d", tensor->rank, *axis);
-    *axis += *axis < 0 ? tensor->rank : 0;
-    return EK_OK;
-}
-
 ek_status ek_tensor_slice(const ek_tensor *tensor, int32_t axis, int64_t start, int64_t count,
                           int64_t step, ek_tensor **view) {
     EK_REQUIRE(tensor);
-    EK_TRY(find_axis(tensor, &axis));
-    const int64_t extent = tensor->shape[axis];
-    const int64_t first = start < 0 ? start + extent : start;
-    int64_t length = 0;
-    if (count < 0 || first < 0 || first > extent - (count > 0) ||
-        (count > 0 && (!ek_checked_multiply(count - 1, step, &length) || length < -first ||
-                       length >= extent - first)))
-        return EK_FAIL(EK_ERROR_SHAPE,
-                       "%" PRId64 " positions from %" PRId64 " in steps of %" PRId64
-                       " do not fit axis %d, whose extent is %" PRId64,
-                       count, start, step, axis, extent);
+    int cut;
+    EK_TRY(ek_resolve_axis(axis, tensor->rank, &cut));
+    if (count < 0)
+        return EK_FAIL(EK_ERROR_SHAPE, "a slice cannot have %" PRId64 " positions", count);
+    EK_TRY(ek_check_positions((ek_axis_map){cut, start, step}, count, cut, tensor->shape[cut]));
+    const int64_t first = count == 0 ? 0 : start < 0 ? start + tensor->shape[cut] : start;
     ek_tensor sliced = *tensor;
     int64_t offset;
-    sliced.shape[axis] = count;
+    sliced.shape[cut] = count;
     /* Only an empty tensor can have strides that overflow, and they do not matter to it. */
-    if (!ek_checked_multiply(tensor->strides[axis], count > 1 ? step : 1, &sliced.strides[axis]) ||
-        !ek_checked_multiply(tensor->strides[axis], count > 0 ? first : 0, &offset))
+    if (!ek_checked_multiply(tensor->strides[cut], count > 1 ? step : 1, &sliced.strides[cut]) ||
+        !ek_checked_multiply(tensor->strides[cut], first, &offset))
         offset = 0;
     return ek_tensor_restride(tensor, sliced.rank, sliced.shape, sliced.strides, offset, view);
 }
 
 ek_status ek_tensor_transpose(const ek_tensor *tensor, const int32_t *axes, ek_tensor **view) {
     EK_REQUIRE(tensor);
+    int order[EK_MAX_RANK];
+    EK_TRY(ek_read_permutation(axes, tensor->rank, order));
     ek_tensor draft = *tensor;
-    uint64_t used = 0;
     for (int i = 0; i < tensor->rank; i++) {
-        int32_t axis = axes ? axes[i] : tensor->rank - 1 - i;
-        EK_TRY(find_axis(tensor, &axis));
-        if (used >> axis & 1)
-            return EK_FAIL(EK_ERROR_SPEC, "axis %d is listed twice", axis);
-        used |= UINT64_C(1) << axis;
-        draft.shape[i] = tensor->shape[axis];
-        draft.strides[i] = tensor->strides[axis];
+        draft.shape[i] = tensor->shape[order[i]];
+        draft.strides[i] = tensor->strides[order[i]];
     }
     return ek_tensor_publish(&draft, view);
 }
@@ -80,21 +64,17 @@ static int64_t count_elements(const ek_tensor *tensor) {
     return elements;
 }
 
-/* Sets the strides of a new shape with as many elements. From the last axis on, each new one takes
- * its extent out of a run of old ones that have one stride between them. */
+/* Sets the strides of a new shape with as many elements. An axis of extent 1 gets the stride that
+ * it would have outside the next. */
 static bool find_strides(const ek_tensor *old, ek_tensor *reshaped) {
-    int64_t left = 1, stride = 1; /* of the run */
-    for (int axis = reshaped->rank - 1, next = old->rank - 1; axis >= 0; axis--) {
-        const int64_t extent = reshaped->shape[axis];
-        for (; left % extent != 0; left *= old->shape[next--]) {
-            if (left == 1)
-                stride = old->strides[next];
-            else if (old->shape[next] != 1 && old->strides[next] != left * stride)
-                return false;
-        }
-        reshaped->strides[axis] = stride;
-        stride *= extent;
-        left /= extent;
+    const ek_reshape reshape = {old->rank, reshaped->rank, old->shape, reshaped->shape};
+    for (ek_regrouping axes = {0}; ek_next_regrouping(&reshape, &axes);)
+        if (!ek_regroup_strides(&reshape, axes, old->shape, old->strides, reshaped->strides))
+            return false;
+    int64_t next = 1;
+    for (int axis = reshaped->rank - 1; axis >= 0; axis--) {
+        reshaped->strides[axis] = reshaped->shape[axis] == 1 ? next : reshaped->strides[axis];
+        next = reshaped->strides[axis] * reshaped->shape[axis];
     }
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "problem/routine.h"
 
 /* Begins a one-input problem from an operand of `from` to the same one of `to`. It sums along the
  * dimensions that the first moves along and the second does not. */
@@ -45,6 +46,27 @@ static bool is_lone_sum(const ek_dimension *dimension, int input) {
     return dimension->stride[EK_C] == 0 && dimension->stride[!input] == 0;
 }
 
+bool ek_has_lone_sum(const ek_problem *problem, int input) {
+    if (problem->inputs != 2 || ek_is_routine(problem) || problem->is_prepacked)
+        return false;
+    for (int d = ek_role_begin(problem, EK_K); d < problem->rank; d++)
+        if (is_lone_sum(&problem->dimensions[d], input))
+            return true;
+    return false;
+}
+
+/* Whether an early sum's array has a dimension. */
+static bool survives(const ek_dimension *dimension, int input) {
+    return dimension->stride[input] != 0 && !is_lone_sum(dimension, input);
+}
+
+int64_t ek_early_sum_elements(const ek_problem *problem, int input) {
+    int64_t elements = 1;
+    for (int d = 0; d < problem->rank; d++)
+        elements *= survives(&problem->dimensions[d], input) ? problem->dimensions[d].extent : 1;
+    return elements;
+}
+
 ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum *early) {
     ek_problem *const rest = &early->rest;
     *rest = *problem;
@@ -54,9 +76,6 @@ ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum
             lone_extent *= problem->dimensions[d].extent;
             rest->dimensions[d].stride[input] = 0;
         }
-    early->elements = early->reuse = 0;
-    if (lone_extent == 1)
-        return EK_OK;
     early->elements = ek_problem_make_dense(rest, input);
     early->reuse = ek_problem_flops(problem) / 2 / (early->elements * lone_extent);
     rest->dtype[input] = problem->accumulator;
@@ -70,4 +89,56 @@ ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum
             ek_problem_add_sum(&early->sum, problem->dimensions[d].extent, 0, 0);
     EK_TRY(ek_problem_canonicalize(&early->sum));
     return ek_problem_canonicalize(rest);
+}
+
+/* An extent from half of `most` up that divides `whole`, and so leaves no short slab. Failing that,
+ * `most` itself. */
+static int64_t even_extent(int64_t whole, int64_t most) {
+    const int64_t fewest = ek_divide_up(whole, most);
+    for (int64_t slabs = fewest; slabs <= 2 * fewest && slabs <= fewest + 64; slabs++)
+        if (whole % slabs == 0)
+            return whole / slabs;
+    return most;
+}
+
+/* It halves the longest side of a box until that fits, so that the product of a slab keeps long
+ * sides. The input's innermost dimension counts as shorter, for the sake of long runs in memory. */
+bool ek_choose_slab(const ek_problem *problem, int input, int64_t fit, ek_slab *slab) {
+    enum { LEAST_ELEMENTS = 512, INNERMOST_DISCOUNT = 4 };
+    uint8_t order[EK_MAX_DIMENSIONS];
+    int64_t box[EK_MAX_DIMENSIONS];
+    const int count = ek_problem_memory_order(problem, input, order);
+    for (int i = 0; i < count; i++)
+        box[i] = problem->dimensions[order[i]].extent;
+    int outermost = -1;
+    for (int64_t elements = ek_early_sum_elements(problem, input); elements > fit;) {
+        int longest = -1;
+        int64_t most = 0;
+        for (int i = 0; i < count; i++) {
+            const ek_dimension *const dimension = &problem->dimensions[order[i]];
+            const bool may_cut =
+                survives(dimension, input) && box[i] > 1 &&
+                (dimension->stride[EK_C] != 0 || problem->dtype[EK_C] == problem->accumulator);
+            const int64_t length = i == 0 ? box[i] / INNERMOST_DISCOUNT : box[i];
+            if (may_cut && length >= most)
+                longest = i, most = length;
+        }
+        if (longest < 0 || fit < LEAST_ELEMENTS)
+            return false;
+        elements /= box[longest];
+        box[longest] = ek_divide_up(box[longest], 2);
+        elements *= box[longest];
+        outermost = (int)ek_max(outermost, longest);
+    }
+    if (outermost < 0)
+        return false;
+    const int d = order[outermost];
+    *slab = (ek_slab){d, even_extent(problem->dimensions[d].extent, box[outermost])};
+    return true;
+}
+
+ek_status ek_derive_slab(const ek_problem *problem, ek_slab slab, ek_problem *part) {
+    *part = *problem;
+    part->dimensions[slab.dimension].extent = slab.extent;
+    return ek_problem_settle(part);
 }

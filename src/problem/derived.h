@@ -17,14 +17,31 @@ int64_t ek_derive_partial(const ek_problem *problem, ek_problem *partial);
 ek_status ek_derive_total(const ek_problem *problem, const ek_problem *partial, int64_t parts,
                           ek_problem *total);
 
-/* In "ij,jk->k", summing over i first turns i * j * k steps into i * j + j * k. */
+/* Whether a contraction of two inputs sums along a dimension that only `input` moves along. */
+bool ek_has_lone_sum(const ek_problem *problem, int input);
+
+/* Such dimensions are best summed first. In "ij,jk->k", that turns i * j * k steps into
+ * i * j + j * k. */
 typedef struct {
     ek_problem sum;   /* from the input to a dense array of the accumulator's type */
     ek_problem rest;  /* with that array in the input's place */
-    int64_t elements; /* of the array; 0 if the input has no axis that it alone sums over */
+    int64_t elements; /* of the array */
     int64_t reuse;    /* how often the problem as it was would use each element of the input */
 } ek_early_sum;
 
+int64_t ek_early_sum_elements(const ek_problem *problem, int input);
 ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum *early);
+
+/* Some consecutive positions along one dimension, with the whole of the others. */
+typedef struct {
+    int dimension;
+    int64_t extent;
+} ek_slab;
+
+/* Chooses the first cut on the way to an early sum of at most `fit` elements. K is cut only if the
+ * output has the accumulator's type. Returns false if no cuts would do. */
+bool ek_choose_slab(const ek_problem *problem, int input, int64_t fit, ek_slab *slab);
+
+ek_status ek_derive_slab(const ek_problem *problem, ek_slab slab, ek_problem *part);
 
 #endif

@@ -48,3 +48,21 @@ int64_t ek_map_flops(const ek_map *map) {
     }
     return ek_saturating_multiply(ek_map_volume(map, 0, map->rank), operations);
 }
+
+static int64_t bytes_of(const ek_map *map, int operand, ek_dtype dtype) {
+    int64_t bytes = ek_size_of(dtype);
+    for (int d = 0; d < map->rank; d++)
+        if (map->dimensions[d].stride[operand] != 0)
+            bytes = ek_saturating_multiply(bytes, map->dimensions[d].extent);
+    return bytes;
+}
+
+int64_t ek_map_bytes(const ek_map *map) {
+    const ek_program *const program = &map->program;
+    int64_t bytes = bytes_of(map, EK_MAP_OUTPUT, program->output_dtype);
+    for (const ek_instruction *at = program->instructions;
+         at < program->instructions + program->length; at++)
+        if (at->code == EK_OP_LOAD)
+            bytes = ek_saturating_add(bytes, bytes_of(map, at->arguments[0], at->dtype));
+    return bytes;
+}

@@ -79,7 +79,8 @@ void ek_allocate_registers(ek_map *map);
 /* The product of the extents of the dimensions [begin, end). */
 int64_t ek_map_volume(const ek_map *map, int begin, int end);
 
-/* As ek_expr_info defines them. They saturate. */
+/* As ek_expr_info and ek_plan_info define them. They saturate. */
 int64_t ek_map_flops(const ek_map *map);
+int64_t ek_map_bytes(const ek_map *map);
 
 #endif

@@ -64,8 +64,8 @@ typedef struct {
     uint8_t beta_class;         /* ek_beta_class */
     bool conjugate[2];
     bool empty_output, empty_sum, too_many_dimensions;
-    /* Its calls have one. The output's dimensions are then those of that map, and are not folded.
-     */
+    /* Each call brings a map to apply to the sums. That map has the output's dimensions, which are
+     * therefore not folded. */
     bool has_epilogue;
     /* B is a matrix of weights, in the back end's weights_format(). Its one dimension of K
      * has the stride of a strip's width, and that of N the length of the padded sum. */
@@ -149,10 +149,14 @@ static inline size_t ek_problem_size(const ek_problem *problem) {
     return offsetof(ek_problem, dimensions) + problem->rank * sizeof(ek_dimension);
 }
 
+static inline bool ek_same_problem(const ek_problem *a, const ek_problem *b) {
+    return a->rank == b->rank && __builtin_memcmp(a, b, ek_problem_size(a)) == 0;
+}
+
 /* An operand's elements, not counting the repeats of a broadcast. */
 int64_t ek_problem_elements(const ek_problem *problem, int operand);
 
-/* As ek_plan_info defines them. The bytes saturate. */
+/* As ek_plan_info defines them, if nothing is summed early. The bytes saturate. */
 int64_t ek_problem_flops(const ek_problem *problem);
 int64_t ek_problem_bytes(const ek_problem *problem);
 

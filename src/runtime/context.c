@@ -85,6 +85,7 @@ static ek_status open_auto(ek_context *context, const char *options, void *queue
 }
 
 static ek_status open_engines(ek_context *context, const char *selector, void *queue) {
+    context->host.cache = context->accelerator.cache = &context->cache;
     const size_t length = strcspn(selector, ":");
     if (length == strlen("auto") && strncmp(selector, "auto", length) == 0)
         EK_TRY(open_auto(context, selector + length + (selector[length] == ':'), queue));
@@ -179,12 +180,6 @@ ek_status ek_context_create(const ek_context_options *options, ek_context **cont
     else
         free(created);
     return status;
-}
-
-void ek_forget_plans(ek_context *context) {
-    ek_cache_clear(&context->host.cache);
-    ek_cache_clear(&context->accelerator.cache);
-    ek_sequence_cache_clear(&context->sequences);
 }
 
 void ek_context_drop_memory(ek_context *context) {

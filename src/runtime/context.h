@@ -2,16 +2,16 @@
 #ifndef EK_RUNTIME_CONTEXT_H
 #define EK_RUNTIME_CONTEXT_H
 
+#include "backend/backend.h"
 #include "runtime/cache.h"
 #include "runtime/memory/workspace.h"
-#include "runtime/sequence_cache.h"
 
 /* An open device, with what it keeps from one call to the next. */
 typedef struct {
     ek_device device;
     ek_workspaces workspaces;
     ek_intermediates intermediates;
-    ek_cache cache;
+    ek_cache *cache;            /* the context's */
     bool is_logged, is_watched; /* the second if it is logged or recorded: see watch.h */
 } ek_engine;
 
@@ -29,7 +29,7 @@ struct ek_context {
     char selector[256]; /* that it was opened with */
     int32_t default_threads;
     _Atomic int holders; /* its creator and its plans; ek_context_destroy() drops one */
-    ek_sequence_cache sequences;
+    ek_cache cache;
 };
 
 /* What "the context's device" means. */
@@ -57,7 +57,9 @@ ek_status ek_make_default_context(ek_context **context);
  * are the CPU's. */
 void ek_open_host_context(ek_context *context, const char *options);
 
-void ek_forget_plans(ek_context *context);
+static inline void ek_forget_plans(ek_context *context) {
+    ek_cache_clear(&context->cache);
+}
 
 /* Frees the plans and workspaces that are idle. */
 void ek_context_drop_memory(ek_context *context);

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+const ek_options ek_default_options;
+
 static bool equals(ek_scalar scalar, int value) {
     if (scalar.dtype == EK_I64)
         return scalar.value.integer == value;

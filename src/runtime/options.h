@@ -4,6 +4,8 @@
 
 #include "backend/backend.h"
 
+extern const ek_options ek_default_options;
+
 /* Checks `options` against the operands' types, and gives the accumulator and all of a call but its
  * data and its workspace. With one input, B's type is A's. */
 ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPERANDS],

@@ -1,7 +1,21 @@
-/* An output that overlaps an input: compute it elsewhere, then copy it into place. */
+/* Copying an operand to another layout, and so serving an output that overlaps an input: it is
+ * computed elsewhere, and then copied into place. */
 #include "base/os/memory.h"
+#include "problem/derived.h"
 #include "runtime/memory/job.h"
 #include "runtime/run.h"
+
+ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from, ek_placed to, void *queue) {
+    ek_problem copy;
+    EK_TRY(ek_derive_copy(from.problem, to.problem, operand, &copy));
+    ek_call call = ek_plain_call(copy.accumulator);
+    call.data[EK_A] = from.data;
+    call.data[EK_C] = to.data;
+    call.offset[EK_A] = from.offset;
+    call.offset[EK_C] = to.offset;
+    call.queue = queue;
+    return ek_run_problem(engine, &copy, &call);
+}
 
 static ek_status run_aside(ek_engine *engine, const ek_problem *problem, const ek_call *call,
                            ek_placed aside) {

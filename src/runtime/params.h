@@ -5,6 +5,14 @@
 #include "runtime/context.h"
 #include "tuning/file.h"
 
+#include <string.h>
+
+static inline bool ek_is_applications(const char *name) {
+    return strncmp(name, "app.", strlen("app.")) == 0;
+}
+
+ek_status ek_load_tuning(ek_context *context, const char *path);
+
 /* `path` is that of ek_context_options. */
 ek_status ek_load_first_tuning(ek_context *context, const char *path);
 

@@ -24,6 +24,12 @@ static bool report(void *argument, double fraction_of_product) {
     return of->callback(of->data, (of->done + fraction_of_product * of->running) / of->whole);
 }
 
+/* Moves a call's operand on by some elements. */
+static void shift(const ek_engine *engine, ek_call *call, const ek_problem *problem, int operand,
+                  int64_t elements) {
+    ek_move_operand(engine, call, operand, elements * ek_size_of(problem->dtype[operand]));
+}
+
 static int64_t offset_of(const ek_problem *whole, int operand, stretch rows, stretch terms) {
     return whole->offset[operand] + rows.first * whole->dimensions[EK_AT_M].stride[operand] +
            terms.first * whole->dimensions[EK_AT_K].stride[operand];
@@ -45,9 +51,9 @@ static ek_status multiply(ek_engine *engine, const ek_problem *whole, ek_call ca
     /* The offsets go in the call, so that products of one shape share a plan. */
     call.data[EK_B] = call.data[EK_C];
     call.offset[EK_B] = call.offset[EK_C];
-    ek_shift_operand(engine, &call, &product, EK_A, offset_of(whole, EK_A, rows, terms));
-    ek_shift_operand(engine, &call, &product, EK_B, offset_of(whole, EK_C, terms, terms));
-    ek_shift_operand(engine, &call, &product, EK_C, offset_of(whole, EK_C, rows, terms));
+    shift(engine, &call, &product, EK_A, offset_of(whole, EK_A, rows, terms));
+    shift(engine, &call, &product, EK_B, offset_of(whole, EK_C, terms, terms));
+    shift(engine, &call, &product, EK_C, offset_of(whole, EK_C, rows, terms));
     progress *const so_far = call.progress_data;
     so_far->done += so_far->running;
     so_far->running = (double)rows.count * (double)terms.count;
@@ -62,15 +68,15 @@ static ek_status run_small_triangle(ek_engine *engine, const ek_problem *whole, 
     small.dimensions[EK_AT_K].extent = small.extent[EK_K] = rows.count;
     call.progress = NULL;
     small.offset[EK_A] = small.offset[EK_C] = 0;
-    ek_shift_operand(engine, &call, whole, EK_A, offset_of(whole, EK_A, rows, rows));
-    ek_shift_operand(engine, &call, whole, EK_C, offset_of(whole, EK_C, rows, rows));
+    shift(engine, &call, whole, EK_A, offset_of(whole, EK_A, rows, rows));
+    shift(engine, &call, whole, EK_C, offset_of(whole, EK_C, rows, rows));
     return ek_finish_problem(engine, &small, &call);
 }
 
 static ek_status run_rows(ek_engine *engine, const ek_problem *whole, const ek_call *call,
                           stretch rows) {
     const ek_device *const device = &engine->device;
-    const int64_t most = ek_size_value(&device->sizes, device->backend->triangle_rows);
+    const int64_t most = ek_size_value(&device->sizes, device->backend->size_index.triangle_rows);
     if (rows.count <= most)
         return run_small_triangle(engine, whole, *call, rows);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/memory/placement.h"
 #include "runtime/record.h"
+#include "runtime/script/solve.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,28 +43,26 @@ static void append_comparisons(char *line, const ek_comparison *comparisons, int
 
 /* A call that needs no plan makes the comparisons that its plan would. */
 static void write_line(const ek_device *device, const ek_problem *problem,
-                       const ek_backend_plan *plan) {
+                       const ek_solution *solution) {
     char title[EK_TITLE_CAPACITY], line[LINE_CAPACITY];
-    ek_backend_plan *own = NULL;
-    if (!plan && problem->work == EK_CONTRACT && ek_is_recordable(problem) &&
-        device->backend->plan(device, problem, &own) == EK_OK)
-        plan = own;
+    ek_arena arena = {0};
+    if (!solution && problem->work == EK_CONTRACT && ek_is_recordable(problem))
+        ek_solve(device, problem, device->threads, &arena, &solution); /* or it stays NULL */
     ek_write_title(problem, false, title);
     snprintf(line, sizeof line, "%s on %s", title, device->info.backend);
-    if (plan)
-        ek_append(line, sizeof line, ": %s (%s)", plan->strategy, plan->details);
+    if (solution)
+        ek_append(line, sizeof line, ": %s (%s)", solution->main->strategy, solution->details);
     append_comparisons(line, placement.comparisons, placement.count);
-    if (plan)
-        append_comparisons(line, plan->trace.comparisons, plan->trace.count);
+    if (solution)
+        append_comparisons(line, solution->trace.comparisons, solution->trace.count);
     placement.count = 0;
-    if (own)
-        device->backend->destroy_plan(own);
+    ek_arena_free(&arena);
     fprintf(stderr, "einkern: %s\n", line);
 }
 
-void ek_note_call(const ek_engine *engine, const ek_problem *problem, const ek_backend_plan *plan) {
+void ek_note_call(const ek_engine *engine, const ek_problem *problem, const ek_solution *solution) {
     if (engine->is_logged)
-        write_line(&engine->device, problem, plan);
+        write_line(&engine->device, problem, solution);
     if (ek_is_recordable(problem))
         ek_record(problem);
 }

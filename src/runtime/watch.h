@@ -3,6 +3,7 @@
 #define EK_RUNTIME_WATCH_H
 
 #include "runtime/context.h"
+#include "runtime/script/script.h"
 
 /* Reads those variables. */
 ek_status ek_begin_watching(ek_context *context);
@@ -11,13 +12,13 @@ ek_status ek_begin_watching(ek_context *context);
 void ek_note_placement(const ek_trace *trace);
 
 __attribute__((cold)) void ek_note_call(const ek_engine *engine, const ek_problem *problem,
-                                        const ek_backend_plan *plan);
+                                        const ek_solution *solution);
 
-/* Comes before each run of a whole problem. `plan` is NULL unless the caller has one. */
+/* Comes before each run of a whole problem. `solution` is NULL unless the caller has one. */
 static inline void ek_watch(const ek_engine *engine, const ek_problem *problem,
-                            const ek_backend_plan *plan) {
+                            const ek_solution *solution) {
     if (EK_UNLIKELY(engine->is_watched))
-        ek_note_call(engine, problem, plan);
+        ek_note_call(engine, problem, solution);
 }
 
 #endif

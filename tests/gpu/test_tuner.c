@@ -39,8 +39,7 @@ static void pass(double seconds) {
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
-ek_status __wrap_ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call,
-                                const ek_options *options);
+ek_status __wrap_ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call);
 ek_status __wrap_ek_run_job(const ek_job *job, ek_engine *engine);
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
@@ -50,9 +49,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
     return 0;
 }
 
-ek_status __wrap_ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call,
-                                const ek_options *options) {
-    (void)options;
+ek_status __wrap_ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call) {
     const double seconds = machine.model(engine, problem);
     pass(fabs(seconds));
     if (seconds < 0)
@@ -64,7 +61,7 @@ ek_status __wrap_ek_run_job(const ek_job *job, ek_engine *engine) {
     ek_demand demand = {0};
     ek_weigh_job(job, EK_ALL_OPERANDS, &demand);
     return __wrap_ek_run_problem(engine ? engine : ek_choose_engine(job->context, &demand, NULL),
-                                 job->problem, job->call, NULL);
+                                 job->problem, job->call);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

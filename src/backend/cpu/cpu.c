@@ -4,12 +4,12 @@
 #include "backend/cpu/plan/plan.h"
 #include "backend/cpu/sizes.h"
 #include "backend/cpu/solvers/solver.h"
+#include "backend/cpu/threads/parallel_for.h"
 #include "base/error.h"
 #include "base/os/topology.h"
 #include "base/text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(CPU_SIZES <= EK_MAX_SIZES, "a device has room for every size");
@@ -50,32 +50,38 @@ static ek_status open_cpu(const char *options, void *queue, ek_device *device) {
     return EK_OK;
 }
 
-static void destroy_plan(ek_backend_plan *plan) {
-    free(plan);
+static int64_t estimate_work(const ek_device *device, const ek_problem *problem) {
+    return ek_estimate_work(ek_isa_of(device), problem);
+}
+
+static int32_t count_threads(const ek_device *device, int64_t work) {
+    return ek_count_threads(&(ek_planner){&device->sizes, ek_isa_of(device), NULL}, work,
+                            device->threads);
 }
 
 static const ek_backend backend = {
     .name = "cpu",
     .options = "isa",
     .sizes = {ek_cpu_sizes, CPU_SIZES},
-    .triangle_rows = CPU_TRIANGLE_ROWS,
+    .size_index = {CPU_TRIANGLE_ROWS, CPU_PRESUM_MIN_REUSE, CPU_WORKSPACE_BYTES},
     .list = list,
     .open = open_cpu,
-    .run_small = ek_cpu_run_small,
     .plan = ek_cpu_make_plan,
     .run = ek_cpu_run,
-    .destroy_plan = destroy_plan,
     .digest = ek_cpu_digest,
-    .plan_in = ek_cpu_plan_in,
-    .plan_bytes = EK_CPU_PLAN_BYTES,
     .count_parts = ek_cpu_count_parts,
     .run_map = ek_cpu_run_map,
     .weights_format = ek_cpu_weights_format,
     .measure = ek_cpu_measure,
-    .run_product = ek_cpu_run_product,
-    .run_without_memory = ek_cpu_run_without_memory,
-    .run_loop = ek_cpu_run_loop,
-    .run_columns = ek_cpu_run_columns,
+    .host = {.is_small = ek_cpu_is_small,
+             .run_small = ek_cpu_run_small,
+             .run_product = ek_cpu_run_product,
+             .run_without_memory = ek_cpu_run_without_memory,
+             .run_loop = ek_cpu_run_loop,
+             .run_columns = ek_cpu_run_columns,
+             .estimate_work = estimate_work,
+             .count_threads = count_threads,
+             .parallel_for = ek_parallel_for},
 };
 
 const ek_backend *const ek_cpu_backend = &backend;

@@ -107,8 +107,8 @@ struct ek_gpu_driver {
 #define EK_GPU_BACKEND(its_name, its_options, its_recorder)                                        \
     {                                                                                              \
         .name = (its_name), .options = (its_options), .sizes = {ek_gpu_sizes, GPU_SIZES},          \
-        .triangle_rows = GPU_TRIANGLE_ROWS, .list = ek_gpu_list, .open = ek_gpu_open,              \
-        .plan = ek_gpu_make_plan, .run = ek_gpu_run, .destroy_plan = ek_gpu_destroy_plan,          \
+        .size_index = {GPU_TRIANGLE_ROWS, GPU_PRESUM_MIN_REUSE, GPU_SCRATCH_BYTES},                \
+        .list = ek_gpu_list, .open = ek_gpu_open, .plan = ek_gpu_make_plan, .run = ek_gpu_run,     \
         .count_parts = ek_gpu_count_parts, .run_map = ek_gpu_run_map,                              \
         .declines_epilogue = ek_gpu_prefers_vendor, .measure = ek_gpu_measure,                     \
         .digest = ek_gpu_digest, .recorder = (its_recorder)                                        \
@@ -116,10 +116,8 @@ struct ek_gpu_driver {
 
 ek_status ek_gpu_list(const ek_backend *backend, ek_device_info *devices, int capacity, int *count);
 ek_status ek_gpu_open(const char *options, void *queue, ek_device *device);
-ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
-                           ek_backend_plan **plan);
+ek_status ek_gpu_make_plan(const ek_request *request, ek_answer *answer);
 ek_status ek_gpu_run(const ek_backend_plan *base, const ek_call *call);
-void ek_gpu_destroy_plan(ek_backend_plan *plan);
 uint64_t ek_gpu_digest(const ek_backend_plan *plan);
 int64_t ek_gpu_count_parts(const ek_device *device, const ek_map *map);
 ek_status ek_gpu_run_map(const ek_device *device, const ek_map_call *call);

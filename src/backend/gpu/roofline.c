@@ -10,8 +10,8 @@ enum { CHAINS = 8, CHAIN_LENGTH = 4096, BLOCKS_PER_BUSY_BLOCK = 8 };
 
 typedef struct {
     const ek_device *device;
-    ek_launch launch;      /* for the arithmetic */
-    ek_backend_plan *plan; /* for the bandwidth, with the call */
+    ek_launch launch;            /* for the arithmetic */
+    const ek_backend_plan *plan; /* for the bandwidth, with the call */
     ek_call call;
 } trial;
 
@@ -76,9 +76,14 @@ static ek_status time_copy(const ek_device *device, ek_region buffer, double *se
     t.call.offset[EK_C] = buffer.bytes / 2;
     t.call.queue = device->space->queue;
     EK_TRY(ek_space_zero(device->space, t.call.queue, buffer));
-    EK_TRY(ek_gpu_make_plan(device, &copy, &t.plan));
-    const ek_status status = time_trial(&t, seconds);
-    ek_gpu_destroy_plan(t.plan);
+    ek_arena arena = {0};
+    ek_answer answer = {0};
+    ek_status status =
+        ek_gpu_make_plan(&(ek_request){device, &copy, &device->sizes, .arena = &arena}, &answer);
+    t.plan = answer.stages[0].plan;
+    if (status == EK_OK)
+        status = time_trial(&t, seconds);
+    ek_arena_free(&arena);
     return status;
 }
 

@@ -1,12 +1,16 @@
-/* Contracting three or more factors in pairs, in the order that an einsum of them would have. */
-#include "compile/lower/lowering.h"
-#include "ops/network/network.h"
+/* A product of three or more factors is a network. It gets the order that an einsum of them would
+ * have, and the compiler of trees makes steps of all its pairs but the last. */
+#include "compile/lower/passes.h"
+#include "compile/tree/tree.h"
 
 #include <math.h>
 #include <string.h>
 
 /* A search, which needs the heap, takes longer than this many multiply-adds. */
 #define LEAST_PRODUCTS_TO_SEARCH 4096
+
+/* A longer chain is searched whatever its size, since even adding up its products takes a while. */
+enum { MOST_FACTORS_UNSEARCHED = 12 };
 
 struct ek_choice {
     ek_choice *next;
@@ -36,47 +40,116 @@ static double products_from_left(const ek_pending *value) {
     return total;
 }
 
-static ek_status describe(ek_arena *arena, const ek_pending *value, ek_network *network) {
+/* Gives a factor its tensor in the network, and its operand in the tree. */
+static ek_status add_factor(const ek_pending *value, int number, ek_network *network,
+                            ek_compiled_tree *tree) {
+    const ek_window *const factor = &value->factors[number];
+    ek_network_tensor *const tensor = &network->tensors[number];
+    for (int index = 0; index < value->index_count; index++) {
+        if (!moves(value, factor, index))
+            continue;
+        if (tensor->rank == EK_MAX_RANK)
+            return EK_FAIL(EK_ERROR_OVERFLOW, "the extents multiply to more than 2^61");
+        tensor->held |= UINT64_C(1) << tensor->rank;
+        tensor->indices[tensor->rank++] = index;
+        network->indices[index].holders++;
+    }
+    ek_operand *const operand = &tree->operands[number];
+    *operand = (ek_operand){.layout.rank = tensor->rank,
+                            .dtype = factor->dtype,
+                            .is_conjugated = factor->is_conjugated};
+    EK_TAKE(tree->arena, operand->layout.axes, tensor->rank);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        operand->layout.axes[axis] =
+            (ek_layout_axis){tensor->indices[axis], factor->strides[tensor->indices[axis]]};
+    return EK_OK;
+}
+
+static ek_status describe(const ek_pending *value, ek_window target, ek_network *network,
+                          ek_compiled_tree *tree) {
     *network = (ek_network){.inputs = value->factor_count, .index_count = value->index_count};
-    EK_TAKE(arena, network->tensors, value->factor_count + 1);
-    EK_TAKE(arena, network->indices, value->index_count);
+    EK_TAKE(tree->arena, network->tensors, value->factor_count);
+    EK_TAKE(tree->arena, network->indices, value->index_count);
+    EK_TAKE(tree->arena, tree->operands, ek_root_of(tree) + 1);
+    ek_layout *const output = &tree->operands[ek_root_of(tree)].layout;
+    EK_TAKE(tree->arena, output->axes, value->rank);
     for (int index = 0; index < value->index_count; index++) {
         const bool is_kept = index < value->rank;
         network->indices[index] = (ek_network_index){
             .extent = value->extents[index], .holders = is_kept, .kept = is_kept};
-        for (int i = 0; i < value->factor_count; i++) {
-            ek_network_tensor *const tensor = &network->tensors[i];
-            if (!moves(value, &value->factors[i], index) || tensor->rank == EK_MAX_RANK)
-                continue;
-            tensor->held |= UINT64_C(1) << tensor->rank;
-            tensor->indices[tensor->rank++] = index;
-            network->indices[index].holders++;
-        }
+        if (is_kept && moves(value, &target, index))
+            output->axes[output->rank++] = (ek_layout_axis){index, target.strides[index]};
+    }
+    for (int number = 0; number < value->factor_count; number++)
+        EK_TRY(add_factor(value, number, network, tree));
+    return EK_OK;
+}
+
+typedef struct {
+    const ek_network *network;
+    const ek_setting *setting;
+} wanted_order;
+
+static ek_status find_order(const void *argument, ek_cached *entry) {
+    const wanted_order *const wanted = argument;
+    ek_pair *pairs;
+    EK_TAKE(&entry->arena, pairs, wanted->network->inputs);
+    entry->value = pairs;
+    entry->steps = wanted->network->inputs;
+    return ek_network_order(wanted->network, &(ek_options){.ordering = wanted->setting->ordering},
+                            INFINITY, wanted->setting->poll, pairs);
+}
+
+/* All that an order depends on: the extents, which of them are kept, and each tensor's indices. */
+static ek_status write_key(ek_arena *arena, const ek_network *network, ek_cache_key *key) {
+    int64_t *words, length = 1 + network->index_count;
+    for (int i = 0; i < network->inputs; i++)
+        length += 1 + network->tensors[i].rank;
+    EK_TAKE(arena, words, length);
+    key->bytes = words;
+    key->size = (size_t)length * sizeof *words;
+    *words++ = network->index_count;
+    for (int i = 0; i < network->index_count; i++)
+        *words++ =
+            network->indices[i].kept ? -network->indices[i].extent : network->indices[i].extent;
+    for (const ek_network_tensor *tensor = network->tensors;
+         tensor < network->tensors + network->inputs; tensor++) {
+        *words++ = tensor->rank;
+        for (int axis = 0; axis < tensor->rank; axis++)
+            *words++ = tensor->indices[axis];
     }
     return EK_OK;
 }
 
-static ek_status search(ek_lowering *lowering, const ek_pending *value, ek_pair *pairs) {
+static ek_status search(ek_lowering *lowering, const ek_pending *value, const ek_network *network,
+                        ek_pair *pairs) {
+    const ek_setting *const setting = lowering->setting;
     const int count = value->factor_count;
-    const ek_options options = {.ordering = lowering->setting->ordering};
-    if (options.ordering == EK_ORDER_WRITTEN ||
-        products_from_left(value) < LEAST_PRODUCTS_TO_SEARCH) {
+    if (setting->ordering == EK_ORDER_WRITTEN ||
+        (count <= MOST_FACTORS_UNSEARCHED &&
+         products_from_left(value) < LEAST_PRODUCTS_TO_SEARCH)) {
         for (int i = 0; i + 1 < count; i++)
             pairs[i] = (ek_pair){{i ? count + i - 1 : 0, i + 1}};
         return EK_OK;
     }
-    ek_network network;
-    EK_TRY(describe(lowering->arena, value, &network));
-    return ek_network_order(&network, &options, INFINITY, lowering->setting->poll, pairs);
+    ek_cache_key key = {EK_ORDERS, (int32_t)setting->ordering, NULL, 0};
+    ek_cached *entry;
+    EK_TRY(write_key(lowering->arena, network, &key));
+    EK_TRY(ek_cache_acquire(&setting->context->cache, key, find_order,
+                            &(wanted_order){network, setting}, &entry));
+    memcpy(pairs, entry->value, (size_t)(count - 1) * sizeof *pairs);
+    ek_cache_release(entry);
+    return EK_OK;
 }
 
 /* Follows the next choice if it is for as many factors, since any order of those is right. */
-static ek_status choose(ek_lowering *lowering, const ek_pending *value, ek_pair **pairs) {
+static ek_status choose(ek_lowering *lowering, const ek_pending *value, const ek_network *network,
+                        ek_pair **pairs) {
     ek_choice **const next = lowering->next_choice;
     if (next && lowering->setting->is_dry_run) {
         EK_TAKE(lowering->setting->choice_arena, *next, 1);
         EK_TAKE(lowering->setting->choice_arena, (*next)->pairs, value->factor_count);
-        EK_TRY(search(lowering, value, (*next)->pairs));
+        EK_TRY(search(lowering, value, network, (*next)->pairs));
         (*next)->factor_count = value->factor_count;
     }
     if (next && *next && (*next)->factor_count == value->factor_count) {
@@ -85,63 +158,78 @@ static ek_status choose(ek_lowering *lowering, const ek_pending *value, ek_pair 
         return EK_OK;
     }
     EK_TAKE(lowering->arena, *pairs, value->factor_count);
-    return search(lowering, value, *pairs);
+    return search(lowering, value, network, *pairs);
 }
 
-/* Stores the product of the two factors of `pair`, all of whose indices are axes, and counts in
- * `holders` what still moves along each. An index that it sums is left with an extent of 1. */
-static ek_status store_pair(ek_lowering *lowering, ek_pending *pair, int32_t *holders,
-                            ek_window *product) {
-    for (int index = 0; index < pair->index_count; index++) {
-        const int inside =
-            moves(pair, &pair->factors[0], index) + moves(pair, &pair->factors[1], index);
-        holders[index] -= inside;
-        pair->order[index] = inside && holders[index] > 0 ? pair->index_count - index : 0;
-        holders[index] += pair->order[index] != 0;
+/* An operand of the tree as a window. That of an intermediate has no strides. */
+static ek_window window_of(const ek_pending *chain, const ek_compiled_tree *tree, int32_t number) {
+    const ek_operand *const operand = &tree->operands[number];
+    return number < chain->factor_count
+               ? chain->factors[number]
+               : (ek_window){.buffer = operand->ref.buffer, .dtype = operand->dtype};
+}
+
+/* Only B can be read as it is packed, so packed weights take that side. */
+static ek_status add_pair(ek_lowering *lowering, const ek_pending *chain, ek_compiled_tree *tree,
+                          int32_t result) {
+    int32_t *const sources = tree->operands[result].sources;
+    if (window_of(chain, tree, sources[0]).packed) {
+        const int32_t weights = sources[0];
+        sources[0] = sources[1];
+        sources[1] = weights;
     }
-    EK_TRY(ek_new_window(lowering, pair, pair->order, pair->dtype, product));
-    EK_TRY(ek_emit(lowering, pair, *product));
-    for (int index = 0; index < pair->index_count; index++)
-        if (holders[index] == 0 &&
-            (moves(pair, &pair->factors[0], index) || moves(pair, &pair->factors[1], index)))
-            pair->extents[index] = 1;
-    return EK_OK;
+    ek_pass made = {.windows = {[EK_MAP_OUTPUT] = window_of(chain, tree, result),
+                                [EK_FIRST_FACTOR] = window_of(chain, tree, sources[0]),
+                                [EK_FIRST_FACTOR + 1] = window_of(chain, tree, sources[1])}};
+    ek_problem *problem;
+    EK_TRY(ek_problem_of_pair(tree, result, &problem));
+    EK_TRY(ek_unpack_factors(lowering, problem, &made.windows[EK_FIRST_FACTOR]));
+    return ek_add_pass(lowering, &made, problem, NULL);
 }
 
-ek_status ek_shorten_chain(ek_lowering *lowering, const ek_pending **value) {
-    const ek_pending *const chain = *value;
-    const int count = chain->factor_count, indices = chain->index_count;
-    if (count <= 2)
-        return EK_OK;
-    ek_pair *pairs;
-    ek_window *windows;
-    int32_t *holders;
+/* The last pair is left pending, with the chain's program. An index that an earlier pair has summed
+ * gets an extent of 1. */
+static ek_status leave_last_pair(const ek_pending *chain, const ek_compiled_tree *tree,
+                                 const ek_pending **value) {
     ek_pending *last;
-    EK_TRY(choose(lowering, chain, &pairs));
-    EK_TAKE(lowering->arena, windows, 2 * count);
-    EK_TAKE(lowering->arena, holders, indices);
-    EK_TAKE(lowering->arena, last, 1);
+    EK_TAKE(tree->arena, last, 1);
     *last = *chain;
     last->factor_count = 2;
-    EK_TAKE(lowering->arena, last->factors, 2);
-    EK_TAKE(lowering->arena, last->extents, 2 * indices);
-    memcpy(last->extents, chain->extents, (size_t)indices * sizeof *last->extents);
-    memcpy(windows, chain->factors, (size_t)count * sizeof *windows);
-    for (int index = 0; index < indices; index++) {
-        holders[index] = index < chain->rank;
-        for (int i = 0; i < count; i++)
-            holders[index] += moves(chain, &windows[i], index);
+    EK_TAKE(tree->arena, last->factors, 2);
+    EK_TAKE(tree->arena, last->extents, chain->index_count);
+    const ek_operand *const root = &tree->operands[ek_root_of(tree)];
+    for (int index = 0; index < chain->index_count; index++) {
+        const ek_network_index *const at = &tree->network->indices[index];
+        last->extents[index] =
+            at->holders > at->kept && !ek_has_index(&root->layout, index) ? 1 : at->extent;
     }
-    const ek_dtype accumulator = ek_widened(chain->product_dtype);
-    ek_pending pair = {
-        accumulator, indices,       indices,     last->extents, last->extents + indices,
-        2,           last->factors, accumulator, NULL};
-    for (int i = 0; i < count - 1; i++) {
-        for (int side = 0; side < 2; side++)
-            last->factors[side] = windows[pairs[i].operands[side]];
-        if (i < count - 2)
-            EK_TRY(store_pair(lowering, &pair, holders, &windows[count + i]));
+    for (int side = 0; side < 2; side++) {
+        const ek_layout *const layout = &tree->operands[root->sources[side]].layout;
+        ek_window *const factor = &last->factors[side];
+        *factor = window_of(chain, tree, root->sources[side]);
+        EK_TAKE(tree->arena, factor->strides, chain->index_count);
+        for (const ek_layout_axis *axis = layout->axes; axis < layout->axes + layout->rank;
+             axis++) {
+            factor->strides[axis->index] = axis->stride;
+            last->extents[axis->index] = chain->extents[axis->index];
+        }
     }
     *value = last;
     return EK_OK;
+}
+
+ek_status ek_shorten_chain(ek_lowering *lowering, ek_window target, const ek_pending **value) {
+    const ek_pending *const chain = *value;
+    if (chain->factor_count <= 2)
+        return EK_OK;
+    const ek_dtype accumulator = ek_widened(chain->product_dtype);
+    ek_network network;
+    ek_compiled_tree tree = {&network, lowering->arena, accumulator, accumulator, NULL};
+    ek_pair *pairs;
+    EK_TRY(describe(chain, target, &network, &tree));
+    EK_TRY(choose(lowering, chain, &network, &pairs));
+    EK_TRY(ek_compile_tree(&tree, pairs));
+    for (int32_t number = network.inputs; number < ek_root_of(&tree); number++)
+        EK_TRY(add_pair(lowering, chain, &tree, number));
+    return leave_last_pair(chain, &tree, value);
 }

@@ -1,8 +1,7 @@
 /* The backward sweep: which elements of each node are needed, and which nodes share a pass. A node
  * with several users is needed in the smallest strided box that holds what each of them needs. */
 #include "compile/lower/lowering.h"
-#include "ops/expr/views.h"
-#include "ops/shape.h"
+#include "problem/shape.h"
 
 ek_status ek_resolve_extent(const ek_names *names, int64_t extent, int64_t *value) {
     const ek_monomial monomial = ek_monomial_of(extent);
@@ -76,33 +75,13 @@ static void widen(ek_range *range, ek_range more) {
     *range = (ek_range){first, ek_max(step, 1), step ? (last - first) / step + 1 : 1};
 }
 
-bool ek_next_regrouping(const ek_lowering *lowering, const ek_vertex *reshape,
-                        ek_regrouping *axes) {
-    const int64_t *const from = ek_state_of(lowering, reshape->inputs[0])->extents;
-    const int64_t *const to = ek_state_of(lowering, reshape)->extents;
-    const int from_rank = reshape->inputs[0]->node->rank, to_rank = reshape->node->rank;
-    axes->from = axes->from_end;
-    axes->to = axes->to_end;
-    if (axes->from < from_rank && from[axes->from] == 1) {
-        axes->from_end++;
-    } else if (axes->to < to_rank && to[axes->to] == 1) {
-        axes->to_end++;
-    } else if (axes->from < from_rank) {
-        for (int64_t have = from[axes->from_end++], want = to[axes->to_end++]; have != want;)
-            if (have < want)
-                have *= from[axes->from_end++];
-            else
-                want *= to[axes->to_end++];
-    }
-    return axes->from_end > axes->from || axes->to_end > axes->to;
-}
-
 /* Where axes are split or merged, it needs all from its first element to its last, filled out to a
  * box. That is one stretch in row-major order. */
 void ek_reshape_demand(const ek_lowering *lowering, const ek_vertex *reshape, ek_range *needed) {
     const ek_state *const own = ek_state_of(lowering, reshape);
     const int64_t *const from = ek_state_of(lowering, reshape->inputs[0])->extents;
-    for (ek_regrouping axes = {0}; ek_next_regrouping(lowering, reshape, &axes);) {
+    const ek_reshape shapes = ek_reshape_of(lowering, reshape);
+    for (ek_regrouping axes = {0}; ek_next_regrouping(&shapes, &axes);) {
         if (axes.from_end - axes.from == 1 && axes.to_end - axes.to == 1) {
             needed[axes.from] = own->ranges[axes.to];
             continue;
@@ -168,8 +147,8 @@ static bool is_aligned(const ek_expr *node, const ek_expr *input) {
 }
 
 /* Adds what a node brings to a group: itself, and the inputs that the group does not have yet. */
-static void count_in(const ek_lowering *lowering, const ek_vertex *vertex, const ek_group *group,
-                     ek_group *counts) {
+static void count_in(const ek_lowering *lowering, const ek_vertex *vertex,
+                     const ek_fused_group *group, ek_fused_group *counts) {
     counts->operations++;
     for (int input = 0; input < vertex->node->input_count; input++) {
         const ek_vertex *const from = vertex->inputs[input];
@@ -182,7 +161,7 @@ static void count_in(const ek_lowering *lowering, const ek_vertex *vertex, const
 static ek_status find_group(ek_lowering *lowering, const ek_vertex *vertex) {
     ek_state *const state = ek_state_of(lowering, vertex);
     if (state->uses == 1 && state->user) {
-        ek_group joined = *state->user;
+        ek_fused_group joined = *state->user;
         joined.loads--;
         count_in(lowering, vertex, state->user, &joined);
         if (joined.operations <= EK_GROUP_OPERATIONS && joined.loads <= EK_MAP_LOADS &&
@@ -198,10 +177,10 @@ static ek_status find_group(ek_lowering *lowering, const ek_vertex *vertex) {
 }
 
 static void count_uses(ek_lowering *lowering, const ek_vertex *vertex) {
-    ek_group *const group = ek_state_of(lowering, vertex)->group;
+    ek_fused_group *const group = ek_state_of(lowering, vertex)->group;
     for (int input = 0; input < vertex->node->input_count; input++) {
         ek_state *const state = ek_state_of(lowering, vertex->inputs[input]);
-        ek_group *const user =
+        ek_fused_group *const user =
             group && is_aligned(vertex->node, vertex->inputs[input]->node) ? group : NULL;
         state->uses += !user || user != state->user;
         state->user = user;

@@ -4,53 +4,6 @@
 
 #include <string.h>
 
-int ek_add_instruction(ek_fusion *fusion, ek_instruction instruction) {
-    ek_program *const program = &fusion->program;
-    int at = 0;
-    while (at < program->length &&
-           memcmp(&program->instructions[at], &instruction, sizeof instruction) != 0)
-        at++;
-    if (at == program->length)
-        program->instructions[program->length++] = instruction;
-    return at;
-}
-
-static bool are_equal(const ek_window *a, const ek_window *b, int rank) {
-    return a->buffer == b->buffer && a->offset == b->offset && a->dtype == b->dtype &&
-           memcmp(a->strides, b->strides, (size_t)rank * sizeof *a->strides) == 0;
-}
-
-int ek_add_load(ek_fusion *fusion, ek_window window, int rank) {
-    uint8_t at = 0;
-    while (at < fusion->program.loads && !are_equal(&fusion->loads[at], &window, rank))
-        at++;
-    if (at == fusion->program.loads)
-        fusion->loads[fusion->program.loads++] = window;
-    return ek_add_instruction(fusion, (ek_instruction){EK_OP_LOAD, (uint8_t)window.dtype, {at}});
-}
-
-int ek_add_constant(ek_fusion *fusion, ek_value number, ek_dtype dtype) {
-    ek_value clean = {{0, 0}};
-    memcpy(&clean, &number, (size_t)ek_size_of(ek_widened(dtype)));
-    fusion->constants[fusion->program.constants] = clean;
-    return ek_add_instruction(
-        fusion, (ek_instruction){EK_OP_CONSTANT, (uint8_t)dtype, {fusion->program.constants++}});
-}
-
-/* A cast that leaves the widened value as it is takes no instruction. */
-int ek_add_cast(ek_fusion *fusion, int argument, ek_dtype from, ek_dtype to) {
-    const int code = fusion->program.instructions[argument].code;
-    const bool is_truth = code >= EK_OP_EQUAL && code <= EK_OP_LESS_EQUAL;
-    const bool are_whole = ek_kind_of(from) == EK_KIND_INTEGER && ek_kind_of(to) == EK_KIND_INTEGER;
-    const bool is_kept_alike = are_whole
-                                   ? ek_size_of(ek_widened(from)) == ek_size_of(ek_widened(to))
-                                   : ek_widened(from) == ek_widened(to);
-    if (is_kept_alike && (is_truth || ek_dtype_promote(from, to) == to))
-        return argument;
-    return ek_add_instruction(fusion,
-                              (ek_instruction){EK_OP_CAST, (uint8_t)to, {(uint8_t)argument}});
-}
-
 ek_status ek_number_of(const ek_lowering *lowering, const ek_expr *constant, ek_value *number) {
     *number = constant->constant.value;
     int64_t count;
@@ -108,29 +61,11 @@ static int add_sums(ek_fusion *fusion, ek_dtype dtype) {
                                               : ek_add_cast(fusion, sums, ek_widened(dtype), dtype);
 }
 
-static int splice(ek_fusion *fusion, const ek_pending *from) {
-    const ek_fusion *const other = from->fusion;
-    uint8_t places[EK_MAP_INSTRUCTIONS] = {0};
-    for (int i = 0; i < other->program.length; i++) {
-        ek_instruction instruction = other->program.instructions[i];
-        const int first = instruction.arguments[0];
-        for (int a = 0; a < ek_arity(instruction.code); a++)
-            instruction.arguments[a] = places[instruction.arguments[a]];
-        places[i] =
-            (uint8_t)(instruction.code == EK_OP_LOAD
-                          ? ek_add_load(fusion, other->loads[first], from->rank)
-                      : instruction.code == EK_OP_CONSTANT
-                          ? ek_add_constant(fusion, other->constants[first], instruction.dtype)
-                          : ek_add_instruction(fusion, instruction));
-    }
-    return places[other->program.length - 1];
-}
-
 /* Whether a group has room for a pending value, where it has counted on one load. If so, it takes
  * that room. A product keeps the room of a load, in case that it has to be stored after all. */
-static bool make_room(ek_group *group, const ek_pending *value) {
+static bool make_room(ek_fused_group *group, const ek_pending *value) {
     const ek_program none = {0}, *const program = value->fusion ? &value->fusion->program : &none;
-    ek_group joined = *group;
+    ek_fused_group joined = *group;
     joined.operations += program->length;
     joined.loads += program->loads + (value->factor_count > 0) - 1;
     joined.constants += program->constants;
@@ -144,7 +79,7 @@ static bool make_room(ek_group *group, const ek_pending *value) {
 
 static ek_status import_value(ek_lowering *lowering, const ek_vertex *vertex, int input,
                               int *instruction) {
-    ek_group *const group = ek_state_of(lowering, vertex)->group;
+    ek_fused_group *const group = ek_state_of(lowering, vertex)->group;
     ek_state *const state = ek_state_of(lowering, vertex->inputs[input]);
     ek_fusion *const fusion = group->value->fusion;
     ek_pending *value;
@@ -159,15 +94,15 @@ static ek_status import_value(ek_lowering *lowering, const ek_vertex *vertex, in
     }
     if (value->factor_count > 0)
         EK_TRY(adopt_product(lowering, group->value, value));
-    *instruction = value->fusion ? splice(fusion, value) : add_sums(fusion, value->dtype);
+    *instruction = value->fusion ? ek_splice(fusion, value, -1) : add_sums(fusion, value->dtype);
     state->instruction = state->uses == 1 ? *instruction + 1 : 0;
     return EK_OK;
 }
 
 /* A constant is one of the program's however often it is used, but two that only happen to be equal
  * stay apart: a device's kernel then does not depend on their values. */
-static ek_status import_constant(ek_lowering *lowering, const ek_vertex *constant, ek_group *group,
-                                 int *instruction) {
+static ek_status import_constant(ek_lowering *lowering, const ek_vertex *constant,
+                                 ek_fused_group *group, int *instruction) {
     int at = 0;
     while (at < group->constant_count && group->constant_vertices[at] != constant)
         at++;
@@ -185,7 +120,7 @@ static ek_status import_constant(ek_lowering *lowering, const ek_vertex *constan
 ek_status ek_fuse(ek_lowering *lowering, const ek_vertex *vertex) {
     const ek_expr *const node = vertex->node;
     ek_state *const state = ek_state_of(lowering, vertex);
-    ek_group *const group = state->group;
+    ek_fused_group *const group = state->group;
     if (!group->value)
         EK_TRY(begin_program(lowering, group->root, &group->value));
     ek_instruction instruction = {(uint8_t)node->code, (uint8_t)node->dtype, {0}};

@@ -2,6 +2,8 @@
 #include "compile/lower/lowering.h"
 #include "compile/order/tree.h"
 #include "problem/layout.h"
+#include "runtime/memory/job.h"
+#include "runtime/script/solve.h"
 
 #include <string.h>
 
@@ -19,13 +21,14 @@ static ek_status open_window(ek_lowering *lowering, const ek_vertex *vertex, int
     int64_t strides[EK_MAX_RANK];
     EK_TRY(ek_read_strides(view && !is_dense ? view : &dense, EK_TENSOR, strides));
     *window = (ek_window){.dtype = node->dtype};
-    EK_TAKE(lowering->arena, window->buffer, 1);
     EK_TAKE(lowering->arena, window->strides, node->index_count);
     memcpy(window->strides, strides, (size_t)node->rank * sizeof *strides);
-    window->buffer->slot = slot;
-    window->buffer->is_foreign =
-        lowering->device->space && view && !(view->flags & (EK_MANAGED | EK_ON_DEVICE));
-    return EK_OK;
+    return ek_new_slot(lowering->arena, slot, &window->buffer);
+}
+
+/* Whether a view is host memory, and the engine is not the host. */
+static bool is_foreign(const ek_lowering *lowering, const ek_view *view) {
+    return lowering->device->space && view && ek_residence_of(view) == EK_HOST_MEMORY;
 }
 
 /* Host memory goes to a device at once, but only the part that is needed. */
@@ -53,15 +56,15 @@ static ek_status lower_leaf(ek_lowering *lowering, const ek_vertex *leaf,
     made->order = window.strides;
     EK_TRY(ek_give_factor(lowering, made, window));
     *value = made;
-    return window.buffer->is_foreign ? ek_store(lowering, value, false) : EK_OK;
+    return is_foreign(lowering, view) ? ek_store(lowering, value, false) : EK_OK;
 }
 
 /* Whether an input's factors can join those of a product. Packed weights keep their partners. */
 static bool can_join(const ek_lowering *lowering, const ek_vertex *vertex, const ek_pending *input,
                      bool has_packed, int factors) {
     const ek_ordering ordering = lowering->setting->ordering;
-    return !input->fusion && input->dtype == vertex->node->dtype && !has_packed &&
-           ordering != EK_ORDER_WRITTEN &&
+    return (!input->fusion || ek_is_scaled_product(input)) && input->dtype == vertex->node->dtype &&
+           !has_packed && ordering != EK_ORDER_WRITTEN &&
            factors + input->factor_count - 1 <=
                (ordering == EK_ORDER_OPTIMAL ? EK_MAX_WINDOW : MOST_FACTORS);
 }
@@ -73,18 +76,50 @@ static bool can_be_read(const ek_pending *input, ek_dtype dtype, ek_window *fact
             ek_size_of(factor->dtype) < 8 || ek_kind_of(factor->dtype) >= EK_KIND_FLOAT);
 }
 
+/* Whether an epilogue has room for an input's program too. If so, it counts that in. One load stays
+ * free, in case that the product has to be stored before its epilogue. */
+static bool has_room(ek_program *counts, const ek_pending *input) {
+    const ek_program *const more = input->fusion ? &input->fusion->program : NULL;
+    if (!more)
+        return true;
+    if (counts->length + more->length > EK_GROUP_OPERATIONS ||
+        counts->loads + more->loads >= EK_MAP_LOADS ||
+        counts->constants + more->constants > EK_MAP_CONSTANTS)
+        return false;
+    counts->length += more->length;
+    counts->loads += more->loads;
+    counts->constants += more->constants;
+    return true;
+}
+
+/* The scalars of a scaled product that joins another become a part of that one's epilogue. */
+static ek_status take_scalars(ek_lowering *lowering, const ek_pending *from, ek_pending *product) {
+    if (!product->fusion) {
+        EK_TAKE(lowering->arena, product->fusion, 1);
+        ek_add_instruction(product->fusion,
+                           (ek_instruction){EK_OP_SUMS, (uint8_t)ek_widened(product->dtype), {0}});
+    }
+    ek_fusion scalars = *from->fusion;
+    for (int load = 0; load < scalars.program.loads; load++)
+        EK_TAKE(lowering->arena, scalars.loads[load].strides, product->index_count);
+    ek_splice(product->fusion, &(ek_pending){.rank = product->rank, .fusion = &scalars},
+              product->fusion->program.length - 1);
+    return EK_OK;
+}
+
 static ek_status lower_product(ek_lowering *lowering, const ek_vertex *vertex, ek_pending **value) {
     const ek_expr *const node = vertex->node;
     int factors = node->input_count, extra = 0;
     bool has_packed = false;
     ek_window factor;
+    ek_program scaling = {0};
     for (int input = 0; input < node->input_count; input++)
         has_packed |= ek_has_packed_factor(ek_state_of(lowering, vertex->inputs[input])->value);
     for (int input = 0; input < node->input_count; input++) {
         const ek_pending **const from = &ek_state_of(lowering, vertex->inputs[input])->value;
         if (can_be_read(*from, node->dtype, &factor))
             continue;
-        if (!can_join(lowering, vertex, *from, has_packed, factors))
+        if (!can_join(lowering, vertex, *from, has_packed, factors) || !has_room(&scaling, *from))
             EK_TRY(ek_store(lowering, from, false));
         factors += (*from)->factor_count - 1;
         extra += (*from)->index_count - (*from)->rank;
@@ -107,6 +142,8 @@ static ek_status lower_product(ek_lowering *lowering, const ek_vertex *vertex, e
         }
         for (int index = from->rank; index < from->index_count; index++)
             made->extents[mapping.extra_begin++] = from->extents[index];
+        if (!is_one && from->fusion)
+            EK_TRY(take_scalars(lowering, from, made));
     }
     return EK_OK;
 }
@@ -181,13 +218,13 @@ static ek_status write_output(ek_lowering *lowering) {
     const ek_graph *const graph = setting->graph;
     const ek_pending *value = ek_state_of(lowering, graph->root)->value;
     ek_window output;
-    EK_TRY(open_window(lowering, graph->root, graph->leaf_count, setting->output,
-                       setting->is_dry_run, &output));
-    ek_pending transposed = *value;
-    if (setting->goes_aside ||
-        (output.buffer->is_foreign && (!ek_is_stored(value) || ek_has_packed_factor(value)))) {
-        transposed.order = output.strides;
-        value = &transposed;
+    EK_TRY(open_window(lowering, graph->root, EK_OUTPUT_SLOT, setting->output, setting->is_dry_run,
+                       &output));
+    ek_pending reordered = *value;
+    if (setting->goes_aside || (is_foreign(lowering, setting->output) &&
+                                (!ek_is_stored(value) || ek_has_packed_factor(value)))) {
+        reordered.order = output.strides;
+        value = &reordered;
         EK_TRY(ek_store(lowering, &value, false));
     }
     return ek_emit(lowering, value, output);
@@ -195,26 +232,21 @@ static ek_status write_output(ek_lowering *lowering) {
 
 ek_status ek_lower(const ek_setting *setting, ek_arena *arena, ek_script *script) {
     const ek_vertex *const root = setting->graph->root;
-    *script = (ek_script){0};
     ek_lowering lowering = {.setting = setting,
                             .device = &setting->engine->device,
                             .arena = arena,
-                            .script = script,
-                            .next_step = &script->steps,
+                            .builder = ek_begin_script(arena, script),
                             .next_choice = setting->choices};
     EK_TRY(ek_find_demand(&lowering));
     if (!ek_state_of(&lowering, root)->ranges)
         return EK_OK;
-    script->info.elements = 1;
-    for (int axis = 0; axis < root->node->rank; axis++)
-        script->info.elements *= ek_state_of(&lowering, root)->extents[axis];
-    script->info.bytes = script->info.elements * ek_size_of(root->node->dtype);
     for (const ek_vertex *vertex = setting->graph->first; vertex; vertex = vertex->next) {
         EK_TRY(ek_poll_after(setting->poll, STEPS_PER_VERTEX));
         if (ek_state_of(&lowering, vertex)->ranges)
             EK_TRY(lower_vertex(&lowering, vertex));
     }
     EK_TRY(write_output(&lowering));
-    ek_place_buffers(script);
-    return EK_OK;
+    EK_TRY(ek_place_intermediates(&lowering.builder, setting->poll));
+    return ek_finish_script(script, lowering.device, setting->has_own_solutions, arena,
+                            setting->poll);
 }

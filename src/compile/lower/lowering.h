@@ -3,12 +3,12 @@
  * Backwards, demand.c finds which elements of each node are needed, and which elementwise nodes can
  * share a pass. Forwards, lower.c gives each node a value for just those elements. A value is
  * pending: it says how they would be computed from what is in memory, so a view only changes its
- * strides (value.c), an elementwise node lengthens its program (fuse.c), and a product adds to its
- * factors. Only when a value must be stored does it become steps (chain.c, emit.c). */
+ * strides (view.c), an elementwise node lengthens its program (fuse.c), and a product adds to its
+ * factors. Only when a value must be stored does it become steps (store.c). */
 #ifndef EK_COMPILE_LOWER_LOWERING_H
 #define EK_COMPILE_LOWER_LOWERING_H
 
-#include "ops/lazy/script.h"
+#include "compile/lower/lower.h"
 
 /* Some positions along an index. The step is positive. */
 typedef struct {
@@ -22,6 +22,8 @@ typedef struct {
     int64_t *strides;
     ek_dtype dtype;
     bool is_conjugated; /* only a factor can be */
+    /* For a part of some packed weights, which is addressed as if it were a dense K by N matrix. */
+    struct ek_packed_part *packed;
 } ek_window;
 
 typedef struct {
@@ -52,7 +54,7 @@ typedef struct {
     int constant_count;
     const ek_vertex *constant_vertices[EK_MAP_CONSTANTS];
     uint8_t constant_instructions[EK_MAP_CONSTANTS];
-} ek_group;
+} ek_fused_group;
 
 /* With two instructions for each load, and a few for sums and their casts, this fills a program. */
 enum { EK_GROUP_OPERATIONS = EK_MAP_INSTRUCTIONS - 2 * EK_MAP_LOADS - EK_MAP_CONSTANTS - 4 };
@@ -62,9 +64,9 @@ typedef struct {
     const int64_t *extents; /* of its indices, with the names' values */
     ek_range *ranges;       /* that are needed of them; NULL if it is not needed at all */
     int64_t uses;           /* a group that takes it unbroadcast is one, however often it does */
-    ek_group *user;         /* the group of that kind that the latest use was by, if any */
+    ek_fused_group *user;   /* the group of that kind that the latest use was by, if any */
     bool needs_value;       /* it has a use that is not by a group */
-    ek_group *group;
+    ek_fused_group *group;
     const ek_pending *value;
     int instruction; /* 1 + its place in the program of the one group that has it, or 0 */
 } ek_state;
@@ -74,11 +76,8 @@ typedef struct {
     const ek_device *device;
     ek_arena *arena;
     ek_state *states; /* by the vertices' numbers */
-    ek_script *script;
-    ek_script_step **next_step;
+    ek_builder builder;
     ek_choice **next_choice;
-    const ek_script_step *planned[16]; /* the latest with plans of their own */
-    int planned_count;
 } ek_lowering;
 
 /* demand.c */
@@ -97,13 +96,11 @@ bool ek_is_void(const ek_lowering *lowering, const ek_vertex *vertex);
  * negative. */
 ek_range ek_mapped_range(ek_axis_map axis_map, const ek_range *ranges, int64_t extent);
 
-/* Neighbouring axes of a reshape's input that have the same elements as some of its own. */
-typedef struct {
-    int from, from_end, to, to_end;
-} ek_regrouping;
-
-/* Goes on from a regrouping that is all zero at first. Returns false after the last. */
-bool ek_next_regrouping(const ek_lowering *lowering, const ek_vertex *reshape, ek_regrouping *axes);
+static inline ek_reshape ek_reshape_of(const ek_lowering *lowering, const ek_vertex *vertex) {
+    return (ek_reshape){vertex->inputs[0]->node->rank, vertex->node->rank,
+                        ek_state_of(lowering, vertex->inputs[0])->extents,
+                        ek_state_of(lowering, vertex)->extents};
+}
 
 /* The ranges that a reshape needs of its input. */
 void ek_reshape_demand(const ek_lowering *lowering, const ek_vertex *reshape, ek_range *needed);
@@ -130,6 +127,33 @@ ek_status ek_value_like(ek_lowering *lowering, const ek_pending *model, ek_pendi
 
 ek_status ek_give_factor(ek_lowering *lowering, ek_pending *value, ek_window factor);
 
+bool ek_has_packed_factor(const ek_pending *value);
+
+/* Gives a new dense window for a value's indices: those in `order`, from the least stride up, that
+ * have a stride there. */
+ek_status ek_new_window(ek_lowering *lowering, const ek_pending *value, const int64_t *order,
+                        ek_dtype dtype, ek_window *window);
+
+/* Gives a window, whose type is set, an intermediate of so many elements. */
+ek_status ek_give_buffer(ek_lowering *lowering, int64_t elements, ek_window *window);
+
+/* program.c */
+
+/* These append to a program, and return the instruction that has the result. */
+int ek_add_instruction(ek_fusion *fusion, ek_instruction instruction);
+int ek_add_load(ek_fusion *fusion, ek_window window, int rank);
+int ek_add_constant(ek_fusion *fusion, ek_value number, ek_dtype dtype);
+int ek_add_cast(ek_fusion *fusion, int argument, ek_dtype from, ek_dtype to);
+
+/* Appends the program of another value. If `sums` is not negative, it is the instruction that takes
+ * the place of that value's sums. */
+int ek_splice(ek_fusion *fusion, const ek_pending *from, int sums);
+
+/* Whether a value is a product times a factor that is the same for all its elements. */
+bool ek_is_scaled_product(const ek_pending *value);
+
+/* view.c */
+
 /* How the indices of one value go into those of another. */
 typedef struct {
     const ek_pending *from;
@@ -138,7 +162,7 @@ typedef struct {
     int index_count;              /* of the other */
 } ek_index_mapping;
 
-/* Gives the axis_maps of a vertex's input, in the coordinates of the two's ranges. */
+/* Gives the axis maps of a vertex's input, in the coordinates of the two's ranges. */
 ek_status ek_local_axis_maps(ek_lowering *lowering, const ek_vertex *vertex, int input,
                              ek_axis_map **axis_maps);
 
@@ -162,38 +186,25 @@ ek_status ek_number_of(const ek_lowering *lowering, const ek_expr *constant, ek_
 /* Adds an elementwise node to its group's value. */
 ek_status ek_fuse(ek_lowering *lowering, const ek_vertex *vertex);
 
-/* These append to a program, and return the instruction that has the result. */
-int ek_add_instruction(ek_fusion *fusion, ek_instruction instruction);
-int ek_add_load(ek_fusion *fusion, ek_window window, int rank);
-int ek_add_constant(ek_fusion *fusion, ek_value number, ek_dtype dtype);
-int ek_add_cast(ek_fusion *fusion, int argument, ek_dtype from, ek_dtype to);
-
-/* chain.c */
-
-/* Stores partial products until a value has at most two factors. */
-ek_status ek_shorten_chain(ek_lowering *lowering, const ek_pending **value);
-
 /* packed.c */
 
 typedef struct ek_packed_part ek_packed_part;
 
 ek_status ek_lower_packed(ek_lowering *lowering, const ek_vertex *leaf, ek_window *window);
 
-/* If B of a canonical problem is a window on packed weights that the back end can read as they are,
- * makes it so. Returns whether it did. */
-bool ek_use_packed(const ek_lowering *lowering, ek_problem *problem, ek_window *b);
-
 /* Makes a window one on ordinary memory. */
 ek_status ek_unpack(ek_lowering *lowering, ek_window *window);
 
-bool ek_has_packed_factor(const ek_pending *value);
+/* The same for A and B of a canonical problem, unless the back end can read B as it is packed. Then
+ * the problem says so. */
+ek_status ek_unpack_factors(ek_lowering *lowering, ek_problem *problem, ek_window *factors);
 
-/* emit.c */
+/* chain.c */
 
-/* Gives a new dense window for a value's indices: those in `order`, from the least stride up, that
- * have a stride there. */
-ek_status ek_new_window(ek_lowering *lowering, const ek_pending *value, const int64_t *order,
-                        ek_dtype dtype, ek_window *window);
+/* Stores partial products until a value that is to go to `target` has at most two factors. */
+ek_status ek_shorten_chain(ek_lowering *lowering, ek_window target, const ek_pending **value);
+
+/* store.c */
 
 /* Adds the steps that write a value to a window. An index along which the window does not move is
  * reduced, unless it is an axis along which nothing else does either. */

@@ -1,6 +1,6 @@
 /* The inside of an expression. docs/expressions.md follows one from here to its steps.
  *
- * A node has indices: its axes, and then any that it reduces. Each axis of each input is tied to
+ * A node has indices: its axes, and then any that it reduces. Each axis of each input is mapped to
  * one of them, which is all that there is to a view, a broadcast or the structure of a product. */
 #ifndef EK_COMPILE_LOWER_NODE_H
 #define EK_COMPILE_LOWER_NODE_H
@@ -8,25 +8,18 @@
 #include "backend/backend.h"
 #include "base/error.h"
 #include "problem/extent.h"
+#include "problem/views.h"
 
 typedef enum {
     EK_NODE_ARRAY,
     EK_NODE_PLACEHOLDER,
     EK_NODE_CONSTANT, /* of rank 0 */
     EK_NODE_VIEW,
-    EK_NODE_RESHAPE, /* its input has no axis_maps */
+    EK_NODE_RESHAPE, /* its input has no axis maps */
     EK_NODE_MAP,     /* one instruction of a program */
     EK_NODE_REDUCTION,
     EK_NODE_PRODUCT
 } ek_node_kind;
-
-enum { EK_NO_INDEX = -1 };
-
-/* The position along an input's axis is start + step * index. A negative start counts from the end.
- */
-typedef struct {
-    int64_t index, start, step;
-} ek_axis_map;
 
 typedef struct {
     ek_expr *expr; /* held */
@@ -66,7 +59,7 @@ struct ek_expr {
 };
 
 /* Gives a node the kind, type, code, counts and extents of `draft`, and holds on `inputs`. Its
- * axis_maps are to no index, and all else is 0. An array has room for strides after its extents. */
+ * axis maps are to no index, and all else is 0. An array has room for strides after its extents. */
 ek_status ek_node_create(const ek_expr *draft, ek_expr *const *inputs, ek_expr **node);
 
 static inline ek_status ek_node_hold(ek_expr *node, ek_expr **held) {
@@ -75,29 +68,20 @@ static inline ek_status ek_node_hold(ek_expr *node, ek_expr **held) {
     return EK_OK;
 }
 
-static inline ek_status ek_refuse_negative_power(void) {
-    return EK_FAIL(EK_ERROR_ARGUMENT,
-                   "integers have no negative integer powers: cast the base to a float");
-}
+#define EK_NEGATIVE_POWER "integers have no negative integer powers: cast the base to a float"
 
 /* For the checks and messages that take a view. */
 static inline ek_view ek_shape_of_node(const ek_expr *node) {
     return ek_dense(NULL, node->dtype, node->rank, node->extents);
 }
 
-/* Ties an input's axes to the node's last axes, but those of extent 1 to none. */
+/* Maps an input's axes to the node's last axes, but those of extent 1 to none. */
 void ek_map_broadcasting(ek_expr *node, int input);
-
-/* Makes an axis of some rank count from the start, or fails. */
-ek_status ek_resolve_axis(int32_t axis, int rank, int *resolved);
 
 /* Checks a shape whose extents may be named. */
 ek_status ek_check_extents(int32_t rank, const int64_t *shape);
 
 /* A number in a type of its own kind or a higher one. */
 ek_status ek_make_constant(ek_scalar number, ek_dtype dtype, ek_expr **node);
-
-/* Takes over the hold on `node` if `status` is EK_OK, and gives it in a type. */
-ek_status ek_finish_as(ek_status status, ek_expr *node, ek_dtype dtype, ek_expr **expr);
 
 #endif

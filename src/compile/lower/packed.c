@@ -1,12 +1,12 @@
 /* Packed weights in a script. Windows address them as a dense matrix that does not exist, and only
  * a step that cannot read the strips themselves makes it. */
-#include "compile/lower/lowering.h"
+#include "compile/lower/passes.h"
 
 /* The whole groups and strips that hold what is needed. */
 struct ek_packed_part {
     const ek_expr *node;
     int64_t first_row, rows, first_column, columns;
-    ek_buffer *strips, *unpacked;
+    ek_buffer *unpacked;
 };
 
 /* The padded rows of a strip. */
@@ -25,22 +25,14 @@ ek_status ek_lower_packed(ek_lowering *lowering, const ek_vertex *leaf, ek_windo
     const ek_range *const ranges = ek_state_of(lowering, leaf)->ranges;
     ek_packed_part *part;
     EK_TAKE(lowering->arena, part, 1);
-    *part = (ek_packed_part){.node = leaf->node, .strips = window->buffer};
+    *part = (ek_packed_part){.node = leaf->node};
     cover(ranges[k], array->format.group, &part->first_row, &part->rows);
     cover(ranges[!k], array->format.width, &part->first_column, &part->columns);
-    EK_TAKE(lowering->arena, window->buffer, 1);
-    window->buffer->packed = part;
+    window->packed = part;
     window->strides[k] = part->columns;
     window->strides[!k] = 1;
     window->offset = -part->first_row * part->columns - part->first_column;
     return EK_OK;
-}
-
-bool ek_has_packed_factor(const ek_pending *value) {
-    for (int i = 0; i < value->factor_count; i++)
-        if (value->factors[i].buffer->packed)
-            return true;
-    return false;
 }
 
 static bool suits(const ek_lowering *lowering, const ek_problem *problem, ek_format format) {
@@ -51,8 +43,9 @@ static bool suits(const ek_lowering *lowering, const ek_problem *problem, ek_for
     return ek_same_format(wanted, format);
 }
 
-bool ek_use_packed(const ek_lowering *lowering, ek_problem *problem, ek_window *b) {
-    const ek_packed_part *const part = b->buffer->packed;
+/* If B is a window on packed weights that the back end can read as they are, makes it so. */
+static bool use_packed(const ek_lowering *lowering, ek_problem *problem, ek_window *b) {
+    const ek_packed_part *const part = b->packed;
     if (!part || ek_role_rank(problem, EK_N) != 1 || ek_role_rank(problem, EK_K) != 1 ||
         problem->offset[EK_B] != 0 || !suits(lowering, problem, part->node->array.format))
         return false;
@@ -66,23 +59,26 @@ bool ek_use_packed(const ek_lowering *lowering, ek_problem *problem, ek_window *
     problem->is_prepacked = true;
     n->stride[EK_B] = depth_of(part);
     k->stride[EK_B] = format.width;
-    b->buffer = part->strips;
+    b->packed = NULL;
     b->offset =
         (part->first_column + column) * depth_of(part) + (part->first_row + row) * format.width;
     return true;
 }
 
 ek_status ek_unpack(ek_lowering *lowering, ek_window *window) {
-    ek_packed_part *const part = window->buffer->packed;
+    ek_packed_part *const part = window->packed;
     if (!part)
         return EK_OK;
     if (!part->unpacked) {
         const ek_format format = part->node->array.format;
         const int64_t width = format.width, group = format.group, depth = depth_of(part);
         int64_t extents[] = {part->rows / group, group, part->columns / width, width};
-        ek_window strips = {part->strips, part->first_column * depth + part->first_row * width,
-                            (int64_t[]){group * width, 1, depth * width, group}, window->dtype,
-                            false};
+        ek_window strips = {window->buffer,
+                            part->first_column * depth + part->first_row * width,
+                            (int64_t[]){group * width, 1, depth * width, group},
+                            window->dtype,
+                            false,
+                            NULL};
         ek_pending value = {window->dtype, 4,   4, extents, (int64_t[]){4, 3, 2, 1}, 1, &strips,
                             window->dtype, NULL};
         if (format.flips) { /* adding 128 to a byte flips its top bit back */
@@ -97,9 +93,18 @@ ek_status ek_unpack(ek_lowering *lowering, ek_window *window) {
         }
         ek_window dense;
         EK_TRY(ek_new_window(lowering, &value, value.order, window->dtype, &dense));
-        EK_TRY(ek_emit(lowering, &value, dense));
+        EK_TRY(value.fusion ? ek_emit_map(lowering, &value, dense)
+                            : ek_emit_copy(lowering, &value, 4, strips, dense));
         part->unpacked = dense.buffer;
     }
     window->buffer = part->unpacked;
+    window->packed = NULL;
     return EK_OK;
+}
+
+ek_status ek_unpack_factors(ek_lowering *lowering, ek_problem *problem, ek_window *factors) {
+    EK_TRY(ek_unpack(lowering, &factors[EK_A]));
+    return problem->inputs < 2 || use_packed(lowering, problem, &factors[EK_B])
+               ? EK_OK
+               : ek_unpack(lowering, &factors[EK_B]);
 }

@@ -4,7 +4,7 @@
 #ifndef EK_COMPILE_ORDER_TREE_H
 #define EK_COMPILE_ORDER_TREE_H
 
-#include "ops/network/network.h"
+#include "compile/network.h"
 
 /* An index that leads out of a subtree, and how many of its holders are inside. When that would be
  * all of them, the index has been summed and is no leg. */

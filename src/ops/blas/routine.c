@@ -1,8 +1,8 @@
 /* Reading a BLAS routine's operands, and running its problem. */
 #include "ops/blas/routine.h"
 
-#include "ops/shape.h"
 #include "problem/layout.h"
+#include "problem/shape.h"
 #include "runtime/memory/factors.h"
 #include "runtime/memory/placement.h"
 #include "runtime/run.h"

@@ -1,64 +1,8 @@
-/* Building elementwise nodes. Every conversion becomes a node of its own, so that each node is one
- * instruction whose arguments have its type. */
-#include "ops/contraction.h"
+/* The elementwise operations, with NumPy's rules for their types. */
 #include "ops/expr/integers.h"
-#include "ops/shape.h"
+#include "ops/expr/maps.h"
 
 #include <inttypes.h>
-
-static bool is_weak(const ek_expr *x) {
-    return x->kind == EK_NODE_CONSTANT && x->constant.weak.dtype != EK_DTYPE_AUTO;
-}
-
-static ek_status broadcast_shapes(int count, ek_expr *const *inputs, ek_expr *draft) {
-    for (int input = 0; input < count; input++)
-        draft->rank = draft->index_count = (int)ek_max(draft->rank, inputs[input]->rank);
-    for (int axis = 0; axis < draft->rank; axis++) {
-        draft->extents[axis] = 1;
-        const ek_expr *source = inputs[0];
-        for (int input = 0; input < count; input++) {
-            const ek_expr *const x = inputs[input];
-            const int own = axis - (draft->rank - x->rank);
-            const int64_t before = draft->extents[axis];
-            if (own >= 0 && !ek_broadcast(before, x->extents[own], &draft->extents[axis]))
-                return EK_FAIL(EK_ERROR_SHAPE,
-                               "cannot broadcast shapes %s and %s: axis %d has extent %s in one "
-                               "and %s in the other",
-                               ek_format_shape(source->rank, source->extents).text,
-                               ek_format_shape(x->rank, x->extents).text, axis - draft->rank,
-                               ek_format_extent(before).text,
-                               ek_format_extent(x->extents[own]).text);
-            source = before == 1 ? x : source;
-        }
-    }
-    return EK_OK;
-}
-
-static ek_status make_map(int code, ek_dtype dtype, ek_expr *const *inputs, ek_expr **node) {
-    int64_t extents[EK_MAX_RANK];
-    ek_expr draft = {.kind = EK_NODE_MAP,
-                     .dtype = dtype,
-                     .code = code,
-                     .input_count = ek_arity(code),
-                     .extents = extents};
-    EK_TRY(broadcast_shapes(draft.input_count, inputs, &draft));
-    EK_TRY(ek_node_create(&draft, inputs, node));
-    for (int input = 0; input < draft.input_count; input++)
-        ek_map_broadcasting(*node, input);
-    return EK_OK;
-}
-
-/* Unlike a cast that is asked for, it may drop an imaginary part. */
-static ek_status convert(ek_expr *x, ek_dtype dtype, ek_expr **node) {
-    return x->dtype == dtype ? ek_node_hold(x, node) : make_map(EK_OP_CAST, dtype, &x, node);
-}
-
-ek_status ek_finish_as(ek_status status, ek_expr *node, ek_dtype dtype, ek_expr **expr) {
-    EK_TRY(status);
-    status = convert(node, dtype, expr);
-    ek_expr_destroy(node);
-    return status;
-}
 
 ek_status ek_expr_cast(ek_expr *x, ek_dtype dtype, ek_expr **expr) {
     EK_REQUIRE(x);
@@ -69,7 +13,7 @@ ek_status ek_expr_cast(ek_expr *x, ek_dtype dtype, ek_expr **expr) {
         return EK_FAIL(EK_ERROR_DTYPE,
                        "cannot cast %s to the real type %s: take a part or the absolute value",
                        ek_dtype_name(x->dtype), ek_dtype_name(dtype));
-    return is_weak(x) ? make_map(EK_OP_CAST, dtype, &x, expr) : convert(x, dtype, expr);
+    return ek_is_weak(x) ? ek_make_map(EK_OP_CAST, dtype, &x, expr) : ek_convert(x, dtype, expr);
 }
 
 static bool fits(int64_t number, ek_dtype dtype) {
@@ -81,9 +25,9 @@ static bool fits(int64_t number, ek_dtype dtype) {
 
 /* NumPy's rule: a number gives way to the other's type, unless it is of a higher kind. */
 static ek_status promote(const ek_expr *x, const ek_expr *y, bool is_lenient, ek_dtype *dtype) {
-    const ek_expr *const number = is_weak(x) ? x : y, *const other = is_weak(x) ? y : x;
+    const ek_expr *const number = ek_is_weak(x) ? x : y, *const other = ek_is_weak(x) ? y : x;
     *dtype = ek_dtype_promote(x->dtype, y->dtype);
-    if (is_weak(x) == is_weak(y))
+    if (ek_is_weak(x) == ek_is_weak(y))
         return EK_OK;
     if (ek_is_complex(number->dtype) && ek_kind_of(other->dtype) == EK_KIND_FLOAT)
         *dtype = ek_dtype_promote(other->dtype, EK_C64);
@@ -96,23 +40,6 @@ static ek_status promote(const ek_expr *x, const ek_expr *y, bool is_lenient, ek
         return EK_FAIL(EK_ERROR_OVERFLOW, "the number %" PRId64 " is out of range for %s", integer,
                        ek_dtype_name(other->dtype));
     return EK_OK;
-}
-
-/* Computes in `dtype`. Bools and narrow integers are computed in their widened types. */
-static ek_status apply(int code, ek_dtype dtype, ek_expr *const inputs[3], ek_dtype result,
-                       ek_expr **expr) {
-    dtype = ek_kind_of(dtype) <= EK_KIND_INTEGER ? ek_widened(dtype) : dtype;
-    ek_expr *converted[3] = {NULL}, *node = NULL;
-    ek_status status = EK_OK;
-    for (int i = 0; i < 3 && inputs[i] && status == EK_OK; i++)
-        status = is_weak(inputs[i])
-                     ? ek_make_constant(inputs[i]->constant.weak, dtype, &converted[i])
-                     : convert(inputs[i], dtype, &converted[i]);
-    if (status == EK_OK)
-        status = make_map(code, dtype, converted, &node);
-    for (int i = 0; i < EK_COUNT_OF(converted); i++)
-        ek_expr_destroy(converted[i]);
-    return ek_finish_as(status, node, result, expr);
 }
 
 static ek_status refuse(const char *what, ek_dtype dtype) {
@@ -137,20 +64,20 @@ ek_status ek_expr_unary(ek_op op, ek_expr *x, ek_expr **expr) {
     if (op >= EK_OP_EXP && op <= EK_OP_SILU) {
         const ek_dtype inexact =
             ek_kind_of(dtype) >= EK_KIND_FLOAT ? dtype : ek_dtype_promote(dtype, EK_F32);
-        return apply(op, inexact, (ek_expr *[3]){x}, inexact, expr);
+        return ek_apply(op, inexact, (ek_expr *[3]){x}, inexact, expr);
     }
     switch (op) {
     case EK_OP_NEGATE:
         return dtype == EK_BOOL ? refuse("negative", dtype)
-                                : apply(op, dtype, (ek_expr *[3]){x}, dtype, expr);
+                                : ek_apply(op, dtype, (ek_expr *[3]){x}, dtype, expr);
     case EK_OP_ABS:
-    case EK_OP_RELU: return apply(op, dtype, (ek_expr *[3]){x}, real, expr);
+    case EK_OP_RELU: return ek_apply(op, dtype, (ek_expr *[3]){x}, real, expr);
     case EK_OP_CONJUGATE:
-        return is_complex ? apply(op, dtype, (ek_expr *[3]){x}, dtype, expr)
+        return is_complex ? ek_apply(op, dtype, (ek_expr *[3]){x}, dtype, expr)
                           : ek_node_hold(x, expr);
-    case EK_OP_REAL: return convert(x, real, expr);
+    case EK_OP_REAL: return ek_convert(x, real, expr);
     case EK_OP_IMAGINARY:
-        return is_complex ? apply(op, dtype, (ek_expr *[3]){x}, real, expr)
+        return is_complex ? ek_apply(op, dtype, (ek_expr *[3]){x}, real, expr)
                           : imaginary_part_of_real(x, expr);
     default: return EK_FAIL(EK_ERROR_ARGUMENT, "%d is no operation of one operand", (int)op);
     }
@@ -158,7 +85,7 @@ ek_status ek_expr_unary(ek_op op, ek_expr *x, ek_expr **expr) {
 
 static bool is_number(const ek_expr *x, double value) {
     const ek_scalar *const number = &x->constant.weak;
-    return is_weak(x) && !ek_is_complex(x->dtype) &&
+    return ek_is_weak(x) && !ek_is_complex(x->dtype) &&
            value == (x->dtype == EK_I64 ? (double)number->value.integer : number->value.parts[0]);
 }
 
@@ -166,10 +93,7 @@ static ek_status compare(ek_op op, ek_dtype dtype, ek_expr *x, ek_expr *y, ek_ex
     if (dtype == EK_F64 && ek_kind_of(x->dtype) == EK_KIND_INTEGER &&
         ek_kind_of(y->dtype) == EK_KIND_INTEGER)
         return ek_compare_across_signs(op, x, y, expr);
-    if (op >= EK_OP_GREATER)
-        return apply(op == EK_OP_GREATER ? EK_OP_LESS : EK_OP_LESS_EQUAL, dtype,
-                     (ek_expr *[3]){y, x}, EK_BOOL, expr);
-    return apply(op, dtype, (ek_expr *[3]){x, y}, EK_BOOL, expr);
+    return ek_compare_in(op, dtype, x, y, expr);
 }
 
 /* An integer has no negative powers. A number is refused now, and an array when it is read. */
@@ -177,15 +101,15 @@ static ek_status power(ek_dtype dtype, ek_expr *x, ek_expr *y, ek_expr **expr) {
     const bool may_be_fraction =
         ek_is_signed_integer(y->dtype) && ek_kind_of(dtype) == EK_KIND_INTEGER;
     if (is_number(y, 2))
-        return apply(EK_OP_MULTIPLY, dtype, (ek_expr *[3]){x, x}, dtype, expr);
+        return ek_apply(EK_OP_MULTIPLY, dtype, (ek_expr *[3]){x, x}, dtype, expr);
     if (is_number(y, 0.5))
-        return apply(EK_OP_SQRT, dtype, (ek_expr *[3]){x}, dtype, expr);
-    if (may_be_fraction && is_weak(y) && y->constant.weak.value.integer < 0)
-        return ek_refuse_negative_power();
+        return ek_apply(EK_OP_SQRT, dtype, (ek_expr *[3]){x}, dtype, expr);
+    if (may_be_fraction && ek_is_weak(y) && y->constant.weak.value.integer < 0)
+        return EK_FAIL(EK_ERROR_ARGUMENT, EK_NEGATIVE_POWER);
     ek_expr *exponent = NULL;
-    EK_TRY(may_be_fraction && !is_weak(y) ? ek_checked_exponent(y, &exponent)
-                                          : ek_node_hold(y, &exponent));
-    const ek_status status = apply(EK_OP_POWER, dtype, (ek_expr *[3]){x, exponent}, dtype, expr);
+    EK_TRY(may_be_fraction && !ek_is_weak(y) ? ek_checked_exponent(y, &exponent)
+                                             : ek_node_hold(y, &exponent));
+    const ek_status status = ek_apply(EK_OP_POWER, dtype, (ek_expr *[3]){x, exponent}, dtype, expr);
     ek_expr_destroy(exponent);
     return status;
 }
@@ -209,18 +133,13 @@ ek_status ek_expr_binary(ek_op op, ek_expr *x, ek_expr *y, ek_expr **expr) {
         dtype = EK_F64;
     if (op == EK_OP_POWER)
         return power(dtype == EK_BOOL ? EK_I8 : dtype, x, y, expr);
-    return apply(op, dtype, (ek_expr *[3]){x, y}, dtype, expr);
+    return ek_apply(op, dtype, (ek_expr *[3]){x, y}, dtype, expr);
 }
 
 /* A float is compared rather than cast, so that it can stay in its own type. */
 static ek_status truth_of(ek_expr *x, ek_expr **truth) {
-    if (x->dtype == EK_BOOL)
-        return ek_node_hold(x, truth);
-    ek_expr *zero;
-    EK_TRY(ek_expr_number(ek_integer(0), &zero));
-    const ek_status status = ek_expr_binary(EK_OP_NOT_EQUAL, x, zero, truth);
-    ek_expr_destroy(zero);
-    return status;
+    return x->dtype == EK_BOOL ? ek_node_hold(x, truth)
+                               : ek_apply_with(EK_OP_NOT_EQUAL, x->dtype, x, 0, EK_BOOL, truth);
 }
 
 ek_status ek_expr_where(ek_expr *condition, ek_expr *x, ek_expr *y, ek_expr **expr) {
@@ -232,7 +151,7 @@ ek_status ek_expr_where(ek_expr *condition, ek_expr *x, ek_expr *y, ek_expr **ex
     ek_expr *truth = NULL;
     EK_TRY(promote(x, y, false, &dtype));
     EK_TRY(truth_of(condition, &truth));
-    const ek_status status = apply(EK_OP_WHERE, dtype, (ek_expr *[3]){truth, x, y}, dtype, expr);
+    const ek_status status = ek_apply(EK_OP_WHERE, dtype, (ek_expr *[3]){truth, x, y}, dtype, expr);
     ek_expr_destroy(truth);
     return status;
 }

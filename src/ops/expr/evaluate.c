@@ -1,7 +1,6 @@
 /* Evaluating an expression once. Everything is made in an arena that begins on the stack. */
 #include "base/os/memory.h"
-#include "ops/lazy/script.h"
-#include "runtime/run.h"
+#include "ops/expr/evaluation.h"
 
 enum { ARENA_STACK_BYTES = 32 << 10 };
 
@@ -22,11 +21,8 @@ static ek_status describe(ek_arena *arena, const ek_expr *expr, const ek_options
                           ek_expr_info *info) {
     ek_graph graph;
     ek_setting setting;
-    ek_script script;
     EK_TRY(begin(arena, expr, options, &graph, &setting));
-    EK_TRY(ek_lower(&setting, arena, &script));
-    *info = script.info;
-    return EK_OK;
+    return ek_measure_setting(&setting, arena, info);
 }
 
 ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options, ek_expr_info *info) {
@@ -39,14 +35,14 @@ ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options, ek_ex
     return status;
 }
 
-static ek_status lower_and_run(ek_arena *arena, const ek_setting *setting,
-                               const ek_bound_view *bound, const ek_options *options) {
+static ek_status lower_and_run(ek_arena *arena, const ek_setting *setting, ek_bindings bindings,
+                               const ek_options *options) {
     ek_script script;
     EK_TRY(ek_lower(setting, arena, &script));
-    const int64_t bytes = script.info.intermediate_bytes;
+    const int64_t bytes = script.intermediate_bytes;
     if (!setting->engine->device.space && bytes <= arena->end - arena->next - 2 * EK_CACHE_LINE)
-        return ek_run_script(setting, &script, bound, ek_on_cache_line(arena->next), options);
-    return ek_run_script_borrowing(setting, &script, bound, bytes, false, options);
+        return ek_evaluate_in(setting, &script, bindings, ek_on_cache_line(arena->next), options);
+    return ek_evaluate_borrowing(setting, &script, bindings, bytes, false, options);
 }
 
 static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *output,
@@ -65,12 +61,12 @@ static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *o
     EK_TRY(ek_check_output(&setting));
     if (ek_has_choice_of_engine(setting.context))
         EK_TRY(ek_lower(&setting, arena, &script));
-    EK_TRY(ek_place_setting(&setting, script.info.flops, options->queue));
-    ek_bound_view *bound;
-    EK_TAKE(arena, bound, graph.leaf_count + 1);
+    EK_TRY(ek_place_setting(&setting, script.flops, options->queue));
+    ek_bindings bindings;
+    EK_TRY(ek_new_bindings(arena, &graph, &bindings));
     ek_write write;
-    EK_TRY(ek_bind_setting(&setting, options->queue, bound, &write));
-    return ek_settle_output(output, &write, lower_and_run(arena, &setting, bound, options));
+    EK_TRY(ek_bind_setting(&setting, options->queue, bindings, &write));
+    return ek_settle_output(output, &write, lower_and_run(arena, &setting, bindings, options));
 }
 
 ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output, const ek_options *options) {

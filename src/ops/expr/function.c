@@ -2,10 +2,9 @@
  * the largest shapes there, and the script of its latest call. Other shapes or layouts in the
  * bucket only lower the graph again, into the same memory. */
 #include "base/os/lock.h"
-#include "ops/lazy/script.h"
-#include "ops/shape.h"
+#include "ops/expr/evaluation.h"
 #include "problem/layout.h"
-#include "runtime/run.h"
+#include "problem/shape.h"
 
 #include <einkern/function.h>
 
@@ -24,7 +23,7 @@ typedef struct instance {
     int64_t flops, intermediate_bytes; /* of the dry run */
     void *device_memory;
     int64_t device_bytes;
-    ek_bound_view *bound;
+    ek_bindings bindings;
     /* All that the script depends on, and room to work out the same for a call. */
     int64_t *signature, *wanted;
     bool has_script;
@@ -220,12 +219,31 @@ ek_status ek_function_get_info(const ek_function *function, const ek_view *input
     EK_TRY(read_inputs(function, inputs, &names));
     const ek_setting setting = setting_of(function, inputs, &names);
     ek_arena arena = {0};
-    ek_script script;
-    const ek_status status = ek_lower(&setting, &arena, &script);
-    if (status == EK_OK)
-        *info = script.info;
+    const ek_status status = ek_measure_setting(&setting, &arena, info);
     ek_arena_free(&arena);
     return status;
+}
+
+ek_status ek_function_explain(const ek_function *function, const ek_view *inputs, ek_plan **plan) {
+    EK_REQUIRE(plan);
+    ek_names names;
+    EK_TRY(read_inputs(function, inputs, &names));
+    const ek_setting setting = setting_of(function, inputs, &names);
+    return ek_explain_setting(&setting, plan);
+}
+
+/* The instance takes the arena over. */
+static ek_status create_instance(const ek_function *function, const ek_names *buckets,
+                                 ek_arena *arena, instance **created) {
+    instance *made;
+    EK_TAKE(arena, made, 1);
+    EK_TAKE(arena, made->signature, function->signature_words);
+    EK_TAKE(arena, made->wanted, function->signature_words);
+    EK_TRY(ek_new_bindings(arena, &function->graph, &made->bindings));
+    made->buckets = *buckets;
+    made->lasting = *arena;
+    *created = made;
+    return EK_OK;
 }
 
 static ek_status borrow(ek_function *function, const ek_names *names, instance **borrowed) {
@@ -243,15 +261,10 @@ static ek_status borrow(ek_function *function, const ek_names *names, instance *
     if (*borrowed)
         return EK_OK;
     ek_arena arena = {0};
-    const size_t bound_bytes = (size_t)(function->graph.leaf_count + 1) * sizeof(ek_bound_view);
-    instance *const made = ek_arena_take(
-        &arena, sizeof *made + bound_bytes + 2 * function->signature_words * sizeof(int64_t));
-    EK_REQUIRE_MEMORY(made, "the state of a function");
-    *made = (instance){.buckets = buckets, .lasting = arena, .bound = (ek_bound_view *)(made + 1)};
-    made->signature = (int64_t *)((char *)made->bound + bound_bytes);
-    made->wanted = made->signature + function->signature_words;
-    *borrowed = made;
-    return EK_OK;
+    const ek_status status = create_instance(function, &buckets, &arena, borrowed);
+    if (status != EK_OK)
+        ek_arena_free(&arena);
+    return status;
 }
 
 static void give_back(ek_function *function, instance *used) {
@@ -278,13 +291,13 @@ static ek_status dry_run(instance *own, ek_setting setting) {
     setting.is_dry_run = true;
     ek_arena_empty(&own->scripts);
     EK_TRY(ek_lower(&setting, &own->scripts, &own->script));
-    own->flops = own->script.info.flops;
-    own->intermediate_bytes = own->script.info.intermediate_bytes;
+    own->flops = own->script.flops;
+    own->intermediate_bytes = own->script.intermediate_bytes;
     own->has_had_dry_run = true;
+    const int64_t step_bytes = own->script.step_scratch_bytes;
     ek_workspace *workspace;
-    if (own->script.workspace_bytes > 0) {
-        EK_TRY(ek_workspace_acquire(&setting.engine->workspaces, own->script.workspace_bytes,
-                                    &workspace));
+    if (step_bytes > 0 && !setting.engine->device.space) {
+        EK_TRY(ek_workspace_acquire(&setting.engine->workspaces, (size_t)step_bytes, &workspace));
         ek_workspace_release(&setting.engine->workspaces, workspace);
     }
     return EK_OK;
@@ -303,7 +316,8 @@ static ek_status update_script(const ek_function *function, instance *own,
     *words++ = (int64_t)(intptr_t)setting->engine;
     *words++ = setting->goes_aside;
     ek_lock();
-    *words++ = (int64_t)setting->engine->cache.generation; /* which any change of its sizes moves */
+    *words++ =
+        (int64_t)setting->engine->cache->generation; /* which any change of its sizes moves */
     ek_unlock();
     for (int i = 0; i < setting->names->count; i++)
         *words++ = setting->names->values[i];
@@ -331,31 +345,31 @@ static ek_status run_in_own_memory(instance *own, const ek_setting *setting, int
         EK_TRY(ek_space_allocate(space, space->queue, bytes, NULL, &own->device_memory));
         own->device_bytes = bytes;
     }
-    return ek_run_script(setting, &own->script, own->bound, own->device_memory, options);
+    return ek_evaluate_in(setting, &own->script, own->bindings, own->device_memory, options);
 }
 
 static ek_status run_bound(ek_function *function, instance *own, const ek_setting *setting,
                            const ek_options *options) {
     EK_TRY(update_script(function, own, setting));
     const ek_space *const space = setting->engine->device.space;
-    const int64_t bytes = ek_max(own->intermediate_bytes, own->script.info.intermediate_bytes);
+    const int64_t bytes = ek_max(own->intermediate_bytes, own->script.intermediate_bytes);
     if (space && (!options->queue || options->queue == space->queue))
         return run_in_own_memory(own, setting, bytes, options);
     if (!space && ek_is_large(bytes))
         function->has_large_intermediates = true;
-    return ek_run_script_borrowing(setting, &own->script, own->bound, bytes, true, options);
+    return ek_evaluate_borrowing(setting, &own->script, own->bindings, bytes, true, options);
 }
 
 static ek_status call_with(ek_function *function, instance *own, ek_setting *setting,
                            const ek_options *options) {
-    setting->has_own_plans = true;
+    setting->has_own_solutions = true;
     setting->choices = &own->choices;
     setting->choice_arena = &own->lasting;
     if (!own->has_had_dry_run)
         EK_TRY(dry_run(own, *setting));
     EK_TRY(ek_place_setting(setting, own->flops, options->queue));
     ek_write write;
-    EK_TRY(ek_bind_setting(setting, options->queue, own->bound, &write));
+    EK_TRY(ek_bind_setting(setting, options->queue, own->bindings, &write));
     return ek_settle_output(setting->output, &write, run_bound(function, own, setting, options));
 }
 

@@ -1,12 +1,10 @@
 /* Exact comparisons across signs, and the check on the exponents of integers. */
 #include "ops/expr/integers.h"
 
+#include "ops/expr/maps.h"
+
 static ek_status is_negative(ek_expr *x, ek_expr **truth) {
-    ek_expr *zero;
-    EK_TRY(ek_expr_number(ek_integer(0), &zero));
-    const ek_status status = ek_expr_binary(EK_OP_LESS, x, zero, truth);
-    ek_expr_destroy(zero);
-    return status;
+    return ek_apply_with(EK_OP_LESS, x->dtype, x, 0, EK_BOOL, truth);
 }
 
 /* Where the signed operand is negative, it is the lesser. Elsewhere a u64 holds it. */
@@ -15,17 +13,14 @@ ek_status ek_compare_across_signs(ek_op op, ek_expr *x, ek_expr *y, ek_expr **ex
     const bool holds_if_negative =
         op == EK_OP_NOT_EQUAL || (is_left ? op == EK_OP_LESS || op == EK_OP_LESS_EQUAL
                                           : op == EK_OP_GREATER || op == EK_OP_GREATER_EQUAL);
-    ek_expr *negative = NULL, *wrapped = NULL, *holds = NULL;
+    ek_expr *negative = NULL, *holds = NULL;
     ek_status status = is_negative(is_left ? x : y, &negative);
     if (status == EK_OK)
-        status = ek_expr_cast(is_left ? x : y, EK_U64, &wrapped);
-    if (status == EK_OK)
-        status = ek_expr_binary(op, is_left ? wrapped : x, is_left ? y : wrapped, &holds);
+        status = ek_compare_in(op, EK_U64, x, y, &holds);
     if (status == EK_OK) /* of bools, these are "a or b" and "b but not a" */
-        status =
-            ek_expr_binary(holds_if_negative ? EK_OP_MAXIMUM : EK_OP_LESS, negative, holds, expr);
+        status = ek_apply(holds_if_negative ? EK_OP_MAXIMUM : EK_OP_LESS, EK_BOOL,
+                          (ek_expr *[3]){negative, holds}, EK_BOOL, expr);
     ek_expr_destroy(negative);
-    ek_expr_destroy(wrapped);
     ek_expr_destroy(holds);
     return status;
 }
@@ -39,10 +34,11 @@ ek_status ek_checked_exponent(ek_expr *exponent, ek_expr **expr) {
         status = ek_expr_reduce(EK_REDUCE_SUM, negative, -1, NULL, false, &count);
     if (status == EK_OK) {
         count->counts_negative_exponents = true;
-        status = ek_expr_cast(count, exponent->dtype, &zero);
+        status = ek_convert(count, exponent->dtype, &zero);
     }
     if (status == EK_OK)
-        status = ek_expr_binary(EK_OP_ADD, exponent, zero, expr);
+        status = ek_apply(EK_OP_ADD, exponent->dtype, (ek_expr *[3]){exponent, zero},
+                          exponent->dtype, expr);
     ek_expr_destroy(negative);
     ek_expr_destroy(count);
     ek_expr_destroy(zero);

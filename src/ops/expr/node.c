@@ -1,12 +1,10 @@
-/* Making and destroying nodes, and the leaves. */
+/* Making and destroying nodes, and the leaves that hold no array. */
 #include "compile/lower/node.h"
 
 #include "base/half.h"
-#include "ops/shape.h"
 #include "problem/layout.h"
-#include "runtime/memory/job.h"
-#include "runtime/memory/tensor.h"
-#include "runtime/run.h"
+#include "problem/shape.h"
+#include "runtime/options.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,10 +24,10 @@ ek_status ek_node_create(const ek_expr *draft, ek_expr *const *inputs, ek_expr *
     EK_REQUIRE(node);
     EK_TRY(ek_check_result_rank(draft->rank));
     EK_TRY(check_size(draft));
-    size_t tie_count = 0;
+    size_t map_count = 0;
     int depth = 0;
     for (int input = 0; input < draft->input_count; input++) {
-        tie_count += (size_t)inputs[input]->rank;
+        map_count += (size_t)inputs[input]->rank;
         depth = (int)ek_max(depth, inputs[input]->depth + 1);
     }
     if (depth > EK_MAX_DEPTH)
@@ -40,7 +38,7 @@ ek_status ek_node_create(const ek_expr *draft, ek_expr *const *inputs, ek_expr *
     const size_t words = (size_t)draft->index_count * (draft->kind == EK_NODE_ARRAY ? 2 : 1) + 1;
     ek_expr *const made = calloc(1, sizeof *made + words * sizeof(int64_t) +
                                         (size_t)draft->input_count * sizeof(ek_edge) +
-                                        tie_count * sizeof(ek_axis_map));
+                                        map_count * sizeof(ek_axis_map));
     EK_REQUIRE_MEMORY(made, "an expression");
     atomic_init(&made->holders, 1);
     made->kind = draft->kind;
@@ -90,13 +88,6 @@ void ek_map_broadcasting(ek_expr *node, int input) {
             edge->axis_maps[axis] = (ek_axis_map){axis + node->rank - edge->expr->rank, 0, 1};
 }
 
-ek_status ek_resolve_axis(int32_t axis, int rank, int *resolved) {
-    if (axis < -rank || axis >= rank)
-        return EK_FAIL(EK_ERROR_SPEC, "axis %d is out of range for rank %d", axis, rank);
-    *resolved = axis < 0 ? axis + rank : axis;
-    return EK_OK;
-}
-
 ek_status ek_check_extents(int32_t rank, const int64_t *shape) {
     const ek_view view = ek_dense(NULL, EK_BOOL, rank, shape);
     EK_TRY(ek_check_shape(&view, EK_TENSOR));
@@ -127,56 +118,6 @@ ek_status ek_expr_placeholder(ek_dtype dtype, int32_t rank, const int64_t *shape
                                      .index_count = rank,
                                      .extents = (int64_t *)shape},
                           NULL, expr);
-}
-
-static ek_status make_array(const ek_view *view, ek_expr **node) {
-    int64_t strides[EK_MAX_RANK];
-    EK_TRY(ek_read_strides(view, EK_TENSOR, strides));
-    EK_TRY(ek_check_extents(view->rank, view->shape));
-    bool is_empty = false;
-    for (int axis = 0; axis < view->rank; axis++) {
-        if (ek_is_named(view->shape[axis]))
-            return EK_FAIL(EK_ERROR_SHAPE, "axis %d of an array has a named extent", axis);
-        is_empty |= view->shape[axis] == 0;
-    }
-    if (!is_empty || view->flags & EK_MANAGED)
-        EK_TRY(ek_check_address(EK_TENSOR,
-                                view->flags & (EK_MANAGED | EK_ON_DEVICE) ? EK_BOOL : view->dtype,
-                                view->data));
-    ek_tensor *own = NULL;
-    if (view->flags & EK_MANAGED)
-        EK_TRY(ek_tensor_publish(view->data, &own));
-    const ek_status status = ek_node_create(&(ek_expr){.kind = EK_NODE_ARRAY,
-                                                       .dtype = view->dtype,
-                                                       .rank = view->rank,
-                                                       .index_count = view->rank,
-                                                       .extents = (int64_t *)view->shape},
-                                            NULL, node);
-    if (status != EK_OK) {
-        ek_tensor_destroy(own);
-        return status;
-    }
-    int64_t *const kept = (*node)->extents + view->rank;
-    memcpy(kept, strides, (size_t)view->rank * sizeof *strides);
-    ek_view *const copy = &(*node)->array.view;
-    *copy = ek_strided(own ? own : view->data, view->dtype, view->rank, (*node)->extents, kept);
-    copy->flags = view->flags & ~(uint64_t)EK_CONJUGATED;
-    copy->offset = view->offset;
-    return EK_OK;
-}
-
-ek_status ek_expr_view(const ek_view *view, void (*release)(void *user_data), void *user_data,
-                       ek_expr **expr) {
-    EK_REQUIRE(expr);
-    ek_expr *array;
-    EK_TRY(make_array(view, &array));
-    const ek_status status = view->flags & EK_CONJUGATED
-                                 ? ek_expr_unary(EK_OP_CONJUGATE, array, expr)
-                                 : ek_node_hold(array, expr);
-    array->array.release = status == EK_OK ? release : NULL;
-    array->array.user_data = user_data;
-    ek_expr_destroy(array);
-    return status;
 }
 
 ek_status ek_make_constant(ek_scalar number, ek_dtype dtype, ek_expr **node) {

@@ -1,8 +1,8 @@
 /* Building the nodes that reduce indices: products and reductions. */
-#include "compile/lower/node.h"
 #include "ops/contraction.h"
+#include "ops/expr/maps.h"
 #include "ops/network/network.h"
-#include "ops/shape.h"
+#include "problem/shape.h"
 
 #include <stdlib.h>
 
@@ -184,12 +184,9 @@ static ek_status make_sum(ek_dtype dtype, ek_expr *x, ek_axis_set reduced, bool 
         is_a_copy &= !(reduced & ek_axis(axis)) || x->extents[axis] == 1;
     if (!is_a_copy)
         return make_reduction(EK_OP_ADD, dtype, x, reduced, keeps_axes, node);
-    ek_expr *zero, *term = NULL;
-    EK_TRY(ek_expr_number(ek_integer(0), &zero));
-    ek_status status = ek_expr_binary(EK_OP_ADD, x, zero, &term);
-    if (status == EK_OK)
-        status = make_reduction(EK_OP_ADD, dtype, term, reduced, keeps_axes, node);
-    ek_expr_destroy(zero);
+    ek_expr *term;
+    EK_TRY(ek_apply_with(EK_OP_ADD, x->dtype, x, 0, x->dtype, &term));
+    const ek_status status = make_reduction(EK_OP_ADD, dtype, term, reduced, keeps_axes, node);
     ek_expr_destroy(term);
     return status;
 }
@@ -205,7 +202,7 @@ static ek_status divide_by_count(ek_expr *sum, ek_expr **mean) {
         status = ek_make_constant(ek_integer(count), sum->dtype, &divisor);
     if (status == EK_OK) {
         divisor->constant.counted = ek_is_named(count) ? count : 0;
-        status = ek_expr_binary(EK_OP_DIVIDE, sum, divisor, mean);
+        status = ek_apply(EK_OP_DIVIDE, sum->dtype, (ek_expr *[3]){sum, divisor}, sum->dtype, mean);
     }
     ek_expr_destroy(divisor);
     ek_expr_destroy(sum);

@@ -1,7 +1,6 @@
 /* Building views. */
-#include "ops/expr/views.h"
-#include "ops/contraction.h"
-#include "ops/shape.h"
+#include "compile/lower/node.h"
+#include "problem/shape.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -39,23 +38,6 @@ static ek_status make_node(ek_node_kind kind, ek_expr *x, int rank, const int64_
                           &x, expr);
 }
 
-ek_status ek_check_positions(ek_axis_map axis_map, int64_t count, int axis, int64_t extent) {
-    const int64_t first = axis_map.start < 0 ? axis_map.start + extent : axis_map.start;
-    int64_t last;
-    if (count == 0 ||
-        (first >= 0 && first < extent && ek_checked_multiply(count - 1, axis_map.step, &last) &&
-         ek_checked_add(first, last, &last) && last >= 0 && last < extent))
-        return EK_OK;
-    if (axis_map.index == EK_NO_INDEX)
-        return EK_FAIL(EK_ERROR_SHAPE,
-                       "position %" PRId64 " is outside axis %d, which has extent %" PRId64,
-                       axis_map.start, axis, extent);
-    return EK_FAIL(EK_ERROR_SHAPE,
-                   "%" PRId64 " positions from %" PRId64 ", %" PRId64
-                   " apart, reach outside axis %d, which has extent %" PRId64,
-                   count, axis_map.start, axis_map.step, axis, extent);
-}
-
 static ek_status finish(const draft *view, ek_expr **expr) {
     for (int axis = 0; axis < view->x->rank; axis++) {
         const ek_axis_map axis_map = view->axis_maps[axis];
@@ -72,15 +54,10 @@ static ek_status finish(const draft *view, ek_expr **expr) {
 ek_status ek_expr_transpose(ek_expr *x, const int32_t *axes, ek_expr **expr) {
     draft view;
     EK_TRY(begin(&view, x));
-    ek_axis_set listed = 0;
-    for (int i = 0; i < x->rank; i++) {
-        int axis;
-        EK_TRY(ek_resolve_axis(axes ? axes[i] : x->rank - 1 - i, x->rank, &axis));
-        if (listed & ek_axis(axis))
-            return EK_FAIL(EK_ERROR_SPEC, "axis %d is listed twice", axis);
-        listed |= ek_axis(axis);
-        keep_axes(&view, axis, axis + 1);
-    }
+    int order[EK_MAX_RANK];
+    EK_TRY(ek_read_permutation(axes, x->rank, order));
+    for (int i = 0; i < x->rank; i++)
+        keep_axes(&view, order[i], order[i] + 1);
     return finish(&view, expr);
 }
 

@@ -2,7 +2,7 @@
 #include "ops/contraction.h"
 #include "ops/einsum_term.h"
 #include "ops/network/network.h"
-#include "ops/shape.h"
+#include "problem/shape.h"
 
 #include <stdlib.h>
 

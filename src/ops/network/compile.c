@@ -1,10 +1,11 @@
-/* From a network to a sequence of planned steps, within the caller's memory limit. */
-#include "ops/network/schedule.h"
-#include "ops/shape.h"
+/* From a network to the script of a plan, within the caller's memory limit. */
+#include "ops/network/network.h"
+#include "problem/layout.h"
+#include "problem/shape.h"
+#include "runtime/plan/listing.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 /* An order that is over the limit is sought again with less room: by this factor each time, and at
  * last with none. The attempts do not depend on the limit, so the least of them is a limit that
@@ -19,21 +20,79 @@ static bool leaves_no_choice(const ek_options *options) {
     return options->path_length > 0;
 }
 
-static ek_status schedule_within_limit(ek_tree_schedule *schedule, const ek_options *options,
-                                       ek_pair *pairs) {
+typedef struct {
+    const ek_view *output;
+    const ek_plan *plan;
+    ek_poll poll;
+    ek_compiled_tree tree;
+    ek_listing *listing;
+} compilation;
+
+/* Makes one of the caller's tensors an operand. A diagonal's strides add up. */
+static ek_status read_operand(const ek_compiled_tree *tree, int tensor, const ek_view *view,
+                              ek_operand *operand) {
+    const bool is_output = tensor == tree->network->inputs;
+    const int32_t *const indices = tree->network->tensors[tensor].indices;
+    int64_t strides[EK_MAX_RANK];
+    EK_TRY(ek_read_strides(view, is_output ? EK_C : ek_input(tensor), strides));
+    ek_layout *const layout = &operand->layout;
+    EK_TAKE(tree->arena, layout->axes, view->rank);
+    for (int axis = 0; axis < view->rank; axis++) {
+        if (view->shape[axis] == 1)
+            continue;
+        const int place = ek_layout_find(layout, indices[axis]);
+        layout->rank += place == layout->rank;
+        layout->axes[place].index = indices[axis];
+        layout->axes[place].stride += strides[axis];
+    }
+    operand->dtype = view->dtype;
+    operand->is_conjugated = view->flags & EK_CONJUGATED && ek_is_complex(view->dtype);
+    return ek_new_slot(tree->arena, is_output ? EK_OUTPUT_SLOT : tensor, &operand->ref.buffer);
+}
+
+/* Starts afresh, and makes a script whose steps are yet to be solved. See ek_network_order(). */
+static ek_status attempt(compilation *work, double room) {
+    ek_compiled_tree *const tree = &work->tree;
+    const ek_network *const network = tree->network;
+    const int32_t root = ek_root_of(tree);
+    ek_pair *pairs;
+    ek_arena_empty(tree->arena);
+    EK_TAKE(tree->arena, work->listing, 1);
+    EK_TAKE(tree->arena, pairs, network->inputs);
+    EK_TAKE(tree->arena, tree->operands, root + 1);
+    EK_TRY(ek_network_order(network, &work->plan->options, room, &work->poll, pairs));
+    for (int input = 0; input < network->inputs; input++)
+        EK_TRY(read_operand(tree, input, &network->views[input], &tree->operands[input]));
+    EK_TRY(read_operand(tree, network->inputs, work->output, &tree->operands[root]));
+    EK_TRY(ek_compile_tree(tree, pairs));
+
+    ek_builder builder = ek_begin_script(tree->arena, &work->listing->script);
+    for (int32_t number = network->inputs; number <= root; number++) {
+        const ek_operand *const result = &tree->operands[number];
+        ek_problem *problem;
+        EK_TRY(ek_problem_of_pair(tree, number, &problem));
+        problem->beta_class = number == root ? (uint8_t)work->plan->call.beta_class : EK_BETA_ZERO;
+        const ek_step step = ek_product_step(
+            problem, (ek_buffer_ref[]){tree->operands[result->sources[0]].ref,
+                                       tree->operands[result->sources[1]].ref, result->ref});
+        EK_TRY(ek_add_step(&builder, &step));
+    }
+    return ek_place_intermediates(&builder, &work->poll);
+}
+
+static ek_status compile_within_limit(compilation *work) {
+    const ek_options *const options = &work->plan->options;
     const int attempts = leaves_no_choice(options) ? 1 : MOST_ATTEMPTS;
     double room = INFINITY;
     int64_t least = INT64_MAX;
-    for (int attempt = 1; attempt <= attempts; attempt++) {
-        EK_TRY(ek_network_order(schedule->network, options, room, schedule->poll, pairs));
-        for (int sums_first = 1; sums_first >= 0; sums_first--) {
-            EK_TRY(ek_schedule_pairs(schedule, pairs, sums_first));
-            if (options->memory_limit == 0 || schedule->bytes <= options->memory_limit)
-                return EK_OK;
-            least = ek_min(least, schedule->bytes);
-        }
-        const double elements = (double)least / (double)ek_size_of(schedule->dtype);
-        room = attempt + 1 < attempts ? TIGHTENING * fmin(room, elements) : 0;
+    for (int count = 1; count <= attempts; count++) {
+        EK_TRY(attempt(work, room));
+        const int64_t bytes = work->listing->script.intermediate_bytes;
+        if (options->memory_limit == 0 || bytes <= options->memory_limit)
+            return EK_OK;
+        least = ek_min(least, bytes);
+        const double elements = (double)least / (double)ek_size_of(work->tree.dtype);
+        room = count + 1 < attempts ? TIGHTENING * fmin(room, elements) : 0;
     }
     return EK_FAIL(EK_ERROR_MEMORY,
                    "the memory limit is %" PRId64 " bytes, but %s needs %" PRId64
@@ -43,113 +102,49 @@ static ek_status schedule_within_limit(ek_tree_schedule *schedule, const ek_opti
                    ek_format_bytes(least).text);
 }
 
-static bool has_index(const ek_layout *layout, int32_t index) {
-    return ek_layout_find(layout, index) < layout->rank;
-}
-
-/* The dimensions of the step that makes `result`. */
-static void lower(const ek_tree_schedule *schedule, const ek_operand *result, ek_problem *problem) {
-    static const ek_layout absent;
-    const ek_network_index *const indices = schedule->network->indices;
-    const ek_layout *const a = &schedule->operands[result->operands[0]].layout;
-    const ek_layout *const b =
-        result->operand_count == 2 ? &schedule->operands[result->operands[1]].layout : &absent;
-    const ek_layout *const c = &result->layout;
-
-    ek_problem_begin(problem, result->operand_count);
-    for (int i = 0; i < c->rank; i++)
-        ek_problem_add(problem, indices[c->indices[i]].extent, ek_stride_along(a, c->indices[i]),
-                       ek_stride_along(b, c->indices[i]), c->strides[i]);
-    for (int i = 0; i < a->rank; i++)
-        if (!has_index(c, a->indices[i]))
-            ek_problem_add_sum(problem, indices[a->indices[i]].extent, a->strides[i],
-                               ek_stride_along(b, a->indices[i]));
-    for (int i = 0; i < b->rank; i++)
-        if (!has_index(c, b->indices[i]) && !has_index(a, b->indices[i]))
-            ek_problem_add_sum(problem, indices[b->indices[i]].extent, 0, b->strides[i]);
-
-    /* With nothing to multiply, the last step scales the output and the others do nothing. */
-    if (schedule->network->empty) {
-        problem->empty_sum = true;
-        problem->empty_output |= result != &schedule->operands[schedule->count - 1];
-    }
-}
-
 /* An operand's position in a path's list just before a step: the older ones still waiting. */
-static int32_t position_of(const ek_tree_schedule *schedule, int32_t operand, int32_t result) {
+static int32_t position_of(const ek_compiled_tree *tree, int32_t operand, int32_t result) {
     int32_t position = 0;
     for (int32_t older = 0; older < operand; older++)
-        position += schedule->operands[older].consumer >= result;
+        position += tree->operands[older].consumer >= result;
     return position;
 }
 
-static ek_status plan_step(const ek_tree_schedule *schedule, int32_t number, const ek_view *output,
-                           const ek_options *options, ek_step *step) {
-    const ek_network *const network = schedule->network;
-    const ek_operand *const result = &schedule->operands[number];
-    const bool last = number == schedule->count - 1;
-    EK_TRY(ek_poll_after(schedule->poll, number)); /* for position_of() */
-    const ek_view intermediate = {.dtype = schedule->dtype};
-    const ek_view *views[EK_OPERANDS] = {NULL, NULL, last ? output : &intermediate};
-    for (int side = 0; side < 2; side++) {
-        const int32_t operand = step->operands[side] = result->operands[side];
-        step->positions[side] = position_of(schedule, operand, number);
-        if (side < result->operand_count)
-            views[side] = operand < network->inputs ? &network->views[operand] : &intermediate;
+static ek_status name_steps(compilation *work) {
+    const ek_compiled_tree *const tree = &work->tree;
+    ek_plan_step *step = work->listing->steps;
+    for (int32_t number = tree->network->inputs; number <= ek_root_of(tree); number++, step++) {
+        EK_TRY(ek_poll_after(&work->poll, number)); /* for position_of() */
+        step->count = 2;
+        for (int side = 0; side < 2; side++) {
+            step->operands[side] = tree->operands[number].sources[side];
+            step->positions[side] = position_of(tree, step->operands[side], number);
+        }
+        EK_TRY(ek_step_text(tree, number, &step->spec));
     }
-    step->offset = (size_t)result->offset;
-    EK_TRY(ek_step_text(schedule, number, &step->spec));
-
-    const ek_options plain = {.context = options->context, .accumulator = options->accumulator};
-    ek_problem problem;
-    lower(schedule, result, &problem);
-    const ek_status status =
-        ek_plan_initialise(&step->plan, &problem, views, last ? options : &plain);
-    if (status == EK_ERROR_OVERFLOW)
-        return EK_FAIL(status, "step %d of the order: %s", number - network->inputs,
-                       ek_last_error());
-    return status;
-}
-
-static ek_status plan_steps(ek_tree_schedule *schedule, const ek_view *output,
-                            const ek_options *options, ek_sequence **sequence) {
-    const int inputs = schedule->network->inputs;
-    EK_TRY(ek_schedule_lay_out(schedule, output));
-    EK_TRY(ek_sequence_create(inputs, schedule->count - inputs, sequence));
-    ek_status status = EK_OK;
-    for (int32_t number = inputs; number < schedule->count && status == EK_OK; number++)
-        status = plan_step(schedule, number, output, options, &(*sequence)->steps[number - inputs]);
-    if (status == EK_OK)
-        status = ek_sequence_finish(*sequence, schedule->bytes);
-    if (status != EK_OK)
-        ek_sequence_release(*sequence);
-    return status;
+    return EK_OK;
 }
 
 /* Booleans stay booleans between steps: their counts in f32 could grow to Inf, and Inf * 0 is not
  * false. */
 static ek_dtype intermediate_dtype(const ek_shape *result, const ek_view *output,
-                                   const ek_options *options) {
-    return result->dtype == EK_BOOL && output->dtype == EK_BOOL ? EK_BOOL : options->accumulator;
+                                   ek_dtype accumulator) {
+    return result->dtype == EK_BOOL && output->dtype == EK_BOOL ? EK_BOOL : accumulator;
 }
 
-ek_status ek_network_compile(const ek_network *network, const ek_view *output,
-                             const ek_options *options, ek_sequence **sequence) {
+ek_status ek_network_compile(const ek_network *network, const ek_view *output, const ek_plan *plan,
+                             ek_cached *entry) {
     ek_shape result;
     ek_network_shape(network, &result);
     EK_TRY(ek_check_output_shape(&result, output));
-
-    const size_t inputs = (size_t)network->inputs;
-    ek_pair *const pairs = calloc(inputs, sizeof *pairs);
-    ek_tree_schedule schedule = {.network = network,
-                                 .poll = &(ek_poll){options->progress, options->progress_data, 0},
-                                 .dtype = intermediate_dtype(&result, output, options),
-                                 .operands = calloc(3 * inputs, sizeof *schedule.operands)};
-    ek_status status = pairs && schedule.operands ? schedule_within_limit(&schedule, options, pairs)
-                                                  : EK_OUT_OF_MEMORY("a schedule");
-    if (status == EK_OK)
-        status = plan_steps(&schedule, output, options, sequence);
-    free(schedule.operands);
-    free(pairs);
-    return status;
+    const ek_dtype accumulator = plan->problem->accumulator;
+    compilation work = {output,
+                        plan,
+                        {plan->options.progress, plan->options.progress_data, 0},
+                        .tree = {network, &entry->arena, accumulator,
+                                 intermediate_dtype(&result, output, accumulator), NULL}};
+    EK_TRY(compile_within_limit(&work));
+    entry->value = work.listing;
+    EK_TRY(ek_prepare_listing(plan, network->views, output, entry));
+    return name_steps(&work);
 }

@@ -1,10 +1,9 @@
-/* Einsum of three or more inputs: checking a call, and finding its sequence or compiling one. */
+/* Einsum of three or more inputs: checking a call, and finding its script or compiling one. */
 #include "ops/network/network.h"
 #include "problem/layout.h"
-#include "runtime/run.h"
+#include "runtime/options.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static ek_status check_order_options(const ek_options *options) {
     if ((unsigned)options->ordering > EK_ORDER_WRITTEN)
@@ -34,35 +33,42 @@ static void summarise_dtypes(int count, const ek_view *inputs, const ek_view *ou
     dtypes[EK_C] = (uint8_t)output->dtype;
 }
 
-/* Checks the views and the options, and sets all of a plan but its sequence. */
+/* Checks the views and the options, and sets all of a plan but its listing. `types` is room for its
+ * problem. */
 static ek_status begin_plan(int count, const ek_view *inputs, const ek_view *output,
-                            const ek_options *options, ek_plan *plan) {
+                            const ek_options *options, ek_problem *types, ek_plan *plan) {
     for (int input = 0; input < count; input++)
         EK_TRY(ek_check_shape(&inputs[input], ek_input(input)));
     EK_TRY(ek_check_shape(output, EK_C));
-    *plan = (ek_plan){.inputs = count, .options = options ? *options : ek_default_options};
-    summarise_dtypes(count, inputs, output, plan->problem.dtype);
-    EK_TRY(ek_read_options(&plan->options, plan->problem.dtype, &plan->problem.accumulator,
-                           &plan->call));
+    *plan = (ek_plan){
+        .inputs = count, .problem = types, .options = options ? *options : ek_default_options};
+    ek_problem_begin(types, 0);
+    summarise_dtypes(count, inputs, output, types->dtype);
+    EK_TRY(ek_read_options(&plan->options, types->dtype, &types->accumulator, &plan->call));
     EK_TRY(check_order_options(&plan->options));
     plan->context = plan->options.context;
     return ek_resolve_context(&plan->context);
 }
 
 /* A key is written twice: first with no words, to count them. */
-static void put(ek_sequence_key *key, int64_t word) {
+typedef struct {
+    size_t length;
+    int64_t *words;
+} key_words;
+
+static void put(key_words *key, int64_t word) {
     if (key->words)
         key->words[key->length] = word;
     key->length++;
 }
 
-static void put_list(ek_sequence_key *key, int count, const int32_t *items) {
+static void put_list(key_words *key, int count, const int32_t *items) {
     put(key, count);
     for (int i = 0; i < count; i++)
         put(key, items[i]);
 }
 
-static ek_status put_view(ek_sequence_key *key, const ek_view *view, int operand) {
+static ek_status put_view(key_words *key, const ek_view *view, int operand) {
     int64_t strides[EK_MAX_RANK];
     EK_TRY(ek_read_strides(view, operand, strides));
     put(key, view->dtype);
@@ -76,8 +82,8 @@ static ek_status put_view(ek_sequence_key *key, const ek_view *view, int operand
     return EK_OK;
 }
 
-/* Everything that a sequence depends on, but for its context. */
-static ek_status write_key(ek_sequence_key *key, const ek_einsum_spec *spec, const ek_view *inputs,
+/* Everything that a script depends on, but for its context. */
+static ek_status write_key(key_words *key, const ek_einsum_spec *spec, const ek_view *inputs,
                            const ek_view *output, const ek_plan *plan) {
     key->length = 0;
     put(key, spec->count);
@@ -87,7 +93,7 @@ static ek_status write_key(ek_sequence_key *key, const ek_einsum_spec *spec, con
     }
     put(key, spec->text != NULL);
     put_list(key, spec->has_output ? spec->output.count : -1, spec->output.labels);
-    put(key, plan->problem.accumulator);
+    put(key, plan->problem->accumulator);
     put(key, plan->call.beta_class);
     put(key, plan->options.ordering);
     put(key, plan->options.memory_limit);
@@ -97,61 +103,73 @@ static ek_status write_key(ek_sequence_key *key, const ek_einsum_spec *spec, con
     return put_view(key, output, EK_C);
 }
 
-static ek_status compile(const ek_einsum_spec *spec, const ek_view *inputs, const ek_view *output,
-                         ek_plan *plan) {
-    ek_options resolved = plan->options;
-    resolved.context = plan->context;
-    resolved.accumulator = plan->problem.accumulator;
+typedef struct {
+    const ek_einsum_spec *spec;
+    const ek_view *inputs, *output;
+    ek_plan plan;
+    ek_problem types;
+    ek_arena arena; /* for the key and the pointers of a call */
+    _Alignas(max_align_t) char on_stack[4096];
+} network_call;
+
+static ek_status compile(const void *argument, ek_cached *entry) {
+    const network_call *const call = argument;
     ek_network network;
-    ek_status status = ek_network_bind(spec, inputs, &network);
+    ek_status status = ek_network_bind(call->spec, call->inputs, &network);
     if (status == EK_OK)
-        status = ek_network_compile(&network, output, &resolved, &plan->sequence);
+        status = ek_network_compile(&network, call->output, &call->plan, entry);
     ek_network_free(&network);
     return status;
 }
 
-/* Sets a plan that holds its sequence, but not its context. */
+/* Sets a plan that holds its listing, but not its context. Free the arena whatever the status. */
 static ek_status prepare(const ek_einsum_spec *spec, const ek_view *inputs, const ek_view *output,
-                         const ek_options *options, ek_plan *plan) {
-    EK_TRY(begin_plan(spec->count, inputs, output, options, plan));
-    ek_sequence_key key = {0};
+                         const ek_options *options, network_call *call) {
+    ek_plan *const plan = &call->plan;
+    call->spec = spec;
+    call->inputs = inputs;
+    call->output = output;
+    call->arena = ek_arena_on(call->on_stack, sizeof call->on_stack);
+    EK_TRY(begin_plan(spec->count, inputs, output, options, &call->types, plan));
+    key_words key = {0};
     EK_TRY(write_key(&key, spec, inputs, output, plan));
-    key.words = calloc(key.length, sizeof *key.words);
-    EK_REQUIRE_MEMORY(key.words, "a plan");
-    ek_status status = write_key(&key, spec, inputs, output, plan);
+    EK_TAKE(&call->arena, key.words, key.length);
+    EK_TRY(write_key(&key, spec, inputs, output, plan));
+    EK_TRY(
+        ek_cache_acquire(&plan->context->cache,
+                         (ek_cache_key){EK_NETWORKS, 0, key.words, key.length * sizeof *key.words},
+                         compile, call, &plan->held));
+    plan->listing = plan->held->value;
+    return EK_OK;
+}
 
-    ek_sequence_cache *const cache = &plan->context->sequences;
-    if (status == EK_OK && !ek_sequence_find(cache, &key, &plan->sequence)) {
-        status = compile(spec, inputs, output, plan);
-        if (status == EK_OK) {
-            ek_sequence_remember(cache, key, plan->sequence);
-            return EK_OK;
-        }
-    }
-    free(key.words);
-    return status;
+static ek_status run(network_call *call) {
+    const void **data;
+    EK_TAKE(&call->arena, data, call->spec->count);
+    for (int input = 0; input < call->spec->count; input++)
+        data[input] = call->inputs[input].data;
+    return ek_plan_run(&call->plan, data, call->output->data, NULL);
 }
 
 ek_status ek_network_einsum(const ek_einsum_spec *spec, const ek_view *inputs,
                             const ek_view *output, const ek_options *options) {
-    ek_plan plan;
-    EK_TRY(prepare(spec, inputs, output, options, &plan));
-    const void **const data = calloc((size_t)spec->count, sizeof *data);
-    for (int input = 0; data && input < spec->count; input++)
-        data[input] = inputs[input].data;
-    const ek_status status = data ? ek_plan_run(&plan, data, output->data, NULL)
-                                  : EK_OUT_OF_MEMORY("the list of inputs");
-    free(data);
-    ek_plan_release(&plan);
+    network_call call;
+    ek_status status = prepare(spec, inputs, output, options, &call);
+    if (status == EK_OK) {
+        status = run(&call);
+        ek_cache_release(call.plan.held);
+    }
+    ek_arena_free(&call.arena);
     return status;
 }
 
 ek_status ek_network_einsum_plan(const ek_einsum_spec *spec, const ek_view *inputs,
                                  const ek_view *output, const ek_options *options, ek_plan **plan) {
     EK_REQUIRE(plan);
-    ek_plan draft;
-    EK_TRY(prepare(spec, inputs, output, options, &draft));
-    return ek_plan_publish(&draft, plan);
+    network_call call;
+    const ek_status status = prepare(spec, inputs, output, options, &call);
+    ek_arena_free(&call.arena);
+    return status == EK_OK ? ek_plan_publish(&call.plan, plan) : status;
 }
 
 ek_status ek_network_einsum_shape(const ek_einsum_spec *spec, const ek_view *inputs,

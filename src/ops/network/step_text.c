@@ -1,11 +1,8 @@
 /* A step's spec, for people: in the caller's letters, or else in numbers. */
-#include "ops/network/schedule.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "ops/network/network.h"
 
 typedef struct {
-    const ek_tree_schedule *schedule;
+    const ek_compiled_tree *tree;
     bool lettered;
     char ellipsis[EK_MAX_RANK]; /* a letter for each of its axes, which are the first indices */
     char text[3 * (EK_MAX_RANK * sizeof "2147483647" + sizeof "->")];
@@ -31,41 +28,35 @@ static bool spell_ellipsis(const ek_network *network, char *letters) {
     return true;
 }
 
-static void write_indices(writer *out, int rank, const int32_t *indices) {
-    for (int axis = 0; axis < rank; axis++) {
-        const int32_t label = out->schedule->network->indices[indices[axis]].label;
-        if (out->lettered)
-            ek_append(out->text, sizeof out->text, "%c",
-                      label < 0 ? out->ellipsis[indices[axis]] : (char)label);
-        else
-            ek_append(out->text, sizeof out->text, "%s%d", axis ? " " : "", label);
-    }
+static void write_index(writer *out, int axis, int32_t index) {
+    const int32_t label = out->tree->network->indices[index].label;
+    if (out->lettered)
+        ek_append(out->text, sizeof out->text, "%c",
+                  label < 0 ? out->ellipsis[index] : (char)label);
+    else
+        ek_append(out->text, sizeof out->text, "%s%d", axis ? " " : "", label);
 }
 
 /* The caller's tensors are shown with all their axes, as they were given. */
 static void write_term(writer *out, const char *separator, int32_t operand) {
-    const ek_tree_schedule *const schedule = out->schedule;
-    const ek_network *const network = schedule->network;
+    const ek_network *const network = out->tree->network;
     ek_append(out->text, sizeof out->text, "%s", separator);
-    if (operand < network->inputs || operand == schedule->count - 1) {
+    if (operand < network->inputs || operand == ek_root_of(out->tree)) {
         const ek_network_tensor *const tensor = &network->tensors[ek_min(operand, network->inputs)];
-        write_indices(out, tensor->rank, tensor->indices);
+        for (int axis = 0; axis < tensor->rank; axis++)
+            write_index(out, axis, tensor->indices[axis]);
     } else {
-        const ek_layout *const layout = &schedule->operands[operand].layout;
-        write_indices(out, layout->rank, layout->indices);
+        const ek_layout *const layout = &out->tree->operands[operand].layout;
+        for (int axis = 0; axis < layout->rank; axis++)
+            write_index(out, axis, layout->axes[axis].index);
     }
 }
 
-ek_status ek_step_text(const ek_tree_schedule *schedule, int32_t result, char **text) {
-    const ek_operand *const step = &schedule->operands[result];
-    writer out = {.schedule = schedule};
-    out.lettered = schedule->network->lettered && spell_ellipsis(schedule->network, out.ellipsis);
-    for (int side = 0; side < step->operand_count; side++)
-        write_term(&out, side ? "," : "", step->operands[side]);
+ek_status ek_step_text(const ek_compiled_tree *tree, int32_t result, const char **text) {
+    writer out = {.tree = tree};
+    out.lettered = tree->network->lettered && spell_ellipsis(tree->network, out.ellipsis);
+    write_term(&out, "", tree->operands[result].sources[0]);
+    write_term(&out, ",", tree->operands[result].sources[1]);
     write_term(&out, "->", result);
-    const size_t bytes = strlen(out.text) + 1;
-    *text = malloc(bytes);
-    EK_REQUIRE_MEMORY(*text, "a plan");
-    memcpy(*text, out.text, bytes);
-    return EK_OK;
+    return ek_arena_copy_text(tree->arena, out.text, text);
 }

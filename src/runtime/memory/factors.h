@@ -10,10 +10,6 @@
 ek_status ek_bind_factor(const ek_job *job, ek_engine *engine, const ek_view *view, int which,
                          ek_call *call);
 
-/* If a factor lies in the bytes that a call will write, gives it a copy, for ek_space_free(). */
-ek_status ek_protect_factor(ek_engine *engine, ek_dtype dtype, ek_region written, int which,
-                            ek_call *call, void **copy);
-
 /* Classifies beta and, as the BLAS has it, drops a product whose alpha is 0. Returns false if that
  * leaves nothing to do. */
 static inline bool ek_apply_blas_rules(ek_problem *problem, ek_call *call) {

@@ -3,7 +3,6 @@
 #include "runtime/memory/job.h"
 
 #include "problem/layout.h"
-#include "runtime/memory/factors.h"
 #include "runtime/memory/placement.h"
 #include "runtime/memory/scatter.h"
 #include "runtime/memory/tensor.h"
@@ -19,9 +18,7 @@ ek_residency ek_residency_of(const ek_view *const views[EK_OPERANDS]) {
         const ek_view *const view = views[operand];
         if (!view)
             continue;
-        where.residence[operand] = view->flags & EK_MANAGED     ? EK_MANAGED_TENSOR
-                                   : view->flags & EK_ON_DEVICE ? EK_DEVICE_MEMORY
-                                                                : EK_HOST_MEMORY;
+        where.residence[operand] = (uint8_t)ek_residence_of(view);
         where.offset[operand] = view->offset * ek_size_of(view->dtype);
     }
     return where;
@@ -197,6 +194,28 @@ static bool output_overlaps(const ek_problem *problem, const ek_region *spans, i
            ek_problem_overlaps(problem, input, a.offset + a.bytes - 1 - c.offset);
 }
 
+/* If a factor lies in the bytes that a call will write, gives it a copy, for ek_space_free(). */
+static ek_status protect_factor(ek_engine *engine, ek_dtype dtype, ek_region written, int which,
+                                ek_call *call, void **copy) {
+    ek_space *const space = engine->device.space;
+    ek_device_factor *const factor = &call->factors[which];
+    if (!factor->buffer)
+        return EK_OK;
+    dtype = factor->is_real ? ek_real_type_of(dtype) : dtype;
+    ek_region found;
+    EK_TRY(ek_check_region(space, EK_FACTOR, dtype,
+                           (ek_region){factor->buffer, factor->offset, ek_size_of(dtype)}, &found));
+    if (!ek_regions_meet(found, written))
+        return EK_OK;
+    ek_problem one;
+    ek_problem_begin_element(&one, dtype);
+    EK_TRY(ek_space_allocate(space, call->queue, found.bytes, NULL, copy));
+    EK_TRY(ek_run_copy(engine, EK_A, (ek_placed){&one, factor->buffer, factor->offset},
+                       (ek_placed){&one, *copy, 0}, call->queue));
+    *factor = (ek_device_factor){*copy, 0, factor->is_real};
+    return EK_OK;
+}
+
 static ek_status run_bound(binding *bound) {
     bool overlaps = false;
     for (int input = 0; input < bound->problem.inputs; input++)
@@ -205,18 +224,18 @@ static ek_status run_bound(binding *bound) {
         (overlaps || output_overlaps(bound->job->problem, bound->given, EK_A)))
         return EK_FAIL(EK_ERROR_ARGUMENT, "the two vectors overlap");
     for (int which = 0; which < EK_FACTORS; which++)
-        EK_TRY(ek_protect_factor(bound->engine, bound->problem.accumulator, bound->found[EK_C],
-                                 which, &bound->call, &bound->factor_copies[which]));
+        EK_TRY(protect_factor(bound->engine, bound->problem.accumulator, bound->found[EK_C], which,
+                              &bound->call, &bound->factor_copies[which]));
     ek_problem problem = bound->problem;
     EK_TRY(ek_problem_canonicalize(&problem));
-    const ek_cache_entry *const planned = bound->job->planned;
-    const bool fits = !overlaps && planned && planned->backend == bound->engine->device.backend &&
-                      memcmp(&planned->problem, &problem, ek_problem_size(&problem)) == 0;
-    ek_watch(bound->engine, &problem, fits ? planned->plan : NULL);
+    const ek_solution *const solution = bound->job->solution;
+    const bool fits = !overlaps && solution && solution->device == &bound->engine->device &&
+                      ek_same_problem(solution->problem, &problem);
+    ek_watch(bound->engine, &problem, fits ? solution : NULL);
     if (overlaps)
         return ek_run_overlapping(bound->engine, &problem, &bound->call);
     if (fits)
-        return ek_run_plan(bound->engine, planned->plan, &bound->call, &ek_default_options);
+        return ek_run_solution(bound->engine, solution, &bound->call);
     return ek_run_work(bound->engine, &problem, &bound->call);
 }
 
@@ -257,12 +276,17 @@ static void begin_binding(binding *bound, const ek_job *job, ek_engine *engine) 
     ek_problem_spans(job->problem, bound->spans);
 }
 
-ek_status ek_bind_resident_input(const ek_job *job, ek_engine *engine, int input, ek_call *call) {
+ek_status ek_bind_operand(const ek_job *job, ek_engine *engine, int operand, ek_slot *slot,
+                          ek_region *found, ek_write *write) {
     binding bound;
     begin_binding(&bound, job, engine);
-    EK_TRY(bind(&bound, input));
-    call->data[input] = bound.call.data[input];
-    call->offset[input] = bound.call.offset[input];
+    const ek_status status = bind(&bound, operand);
+    if (status != EK_OK)
+        return settle(&bound, operand, status);
+    *slot = (ek_slot){.data = bound.call.data[operand], .offset = bound.call.offset[operand]};
+    *found = bound.found[operand];
+    if (bound.writes[operand].storage)
+        *write = bound.writes[operand];
     return EK_OK;
 }
 
@@ -280,85 +304,6 @@ ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *v
     EK_TRY(bind(&bound, EK_A));
     *element = (ek_region){bound.call.data[EK_A], bound.call.offset[EK_A], ek_size_of(view->dtype)};
     return EK_OK;
-}
-
-/* A job that has nothing but the view, as its output or as its one input. */
-typedef struct {
-    ek_job job;
-    int operand;
-    ek_problem problem;
-    ek_call call;
-    ek_residency where;
-} lone_job;
-
-static ek_status make_lone_job(ek_context *context, const ek_view *view, int name, void *queue,
-                               lone_job *lone) {
-    int64_t strides[EK_MAX_RANK];
-    EK_TRY(ek_read_strides(view, name, strides));
-    const bool is_output = name == EK_C;
-    ek_problem *const problem = &lone->problem;
-    ek_problem_begin(problem, !is_output);
-    memset(problem->dtype, (int)view->dtype, sizeof problem->dtype);
-    problem->accumulator = (uint8_t)view->dtype;
-    for (int axis = 0; axis < view->rank; axis++)
-        ek_problem_add(problem, view->shape[axis], is_output ? 0 : strides[axis], 0,
-                       is_output ? strides[axis] : 0);
-    lone->operand = is_output ? EK_C : EK_A;
-    lone->call = (ek_call){.data = {view->data, NULL, view->data}};
-    lone->where = ek_residency_of((const ek_view *[]){view, NULL, view});
-    lone->where.name[EK_A] = name;
-    lone->job = (ek_job){context, problem, &lone->call, &lone->where, queue, NULL};
-    return is_output ? ek_problem_canonicalize(problem) : EK_OK;
-}
-
-ek_status ek_weigh_view(ek_context *context, const ek_view *view, int name, ek_demand *demand) {
-    lone_job lone;
-    EK_TRY(make_lone_job(context, view, name, NULL, &lone));
-    if (!lone.problem.empty_output)
-        ek_weigh_job(&lone.job, 1u << lone.operand, demand);
-    return EK_OK;
-}
-
-static ek_status bind_view(const lone_job *lone, ek_engine *engine, ek_bound_view *bound_view,
-                           ek_write *write) {
-    *bound_view = (ek_bound_view){0};
-    write->storage = NULL;
-    if (lone->problem.empty_output)
-        return EK_OK;
-    binding bound;
-    begin_binding(&bound, &lone->job,
-                  lone->where.residence[EK_C] == EK_HOST_MEMORY ? &lone->job.context->host
-                                                                : engine);
-    const ek_status status = bind(&bound, lone->operand);
-    if (status != EK_OK)
-        return settle(&bound, lone->operand, status);
-    *bound_view = (ek_bound_view){bound.call.data[lone->operand], bound.call.offset[lone->operand],
-                                  bound.found[lone->operand]};
-    if (bound.writes[lone->operand].storage)
-        *write = bound.writes[lone->operand];
-    return EK_OK;
-}
-
-ek_status ek_bind_input(ek_context *context, ek_engine *engine, const ek_view *view, int name,
-                        void *queue, ek_bound_view *bound_view) {
-    lone_job lone;
-    EK_TRY(make_lone_job(context, view, name, queue, &lone));
-    return bind_view(&lone, engine, bound_view, &(ek_write){0});
-}
-
-ek_status ek_bind_output(ek_context *context, ek_engine *engine, const ek_view *view, void *queue,
-                         ek_bound_view *bound_view, ek_write *write) {
-    lone_job lone;
-    EK_TRY(make_lone_job(context, view, EK_C, queue, &lone));
-    return bind_view(&lone, engine, bound_view, write);
-}
-
-ek_status ek_settle_output(const ek_view *view, const ek_write *write, ek_status status) {
-    if (!write->storage)
-        return status;
-    lone_job lone;
-    const ek_status listed = make_lone_job(NULL, view, EK_C, NULL, &lone);
-    return ek_storage_end_write(write, &lone.problem, EK_C, status == EK_OK ? listed : status);
 }
 
 ek_status ek_run_job(const ek_job *job, ek_engine *engine) {

@@ -5,21 +5,21 @@
 
 #include "problem/routine.h"
 #include "runtime/context.h"
+#include "runtime/memory/slot.h"
 #include "runtime/memory/storage.h"
-
-/* What an operand's `data` is. */
-typedef enum {
-    EK_HOST_MEMORY,
-    EK_DEVICE_MEMORY, /* of whichever engine runs the job */
-    EK_MANAGED_TENSOR,
-    EK_CONSTANT /* an ek_value: the only input, and the same for every element */
-} ek_residence;
+#include "runtime/script/script.h"
 
 typedef struct {
     uint8_t residence[EK_OPERANDS]; /* ek_residence */
     int64_t offset[EK_OPERANDS];    /* in bytes */
     int name[EK_OPERANDS];          /* for ek_operand_name() */
 } ek_residency;
+
+static inline ek_residence ek_residence_of(const ek_view *view) {
+    return view->flags & EK_MANAGED     ? EK_MANAGED_TENSOR
+           : view->flags & EK_ON_DEVICE ? EK_DEVICE_MEMORY
+                                        : EK_HOST_MEMORY;
+}
 
 /* views[EK_B] is NULL with one input. */
 ek_residency ek_residency_of(const ek_view *const views[EK_OPERANDS]);
@@ -39,8 +39,8 @@ typedef struct {
     const ek_problem *problem; /* canonical, and its output has elements */
     const ek_call *call;       /* with the caller's data; in a plan that is yet to run, NULL ones */
     const ek_residency *where;
-    void *queue;                   /* the caller's, or NULL */
-    const ek_cache_entry *planned; /* optional: a plan to use, if it turns out to fit */
+    void *queue;                 /* the caller's, or NULL */
+    const ek_solution *solution; /* optional: one to use, if it turns out to fit */
 } ek_job;
 
 static inline bool ek_has_operand(const ek_problem *problem, int operand) {
@@ -59,32 +59,13 @@ static inline bool ek_is_written(const ek_problem *problem, int operand) {
  * job there and puts the result where it belongs. */
 ek_status ek_run_job(const ek_job *job, ek_engine *engine);
 
-/* Checks an input of a job's, which is not in plain host memory, and makes it ready on an engine.
- * Sets its data and offset in `call`. */
-ek_status ek_bind_resident_input(const ek_job *job, ek_engine *engine, int input, ek_call *call);
+/* Checks one operand of a job, which needs no staging, and makes it ready on an engine. `found` is
+ * where its span lies. If it is a managed output, `write` is set, and must be ended. */
+ek_status ek_bind_operand(const ek_job *job, ek_engine *engine, int operand, ek_slot *slot,
+                          ek_region *found, ek_write *write);
 
 /* Brings a view's one element to an engine, for that job. On the host, the buffer points at it. */
 ek_status ek_bind_element(const ek_job *job, ek_engine *engine, const ek_view *view,
                           ek_region *element);
-
-/* Where a view's element (0, 0, ...) is, as a call has it, and where its span lies. */
-typedef struct {
-    void *data;
-    int64_t offset;
-    ek_region found;
-} ek_bound_view;
-
-/* Checks an input and makes it ready on an engine, but that host memory stays where it is. `name`
- * is for ek_operand_name(). */
-ek_status ek_bind_input(ek_context *context, ek_engine *engine, const ek_view *view, int name,
-                        void *queue, ek_bound_view *bound_view);
-
-/* The same for an output, which will not be read. If it succeeds, ek_settle_output() must follow.
- */
-ek_status ek_bind_output(ek_context *context, ek_engine *engine, const ek_view *view, void *queue,
-                         ek_bound_view *bound_view, ek_write *write);
-
-/* Notes what a run with that status has written to an output, and gives the status back. */
-ek_status ek_settle_output(const ek_view *view, const ek_write *write, ek_status status);
 
 #endif

@@ -9,7 +9,7 @@ extern const ek_size_table ek_placement_sizes;
 /* The most comparisons that a choice makes. */
 enum { EK_PLACEMENT_COMPARISONS = 3 };
 
-/* What one job, or all the steps of a sequence, would cost on either side. All 0 at first. */
+/* What one job, or all the steps of a script, would cost on either side. All 0 at first. */
 typedef struct {
     int64_t flops;
     int64_t bytes_if_on_host, bytes_if_on_device; /* that would have to be transferred */
@@ -20,9 +20,6 @@ enum { EK_ALL_OPERANDS = (1 << EK_OPERANDS) - 1 };
 
 /* Adds a job's work, and the transfers of those operands whose bits are set. */
 void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand);
-
-/* Adds the transfers of one view, which is named as for ek_bind_view(). */
-ek_status ek_weigh_view(ek_context *context, const ek_view *view, int name, ek_demand *demand);
 
 /* `trace` may be NULL. */
 ek_engine *ek_choose_engine(ek_context *context, const ek_demand *demand, ek_trace *trace);

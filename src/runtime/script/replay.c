@@ -92,9 +92,18 @@ static memory *recall(ek_replayer *replayer, const ek_planned_call *calls) {
     return memories;
 }
 
+/* Returns the step after a stretch, which is one step or else all the recordable ones in a row. */
+static const ek_step *find_stretch(const ek_step *step, const ek_planned_call *calls, int most,
+                                   int *count) {
+    for (*count = 1, step = step->next; *count < most && calls->plan && calls[*count].plan;
+         ++*count)
+        step = step->next;
+    return step;
+}
+
 /* `recording` is NULL if they are not to be recorded. */
-static ek_status run_stretch(const ek_replayer *replayer, const ek_planned_call *calls, int count,
-                             void **recording) {
+static ek_status run_stretch(const ek_replayer *replayer, ek_engine *engine, const ek_step *step,
+                             const ek_planned_call *calls, int count, void **recording) {
     const ek_recorder *const recorder = replayer->backend->recorder;
     if (recording && !*recording)
         EK_TRY(recorder->record(calls, count, recording));
@@ -103,26 +112,40 @@ static ek_status run_stretch(const ek_replayer *replayer, const ek_planned_call 
                                  : EK_ERROR_UNSUPPORTED;
     if (status != EK_ERROR_UNSUPPORTED)
         return status;
-    for (int i = 0; i < count; i++)
-        EK_TRY(replayer->backend->run(calls[i].plan, &calls[i].call));
+    for (int i = 0; i < count; i++, step = step->next)
+        EK_TRY(ek_run_solution(engine, step->solution, &calls[i].call));
     return EK_OK;
 }
 
-ek_status ek_replay(ek_replayer *replayer, const ek_planned_call *calls) {
-    ek_mutex_lock(&replayer->mutex);
+/* Each call has a plan only if it can be recorded. */
+static ek_status run_calls(ek_replayer *replayer, ek_engine *engine, const ek_step *step,
+                           const ek_planned_call *calls) {
     memory *const known = recall(replayer, calls);
     const bool records = known->runs == RUNS_BEFORE_RECORDING;
     known->runs += !records;
-    ek_status status = EK_OK;
-    for (int first = 0, end; first < replayer->count && status == EK_OK; first = end) {
-        end = first + 1;
-        while (end < replayer->count && calls[first].plan->is_recordable &&
-               calls[end].plan->is_recordable)
-            end++;
-        status = run_stretch(
-            replayer, calls + first, end - first,
-            records && end - first >= LEAST_STRETCH ? &known->calls[first].recording : NULL);
+    for (int first = 0, count; first < replayer->count; first += count) {
+        const ek_step *const next =
+            find_stretch(step, calls + first, replayer->count - first, &count);
+        EK_TRY(
+            run_stretch(replayer, engine, step, calls + first, count,
+                        records && count >= LEAST_STRETCH ? &known->calls[first].recording : NULL));
+        step = next;
     }
+    return EK_OK;
+}
+
+ek_status ek_replay(ek_replayer *replayer, const ek_script *script, const ek_run *run) {
+    ek_planned_call *const calls = malloc((size_t)replayer->count * sizeof *calls);
+    EK_REQUIRE_MEMORY(calls, "the calls of a network");
+    const ek_step *step = script->steps;
+    for (int i = 0; i < replayer->count; i++, step = step->next) {
+        const ek_backend_plan *const lone = step->solution->script.lone;
+        calls[i].plan = lone && lone->is_recordable ? lone : NULL;
+        ek_call_of(run, step, &calls[i].call);
+    }
+    ek_mutex_lock(&replayer->mutex);
+    const ek_status status = run_calls(replayer, run->engine, script->steps, calls);
     ek_mutex_unlock(&replayer->mutex);
+    free(calls);
     return status;
 }

@@ -3,17 +3,17 @@
 #ifndef EK_RUNTIME_SCRIPT_REPLAY_H
 #define EK_RUNTIME_SCRIPT_REPLAY_H
 
-#include "backend/backend.h"
+#include "runtime/script/run.h"
 
-/* What is remembered of one list of plans: its latest few sets of addresses. */
+/* What is remembered of one script: its latest few sets of addresses. */
 typedef struct ek_replayer ek_replayer;
 
-/* For `count` calls on a device that has a recorder. */
+/* For the first `count` steps of a script, which are solved products, on a device with a recorder.
+ */
 ek_status ek_replayer_create(const ek_device *device, int count, ek_replayer **replayer);
 
-/* Queues the calls. They have the same plans and scalars each time, and one queue. Any number of
- * threads may do this at once. */
-ek_status ek_replay(ek_replayer *replayer, const ek_planned_call *calls);
+/* Queues those steps, whose operands are all bound. Any number of threads may do this at once. */
+ek_status ek_replay(ek_replayer *replayer, const ek_script *script, const ek_run *run);
 
 /* NULL is ignored. */
 void ek_replayer_destroy(ek_replayer *replayer);

@@ -5,6 +5,7 @@
 #include "base/os/clock.h"
 #include "runtime/memory/placement.h"
 #include "runtime/run.h"
+#include "runtime/script/solve.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,18 +40,21 @@ static ek_job job_of(const ek_harness *harness, const ek_problem *problem, const
 
 static void look_at_plan(const ek_device *device, const ek_problem *problem,
                          ek_plan_summary *summary) {
-    ek_backend_plan *plan;
+    ek_arena arena = {0};
+    const ek_solution *solution;
     summary->has_plan = true;
-    if (device->backend->plan(device, problem, &plan) != EK_OK) {
+    if (ek_solve(device, problem, device->threads, &arena, &solution) == EK_OK) {
+        const ek_trace *const trace = &solution->trace;
+        summary->digest = ek_mix(ek_mix(summary->digest, solution->is_small),
+                                 ek_digest(device, &solution->script));
+        summary->is_small = solution->is_small;
+        for (int i = 0; i < trace->count && summary->trace.count < EK_COUNT_OF(trace->comparisons);
+             i++)
+            summary->trace.comparisons[summary->trace.count++] = trace->comparisons[i];
+    } else {
         summary->digest = 0;
-        return;
     }
-    summary->digest = ek_mix(summary->digest, device->backend->digest(plan));
-    summary->is_small = plan->is_small;
-    for (int i = 0;
-         i < plan->trace.count && summary->trace.count < EK_COUNT_OF(plan->trace.comparisons); i++)
-        summary->trace.comparisons[summary->trace.count++] = plan->trace.comparisons[i];
-    device->backend->destroy_plan(plan);
+    ek_arena_free(&arena);
 }
 
 ek_plan_summary ek_look_ahead(ek_harness *harness, const ek_case *subject,

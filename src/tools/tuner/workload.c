@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "problem/routine.h"
 #include "runtime/options.h"
+#include "runtime/plan/listing.h"
 #include "runtime/record.h"
-#include "runtime/sequence.h"
 #include "tools/tuner/table.h"
 
 #include <einkern/contract.h>
@@ -160,12 +160,12 @@ static ek_status shape_inputs(const char *spec, const int64_t *extents, ek_dtype
 }
 
 static ek_status add_steps(reader *state, const char *name, const ek_plan *plan) {
-    if (!plan->sequence)
-        return add_case(state, name, &plan->problem);
-    for (int i = 0; i < plan->sequence->count; i++) {
+    if (!plan->listing)
+        return add_case(state, name, plan->problem);
+    for (int i = 0; i < plan->listing->script.step_count; i++) {
         char title[EK_TITLE_CAPACITY];
         snprintf(title, sizeof title, "%.200s, step %d", name, i + 1);
-        EK_TRY(add_case(state, title, &plan->sequence->steps[i].plan.problem));
+        EK_TRY(add_case(state, title, plan->listing->steps[i].plan->problem));
     }
     return EK_OK;
 }

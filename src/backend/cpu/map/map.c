@@ -284,7 +284,7 @@ ek_status ek_cpu_run_map(const ek_device *device, const ek_map_call *call) {
     const int64_t rounds = run.work / ek_size_value(&device->sizes, CPU_PROGRESS_WORK) / threads;
     run.shares = ek_min(threads * ek_max(rounds, 1), run.tiles);
     atomic_init(&run.next_share, threads);
-    run.progress = (ek_progress){call->progress, call->progress_data, .fraction = 1,
+    run.progress = (ek_progress){call->progress, call->progress_data,
                                  .volume = run.box.output_tiles * run.box.reduced_tiles};
     ek_parallel_for(device, (int32_t)threads, run_shares, &run);
     return run.progress.is_cancelled ? EK_CANCEL() : EK_OK;

@@ -23,11 +23,11 @@ static const char *role_name(const ek_schedule *schedule, ek_role role) {
     return names[schedule->swapped][role];
 }
 
-void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
+void ek_describe_plan(ek_cpu_plan *plan) {
     char *const text = plan->base.details;
     const size_t capacity = sizeof plan->base.details;
     ek_append(text, capacity, "%s", ek_isa_of(plan->device)->name);
-    if (!main_pass) {
+    if (plan->kind == EK_PLAN_DIRECT) {
         plan->base.strategy = plan->base.solver = "direct";
         ek_append(text, capacity, ", vectors along %s",
                   plan->direct.is_dot          ? "k"
@@ -35,7 +35,7 @@ void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
                                                : "n");
         return;
     }
-    const ek_schedule *const schedule = &main_pass->schedule;
+    const ek_schedule *const schedule = plan->schedule;
     const ek_problem *const problem = &schedule->problem;
     plan->base.strategy = strategy_of(schedule);
     plan->base.solver = schedule->solver->name;
@@ -51,8 +51,6 @@ void ek_describe_plan(ek_cpu_plan *plan, const ek_pass *main_pass) {
         schedule->solver->describe(schedule, text, capacity);
     if (schedule->is_non_temporal)
         ek_append(text, capacity, ", writes past the cache");
-    if (main_pass != plan->passes)
-        ek_append(text, capacity, ", after summing an input");
     if (schedule->parts > 1)
         ek_append(text, capacity, ", %" PRId64 " parts", schedule->parts);
     ek_append(text, capacity, ", tasks %" PRId64 "%s", schedule->tasks * schedule->parts,
@@ -83,11 +81,9 @@ static uint64_t mix_schedule(uint64_t hash, const ek_schedule *of) {
 
 uint64_t ek_cpu_digest(const ek_backend_plan *plan) {
     const ek_cpu_plan *const own = (const ek_cpu_plan *)plan;
-    uint64_t hash = ek_mix(1, plan->is_small);
-    if (own->pass_count == 0)
-        hash = ek_mix(ek_mix(hash, 2 * (uint64_t)own->direct.is_dot + own->direct.is_transposed),
-                      (uint64_t)ek_min(own->direct.depth, own->problem.extent[EK_K]));
-    for (int i = 0; i < own->pass_count; i++)
-        hash = mix_schedule(hash, &own->passes[i].schedule);
-    return hash;
+    const uint64_t hash = ek_mix(1, own->kind);
+    if (own->kind == EK_PLAN_DIRECT)
+        return ek_mix(ek_mix(hash, 2 * (uint64_t)own->direct.is_dot + own->direct.is_transposed),
+                      (uint64_t)ek_min(own->direct.depth, own->problem->extent[EK_K]));
+    return own->kind == EK_PLAN_SCHEDULE ? mix_schedule(hash, own->schedule) : hash;
 }

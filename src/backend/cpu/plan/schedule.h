@@ -133,17 +133,9 @@ int64_t ek_even_chunk(int64_t extent, int64_t most, int64_t granule);
 void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
                      int64_t bytes);
 
-/* What a run is told and tells while it goes on. */
-typedef struct {
-    const ek_device *device;
-    double fraction_before, fraction; /* of the whole call, for the progress callback */
-    int64_t work;
-    int64_t scratch_bytes; /* that the workspace has; 0 if it has enough for every thread */
-} ek_run_setting;
-
-/* Each thread needs thread_bytes of the workspace, which is aligned to a cache line, and as many
- * run as it has room for. False if it was cancelled. */
-bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,
-                     const ek_run_setting *setting);
+/* Each thread needs thread_bytes of the call's workspace, which is aligned to a cache line, and as
+ * many run as it has room for. `work` paces the progress callback. False if it was cancelled. */
+bool ek_run_schedule(const ek_device *device, const ek_schedule *schedule, const ek_call *call,
+                     int64_t work);
 
 #endif

@@ -3,32 +3,11 @@
 #include "backend/cpu/run/copy.h"
 
 #include "base/os/memory.h"
+#include "problem/dimensions.h"
 
-static int64_t walked_stride(const ek_copy *copy, const ek_copy_dimension *dimension) {
-    return ek_abs(copy->follows_target ? dimension->to : dimension->from);
-}
-
-static void sort_and_fold(ek_copy *copy) {
-    ek_copy_dimension *const dimensions = copy->dimensions;
-    for (int d = 1; d < copy->rank; d++) {
-        const ek_copy_dimension moving = dimensions[d];
-        int place = d;
-        for (; place > 0 &&
-               walked_stride(copy, &moving) < walked_stride(copy, &dimensions[place - 1]);
-             place--)
-            dimensions[place] = dimensions[place - 1];
-        dimensions[place] = moving;
-    }
-    int rank = 0;
-    for (int d = 0; d < copy->rank; d++) {
-        ek_copy_dimension *const inner = &dimensions[ek_max(rank - 1, 0)];
-        if (rank > 0 && dimensions[d].from == inner->from * inner->extent &&
-            dimensions[d].to == inner->to * inner->extent)
-            inner->extent *= dimensions[d].extent;
-        else
-            dimensions[rank++] = dimensions[d];
-    }
-    copy->rank = rank;
+/* `side` is 0 to walk the source in memory order, and 1 for the target. */
+static inline bool lies_inside(const int64_t *a, const int64_t *b, int side) {
+    return ek_abs(a[side]) < ek_abs(b[side]);
 }
 
 /* Removes a dimension from the list. If there is none, it gives one of extent 1. */
@@ -88,7 +67,8 @@ static void convert_in_tiles(const ek_isa *isa, const ek_copy *copy, char *to, c
 }
 
 void ek_copy_box(const ek_isa *isa, ek_copy *copy, void *to, const void *from) {
-    sort_and_fold(copy);
+    ek_sort_dimensions(EK_LIST_OF(copy->dimensions), copy->rank, lies_inside, copy->follows_target);
+    copy->rank = ek_fold_dimensions(EK_LIST_OF(copy->dimensions), 0, copy->rank);
     const ek_plane plane = take_plane(copy);
     const int64_t from_size = ek_size_of(copy->from_dtype), to_size = ek_size_of(copy->to_dtype);
     const bool converts = !ek_same_bits(copy->from_dtype, copy->to_dtype);

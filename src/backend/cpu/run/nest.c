@@ -6,7 +6,8 @@
 typedef struct {
     const ek_schedule *schedule;
     const ek_call *call;
-    const ek_run_setting *setting;
+    const ek_device *device;
+    int64_t work;
     int32_t threads;
     ek_progress progress; /* in multiply-adds */
 } shared_run;
@@ -70,8 +71,7 @@ static void run_thread(void *argument, int32_t index) {
     const ek_schedule *const schedule = run->schedule;
     thread_state state;
     state.run = run;
-    state.reporter =
-        ek_begin_reporting(&run->progress, run->setting->device, run->setting->work, index);
+    state.reporter = ek_begin_reporting(&run->progress, run->device, run->work, index);
     ek_start_worker(&state.worker, schedule, run->call, scratch_of(run, index));
     for (int32_t i = 0; i < run->threads && !run->progress.is_cancelled; i++) {
         const int64_t owner = (index + i) % run->threads, end = range_begin(run, owner + 1);
@@ -86,21 +86,20 @@ static void run_thread(void *argument, int32_t index) {
 #endif
 }
 
-bool ek_run_schedule(const ek_schedule *schedule, const ek_call *call,
-                     const ek_run_setting *setting) {
-    const bool is_cramped = setting->scratch_bytes > 0 &&
-                            setting->scratch_bytes < schedule->threads * schedule->thread_bytes;
+bool ek_run_schedule(const ek_device *device, const ek_schedule *schedule, const ek_call *call,
+                     int64_t work) {
     shared_run run = {schedule,
                       call,
-                      setting,
-                      is_cramped ? (int32_t)(setting->scratch_bytes / schedule->thread_bytes)
-                                 : schedule->threads,
-                      {call->progress, call->progress_data, setting->fraction_before,
-                       setting->fraction, .volume = 1}};
+                      device,
+                      work,
+                      schedule->threads,
+                      {call->progress, call->progress_data, .volume = 1}};
+    if (run.threads > 1 && (int64_t)call->workspace_bytes < run.threads * schedule->thread_bytes)
+        run.threads = (int32_t)((int64_t)call->workspace_bytes / schedule->thread_bytes);
     for (int d = 0; d < schedule->problem.rank; d++)
         run.progress.volume *= schedule->problem.dimensions[d].extent;
     for (int32_t thread = 0; thread < run.threads; thread++)
         atomic_init(next_task_of(&run, thread), range_begin(&run, thread));
-    ek_parallel_for(setting->device, run.threads, run_thread, &run);
+    ek_parallel_for(device, run.threads, run_thread, &run);
     return !run.progress.is_cancelled;
 }

@@ -1,4 +1,4 @@
-/* Running a plan's passes, and running a small problem without a plan. */
+/* Running a plan, and running a small problem without a plan. */
 #include "backend/cpu/linalg/loops.h"
 #include "backend/cpu/plan/plan.h"
 #include "backend/cpu/run/structure.h"
@@ -22,8 +22,9 @@ run_on_stack(const ek_device *device, const ek_schedule *schedule, const ek_call
     _Alignas(EK_CACHE_LINE) char scratch[EK_STACK_BYTES];
     ek_call equipped = supply_zero(&schedule->problem, call);
     equipped.workspace = scratch;
+    equipped.workspace_bytes = sizeof scratch;
     equipped.progress = NULL;
-    ek_run_schedule(schedule, &equipped, &(ek_run_setting){.device = device});
+    ek_run_schedule(device, schedule, &equipped, 0);
 }
 
 /* Searching for blocks takes longer than a lookup in the cache, so unless it `must` run, the
@@ -57,7 +58,7 @@ __attribute__((noinline)) static bool run_routine(const ek_device *device,
         return true;
     if (problem->inputs == 0)
         ek_merge_triangles(ek_isa_of(device), problem, call, NULL, 0);
-    else if (!ek_is_small(device, problem))
+    else if (!ek_cpu_is_small(device, problem, NULL))
         return false;
     else if (problem->work == EK_CONTRACT)
         return ek_try_whole_square(device, problem, call) ||
@@ -70,7 +71,7 @@ __attribute__((noinline)) static bool run_routine(const ek_device *device,
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call) {
     if (EK_UNLIKELY(ek_is_routine(problem)))
         return run_routine(device, problem, call);
-    return ek_is_small(device, problem) &&
+    return ek_cpu_is_small(device, problem, NULL) &&
            (ek_try_direct(device, problem, call) || run_unplanned(device, problem, call, false));
 }
 
@@ -82,53 +83,31 @@ void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *proble
         run_triangle_on_stack(device, problem, call);
 }
 
-static ek_status run_passes(const ek_cpu_plan *plan, const ek_call *call) {
-    char *const workspace = ek_on_cache_line(call->workspace);
-    const ek_call whole = supply_zero(&plan->problem, call);
-    const ek_pass *const end = plan->passes + plan->pass_count;
-    double all_work = 0;
-    for (const ek_pass *pass = plan->passes; pass < end; pass++)
-        all_work += (double)pass->work;
-
-    const size_t bytes = plan->base.workspace_bytes - call->workspace_shortfall - EK_CACHE_LINE;
-    ek_run_setting setting = {.device = plan->device,
-                              .scratch_bytes = (int64_t)bytes - plan->intermediate_bytes};
-    for (const ek_pass *pass = plan->passes; pass < end; pass++) {
-        /* Only the last pass scales anything, and only the caller's output is added to. */
-        ek_call step = pass + 1 == end ? whole : ek_plain_call(plan->problem.accumulator);
-        if (pass->places[EK_C].in_workspace)
-            step.beta_class = EK_BETA_ZERO;
-        for (int operand = 0; operand < EK_OPERANDS; operand++) {
-            const ek_place place = pass->places[operand];
-            step.data[operand] =
-                place.in_workspace ? workspace + place.index : whole.data[place.index];
-        }
-        step.workspace = workspace + plan->intermediate_bytes;
-        step.progress = call->progress;
-        step.progress_data = call->progress_data;
-        setting.work = pass->work;
-        setting.fraction_before += setting.fraction;
-        setting.fraction = (double)pass->work / all_work;
-        if (!ek_run_schedule(&pass->schedule, &step, &setting))
-            return EK_CANCEL();
-    }
-    const ek_pass *const last = end - 1;
-    if (last->places[EK_C].in_workspace)
-        ek_merge_triangles(ek_isa_of(plan->device), &plan->problem, call,
-                           workspace + last->places[EK_C].index, last->schedule.parts);
-    return EK_OK;
+static ek_status run_in_workspace(const ek_cpu_plan *plan, const ek_call *call) {
+    ek_call aligned = supply_zero(plan->problem, call);
+    aligned.workspace = ek_on_cache_line(call->workspace);
+    aligned.workspace_bytes -= EK_CACHE_LINE;
+    return ek_run_schedule(plan->device, plan->schedule, &aligned, plan->work) ? EK_OK
+                                                                               : EK_CANCEL();
 }
 
-ek_status ek_cpu_run(const ek_backend_plan *plan, const ek_call *call) {
-    const ek_cpu_plan *const cpu_plan = (const ek_cpu_plan *)plan;
-    if (EK_UNLIKELY(cpu_plan->problem.work != EK_CONTRACT))
-        ek_run_panels(cpu_plan->device, &cpu_plan->problem, &cpu_plan->panels, call,
+ek_status ek_cpu_run(const ek_backend_plan *base, const ek_call *call) {
+    const ek_cpu_plan *const plan = (const ek_cpu_plan *)base;
+    switch (plan->kind) {
+    case EK_PLAN_SCHEDULE:
+        if (base->workspace_bytes > 0)
+            return run_in_workspace(plan, call);
+        run_on_stack(plan->device, plan->schedule, call);
+        break;
+    case EK_PLAN_DIRECT: ek_run_direct(&plan->direct, plan->problem, call); break;
+    case EK_PLAN_TRIANGLE:
+        ek_run_panels(plan->device, plan->problem, &plan->panels, call,
                       ek_on_cache_line(call->workspace));
-    else if (plan->workspace_bytes > 0)
-        return run_passes(cpu_plan, call);
-    else if (cpu_plan->pass_count == 0)
-        ek_run_direct(&cpu_plan->direct, &cpu_plan->problem, call);
-    else
-        run_on_stack(cpu_plan->device, &cpu_plan->passes[0].schedule, call);
+        break;
+    case EK_PLAN_MERGE:
+        ek_merge_triangles(ek_isa_of(plan->device), plan->problem, call, call->data[EK_A],
+                           plan->parts);
+        break;
+    }
     return EK_OK;
 }

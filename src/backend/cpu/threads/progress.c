@@ -20,8 +20,7 @@ bool ek_report(ek_reporter *reporter, int64_t volume) {
     const int64_t done = atomic_fetch_add(&run->volume_done, volume) + volume;
     if (reporter->polls && done >= reporter->next_poll) {
         reporter->next_poll = done + reporter->poll_volume;
-        const double fraction =
-            run->fraction_before + run->fraction * ((double)done / (double)run->volume);
+        const double fraction = (double)done / (double)run->volume;
         if (!run->callback(run->callback_data, fraction < 1 ? fraction : 1))
             run->is_cancelled = true;
     }

@@ -5,12 +5,10 @@
 
 #include "backend/backend.h"
 
-/* A run sets the first five fields, and leaves the rest 0. */
+/* A run sets the first three fields, and leaves the rest 0. */
 typedef struct {
     ek_progress_fn callback; /* may be NULL, if nothing is reported */
     void *callback_data;
-    double fraction_before,
-        fraction;   /* the parts of the call that precede the run, and that it is */
     int64_t volume; /* of the run, in whatever it counts */
 
     _Atomic int64_t volume_done;

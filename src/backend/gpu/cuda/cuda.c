@@ -8,12 +8,7 @@
 _Static_assert(sizeof(ek_gpu_arguments) + EK_GPU_BUFFERS * sizeof(void *) <= 4096,
                "every CUDA device takes this many bytes of parameters");
 
-typedef struct {
-    CUmodule module;
-    CUfunction function;
-} cuda_kernel;
-
-static ek_status load_module(ek_binary binary, cuda_kernel *kernel) {
+static ek_status load_module(ek_binary binary, ek_cuda_kernel *kernel) {
     EK_TRY(EK_CU(cuModuleLoadData, &kernel->module, binary.bytes));
     const ek_status status =
         EK_CU(cuModuleGetFunction, &kernel->function, kernel->module, "einkern");
@@ -23,7 +18,7 @@ static ek_status load_module(ek_binary binary, cuda_kernel *kernel) {
 }
 
 static ek_status load(ek_gpu *gpu, ek_binary binary, void **kernel) {
-    cuda_kernel *const loaded = malloc(sizeof *loaded);
+    ek_cuda_kernel *const loaded = malloc(sizeof *loaded);
     EK_REQUIRE_MEMORY(loaded, "a kernel");
     const CUstreamCaptureMode mode = ek_cuda_relax_capture();
     const ek_status status = EK_IN_CONTEXT(gpu, load_module(binary, loaded));
@@ -37,18 +32,10 @@ static ek_status load(ek_gpu *gpu, ek_binary binary, void **kernel) {
 
 static void unload(ek_gpu *gpu, void *kernel) {
     if (ek_cu.cuCtxPushCurrent_v2(((ek_cuda_device *)gpu)->context) == CUDA_SUCCESS) {
-        ek_cu.cuModuleUnload(((cuda_kernel *)kernel)->module);
+        ek_cu.cuModuleUnload(((ek_cuda_kernel *)kernel)->module);
         ek_cuda_leave(EK_OK);
     }
     free(kernel);
-}
-
-ek_cuda_launch ek_cuda_launch_of(const ek_launch *launch) {
-    ek_cuda_launch made = {((cuda_kernel *)launch->kernel)->function,
-                           {[EK_GPU_BUFFERS] = (void *)launch->arguments}};
-    for (int i = 0; i < EK_GPU_BUFFERS; i++)
-        made.parameters[i] = (void *)&launch->buffers[i];
-    return made;
 }
 
 /* The grid has one dimension, since its other two end at 65535. */

@@ -35,13 +35,24 @@ ek_status ek_cuda_leave(ek_status status);
 CUstreamCaptureMode ek_cuda_relax_capture(void);
 void ek_cuda_restore_capture(CUstreamCaptureMode mode);
 
+typedef struct {
+    CUmodule module;
+    CUfunction function;
+} ek_cuda_kernel;
+
 /* The parameters of a launch, as the driver takes them. */
 typedef struct {
     CUfunction function;
     void *parameters[EK_GPU_BUFFERS + 1];
 } ek_cuda_launch;
 
-ek_cuda_launch ek_cuda_launch_of(const ek_launch *launch);
+static inline ek_cuda_launch ek_cuda_launch_of(const ek_launch *launch) {
+    ek_cuda_launch made = {((ek_cuda_kernel *)launch->kernel)->function,
+                           {[EK_GPU_BUFFERS] = (void *)launch->arguments}};
+    for (int i = 0; i < EK_GPU_BUFFERS; i++)
+        made.parameters[i] = (void *)&launch->buffers[i];
+    return made;
+}
 
 /* Loads libNAME.so of the newest toolkit that the driver can run: by the loader's own search, or
  * from $CUDA_HOME, $CUDA_PATH or /usr/local/cuda. */

@@ -12,16 +12,6 @@ typedef struct {
     CUgraphExec executable; /* made at the first launch */
 } chain;
 
-CUstreamCaptureMode ek_cuda_relax_capture(void) {
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    ek_cu.cuThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
-
-void ek_cuda_restore_capture(CUstreamCaptureMode mode) {
-    ek_cu.cuThreadExchangeStreamCaptureMode(&mode);
-}
-
 /* If CUDA cannot tell, the work that is then queued says why. */
 bool ek_cuda_is_capturing(ek_gpu *gpu, void *queue) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;

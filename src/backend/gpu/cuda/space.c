@@ -3,16 +3,6 @@
 
 #include <stdlib.h>
 
-ek_status ek_cuda_enter(const void *device) {
-    return EK_CU(cuCtxPushCurrent_v2, ((const ek_cuda_device *)device)->context);
-}
-
-ek_status ek_cuda_leave(ek_status status) {
-    CUcontext ours;
-    ek_cu.cuCtxPopCurrent_v2(&ours);
-    return status;
-}
-
 static CUdeviceptr address_of(ek_region region) {
     return (uintptr_t)region.buffer + (CUdeviceptr)region.offset;
 }

@@ -1,299 +1,182 @@
-/* Making a plan: from a problem to its passes. */
+/* Answering a request: with one pass or a few, and perhaps with a route that is to be preferred. */
 #include "backend/gpu/plan/route.h"
 
-#include "base/error.h"
-#include "base/hash.h"
-#include "problem/derived.h"
 #include "problem/routine.h"
 #include "tuning/file.h"
 
-#include <einkern/units.h>
-
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-
 typedef struct {
+    const ek_request *request;
     ek_gpu_planner planner;
+    ek_answer *answer;
+} responder;
+
+static ek_status begin_plan(const ek_request *request, const ek_problem *problem,
+                            ek_gpu_plan **plan) {
+    EK_TAKE(request->arena, *plan, 1);
+    **plan = (ek_gpu_plan){.base = {"routine", "routine", .threads = 1},
+                           .gpu = (ek_gpu *)request->device->space,
+                           .settings = request->device->state,
+                           .problem = problem,
+                           .most_fused_kernels = ek_size_value(request->sizes, GPU_FUSED_KERNELS),
+                           .pace = ek_gpu_pace_of(request->sizes, ek_problem_flops(problem))};
+    return EK_OK;
+}
+
+static void use_own_operands(ek_gpu_pass *pass) {
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        pass->sources[operand] = (ek_gpu_source){false, operand};
+}
+
+/* Gives a plan whose pass is yet to be arranged. */
+static ek_status begin_pass(const ek_request *request, const ek_problem *problem,
+                            ek_gpu_plan **plan) {
+    EK_TRY(begin_plan(request, problem, plan));
+    EK_TAKE(request->arena, (*plan)->pass, 1);
+    use_own_operands((*plan)->pass);
+    return EK_OK;
+}
+
+/* The same, as the next stage of the answer. */
+static ek_status add_pass(const responder *to, ek_sources sources, ek_gpu_pass **pass) {
     ek_gpu_plan *plan;
-    ek_gpu_pass **next; /* where the next pass is linked */
-} plan_builder;
-
-static ek_gpu_source reserve(plan_builder *builder, int64_t bytes) {
-    enum { ALIGNMENT = 256 };
-    const ek_gpu_source source = {true, builder->plan->scratch_bytes};
-    builder->plan->scratch_bytes += ek_round_up(bytes, ALIGNMENT);
-    builder->planner.scratch_bytes -= bytes;
-    return source;
-}
-
-static ek_status append_pass(plan_builder *builder, const ek_gpu_source sources[EK_OPERANDS],
-                             ek_gpu_pass **added) {
-    ek_gpu_pass *const pass = *added = calloc(1, sizeof *pass);
-    EK_REQUIRE_MEMORY(pass, "a plan");
-    *builder->next = pass;
-    builder->next = &pass->next;
-    memcpy(pass->sources, sources, sizeof pass->sources);
+    EK_TRY(begin_pass(to->request, to->request->problem, &plan));
+    ek_add_stage(to->answer, plan->problem, &plan->base, sources);
+    *pass = plan->pass;
     return EK_OK;
 }
 
-static int64_t count_parts(const ek_gpu_pass *pass) {
-    return pass->arguments.walks[EK_WALK_SUM].partitions;
-}
-
-/* Adds the passes of a problem: one, or for a split sum a second that adds up the parts. */
-static ek_status add_passes(plan_builder *builder, const ek_problem *problem,
-                            const ek_gpu_source sources[EK_OPERANDS], ek_gpu_pass **first) {
-    EK_TRY(append_pass(builder, sources, first));
-    ek_gpu_pass *pass = *first;
-    ek_gpu_arrange(&builder->planner, problem, pass);
-    if (count_parts(pass) == 1)
-        return EK_OK;
-
-    /* The parts go to the scratch buffer, whose layout is not the output's. */
-    ek_gpu_planner quiet = builder->planner;
-    quiet.trace = NULL;
-    ek_problem partial, total;
-    const int64_t bytes = ek_derive_partial(problem, &partial) * ek_size_of(problem->accumulator);
-    memcpy(pass->sources, sources, sizeof pass->sources);
-    ek_gpu_arrange(&quiet, &partial, pass);
-    const ek_gpu_source parts = pass->sources[EK_C] = reserve(builder, count_parts(pass) * bytes);
-    EK_TRY(ek_derive_total(problem, &partial, count_parts(pass), &total));
-    quiet.scratch_bytes = 0;
-    EK_TRY(append_pass(builder, (ek_gpu_source[]){parts, parts, sources[EK_C]}, &pass));
-    ek_gpu_arrange(&quiet, &total, pass);
+/* Adds one stage, or the two of a split sum, and gives the pass that multiplies. */
+static ek_status add_contraction(const responder *to, const ek_problem *problem, ek_sources sources,
+                                 ek_gpu_pass **pass) {
+    ek_gpu_plan *plan;
+    EK_TRY(begin_pass(to->request, problem, &plan));
+    *pass = plan->pass;
+    ek_gpu_arrange(&to->planner, problem, *pass);
+    if (ek_gpu_parts_of(*pass) == 1) {
+        ek_add_stage(to->answer, problem, &plan->base, sources);
+    } else {
+        /* The parts go to dense arrays, whose layout is not the output's. */
+        ek_gpu_planner quiet = to->planner;
+        quiet.trace = NULL;
+        ek_split split;
+        EK_TRY(ek_begin_split(to->request->arena, problem, &split));
+        use_own_operands(*pass);
+        ek_gpu_arrange(&quiet, split.partial, *pass);
+        EK_TRY(ek_add_split(to->request->arena, &split, &plan->base, ek_gpu_parts_of(*pass), NULL,
+                            sources, to->answer));
+    }
+    plan->base.is_recordable = (*pass)->blocks.blocks <= plan->pace.most_blocks.blocks;
+    ek_gpu_describe(plan);
     return EK_OK;
 }
 
-/* If an early sum is worth it and fits, adds the passes for it, and has `problem` read their result
- * in place of the input. */
-static ek_status sum_input_first(plan_builder *builder, ek_problem *problem, int input,
-                                 ek_gpu_source *source) {
-    ek_gpu_planner *const planner = &builder->planner;
-    ek_early_sum early;
-    EK_TRY(ek_derive_early_sum(problem, input, &early));
-    const int64_t size = ek_size_of(problem->accumulator);
-    if (early.elements == 0 || early.elements > planner->scratch_bytes / size ||
-        !ek_gpu_reaches(planner, GPU_PRESUM_MIN_REUSE, early.reuse))
-        return EK_OK;
-    const ek_gpu_source original = *source;
-    *source = reserve(builder, early.elements * size);
-    *problem = early.rest;
-    ek_trace *const trace = planner->trace;
-    planner->trace = NULL;
-    EK_TRY(add_passes(builder, &early.sum, (ek_gpu_source[]){original, original, *source},
-                      &(ek_gpu_pass *){NULL}));
-    planner->trace = trace;
-    return EK_OK;
-}
-
-static const ek_gpu_source callers[EK_OPERANDS] = {{false, EK_A}, {false, EK_B}, {false, EK_C}};
-
-static ek_status add_reduction(plan_builder *builder, const ek_problem *problem) {
+/* Each block tallies a stretch of the vector. If there are several, one more joins the tallies. */
+static ek_status add_reduction(const responder *to) {
+    const ek_problem *const problem = to->request->problem;
     ek_gpu_pass *first, *second;
-    EK_TRY(append_pass(builder, callers, &first));
-    ek_gpu_arrange_reduction(&builder->planner, problem, 0, first);
+    EK_TRY(add_pass(to, EK_OWN_OPERANDS, &first));
+    ek_gpu_arrange_reduction(&to->planner, problem, 0, first);
     const int64_t count = first->blocks.blocks;
     if (count == 1)
         return EK_OK;
-    const ek_gpu_source tallies = first->sources[EK_C] =
-        reserve(builder, count * EK_GPU_TALLY_BYTES);
-    EK_TRY(append_pass(builder, (ek_gpu_source[]){tallies, tallies, callers[EK_C]}, &second));
-    ek_gpu_arrange_reduction(&builder->planner, problem, count, second);
+    const int tallies = to->answer->stages[0].sources.of[EK_C] =
+        ek_add_temporary(to->answer, count * EK_GPU_TALLY_BYTES);
+    EK_TRY(add_pass(to, (ek_sources){{tallies, tallies, EK_C}}, &second));
+    ek_gpu_arrange_reduction(&to->planner, problem, count, second);
     return EK_OK;
 }
 
-/* An operand with a structure has a general stand-in in the scratch buffer. That is a pass over its
- * n^2 elements, beside a product of n^3 that then needs no kernel of its own. */
-static ek_status add_structured_product(plan_builder *builder, const ek_problem *problem) {
+/* Adds the product of a problem that has a structure, with `general`'s layout. */
+static ek_status add_general_product(const responder *to, const ek_problem *general,
+                                     ek_sources sources) {
+    const ek_problem *const problem = to->request->problem;
+    ek_problem *product;
+    ek_gpu_pass *pass;
+    EK_TAKE(to->request->arena, product, 1);
+    *product = *general;
+    EK_TRY(ek_problem_settle(product));
+    EK_TRY(add_contraction(to, product, sources, &pass));
+    const bool is_transposed = pass->sources[EK_A].index == EK_B;
+    pass->variant.skips_tiles = ek_has_structure(problem, EK_C) &&
+                                pass->variant.family == EK_GPU_TILED &&
+                                product->extent[EK_M] == problem->extent[EK_M] &&
+                                product->extent[EK_N] == problem->extent[EK_N];
+    pass->arguments.is_upper = problem->structure.is_upper != is_transposed;
+    return EK_OK;
+}
+
+/* A general matrix stands in for the operand that has a structure. That takes a pass over its n^2
+ * elements, beside a product of n^3 that then needs no kernel of its own. */
+static ek_status add_structured_product(responder *to) {
+    const ek_problem *const problem = to->request->problem;
     const int operand = problem->structure.operand;
     ek_problem general = *problem;
     general.structure = (ek_structure){0};
-    const int64_t bytes =
-        ek_problem_make_dense(&general, operand) * ek_size_of(problem->accumulator);
-    const ek_gpu_source stand_in = reserve(builder, problem->inputs ? bytes : 0);
+    const int64_t elements = ek_problem_make_dense(&general, operand);
+    const int64_t bytes = problem->inputs ? elements * ek_size_of(problem->accumulator) : 0;
+    const int stand_in = ek_add_temporary(to->answer, bytes);
+    to->planner.scratch_bytes -= bytes;
     ek_gpu_pass *pass;
     if (operand != EK_C) {
-        EK_TRY(
-            append_pass(builder, (ek_gpu_source[]){callers[operand], stand_in, stand_in}, &pass));
-        ek_gpu_arrange_structure(&builder->planner, problem, &general, pass);
+        EK_TRY(add_pass(to, (ek_sources){{operand, stand_in, stand_in}}, &pass));
+        ek_gpu_arrange_structure(&to->planner, problem, &general, pass);
     }
-    if (problem->inputs > 0) {
-        ek_problem product = general;
-        ek_gpu_source sources[EK_OPERANDS] = {callers[EK_A], callers[EK_B], callers[EK_C]};
-        sources[operand] = stand_in;
-        EK_TRY(ek_problem_settle(&product));
-        EK_TRY(add_passes(builder, &product, sources, &pass));
-        const bool is_transposed = pass->sources[EK_A].index == EK_B;
-        pass->variant.skips_tiles = operand == EK_C && pass->variant.family == EK_GPU_TILED &&
-                                    product.extent[EK_M] == problem->extent[EK_M] &&
-                                    product.extent[EK_N] == problem->extent[EK_N];
-        pass->arguments.is_upper = problem->structure.is_upper != is_transposed;
-    }
+    ek_sources sources = EK_OWN_OPERANDS;
+    sources.of[operand] = stand_in;
+    if (problem->inputs > 0)
+        EK_TRY(add_general_product(to, &general, sources));
     if (operand == EK_C) {
-        EK_TRY(append_pass(builder, (ek_gpu_source[]){stand_in, stand_in, callers[EK_C]}, &pass));
-        ek_gpu_arrange_structure(&builder->planner, problem, &general, pass);
+        EK_TRY(add_pass(to, (ek_sources){{stand_in, stand_in, EK_C}}, &pass));
+        ek_gpu_arrange_structure(&to->planner, problem, &general, pass);
     }
     return EK_OK;
 }
 
-static ek_status add_routine(plan_builder *builder, const ek_problem *problem) {
-    builder->plan->base.strategy = builder->plan->base.solver = "routine";
+static ek_status add_routine(responder *to) {
+    const ek_problem *const problem = to->request->problem;
     if (problem->work >= EK_ABSOLUTE_SUM)
-        return add_reduction(builder, problem);
+        return add_reduction(to);
     if (problem->work == EK_CONTRACT && problem->structure.kind != EK_BANDED)
-        return add_structured_product(builder, problem);
+        return add_structured_product(to);
     ek_gpu_pass *pass;
-    EK_TRY(append_pass(builder, callers, &pass));
-    ek_gpu_arrange_routine(&builder->planner, problem, pass);
+    EK_TRY(add_pass(to, EK_OWN_OPERANDS, &pass));
+    ek_gpu_arrange_routine(&to->planner, problem, pass);
     return EK_OK;
 }
 
-static const char *strategy_of(const ek_gpu_pass *pass) {
-    const ek_gpu_variant *const variant = &pass->variant;
-    if (variant->inputs < 2)
-        return variant->family == EK_GPU_TRANSPOSE ? "transpose" : "map-reduce";
-    return count_parts(pass) > 1             ? "split-k"
-           : variant->on_tensor_cores        ? "tiled-mma"
-           : variant->family == EK_GPU_TILED ? "tiled"
-           : variant->cooperates             ? "dot"
-                                             : "batched";
-}
-
-static void describe_route(ek_gpu_plan *plan) {
-    const ek_gpu_route *const route = plan->route;
-    const ek_gpu_gemm *const gemm = &route->gemm;
-    char *const text = plan->base.details;
-    const size_t capacity = sizeof plan->base.details;
-    plan->base.strategy = route->scratch_bytes > 0 ? plan->gpu->driver->permuting_strategy
-                                                   : plan->gpu->driver->vendor_strategy;
-    plan->base.solver = plan->gpu->driver->vendor_strategy;
-    if (route->slabs.turns > 1)
-        ek_append(text, capacity, "%" PRId64 " slabs of ", route->slabs.turns);
-    if (route->calls.turns > 1)
-        ek_append(text, capacity, "%" PRId64 " calls of ", route->calls.turns);
-    if (gemm->batch > 1)
-        ek_append(text, capacity, "%" PRId64 " products of ", gemm->batch);
-    ek_append(text, capacity, "%" PRId64 "x%" PRId64 "x%" PRId64 " %c%c", gemm->m, gemm->n, gemm->k,
-              "NT"[gemm->matrices[EK_A].is_transposed], "NT"[gemm->matrices[EK_B].is_transposed]);
-    if (route->scratch_bytes > 0)
-        ek_append(text, capacity, ", permutes %s%s%sin %s", route->permutes[EK_A] ? "A " : "",
-                  route->permutes[EK_B] ? "B " : "", route->permutes[EK_C] ? "C " : "",
-                  ek_format_bytes(route->scratch_bytes).text);
-    ek_append(text, capacity, "%s", plan->settings->allows_tf32 ? ", TF32 allowed" : "");
-}
-
-static void describe_passes(ek_gpu_plan *plan, const ek_gpu_pass *pass) {
-    static const char *const kernels[] = {[EK_GPU_MAP] = "map",
-                                          [EK_GPU_TRANSPOSE] = "transpose",
-                                          [EK_GPU_SUM] = "sum",
-                                          [EK_GPU_TILED] = "tile_fma"};
-    const ek_gpu_variant *const variant = &pass->variant;
-    char *const text = plan->base.details;
-    const size_t capacity = sizeof plan->base.details;
-    plan->base.strategy = strategy_of(pass);
-    plan->base.solver = variant->on_tensor_cores ? "tile_mma" : kernels[variant->family];
-    ek_append(text, capacity, "%" PRId64 " blocks of %d threads", pass->blocks.blocks,
-              variant->threads);
-    if (variant->family == EK_GPU_TILED)
-        ek_append(text, capacity, ", tile %dx%dx%d, %dx%d in %s, reads %s along k", variant->tile_m,
-                  variant->tile_n, variant->tile_k, variant->register_m, variant->register_n,
-                  variant->on_tensor_cores ? "a warp's tensor cores" : "registers",
-                  variant->a_along_k && variant->b_along_k   ? "both inputs"
-                  : variant->a_along_k || variant->b_along_k ? "one input"
-                                                             : "neither input");
-    if (variant->a_vector * variant->b_vector * variant->c_vector > 1)
-        ek_append(text, capacity, ", vectors of %d, %d and %d", variant->a_vector,
-                  variant->b_vector, variant->c_vector);
-    if (variant->cooperates)
-        ek_append(text, capacity, ", %d to a sum", pass->arguments.lanes);
-    if (variant->wide_index)
-        ek_append(text, capacity, ", 64-bit indices");
-    if (pass != plan->passes)
-        ek_append(text, capacity, ", after summing an input");
-    if (count_parts(pass) > 1)
-        ek_append(text, capacity, ", %" PRId64 " parts", count_parts(pass));
-    if (plan->scratch_bytes > 0)
-        ek_append(text, capacity, ", %s of scratch", ek_format_bytes(plan->scratch_bytes).text);
+ek_status ek_gpu_make_plan(const ek_request *request, ek_answer *answer) {
+    const ek_gpu_settings *const settings = request->device->state;
+    responder to = {
+        request,
+        {request->sizes, request->trace, request->room, (const ek_gpu *)request->device->space},
+        answer};
+    if (ek_is_routine(request->problem))
+        return add_routine(&to);
+    ek_gpu_pass *in_place;
+    ek_gpu_route *route;
+    EK_TRY(add_contraction(&to, request->problem, EK_OWN_OPERANDS, &in_place));
+    EK_TRY(ek_gpu_find_route(&to.planner, request->problem, in_place, settings->allows_tf32,
+                             request->arena, &route));
+    if (!route)
+        return EK_OK;
+    ek_gpu_plan *plan;
+    EK_TRY(begin_plan(request, request->problem, &plan));
+    plan->route = route;
+    ek_gpu_describe(plan);
+    answer->preferred = &plan->base;
+    return EK_OK;
 }
 
 bool ek_gpu_prefers_vendor(const ek_device *device, const ek_problem *problem) {
-    ek_backend_plan *plan;
-    if (!((ek_gpu *)device->space)->driver->vendor_takes ||
-        ek_gpu_make_plan(device, problem, &plan) != EK_OK)
+    if (!((ek_gpu *)device->space)->driver->vendor_takes)
         return false;
-    const bool has_route = ((ek_gpu_plan *)plan)->route != NULL;
-    ek_gpu_destroy_plan(plan);
+    ek_sizes overridden;
+    ek_arena arena = {0};
+    const ek_request request = {device, problem, ek_sizes_for(&device->sizes, problem, &overridden),
+                                .room = ek_size_value(&device->sizes, GPU_SCRATCH_BYTES),
+                                .arena = &arena};
+    ek_answer answer = {0};
+    const bool has_route = ek_gpu_make_plan(&request, &answer) == EK_OK && answer.preferred;
+    ek_arena_free(&arena);
     return has_route;
-}
-
-static ek_status build(plan_builder *builder) {
-    ek_gpu_plan *const plan = builder->plan;
-    if (ek_is_routine(&plan->problem))
-        return add_routine(builder, &plan->problem);
-    ek_problem problem = plan->problem;
-    ek_gpu_source sources[EK_OPERANDS] = {callers[EK_A], callers[EK_B], callers[EK_C]};
-    for (int input = EK_A; input <= EK_B && problem.inputs == 2; input++)
-        EK_TRY(sum_input_first(builder, &problem, input, &sources[input]));
-    ek_gpu_pass *main_pass;
-    EK_TRY(add_passes(builder, &problem, sources, &main_pass));
-    EK_TRY(ek_gpu_find_route(&builder->planner, &plan->problem, main_pass,
-                             plan->settings->allows_tf32, &plan->route));
-    plan->base.threads = 1;
-    plan->base.is_recordable = !plan->route && !main_pass->next && plan->scratch_bytes == 0 &&
-                               main_pass->blocks.blocks <= plan->pace.most_blocks.blocks;
-    if (plan->route)
-        describe_route(plan);
-    else
-        describe_passes(plan, main_pass);
-    return EK_OK;
-}
-
-ek_status ek_gpu_make_plan(const ek_device *device, const ek_problem *problem,
-                           ek_backend_plan **plan) {
-    ek_gpu_plan *const made = calloc(1, sizeof *made);
-    EK_REQUIRE_MEMORY(made, "a plan");
-    made->gpu = (ek_gpu *)device->space;
-    made->settings = device->state;
-    ek_sizes room;
-    const ek_sizes *const sizes = ek_sizes_for(&device->sizes, problem, &room);
-    made->most_fused_kernels = ek_size_value(sizes, GPU_FUSED_KERNELS);
-    made->pace = ek_gpu_pace_of(sizes, ek_problem_flops(problem));
-    memcpy(&made->problem, problem, ek_problem_size(problem));
-    plan_builder builder = {
-        {sizes, &made->base.trace, ek_size_value(sizes, GPU_SCRATCH_BYTES), made->gpu},
-        made,
-        &made->passes};
-    const ek_status status = build(&builder);
-    if (status == EK_OK)
-        *plan = &made->base;
-    else
-        ek_gpu_destroy_plan(&made->base);
-    return status;
-}
-
-void ek_gpu_destroy_plan(ek_backend_plan *plan) {
-    for (ek_gpu_pass *pass = ((ek_gpu_plan *)plan)->passes, *next; pass; pass = next) {
-        next = pass->next;
-        free(pass);
-    }
-    free(((ek_gpu_plan *)plan)->route);
-    free(plan);
-}
-
-static uint64_t mix_pass(uint64_t hash, const ek_gpu_plan *plan, const ek_gpu_pass *pass) {
-    hash = ek_mix_bytes(hash, &pass->variant, sizeof pass->variant);
-    hash = ek_mix_bytes(hash, &pass->arguments, sizeof pass->arguments);
-    return ek_mix(hash, (uint64_t)ek_min(pass->blocks.blocks, plan->pace.most_blocks.blocks));
-}
-
-/* The copies tell a route from the others of its problem. */
-uint64_t ek_gpu_digest(const ek_backend_plan *plan) {
-    const ek_gpu_plan *const own = (const ek_gpu_plan *)plan;
-    uint64_t hash = 1;
-    for (int operand = 0; own->route && operand < EK_OPERANDS; operand++)
-        hash = mix_pass(hash, own, &own->route->copies[operand]);
-    for (const ek_gpu_pass *pass = own->route ? NULL : own->passes; pass; pass = pass->next)
-        hash = mix_pass(hash, own, pass);
-    return hash;
 }

@@ -1,4 +1,4 @@
-/* A GPU's plan: a few passes, each one kernel over one problem. */
+/* A GPU's plan: a pass, which is one kernel over one problem, or else a route (see route.h). */
 #ifndef EK_BACKEND_GPU_PLAN_PLAN_H
 #define EK_BACKEND_GPU_PLAN_PLAN_H
 
@@ -7,11 +7,9 @@
 /* Where a pass finds an operand. */
 typedef struct {
     bool in_scratch;
-    int64_t index; /* the bytes into the scratch buffer, or else which of the call's operands */
+    int64_t
+        index; /* the bytes into a route's scratch buffer, or else which of the call's operands */
 } ek_gpu_source;
-
-/* An early sum of each input and the product, each of which may be a split sum. */
-enum { EK_GPU_MOST_PASSES = 6 };
 
 typedef struct ek_gpu_pass {
     ek_gpu_variant variant;
@@ -20,7 +18,6 @@ typedef struct ek_gpu_pass {
     /* Found at the first run, so that a plan can be explained without them. The second is for
      * operands that turn out to be less aligned than the variant assumes. */
     void *_Atomic kernels[2];
-    struct ek_gpu_pass *next;
     ek_gpu_arguments arguments; /* but for the scalars, and with offsets from each source */
 } ek_gpu_pass;
 
@@ -30,20 +27,26 @@ typedef struct {
     ek_block_count first_blocks; /* in the first if there is a callback; 0 for a short call */
     ek_progress_fn progress;     /* or NULL */
     void *progress_data;
-    /* The shares of the whole call that come before the pass, and that are the pass. */
-    double fraction_before, fraction;
 } ek_gpu_pace;
 
 typedef struct {
     ek_backend_plan base;
     ek_gpu *gpu;
     const ek_gpu_settings *settings;
-    struct ek_gpu_route *route; /* or NULL; if there is one, the passes serve what it declines */
-    int64_t scratch_bytes, most_fused_kernels;
+    const ek_problem *problem;
+    int64_t most_fused_kernels;
     ek_gpu_pace pace;
-    ek_gpu_pass *passes; /* only the last has the call's alpha and beta */
-    ek_problem problem;
+    ek_gpu_pass *pass; /* one of these two is NULL */
+    struct ek_gpu_route *route;
 } ek_gpu_plan;
+
+/* Into how many parts a pass splits its sum. */
+static inline int64_t ek_gpu_parts_of(const ek_gpu_pass *pass) {
+    return pass->arguments.walks[EK_WALK_SUM].partitions;
+}
+
+/* Fills in the strategy, the solver and the details of a finished plan of a contraction. */
+void ek_gpu_describe(ek_gpu_plan *plan);
 
 /* What the choices for one plan are made with. */
 typedef struct {
@@ -64,6 +67,10 @@ static inline int32_t ek_gpu_power(const ek_gpu_planner *planner, int size) {
 
 static inline bool ek_gpu_reaches(const ek_gpu_planner *planner, int size, int64_t quantity) {
     return ek_reaches(planner->sizes, size, quantity, planner->trace);
+}
+
+static inline int64_t ek_gpu_count_outputs(const ek_problem *problem) {
+    return problem->extent[EK_BATCH] * problem->extent[EK_M] * problem->extent[EK_N];
 }
 
 /* The size of a block, in kernels without tiles. */
@@ -115,7 +122,7 @@ int32_t ek_gpu_count_lanes(const ek_gpu_planner *planner, int64_t outputs, int64
 /* Gives a launch the buffers that a map loads, and its kernel the rest but the program. */
 void ek_gpu_bind_map(const ek_map_call *call, ek_launch *launch, ek_gpu_map *given);
 
-/* For a call of so many FLOPs that is one pass, with no callback yet. */
+/* For a pass of so many FLOPs, with no callback yet. */
 ek_gpu_pace ek_gpu_pace_of(const ek_sizes *sizes, int64_t flops);
 
 /* Queues a pass, in as many launches as its blocks need. `arguments` are its own, completed. */
@@ -126,8 +133,8 @@ ek_status ek_gpu_launch(ek_gpu *gpu, void *queue, ek_launch launch, ek_gpu_argum
 typedef struct {
     const ek_gpu_pass *pass;
     const ek_call *call;
-    bool is_last; /* it has the call's scalars and epilogue */
-    void *scratch;
+    bool is_last;  /* it has the call's scalars and epilogue */
+    void *scratch; /* a route's */
 } ek_gpu_bound_pass;
 
 /* Compiles or loads what a pass needs. With an epilogue, ek_gpu_release_kernel() must follow. */

@@ -362,14 +362,15 @@ static bool is_plain_batch(const ek_problem *problem) {
 }
 
 ek_status ek_gpu_find_route(const ek_gpu_planner *planner, const ek_problem *problem,
-                            const ek_gpu_pass *own, bool allows_tf32, ek_gpu_route **route) {
+                            const ek_gpu_pass *own, bool allows_tf32, ek_arena *arena,
+                            ek_gpu_route **route) {
     *route = NULL;
     if (!planner->gpu->driver->vendor_takes || problem->has_epilogue || !is_contraction(problem) ||
         !ek_gpu_reaches(planner, GPU_VENDOR_MIN_FLOPS,
                         ek_problem_flops(problem) / problem->extent[EK_BATCH]))
         return EK_OK;
-    layout made = {calloc(1, sizeof *made.route), problem, .first = {0}};
-    EK_REQUIRE_MEMORY(made.route, "a plan");
+    layout made = {NULL, problem, .first = {0}};
+    EK_TAKE(arena, made.route, 1);
     int best = -1;
     double least = ek_gpu_cost_in_place(planner, problem, own);
     for (int choice = 0; choice < 1 << EK_OPERANDS; choice++) {
@@ -379,13 +380,13 @@ ek_status ek_gpu_find_route(const ek_gpu_planner *planner, const ek_problem *pro
         if (cost < least || (choice == 0 && is_plain_batch(problem)))
             least = cost, best = choice;
     }
-    ek_status status = EK_OK;
-    if (best >= 0 && try_choice(planner, (unsigned)best, &made))
-        for (int operand = 0; operand < EK_OPERANDS && status == EK_OK; operand++)
-            status = made.route->permutes[operand] ? arrange_copy(planner, &made, operand) : EK_OK;
-    if (best >= 0 && status == EK_OK)
-        *route = made.route;
-    else
-        free(made.route);
-    return status;
+    if (best < 0 || !try_choice(planner, (unsigned)best, &made)) {
+        ek_arena_trim(arena, made.route, 0);
+        return EK_OK;
+    }
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (made.route->permutes[operand])
+            EK_TRY(arrange_copy(planner, &made, operand));
+    *route = made.route;
+    return EK_OK;
 }

@@ -38,10 +38,11 @@ typedef struct ek_gpu_route {
     ek_gpu_pass copies[EK_OPERANDS];
 } ek_gpu_route;
 
-/* Sets *route to the cheapest, for free(), if it is cheaper than reading the operands in place with
+/* Sets *route to the cheapest, if it is cheaper than reading the operands in place with
  * `own`, which is one pass. Otherwise it is NULL. */
 ek_status ek_gpu_find_route(const ek_gpu_planner *planner, const ek_problem *problem,
-                            const ek_gpu_pass *own, bool allows_tf32, ek_gpu_route **route);
+                            const ek_gpu_pass *own, bool allows_tf32, ek_arena *arena,
+                            ek_gpu_route **route);
 
 /* If it answers EK_ERROR_UNSUPPORTED, it has written nothing to the output. */
 ek_status ek_gpu_run_route(const ek_gpu_plan *plan, const ek_call *call);

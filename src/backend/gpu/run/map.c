@@ -1,26 +1,8 @@
-/* Launching a map, and telling a product's kernel of its epilogue. Neither needs a plan. */
+/* Launching a map, which needs no plan. */
 #include "backend/gpu/plan/plan.h"
 
 #include "backend/gpu/plan/walk.h"
 #include "base/error.h"
-
-#include <string.h>
-
-_Static_assert((int)EK_GPU_LOADS == EK_MAP_LOADS && (int)EK_GPU_CONSTANTS == EK_MAP_CONSTANTS &&
-                   (int)EK_GPU_MAP_AXES == EK_MAP_RANK &&
-                   sizeof(ek_gpu_map_axis) == sizeof(ek_map_dimension),
-               "the kernels' map is the host's");
-
-void ek_gpu_bind_map(const ek_map_call *call, ek_launch *launch, ek_gpu_map *given) {
-    const ek_map *const map = call->map;
-    given->rank = map->rank;
-    memcpy(given->axes, map->dimensions, (size_t)map->rank * sizeof *given->axes);
-    memcpy(given->constants, map->constants, map->program.constants * sizeof(ek_value));
-    for (int load = 0; load < map->program.loads; load++) {
-        launch->buffers[EK_OPERANDS + EK_FACTORS + load] = call->data[load];
-        given->offset[load] = call->offset[load];
-    }
-}
 
 enum { MOST_FILLINGS = 1 << 14 };
 

@@ -12,7 +12,7 @@ typedef struct {
 
 static ek_status add_call(void *graph, const ek_planned_call *planned) {
     const ek_gpu_plan *const plan = (const ek_gpu_plan *)planned->plan;
-    const ek_gpu_bound_pass bound = {plan->passes, &planned->call, .is_last = true};
+    const ek_gpu_bound_pass bound = {plan->pass, &planned->call, .is_last = true};
     void *kernel;
     EK_TRY(ek_gpu_kernel_for(plan, bound, &kernel));
     ek_gpu_arguments arguments;

@@ -25,7 +25,7 @@ static ek_status multiply(const ek_gpu_plan *plan, const ek_call *slab, void *sc
         call.offset[operand] =
             route->permutes[operand]
                 ? route->scratch_offset[operand]
-                : slab->offset[operand] + plan->problem.offset[operand] * sizes[operand];
+                : slab->offset[operand] + plan->problem->offset[operand] * sizes[operand];
     }
     if (route->permutes[EK_C]) {
         call.alpha = one;
@@ -61,7 +61,7 @@ static ek_status run_slabs(const ek_gpu_plan *plan, const ek_call *call,
     const ek_gpu_route *const route = plan->route;
     int64_t sizes[EK_OPERANDS], stays[EK_OPERANDS];
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        sizes[operand] = ek_size_of(plan->problem.dtype[operand]);
+        sizes[operand] = ek_size_of(plan->problem->dtype[operand]);
         stays[operand] = ek_gpu_turns_in_place(&route->slabs, operand);
     }
     for (int64_t turn = 0; turn < route->slabs.turns; turn++) {

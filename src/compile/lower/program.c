@@ -1,0 +1,112 @@
+/* Writing the programs of fused passes, and reading them. */
+#include "compile/lower/lowering.h"
+
+#include <math.h>
+#include <string.h>
+
+int ek_add_instruction(ek_fusion *fusion, ek_instruction instruction) {
+    ek_program *const program = &fusion->program;
+    int at = 0;
+    while (at < program->length &&
+           memcmp(&program->instructions[at], &instruction, sizeof instruction) != 0)
+        at++;
+    if (at == program->length)
+        program->instructions[program->length++] = instruction;
+    return at;
+}
+
+static bool are_equal(const ek_window *a, const ek_window *b, int rank) {
+    return a->buffer == b->buffer && a->packed == b->packed && a->offset == b->offset &&
+           a->dtype == b->dtype &&
+           memcmp(a->strides, b->strides, (size_t)rank * sizeof *a->strides) == 0;
+}
+
+int ek_add_load(ek_fusion *fusion, ek_window window, int rank) {
+    uint8_t at = 0;
+    while (at < fusion->program.loads && !are_equal(&fusion->loads[at], &window, rank))
+        at++;
+    if (at == fusion->program.loads)
+        fusion->loads[fusion->program.loads++] = window;
+    return ek_add_instruction(fusion, (ek_instruction){EK_OP_LOAD, (uint8_t)window.dtype, {at}});
+}
+
+int ek_add_constant(ek_fusion *fusion, ek_value number, ek_dtype dtype) {
+    ek_value clean = {{0, 0}};
+    memcpy(&clean, &number, (size_t)ek_size_of(ek_widened(dtype)));
+    fusion->constants[fusion->program.constants] = clean;
+    return ek_add_instruction(
+        fusion, (ek_instruction){EK_OP_CONSTANT, (uint8_t)dtype, {fusion->program.constants++}});
+}
+
+/* A cast that leaves the widened value as it is takes no instruction. */
+int ek_add_cast(ek_fusion *fusion, int argument, ek_dtype from, ek_dtype to) {
+    const int code = fusion->program.instructions[argument].code;
+    const bool is_truth = code >= EK_OP_EQUAL && code <= EK_OP_LESS_EQUAL;
+    const bool are_whole = ek_kind_of(from) == EK_KIND_INTEGER && ek_kind_of(to) == EK_KIND_INTEGER;
+    const bool is_kept_alike = are_whole
+                                   ? ek_size_of(ek_widened(from)) == ek_size_of(ek_widened(to))
+                                   : ek_widened(from) == ek_widened(to);
+    if (is_kept_alike && (is_truth || ek_dtype_promote(from, to) == to))
+        return argument;
+    return ek_add_instruction(fusion,
+                              (ek_instruction){EK_OP_CAST, (uint8_t)to, {(uint8_t)argument}});
+}
+
+int ek_splice(ek_fusion *fusion, const ek_pending *from, int sums) {
+    const ek_fusion *const other = from->fusion;
+    uint8_t places[EK_MAP_INSTRUCTIONS] = {0};
+    for (int i = 0; i < other->program.length; i++) {
+        ek_instruction instruction = other->program.instructions[i];
+        const int first = instruction.arguments[0];
+        for (int a = 0; a < ek_arity(instruction.code); a++)
+            instruction.arguments[a] = places[instruction.arguments[a]];
+        places[i] =
+            (uint8_t)(instruction.code == EK_OP_SUMS && sums >= 0 ? sums
+                      : instruction.code == EK_OP_LOAD
+                          ? ek_add_load(fusion, other->loads[first], from->rank)
+                      : instruction.code == EK_OP_CONSTANT
+                          ? ek_add_constant(fusion, other->constants[first], instruction.dtype)
+                          : ek_add_instruction(fusion, instruction));
+    }
+    return places[other->program.length - 1];
+}
+
+static bool is_broadcast(const ek_window *window, int index_count) {
+    for (int index = 0; index < index_count; index++)
+        if (window->strides[index] != 0)
+            return false;
+    return true;
+}
+
+/* A factor that is far from 1 is likely to be there to keep the product in range, so it stays. */
+static bool is_moderate(const ek_value *constant, ek_dtype dtype) {
+    if (ek_kind_of(dtype) < EK_KIND_FLOAT)
+        return true;
+    const double size = hypot(ek_part_of(constant, dtype, 0), ek_part_of(constant, dtype, 1));
+    return size >= 0x1p-24 && size <= 0x1p24;
+}
+
+bool ek_is_scaled_product(const ek_pending *value) {
+    const ek_fusion *const fusion = value->fusion;
+    if (!fusion || value->factor_count == 0 || fusion->program.reduction ||
+        value->product_dtype != value->dtype)
+        return false;
+    uint64_t linear = 0; /* a bit for each instruction that is the sums times a scalar */
+    for (int i = 0; i < fusion->program.length; i++) {
+        const ek_instruction *const at = &fusion->program.instructions[i];
+        unsigned from_sums = 0;
+        for (int a = 0; a < ek_arity(at->code); a++)
+            from_sums |= (unsigned)(linear >> at->arguments[a] & 1) << a;
+        const bool scales =
+            (at->code == EK_OP_MULTIPLY && from_sums != 3) ||
+            (from_sums == 1 && (at->code == EK_OP_DIVIDE || at->code == EK_OP_NEGATE));
+        if ((from_sums && !scales) ||
+            (at->code == EK_OP_LOAD &&
+             !is_broadcast(&fusion->loads[at->arguments[0]], value->index_count)) ||
+            (at->code == EK_OP_CONSTANT &&
+             !is_moderate(&fusion->constants[at->arguments[0]], ek_widened(at->dtype))))
+            return false;
+        linear |= (uint64_t)(from_sums || at->code == EK_OP_SUMS) << i;
+    }
+    return linear >> (fusion->program.length - 1) & 1;
+}

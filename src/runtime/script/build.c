@@ -1,0 +1,90 @@
+/* Adding buffers and steps to a script. */
+#include "runtime/script/script.h"
+
+ek_status ek_new_slot(ek_arena *arena, int64_t slot, ek_buffer **buffer) {
+    EK_TAKE(arena, *buffer, 1);
+    (*buffer)->slot = slot;
+    return EK_OK;
+}
+
+ek_status ek_new_intermediate(ek_arena *arena, int64_t bytes, int64_t alignment,
+                              ek_buffer **buffer) {
+    if (bytes >> 57) /* so that sums of a few sizes cannot overflow */
+        return EK_FAIL(EK_ERROR_MEMORY, "an intermediate result is larger than any memory");
+    EK_TRY(ek_new_slot(arena, EK_INTERMEDIATE, buffer));
+    (*buffer)->bytes = bytes;
+    (*buffer)->alignment = alignment;
+    return EK_OK;
+}
+
+static void note_use(ek_builder *builder, ek_buffer *buffer) {
+    if (!buffer || buffer->slot != EK_INTERMEDIATE)
+        return;
+    buffer->last_step = builder->script->step_count;
+    if (buffer->first_step)
+        return;
+    buffer->first_step = buffer->last_step;
+    *(builder->intermediates ? &builder->last_intermediate->next : &builder->intermediates) =
+        buffer;
+    builder->last_intermediate = buffer;
+}
+
+ek_status ek_add_step(ek_builder *builder, const ek_step *step) {
+    ek_step *added;
+    EK_TAKE(builder->arena, added, 1);
+    *added = *step;
+    *builder->next_step = added;
+    builder->next_step = &added->next;
+    builder->script->step_count++;
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        note_use(builder, step->operands[operand].buffer);
+    for (int load = 0; load < EK_MAP_LOADS && step->map; load++)
+        note_use(builder, step->loads[load].buffer);
+    return EK_OK;
+}
+
+ek_step ek_product_step(const ek_problem *problem, const ek_buffer_ref operands[EK_OPERANDS]) {
+    ek_step step = {.kind = EK_STEP_PRODUCT,
+                    .accumulator = problem->accumulator,
+                    .flops = ek_problem_flops(problem),
+                    .problem = problem};
+    step.work = (double)step.flops + (double)ek_problem_bytes(problem);
+    for (int input = 0; input < problem->inputs; input++)
+        step.operands[input] = operands[input];
+    step.operands[EK_C] = operands[EK_C];
+    return step;
+}
+
+/* Adds what a step needs beside its operands. A body that only stands in for a plan that declines
+ * is not counted: it borrows for itself, if it ever runs. */
+static void add_needs(ek_script *script, const ek_step *step) {
+    const ek_script *inner = step->solution ? &step->solution->script : step->body;
+    ek_script of_plan;
+    if (step->plan) {
+        of_plan = (ek_script){.threads = step->plan->threads,
+                              .scratch_bytes = (int64_t)step->plan->workspace_bytes,
+                              .least_scratch_bytes = (int64_t)step->plan->least_workspace_bytes};
+        inner = &of_plan;
+    }
+    if (!inner)
+        return;
+    script->threads = (int32_t)ek_max(script->threads, inner->threads);
+    script->scratch_bytes = ek_max(script->scratch_bytes, inner->scratch_bytes);
+    script->least_scratch_bytes = ek_max(script->least_scratch_bytes, inner->least_scratch_bytes);
+}
+
+void ek_add_up(ek_script *script, const ek_device *device) {
+    for (const ek_step *step = script->steps; step; step = step->next) {
+        script->flops = ek_saturating_add(script->flops, step->flops);
+        script->work += step->work;
+        add_needs(script, step);
+    }
+    script->step_scratch_bytes = script->scratch_bytes;
+    if (script->intermediate_bytes > 0) {
+        const int64_t reserved = script->intermediate_bytes + ek_scratch_alignment(device);
+        script->scratch_bytes += reserved;
+        script->least_scratch_bytes += reserved;
+    }
+    if (script->step_count == 1 && !script->steps->body)
+        script->lone = script->steps->plan;
+}

@@ -1,0 +1,207 @@
+/* Dealing a group out to threads.
+ *
+ * The members are sorted by the address of their output. Those whose outputs meet make a cluster,
+ * which one thread runs in the caller's order. A cluster that is a large share of the whole, and
+ * whose members are large enough to be split, runs by itself on all threads. The others are joined
+ * in chunks of about equal cost, which the threads claim one after another. */
+#include "runtime/script/group.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Listing and sorting a member takes up to some hundred cycles, so it must take many more. */
+    LEAST_MEAN_CYCLES = 400,
+    /* A cluster is large if it has over 1 / (this * threads) of the work. */
+    LARGE_DIVISOR = 4,
+    CHUNKS_PER_THREAD = 16
+};
+
+typedef struct {
+    uintptr_t begin, end;
+} stretch;
+
+typedef struct {
+    stretch output;               /* once clusters are found, its cluster's */
+    int64_t family, first, index; /* first + index is its place in the caller's order */
+    int64_t work;
+    int64_t chunk_end; /* in the first member of a chunk: the member after its last */
+    bool is_large;
+} member;
+
+typedef struct {
+    ek_engine *engine;
+    const ek_group *group;
+    ek_member_fn run_member;
+    int64_t count, work;
+    member *members;
+    _Atomic int64_t next_chunk;
+} dealer;
+
+static void run_one(const dealer *deal, ek_family *family, int64_t index) {
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        family->call.data[operand] = (void *)family->data[operand][index];
+    deal->run_member(deal->engine, &family->problem, &family->call);
+}
+
+static void run_in_order(const dealer *deal) {
+    const ek_group *const group = deal->group;
+    ek_family family;
+    for (int64_t number = 0, first = 0; number < group->family_count; number++) {
+        first += group->describe(group->source, number, first, &family);
+        for (int64_t index = 0; index < family.count; index++)
+            run_one(deal, &family, index);
+    }
+}
+
+/* Runs those of the members [begin, end) that are large, or else those that are not. */
+static void run_members(const dealer *deal, int64_t begin, int64_t end, bool are_large) {
+    ek_family family;
+    int64_t described = -1;
+    for (const member *at = deal->members + begin; at < deal->members + end; at++) {
+        if (at->is_large != are_large)
+            continue;
+        if (at->family != described)
+            deal->group->describe(deal->group->source, described = at->family, at->first, &family);
+        family.call.is_on_one_thread = !are_large;
+        run_one(deal, &family, at->index);
+    }
+}
+
+static void run_chunks(void *argument, int32_t thread) {
+    (void)thread;
+    dealer *const deal = argument;
+    for (int64_t begin = deal->next_chunk; begin < deal->count;) {
+        const int64_t end = deal->members[begin].chunk_end;
+        if (atomic_compare_exchange_weak(&deal->next_chunk, &begin, end)) {
+            run_members(deal, begin, end, false);
+            begin = deal->next_chunk;
+        }
+    }
+}
+
+static stretch stretch_of(const ek_family *family, const ek_span *spans, int operand,
+                          int64_t index) {
+    const uintptr_t base = (uintptr_t)family->data[operand][index];
+    return (stretch){base + (uintptr_t)spans[operand].begin, base + (uintptr_t)spans[operand].end};
+}
+
+/* Counts the members and their work, and lists them if there is a list. */
+static void survey(dealer *deal) {
+    const ek_device *const device = &deal->engine->device;
+    const ek_group *const group = deal->group;
+    ek_family family;
+    deal->count = deal->work = 0;
+    for (int64_t number = 0, first = 0, entries; number < group->family_count;
+         number++, first += entries) {
+        entries = group->describe(group->source, number, first, &family);
+        if (family.count == 0)
+            continue;
+        const int64_t work = device->backend->host.estimate_work(device, &family.problem);
+        ek_span spans[EK_OPERANDS];
+        ek_problem_spans(&family.problem, spans);
+        for (int64_t index = 0; index < family.count && deal->members; index++)
+            deal->members[deal->count + index] = (member){stretch_of(&family, spans, EK_C, index),
+                                                          number, first, index, .work = work};
+        deal->count += family.count;
+        deal->work = ek_saturating_add(deal->work, ek_saturating_multiply(work, family.count));
+    }
+}
+
+static int by_output(const void *left, const void *right) {
+    const member *const a = left, *const b = right;
+    if (a->output.begin != b->output.begin)
+        return a->output.begin < b->output.begin ? -1 : 1;
+    return (a->first + a->index > b->first + b->index) -
+           (a->first + a->index < b->first + b->index);
+}
+
+/* Sorts the members into clusters, and chunks those. */
+static void find_clusters(dealer *deal, int32_t threads) {
+    const ek_device *const device = &deal->engine->device;
+    member *const all = deal->members;
+    bool is_sorted = true;
+    for (int64_t i = 1; i < deal->count; i++)
+        is_sorted &= by_output(&all[i - 1], &all[i]) < 0;
+    if (!is_sorted)
+        qsort(all, (size_t)deal->count, sizeof *all, by_output);
+    int64_t chunk = 0, chunk_work = 0;
+    for (int64_t begin = 0, end; begin < deal->count; begin = end) {
+        stretch output = all[begin].output;
+        int64_t work = all[begin].work;
+        for (end = begin + 1; end < deal->count && all[end].output.begin < output.end; end++) {
+            output.end = all[end].output.end > output.end ? all[end].output.end : output.end;
+            work = ek_saturating_add(work, all[end].work);
+        }
+        const bool is_large = work > deal->work / LARGE_DIVISOR / threads &&
+                              device->backend->host.count_threads(device, work / (end - begin)) > 1;
+        for (int64_t i = begin; i < end; i++) {
+            all[i].output = output;
+            all[i].is_large = is_large;
+        }
+        if (end - begin > 1)
+            qsort(all + begin, (size_t)(end - begin), sizeof *all, by_output);
+        all[chunk].chunk_end = end;
+        chunk_work = ek_saturating_add(chunk_work, is_large ? 0 : work);
+        if (chunk_work >= deal->work / CHUNKS_PER_THREAD / threads)
+            chunk = end, chunk_work = 0;
+    }
+}
+
+static bool meets_an_output(const dealer *deal, stretch input) {
+    int64_t low = 0, high = deal->count; /* to find the first output that ends after it begins */
+    if (input.end <= deal->members->output.begin ||
+        input.begin >= deal->members[high - 1].output.end)
+        return false;
+    while (low < high) {
+        const int64_t middle = low + (high - low) / 2;
+        if (deal->members[middle].output.end > input.begin)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return deal->members[low].output.begin < input.end;
+}
+
+static bool reads_an_output(const dealer *deal) {
+    const ek_group *const group = deal->group;
+    ek_family family;
+    for (int64_t number = 0, first = 0; number < group->family_count; number++) {
+        first += group->describe(group->source, number, first, &family);
+        if (family.count == 0)
+            continue;
+        ek_span spans[EK_OPERANDS];
+        ek_problem_spans(&family.problem, spans);
+        for (int64_t index = 0; index < family.count; index++)
+            for (int input = 0; input < family.problem.inputs; input++)
+                if (meets_an_output(deal, stretch_of(&family, spans, input, index)))
+                    return true;
+    }
+    return false;
+}
+
+/* Returns false, having run nothing, if the members have to run in order or might as well. */
+static bool share_out(dealer *deal) {
+    const ek_device *const device = &deal->engine->device;
+    if (device->threads == 1)
+        return false;
+    survey(deal);
+    const int32_t threads = device->backend->host.count_threads(device, deal->work);
+    if (threads == 1 || deal->count < 2 || deal->work / deal->count < LEAST_MEAN_CYCLES ||
+        !(deal->members = calloc((size_t)deal->count, sizeof *deal->members)))
+        return false;
+    survey(deal);
+    find_clusters(deal, threads);
+    if (reads_an_output(deal))
+        return false;
+    run_members(deal, 0, deal->count, true);
+    device->backend->host.parallel_for(device, threads, run_chunks, deal);
+    return true;
+}
+
+ek_status ek_run_group(ek_engine *engine, const ek_group *group, ek_member_fn run_member) {
+    dealer deal = {.engine = engine, .group = group, .run_member = run_member};
+    if (!share_out(&deal))
+        run_in_order(&deal);
+    free(deal.members);
+    return EK_OK;
+}

@@ -1,0 +1,34 @@
+/* A group: many products in host memory, of different shapes, that share the threads by their cost.
+ * The result is that of running them one after another, even if some add to one output or read
+ * another's, and has the same bits on any number of threads. */
+#ifndef EK_RUNTIME_SCRIPT_GROUP_H
+#define EK_RUNTIME_SCRIPT_GROUP_H
+
+#include "runtime/context.h"
+#include "runtime/script/script.h"
+
+/* The members of a group that differ only in their pointers. */
+typedef struct {
+    ek_problem problem; /* canonical */
+    ek_call call;       /* the scalars */
+    int64_t count;      /* if it is 0, nothing else is looked at */
+    const void *const *data[EK_OPERANDS];
+} ek_family;
+
+/* Families are described when they are needed, so that a group takes no memory of its own. */
+struct ek_group {
+    int64_t family_count;
+    /* `first` is the number of the family's first entry in the caller's lists: the sum of what the
+     * calls for earlier families have returned. Any thread may call it. */
+    int64_t (*describe)(const void *source, int64_t number, int64_t first, ek_family *family);
+    const void *source;
+};
+
+/* Runs one member, and cannot fail. */
+typedef ek_status (*ek_member_fn)(ek_engine *engine, const ek_problem *problem,
+                                  const ek_call *call);
+
+/* If there is no memory for sharing the members out, they run in order. */
+ek_status ek_run_group(ek_engine *engine, const ek_group *group, ek_member_fn run_member);
+
+#endif

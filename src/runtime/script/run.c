@@ -1,0 +1,268 @@
+/* The runner. A product's solution is a script in its turn, and so is the body of a loop, so the
+ * functions here call each other to the depth of that nesting. */
+#include "runtime/script/run.h"
+
+#include "runtime/script/group.h"
+#include "runtime/script/solve.h"
+#include "runtime/watch.h"
+
+/* Steps too short to report their own progress are reported together, after this much work. */
+#define WORK_BETWEEN_REPORTS 0x1p25
+
+/* The bytes to skip from the start of the scratch memory to the intermediates. */
+static int64_t padding_of(const ek_run *run) {
+    const ek_device *const device = &run->engine->device;
+    const uintptr_t address =
+        (device->space ? 0 : (uintptr_t)run->scratch.buffer) + (uintptr_t)run->scratch.offset;
+    return (int64_t)(-address & (uintptr_t)(ek_scratch_alignment(device) - 1));
+}
+
+static inline ek_slot locate(const ek_run *run, ek_buffer_ref ref) {
+    const int64_t number = ref.buffer->slot;
+    ek_slot slot;
+    if (number == EK_INTERMEDIATE)
+        slot = (ek_slot){.data = run->scratch.buffer,
+                         .offset = run->scratch.offset + padding_of(run) + ref.buffer->offset};
+    else if (number == EK_OUTPUT_SLOT)
+        slot = run->output;
+    else
+        slot = run->inputs ? run->inputs[number] : (ek_slot){.data = (void *)run->pointers[number]};
+    slot.offset += ref.offset;
+    if (!run->engine->device.space && !slot.is_unbound) {
+        slot.data = ek_advance(slot.data, slot.offset);
+        slot.offset = 0;
+    }
+    return slot;
+}
+
+ek_slot ek_locate(const ek_run *run, ek_buffer_ref ref) {
+    return ref.buffer ? locate(run, ref) : (ek_slot){0};
+}
+
+static void add_to_output(ek_call *call, ek_dtype accumulator) {
+    call->beta = ek_one(accumulator);
+    call->beta_class = EK_BETA_ONE;
+    call->factors[EK_BETA].buffer = NULL;
+}
+
+bool ek_call_of(const ek_run *run, const ek_step *step, ek_call *call) {
+    const bool is_scaled = run->is_scaled && step->operands[EK_C].buffer->slot == EK_OUTPUT_SLOT;
+    *call = is_scaled ? *run->call : ek_plain_call(step->accumulator);
+    call->workspace = NULL;
+    call->queue = run->call->queue;
+    call->is_awaited = run->call->is_awaited;
+    bool is_bound = true;
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        const ek_buffer_ref ref = step->operands[operand];
+        const ek_slot slot = ref.buffer ? locate(run, ref) : (ek_slot){0};
+        call->data[operand] = slot.data;
+        call->offset[operand] = slot.offset;
+        is_bound &= !slot.is_unbound;
+    }
+    return is_bound;
+}
+
+/* A run of one script. */
+typedef struct {
+    const ek_script *script;
+    const ek_run *run;
+    ek_region spare;                /* the scratch memory after the intermediates */
+    double done, running, reported; /* work: of what is finished, of what runs now, and so on */
+} runner;
+
+/* Turns the progress of what is running into the whole script's. */
+static bool report(void *argument, double fraction) {
+    runner *const at = argument;
+    const ek_call *const call = at->run->call;
+    at->reported = at->done + fraction * at->running;
+    return call->progress(call->progress_data,
+                          at->reported < at->script->work ? at->reported / at->script->work : 1);
+}
+
+/* Comes before each step and each turn. Gives their call the callback. */
+static ek_status begin_work(runner *at, double work, ek_call *call) {
+    at->done += at->running;
+    at->running = work;
+    call->progress = at->run->call->progress ? report : NULL;
+    call->progress_data = at;
+    const bool is_due = call->progress && !at->run->engine->device.space &&
+                        at->done - at->reported >= WORK_BETWEEN_REPORTS;
+    return is_due && !report(at, 0) ? EK_CANCEL() : EK_OK;
+}
+
+static ek_status run_plan(const ek_engine *engine, const ek_backend_plan *plan, ek_call *call,
+                          ek_region scratch) {
+    if (plan->workspace_bytes > 0) {
+        call->workspace = (char *)scratch.buffer + scratch.offset;
+        call->workspace_bytes = (size_t)scratch.bytes;
+    }
+    return engine->device.backend->run(plan, call);
+}
+
+/* Runs a script whose inputs and output are a call's operands, in scratch that is large enough. */
+static ek_status run_in(ek_engine *engine, const ek_script *script, ek_call *call,
+                        ek_region scratch) {
+    if (script->lone)
+        return run_plan(engine, script->lone, call, scratch);
+    const ek_slot inputs[] = {{.data = call->data[EK_A], .offset = call->offset[EK_A]},
+                              {.data = call->data[EK_B], .offset = call->offset[EK_B]}};
+    return ek_run_script(
+        script, &(ek_run){.engine = engine,
+                          .inputs = inputs,
+                          .output = {.data = call->data[EK_C], .offset = call->offset[EK_C]},
+                          .call = call,
+                          .is_scaled = true,
+                          .scratch = scratch});
+}
+
+/* The same, but if `scratch` is too small it borrows some. */
+static ek_status run_on_call(ek_engine *engine, const ek_script *script, ek_call *call,
+                             ek_region scratch) {
+    if (scratch.bytes >= script->least_scratch_bytes)
+        return run_in(engine, script, call, scratch);
+    ek_space *const space = engine->device.space;
+    ek_region own = {.bytes = script->scratch_bytes};
+    ek_workspace *workspace = NULL;
+    EK_TRY(space ? ek_space_allocate(space, call->queue, own.bytes, NULL, &own.buffer)
+                 : ek_workspace_acquire(&engine->workspaces, (size_t)own.bytes, &workspace));
+    own.buffer = workspace ? workspace->memory : own.buffer;
+    const ek_status status = run_in(engine, script, call, own);
+    if (space)
+        ek_space_free(space, call->queue, own.buffer);
+    else
+        ek_workspace_release(&engine->workspaces, workspace);
+    return status;
+}
+
+static ek_map_call map_call_of(const ek_run *run, const ek_step *step, const ek_call *call) {
+    ek_map_call map = {.map = step->map,
+                       .data[EK_MAP_OUTPUT] = call->data[EK_C],
+                       .offset[EK_MAP_OUTPUT] = call->offset[EK_C],
+                       .queue = call->queue,
+                       .progress = call->progress,
+                       .progress_data = call->progress_data,
+                       .is_awaited = call->is_awaited};
+    for (int load = 0; load < step->map->program.loads; load++) {
+        const ek_slot slot = locate(run, step->loads[load]);
+        map.data[load] = slot.data;
+        map.offset[load] = slot.offset;
+    }
+    return map;
+}
+
+static ek_status run_product(const runner *at, const ek_step *step, ek_call *call) {
+    ek_engine *const engine = at->run->engine;
+    if (step->plan) {
+        const ek_status status = run_plan(engine, step->plan, call, at->spare);
+        return status == EK_ERROR_UNSUPPORTED && step->body
+                   ? run_on_call(engine, step->body, call, at->spare)
+                   : status;
+    }
+    /* "auto" may run a script on another engine than it was made for. */
+    const ek_solution *const solution =
+        step->solution && step->solution->device == &engine->device ? step->solution : NULL;
+    ek_watch(engine, step->problem, solution);
+    return solution ? run_on_call(engine, &solution->script, call, at->spare)
+                    : ek_run_problem(engine, step->problem, call);
+}
+
+static ek_status run_loop(runner *at, const ek_step *step, ek_call *call) {
+    ek_engine *const engine = at->run->engine;
+    at->running = 0;
+    for (int64_t turn = 0; turn < step->turns; turn++) {
+        if (step->adds || (turn > 0 && step->strides[EK_C] == 0))
+            add_to_output(call, step->accumulator);
+        EK_TRY(begin_work(at, step->body->work, call));
+        EK_TRY(run_on_call(engine, step->body, call, at->spare));
+        for (int operand = 0; operand < EK_OPERANDS && turn + 1 < step->turns; operand++)
+            ek_move_operand(engine, call, operand, step->strides[operand]);
+    }
+    return EK_OK;
+}
+
+/* Reads the count that a step has written. On a device, that waits for it. */
+static ek_status check_count(const ek_run *run, const ek_step *step, const ek_call *call) {
+    ek_space *const space = run->engine->device.space;
+    int64_t count = 0;
+    if (space)
+        EK_TRY(ek_space_download(space, call->queue, &count,
+                                 (ek_region){call->data[EK_C], call->offset[EK_C], sizeof count}));
+    else if (call->data[EK_C])
+        count = *(const int64_t *)call->data[EK_C];
+    return count == 0 ? EK_OK : EK_FAIL(EK_ERROR_ARGUMENT, "%s", step->objection);
+}
+
+static ek_status run_step(runner *at, const ek_step *step) {
+    const ek_run *const run = at->run;
+    const ek_device *const device = &run->engine->device;
+    if (step->kind == EK_STEP_GROUP)
+        return ek_run_group(run->engine, step->group, ek_finish_problem);
+    if (step->problem && step->problem->empty_output)
+        return EK_OK;
+    ek_call call;
+    const bool is_bound = ek_call_of(run, step, &call);
+    EK_TRY(begin_work(at, step->work, &call));
+    if (!is_bound)
+        return run->run_as_job(run, step, &call);
+    if (step->kind == EK_STEP_LOOP)
+        return run_loop(at, step, &call);
+    ek_map_call map;
+    if (step->map) {
+        map = map_call_of(run, step, &call);
+        call.epilogue = &map;
+    }
+    EK_TRY(step->kind == EK_STEP_MAP ? device->backend->run_map(device, &map)
+                                     : run_product(at, step, &call));
+    return step->objection ? check_count(run, step, &call) : EK_OK;
+}
+
+ek_status ek_run_script(const ek_script *script, const ek_run *run) {
+    const int64_t taken =
+        script->intermediate_bytes > 0 ? padding_of(run) + script->intermediate_bytes : 0;
+    runner at = {script, run,
+                 .spare = {run->scratch.buffer, run->scratch.offset + taken,
+                           ek_max(run->scratch.bytes - taken, 0)}};
+    for (const ek_step *step = run->first ? run->first : script->steps; step; step = step->next)
+        EK_TRY(run_step(&at, step));
+    return EK_OK;
+}
+
+ek_status ek_run_solution(ek_engine *engine, const ek_solution *solution, const ek_call *call) {
+    const ek_script *const script = &solution->script;
+    if (script->lone && script->scratch_bytes == 0)
+        return engine->device.backend->run(script->lone, call);
+    ek_region scratch = {0};
+    if (call->workspace) {
+        EK_TRY(ek_check_workspace(call->workspace_bytes, script->least_scratch_bytes));
+        scratch = (ek_region){call->workspace, 0,
+                              call->workspace_bytes < INT64_MAX ? (int64_t)call->workspace_bytes
+                                                                : INT64_MAX};
+    }
+    ek_call own = *call;
+    return run_on_call(engine, script, &own, scratch);
+}
+
+__attribute__((noinline)) static ek_status run_cached(ek_engine *engine, const ek_problem *problem,
+                                                      const ek_call *call) {
+    ek_cached *entry;
+    EK_TRY(ek_find_solution(engine, problem, call->is_on_one_thread, &entry));
+    const ek_status status = ek_run_solution(engine, entry->value, call);
+    ek_cache_release(entry);
+    return status;
+}
+
+ek_status ek_run_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call) {
+    const ek_device *const device = &engine->device;
+    const ek_host_slots *const host = &device->backend->host;
+    if (host->run_small && host->run_small(device, problem, call))
+        return EK_OK;
+    return run_cached(engine, problem, call);
+}
+
+ek_status ek_finish_problem(ek_engine *engine, const ek_problem *problem, const ek_call *call) {
+    const ek_status status = ek_run_problem(engine, problem, call);
+    if (status != EK_ERROR_MEMORY || engine->device.space)
+        return status;
+    engine->device.backend->host.run_without_memory(&engine->device, problem, call);
+    return EK_OK;
+}

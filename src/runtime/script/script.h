@@ -1,0 +1,129 @@
+/* A script: the steps of whatever takes more than one run of a back end's plan, be it a network, an
+ * expression, an early sum or a split sum. It knows its inputs only by number, keeps its
+ * intermediates in one block of memory, and never changes while it runs. It lives in an arena. */
+#ifndef EK_RUNTIME_SCRIPT_SCRIPT_H
+#define EK_RUNTIME_SCRIPT_SCRIPT_H
+
+#include "backend/backend.h"
+#include "base/poll.h"
+
+enum { EK_OUTPUT_SLOT = -1, EK_INTERMEDIATE = -2 };
+
+typedef struct ek_buffer {
+    int64_t slot; /* an input's number, EK_OUTPUT_SLOT or EK_INTERMEDIATE */
+    /* The rest are for an intermediate. Steps are numbered from 1, so 0 means that none uses it. */
+    int64_t bytes, alignment, offset;
+    int64_t first_step, last_step;
+    struct ek_buffer *next;
+} ek_buffer;
+
+typedef struct {
+    ek_buffer *buffer; /* NULL for none */
+    int64_t offset;    /* in bytes */
+} ek_buffer_ref;
+
+typedef struct ek_script ek_script;
+typedef struct ek_solution ek_solution;
+typedef struct ek_group ek_group;
+
+typedef enum {
+    /* One problem, with `map` for its epilogue if it has one. It runs by its `solution`, or else by
+     * the one that the cache has. Inside a solution it is a back end's `plan` instead, and if that
+     * declines the call, `body` runs in its place. */
+    EK_STEP_PRODUCT,
+    /* One fused pass, which writes operand C. */
+    EK_STEP_MAP,
+    /* `body`, `turns` times. Its inputs and its output are the step's operands, each of which moves
+     * on by its stride from turn to turn. If the output's is 0, later turns add to it. */
+    EK_STEP_LOOP,
+    /* Products of many shapes, which are dealt out to threads: see group.h. */
+    EK_STEP_GROUP
+} ek_step_kind;
+
+typedef struct ek_step {
+    struct ek_step *next;
+    ek_step_kind kind;
+    ek_dtype accumulator;
+    ek_buffer_ref operands[EK_OPERANDS], loads[EK_MAP_LOADS];
+    int64_t flops;
+    double work; /* its weight in the progress of a run: FLOPs and bytes, added up */
+
+    const ek_problem *problem;
+    const ek_solution *solution;
+    const ek_backend_plan *plan;
+    const ek_map *map;
+    const ek_script *body;
+    int64_t turns, strides[EK_OPERANDS]; /* in bytes */
+    bool adds;                           /* even the first turn adds to the output */
+    const ek_group *group;
+
+    /* If not NULL, the step writes one i64, and unless that is 0 the run fails with this message.
+     */
+    const char *objection;
+} ek_step;
+
+struct ek_script {
+    ek_step *steps;
+    int64_t step_count, flops;
+    double work;
+    int32_t threads; /* the most that any planned step uses */
+    int64_t intermediate_bytes;
+    /* The scratch memory of a run is the intermediates, and then what any one planned step needs.
+     * With less than the first but at least the second, steps run on fewer threads. */
+    int64_t scratch_bytes, least_scratch_bytes;
+    int64_t step_scratch_bytes;  /* the part of the first that is for a step */
+    const ek_backend_plan *lone; /* if not NULL, the script is only this plan, on its operands */
+};
+
+/* The script of one problem on one device. Its inputs are A and B. */
+struct ek_solution {
+    ek_script script;
+    const ek_device *device;
+    const ek_problem *problem;
+    const ek_backend_plan *main; /* the plan that multiplies */
+    bool is_small;
+    char details[320];
+    ek_trace trace;
+};
+
+/* What the intermediates are aligned to. cuBLAS is fastest at a multiple of 256 bytes. */
+static inline int64_t ek_scratch_alignment(const ek_device *device) {
+    return device->space ? 256 : 64;
+}
+
+/* build.c */
+
+typedef struct {
+    ek_arena *arena;
+    ek_script *script;
+    ek_step **next_step;
+    ek_buffer *intermediates, *last_intermediate; /* in the order of their first steps */
+} ek_builder;
+
+static inline ek_builder ek_begin_script(ek_arena *arena, ek_script *script) {
+    *script = (ek_script){.threads = 1};
+    return (ek_builder){arena, script, &script->steps, NULL, NULL};
+}
+
+ek_status ek_new_slot(ek_arena *arena, int64_t slot, ek_buffer **buffer);
+
+/* `bytes` may have saturated. The alignment is a power of two. */
+ek_status ek_new_intermediate(ek_arena *arena, int64_t bytes, int64_t alignment,
+                              ek_buffer **buffer);
+
+/* Appends a copy of a step. An intermediate exists from the first step that uses it to the last. */
+ek_status ek_add_step(ek_builder *builder, const ek_step *step);
+
+/* A step for a canonical problem that lasts as long as the arena. It is yet to be added. */
+ek_step ek_product_step(const ek_problem *problem, const ek_buffer_ref operands[EK_OPERANDS]);
+
+/* Sets a script's totals, once its intermediates are placed and its steps have their solutions. */
+void ek_add_up(ek_script *script, const ek_device *device);
+
+/* place.c */
+
+/* Gives each intermediate its offset, and the script its intermediate_bytes. No step may be added
+ * afterwards. `poll` may be NULL. */
+ek_status ek_place_intermediates(ek_builder *builder, ek_poll *poll);
+
+#endif
