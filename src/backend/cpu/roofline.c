@@ -1,4 +1,9 @@
-/* Measuring the peak rates of arithmetic and of reading. */
+/* Measuring the two ceilings of the roofline model, on all of a device's threads:
+ *
+ *     flops_per_second = 2 * multiply-adds / seconds    from registers alone: the `peak` kernel
+ *     bytes_per_second = bytes read / seconds           each thread rereads its share of memory
+ *
+ * A call can then take no less than max(flops / flops_per_second, bytes / bytes_per_second). */
 #include "backend/cpu/plan/plan.h"
 #include "backend/cpu/threads/parallel_for.h"
 #include "base/error.h"
@@ -24,8 +29,8 @@ static void compute(void *argument, int32_t index) {
     job->done += job->kernels->peak(job->rounds);
 }
 
-/* One core reads two streams faster than one, so each takes the dot product of its share's halves.
- */
+/* A core reads two streams faster than one, so each thread takes the dot product of the two halves
+ * of its share. */
 static void read_share(void *argument, int32_t index) {
     static const int64_t origin = 0;
     measurement *const job = argument;
@@ -44,7 +49,8 @@ static void read_share(void *argument, int32_t index) {
     job->done += job->rounds * job->share_bytes;
 }
 
-/* The best rate of several runs, which grow until they are long enough to time. */
+/* The best rate of up to 50 timed runs. The rounds double until a run takes a millisecond, and a
+ * run of 10 ms or more counts as ten. */
 static double best_rate(const ek_device *device, int32_t threads, void (*task)(void *, int32_t),
                         measurement *job) {
     double best = 0;
@@ -70,7 +76,7 @@ ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t workin
     const int64_t share = ek_round_up(ek_min(working_set, MAX_WORKING_SET) / threads + 1, EK_PAGE);
     void *memory;
     EK_TRY(ek_allocate((size_t)(share * threads), &memory));
-    memset(memory, 0x3f, (size_t)(share * threads)); /* floats near 0.75, on pages of their own */
+    memset(memory, 0x3f, (size_t)(share * threads)); /* floats near 0.75, on real pages */
     measurement reading = {
         .kernels = ek_isa_of(device)->kernels[EK_F32], .memory = memory, .share_bytes = share};
     measurement computing = {.kernels = ek_isa_of(device)->kernels[dtype]};

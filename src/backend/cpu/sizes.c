@@ -1,4 +1,5 @@
-/* The CPU's named sizes. "Work" is an estimate in cycles: see ek_estimate_work(). */
+/* The CPU's named sizes: each block size and cut-off, with its range and its default. "Work" is an
+ * estimate in cycles: see ek_work_of() in plan/strategy.h. */
 #include "backend/cpu/sizes.h"
 
 #include "backend/cpu/isa.h"
@@ -137,7 +138,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.lookahead.pace",
          "The most steps of k for each vector that is prefetched, given the time",
          EK_RANGE(EK_BESPOKE, 1, 16), EK_DEFAULT(4, EK_ONE)},
-    /* Whoever reads the output next pays for too low a value, and a tuner cannot see that. */
+    /* Not tuned: too low a value slows whoever reads the output next, which a tuner cannot see. */
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",
                               EK_COMPARED("bytes of output"), EK_DEFAULT(32, EK_L2_BYTES),
@@ -159,7 +160,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
     /* Tiles and blocks. */
     [CPU_TILE_VECTORS] = {"cpu.tile.vectors", "The most vectors in a row of a register tile",
                           EK_RANGE(EK_REGISTER_TILE, 1, 4), EK_DEFAULT(4, EK_ONE)},
-    /* A tile's 6 rows of A then fill just over half of L1, and B streams through the rest. */
+    /* With the default, 6 rows of A fill just over half of L1, and B streams through the rest. */
     [CPU_DEPTH_BYTES] = {"cpu.block.depth_bytes",
                          "The length of a block of k, in bytes of real parts",
                          EK_RANGE(EK_TILE, 1, 16 * KIB), EK_DEFAULT(3.0 / 32, EK_L1_BYTES)},
@@ -186,8 +187,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
                       EK_DEFAULT(1, EK_L2_BYTES)},
     [CPU_CACHE_PERCENT] = {"cpu.cache.percent", "How much of those two may be counted on to stay",
                            EK_RANGE(EK_BESPOKE, 1, 100), EK_DEFAULT(50, EK_ONE)},
-    /* L3 is shared by an unknown number of cores, so a core's part of it is reckoned from its L2.
-     */
+    /* An unknown number of cores share L3, so a core's part of L3 is reckoned from its L2. */
     [CPU_A_BYTES] = {"cpu.block.a_bytes", "The size of a block of A, which stays in L3",
                      EK_RANGE(EK_TILE, 1, 8 * MIB), EK_DEFAULT(8, EK_L2_BYTES)},
     [CPU_BUFFER_BYTES] = {"cpu.block.buffer_bytes",
@@ -201,7 +201,7 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.structure.square_bytes",
          "The largest square that is multiplied whole, though only a triangle of it is stored",
          EK_RANGE(EK_TILE, 1, EK_SQUARE_BYTES), EK_DEFAULT(7 * KIB, EK_ONE), .scope = EK_NOT_TUNED},
-    /* The most is what lets a panel of one cache line fit on the stack. */
+    /* The upper limit lets a panel that is one cache line wide fit in EK_STACK_BYTES. */
     [CPU_TRIANGLE_ROWS] = {"cpu.triangle.rows",
                            "A triangle is halved until it has at most this many rows",
                            EK_RANGE(EK_TILE, 1, 256), EK_DEFAULT(192, EK_ONE),

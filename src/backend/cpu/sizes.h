@@ -69,7 +69,7 @@ enum {
     CPU_SIZES
 };
 
-/* The room on the stack for a whole square, and for the registers of a map. */
+/* The room on the stack for the square of ek_try_whole_square(), and for the registers of a map. */
 enum { EK_SQUARE_BYTES = 8 << 10, EK_REGISTER_FILE_BYTES = 16 << 10 };
 
 extern const ek_size ek_cpu_sizes[CPU_SIZES];

@@ -1,5 +1,5 @@
-/* How the kernel gets at the operands: which are packed, how those in place are read, and what is
- * prefetched or written past the caches. */
+/* How the kernel gets at the operands: which are packed, how those in place are read, what is
+ * prefetched, and whether C gets non-temporal stores. */
 #include "backend/cpu/plan/access.h"
 
 #include "backend/cpu/plan/buffers.h"
@@ -71,8 +71,9 @@ static int64_t strip_bytes(const ek_schedule *schedule) {
     return ek_strip_width(schedule) * ek_size_of(schedule->problem.accumulator);
 }
 
-/* How much more a tile pays for B in place, where its rows crowd L1. L2 soon answers the misses.
- * But a narrow strip that takes a single line from each page is dear at any stride. */
+/* The factor by which B in place slows a tile, because B's rows compete for sets of L1. It is at
+ * most 2 while the rows stay in L2, which soon answers the misses. But a narrow strip that takes a
+ * single cache line from each page gets 3 at any stride. */
 static int64_t crowding_of_b(const ek_planner *planner, const ek_schedule *schedule,
                              int64_t step_bytes) {
     const ek_problem *const problem = &schedule->problem;
@@ -84,9 +85,17 @@ static int64_t crowding_of_b(const ek_planner *planner, const ek_schedule *sched
     return stays_in_l2 ? ek_min(ek_crowding(step_bytes), 2) : ek_crowding(step_bytes);
 }
 
-/* Packing costs a pass over the operand. It pays when each element is used often enough, and the
- * sooner the more cache lines and pages a tile would touch in place. That matters less while those
- * lines are in L2, and hardly at all where a strip of B stays in L1. */
+/* Packing costs a pass over the input. It pays when each element is used often enough, and the
+ * sooner the more cache lines and pages a tile would touch in place. So an input is packed if its
+ * weighted reuse reaches cpu.pack_a.min_reuse or cpu.pack_b.min_reuse. With `step` as the input's
+ * stride along k:
+ *
+ *     A   n * step              if step <= 1
+ *         n * min(4 step, 8)    otherwise, with 64 for 8 if the operands do not stay in L2
+ *     B   m * crowding_of_b()   if a strip stays in L1, over 4 (over 2 for unaligned rows)
+ *
+ * The reuse counts as 0 for an input that fits L1, and for a B whose aligned rows are at most two
+ * strips apart, which is as good as packed. */
 static bool repays_packing(const ek_planner *planner, const ek_schedule *schedule, int input) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
@@ -112,7 +121,8 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
                                                                                          : 2));
 }
 
-/* Whether each cache line of C is written just once, and by one tile. */
+/* Whether C could take non-temporal stores: it is never read, and each of its cache lines is
+ * written just once, by one tile. */
 static bool suits_non_temporal_stores(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
@@ -129,8 +139,9 @@ static bool suits_non_temporal_stores(const ek_planner *planner, const ek_schedu
     return ek_first_of(problem, EK_N).extent * size >= EK_CACHE_LINE;
 }
 
-/* A tile sends a little of each of its rows to memory at once, and rows that lie a large power of
- * two apart then wait for each other. Long ones are better prefetched and written in the cache. */
+/* With non-temporal stores, a tile sends a little of each of its rows of C to memory at once, and
+ * rows that lie a large power of two apart then wait for each other. If such rows are long, it is
+ * faster to prefetch them and write them in the cache. */
 static bool has_conflicting_rows(const ek_planner *planner, const ek_problem *problem) {
     const int64_t step = ek_first_of(problem, EK_M).stride[EK_C];
     return problem->extent[EK_M] > 2 && ek_min(step & -step, ek_first_of(problem, EK_N).extent) *
@@ -138,7 +149,8 @@ static bool has_conflicting_rows(const ek_planner *planner, const ek_problem *pr
                                             ek_planner_size(planner, CPU_BYPASS_CONFLICT_BYTES);
 }
 
-/* Rows of B that share pages spare the TLB, so up to twice as many may fill L1. */
+/* How many rows of B in place make a strip. Rows that share pages need fewer entries of the TLB, so
+ * up to twice as many are taken, if L1 has room. */
 static int64_t count_strip_rows(const ek_planner *planner, const ek_schedule *schedule) {
     const int64_t rows = ek_planner_size(planner, CPU_STRIP_ROWS);
     const int64_t room = ek_room_in(planner, CPU_L1_BYTES) / strip_bytes(schedule);
@@ -154,9 +166,9 @@ int64_t ek_streams_under_one_tile(const ek_planner *planner, const ek_schedule *
                : 0;
 }
 
-/* How many rows of a large operand that is read in place to take at a time, or 0 for any number.
- * Under several tiles, a strip of them must stay in L1 for the next tile, and their pages in the
- * TLB for the next strip. */
+/* How many rows of a large input that is read in place to take at a time, or 0 for any number. If
+ * A's rows make several tiles, a strip of B must stay in L1 for the next tile, and the strip's
+ * pages must stay in the TLB for the next strip. */
 static int64_t count_streams(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const bool is_outer = schedule->form == EK_FORM_OUTER;
@@ -174,9 +186,10 @@ static int64_t count_streams(const ek_planner *planner, const ek_schedule *sched
 /* What to do about operands that are too large for the caches. */
 static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
-    /* Short sums over inputs in place go through memory in order, and the hardware keeps up with
-     * those. It does not with C, of which a tile writes a little to each of several rows. Tiles of
-     * one vector have no time to spare for prefetching. */
+    /* A short sum over inputs in place reads them in memory order, and the hardware prefetches
+     * those well enough. It does not prefetch C, of which a tile writes a little to each of several
+     * rows, so c_ahead does. Tiles of one vector are bound by their loads, and have no time for
+     * prefetching. */
     const bool can_prefetch =
         schedule->packed[EK_A] || schedule->packed[EK_B] ||
         (schedule->tile_vectors > 1 &&
@@ -200,8 +213,9 @@ static void plan_for_memory(const ek_planner *planner, ek_schedule *schedule) {
         schedule->tile_vectors = schedule->kernels->tile_vectors;
 }
 
-/* A lone operand that is as large as L2 leaves it too, as there is little to do between its visits.
- */
+/* The bytes to compare with cpu.lookahead.min_bytes: those of all operands, or twice those of the
+ * largest. One operand as large as L2 does not stay there either, and there is little arithmetic to
+ * hide its misses behind. */
 static int64_t weigh_operands(const ek_problem *problem) {
     return ek_max(
         ek_problem_bytes(problem),
@@ -229,7 +243,7 @@ void ek_choose_access(const ek_planner *planner, ek_schedule *schedule) {
         !ek_planner_reaches(planner, CPU_ROWS_MIN_DEPTH, problem->extent[EK_K]);
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         schedule->packed[operand] = is_packed(planner, schedule, operand);
-    if (problem->structure.kind != EK_GENERAL) /* see structure.h */
+    if (problem->structure.kind != EK_GENERAL) /* see run/structure.h */
         schedule->packed[problem->structure.operand] = problem->structure.operand != EK_C;
     plan_for_memory(planner, schedule);
 }

@@ -34,7 +34,8 @@ static void copy_swapping_inputs(const ek_problem *problem, ek_problem *swapped)
     }
 }
 
-/* Puts a role's dimensions in an operand's memory order, with those that it broadcasts last. */
+/* Puts a role's dimensions in an operand's memory order. Those with a stride of 0 go last, since
+ * their unsigned key wraps round. */
 static void order_role(ek_problem *problem, ek_role role, int operand) {
     ek_dimension *const dimensions = problem->dimensions;
     const int begin = ek_role_begin(problem, role);
@@ -49,9 +50,14 @@ static void order_role(ek_problem *problem, ek_role role, int operand) {
     }
 }
 
-/* Half-cycles for one step of k over m rows of a strip. A tile is bound by its multiply-adds, by
- * its loads, or by the latency of a multiply-add. Its loads also cost a little when they are not
- * the bound, since some miss L1; and three vectors leave AVX2 no register to spare. */
+/* The half-cycles for one step of k over m rows of a strip that is w vectors wide. The rows make t
+ * = ceil(m / tile_rows) tiles, each with r = m * parts / t rows of accumulators:
+ *
+ *     t * (max(r w, r + w, 8) + (r + w) / 4 + (w == 3 ? 1/2 : 0))
+ *
+ * A tile is bound by its r w multiply-adds, by its r + w loads, or by the latency of a
+ * multiply-add. Loads cost a little even when they are not the bound, since some miss L1; and three
+ * vectors leave AVX2 no register to spare. */
 static double strip_cost(int64_t m, int64_t tile_rows, int64_t vectors, int parts) {
     const int64_t tiles = ek_divide_up(m, tile_rows);
     const double rows = (double)(m * parts) / (double)tiles, width = (double)vectors;
@@ -60,7 +66,8 @@ static double strip_cost(int64_t m, int64_t tile_rows, int64_t vectors, int part
     return vectors == 0 ? 0 : (double)tiles * ((bound > 8 ? bound : 8) + stalls);
 }
 
-/* Sets the tile's width for rows of n columns, and returns the half-cycles of a step of k. */
+/* Sets the tile's width to the one that covers n columns at the least strip_cost(), in whole strips
+ * and one narrower strip. Returns that cost. */
 static double choose_tile(const ek_planner *planner, ek_schedule *schedule, int64_t n) {
     const ek_kernels *const kernels = schedule->kernels;
     const int64_t m = schedule->problem.extent[EK_M];
@@ -80,8 +87,15 @@ static double choose_tile(const ek_planner *planner, ek_schedule *schedule, int6
     return least;
 }
 
-/* Orders the dimensions of N or the batch, and decides whether vectors stop at the end of the
- * first. If they do not, every operand that has those dimensions must be packed. */
+/* Orders the dimensions of the role that vectors run along, N or the batch, and decides whether to
+ * flatten them. Unflattened, vectors stop at the end of the first dimension, and may leave lanes
+ * idle there. Flattened, they run on into the next, but every operand that has the role must be
+ * packed. The role is flattened if
+ *
+ *     waste = (k + 4) (slowdown - 1) - 4 k / m
+ *
+ * reaches cpu.flatten.min_waste. `slowdown` is the cost of a column unflattened over its cost
+ * flattened. The last term is there only for N, and only if B could otherwise be read in place. */
 static void arrange_vectors(const ek_planner *planner, ek_schedule *schedule) {
     ek_problem *const problem = &schedule->problem;
     const ek_role role = ek_vector_role(schedule);
@@ -100,7 +114,7 @@ static void arrange_vectors(const ek_planner *planner, ek_schedule *schedule) {
     /* Starting and finishing a vector costs about as much as four steps of k. */
     double waste = (double)(problem->extent[EK_K] + 4) * (slowdown - 1);
     if (role == EK_N &&
-        ek_first_of(problem, role).stride[EK_B] == 1) /* and so does packing one of B */
+        ek_first_of(problem, role).stride[EK_B] == 1) /* as does packing a vector of B */
         waste -= 4 * (double)problem->extent[EK_K] / (double)problem->extent[EK_M];
     if (schedule->needs.has_whole_strips || problem->is_prepacked) {
         schedule->tile_vectors = schedule->kernels->tile_vectors;
@@ -114,9 +128,10 @@ static void arrange_vectors(const ek_planner *planner, ek_schedule *schedule) {
         choose_tile(planner, schedule, all);
 }
 
-/* A batch of small matrix-vector products is too little for a call of the kernel each, and one
- * whose matrices' rows are interleaved would be read out of order. With their rows in the batch,
- * they are one list of dot products, in memory order. */
+/* Moves M into the batch, which makes a batch of matrix-vector products one list of dot products
+ * that can be taken in memory order. That pays if little of each matrix lies together in memory: a
+ * small matrix does not repay a call of the kernel, and matrices whose rows are interleaved would
+ * be read out of order. */
 static void list_small_products(const ek_planner *planner, ek_problem *problem) {
     if (problem->extent[EK_N] > 1 || problem->extent[EK_M] == 1 || problem->extent[EK_BATCH] == 1)
         return;
@@ -147,7 +162,8 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     schedule->parts = 1;
     schedule->part_stride = 0;
     schedule->epilogue_bytes = ek_planner_size(planner, CPU_MAP_BYTES);
-    /* The other kernels pass through A once, and through B for every few rows of it. */
+    /* The dot and lanes kernels pass through A once, and through B for every few rows of A, so for
+     * them A is the input with the longer side. */
     schedule->swapped = form == EK_FORM_OUTER ? ek_prefers_m(planner->isa, problem)
                                               : problem->extent[EK_N] > problem->extent[EK_M];
     ek_problem *const arranged = &schedule->problem;
@@ -163,7 +179,7 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     const int larger_input = ek_larger_of(arranged, EK_A, EK_B);
     order_role(arranged, EK_K, larger_input);
     if (form == EK_FORM_OUTER && !ek_has_even_depth(planner, arranged, larger_input))
-        order_role(arranged, EK_K, EK_A); /* A is packed in rows along k, and B across them */
+        order_role(arranged, EK_K, EK_A); /* A is packed along k, so copy it in its own order */
     if (form == EK_FORM_DOT)
         order_role(arranged, EK_BATCH, ek_largest_operand(arranged));
     else

@@ -1,9 +1,11 @@
-/* Choosing the extents of a block.
+/* Choosing the extents of a block: what BLIS calls MC, NC and KC, but one for each dimension.
  *
- * The caches set limits, and within them a model of memory traffic decides. Starting from one tile,
- * the block doubles along whichever dimension saves the most, until none can or should. A large
- * matrix product ends up with the classic blocks: k for L1, B for L2 and A for L3. A contraction
- * that is bound by memory ends up with long runs through its large operands. */
+ * The caches set limits, and within them a greedy search minimises a model of memory traffic: see
+ * traffic(). The block starts one strip wide and otherwise 1, and doubles along whichever dimension
+ * saves the most, until no step fits or saves anything. A large matrix product ends up with the
+ * blocks of Goto's algorithm, with A and B in each other's places: a few rows of A for L1, B for L2
+ * and A for L3. A contraction that is bound by memory ends up with long runs through its large
+ * operands. */
 #include "backend/cpu/plan/buffers.h"
 #include "backend/cpu/sizes.h"
 #include "base/os/memory.h"
@@ -11,13 +13,14 @@
 #include <math.h>
 
 typedef struct {
-    int64_t depth, rows;           /* the most steps of k, and entries in a table */
+    int64_t depth, rows;           /* the most steps of k, and entries in a table of offsets */
     int64_t elements[EK_OPERANDS]; /* the most in a block of each operand */
     int64_t batch_elements;        /* the most that are packed for several products at once */
     int64_t scratch_bytes;
 } block_limits;
 
-/* Whether some operand's products are interleaved so finely that one alone has only short runs. */
+/* Whether the products of the batch are interleaved so finely in some operand that a block of one
+ * product would have only short runs. */
 static bool has_inner_batch(const ek_planner *planner, const ek_problem *problem) {
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const int64_t run =
@@ -52,7 +55,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                            .batch_elements = INT64_MAX,
                            .scratch_bytes = bytes};
     limits.depth = schedule->needs.depth ? schedule->needs.depth : limits.depth;
-    /* Products share nothing, so packing many at once would only push them out of the cache. */
+    /* The products of a batch share no data, so packing many at once would only push them out of
+     * the cache. */
     if (schedule->form == EK_FORM_OUTER && !has_inner_batch(planner, problem))
         limits.batch_elements = buffer / 2;
     if (schedule->form != EK_FORM_OUTER)
@@ -62,7 +66,7 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
         limits.elements[EK_C] = problem->extent[EK_K] > limits.depth
                                     ? ek_planner_size(planner, CPU_SUMS_BYTES) / size
                                     : l2;
-    if (schedule->form == EK_FORM_DOT && !schedule->packed[EK_A]) /* it only passes through */
+    if (schedule->form == EK_FORM_DOT && !schedule->packed[EK_A]) /* no cache need hold A */
         limits.elements[EK_A] = l3;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (schedule->needs.elements[operand])
@@ -70,7 +74,8 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
     return limits;
 }
 
-/* The kernel goes through a block of K with one stride, so an input that it reads in place must. */
+/* Whether the block's terms are evenly spaced in an input. They must be if the input is read in
+ * place, since the kernel steps through K with one stride. */
 static bool steps_evenly(const ek_schedule *schedule, int input) {
     const ek_problem *const problem = &schedule->problem;
     const int first = ek_role_begin(problem, EK_K);
@@ -152,14 +157,21 @@ typedef struct {
     bool is_final[EK_MAX_DIMENSIONS];
 } block_search;
 
-/* The time to stream an operand block by block, over that of one long run. A run of memory may go
- * on over gaps of less than a cache line, though it then carries the bytes of other blocks too. */
+/* The time to stream an operand block by block, over the time for one long run. Starting a run
+ * costs as much as streaming `start` bytes, so
+ *
+ *     cost = carried * (1 + start / run)
+ *
+ * `run` is the bytes that a block spans along the operand's innermost dimensions. A run may go on
+ * over gaps of up to half a cache line. If the block covers only part of a dimension that the run
+ * has passed, the run also carries other blocks' bytes: `carried` is the product of extent / block
+ * over those dimensions. The run ends where the cost is least. */
 static double streaming_cost(const block_search *search, int operand) {
     const ek_schedule *const schedule = search->schedule;
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->dtype[operand]);
     const bool is_non_temporal =
-        operand == EK_C && schedule->is_non_temporal; /* waits for little */
+        operand == EK_C && schedule->is_non_temporal; /* no line of C is fetched */
     const double start = search->run_bytes / (is_non_temporal ? 4 : 1);
     if (operand == EK_B && problem->is_prepacked)
         return 1 + start / (double)(size * ek_strip_width(schedule) *
@@ -178,7 +190,20 @@ static double streaming_cost(const block_search *search, int operand) {
     return least;
 }
 
-/* The time that the blocks spend on all but arithmetic, in bytes streamed. */
+/* The time that the blocks spend on all but arithmetic, in bytes streamed:
+ *
+ *     blocks * EK_PAGE
+ *     + the sum over the operands X of  bytes(X) * (first(X) + next(X) * (visits(X) - 1))
+ *     + bytes(A), if a packed block of A does not fit L2
+ *
+ * first(X) is streaming_cost(). A is visited once for each block of N, B once for each block of M,
+ * and C once for each block of K. next(X) is what each later visit costs:
+ *
+ *     an input in place        1
+ *     a packed input           1 + first(X), since it is packed again
+ *     the outer form's A       1/2, packed or not, since it is kept while a task goes along N
+ *     C                        2, since it is read and written; 16 in the dot form
+ */
 static double traffic(const block_search *search) {
     const ek_schedule *const schedule = search->schedule;
     const ek_problem *const problem = &schedule->problem;
@@ -189,12 +214,10 @@ static double traffic(const block_search *search) {
         all_blocks *= blocks[role];
     }
     const double visits[EK_OPERANDS] = {blocks[EK_N], blocks[EK_M], blocks[EK_K]};
-    double total = all_blocks * EK_PAGE; /* for setting each up */
+    double total = all_blocks * EK_PAGE; /* for setting up each block */
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const double first_visit = streaming_cost(search, operand);
-        /* C is read and written again, after adding up the lanes of a dot product. An input is
-         * packed again, but for the outer form's A, which stays packed while a task goes along N.
-         */
+        /* The dot form adds up the lanes of every sum at each visit to C, hence its 16. */
         double next_visit = schedule->packed[operand] ? 1 + first_visit : 1;
         if (operand == EK_C)
             next_visit = schedule->form == EK_FORM_DOT ? 16 : 2;
@@ -222,8 +245,9 @@ static int64_t next_extent(const block_search *search, int d) {
     return low == extent || low < granule ? low : ek_max(now, low - low % granule);
 }
 
-/* Takes the step that saves the most for the room it uses. Only a role's next dimension in some
- * operand's memory order can lengthen a run, so no other is tried. */
+/* Grows the block along the dimension that saves the most traffic for each doubling. Only a role's
+ * next dimension in some operand's memory order can lengthen a run, so no other is tried. Returns
+ * false when the search is over. */
 static bool grow(block_search *search) {
     ek_schedule *const schedule = search->schedule;
     const ek_problem *const problem = &schedule->problem;
@@ -249,7 +273,7 @@ static bool grow(block_search *search) {
     for (; candidates; candidates &= candidates - 1) {
         const int d = __builtin_ctzll(candidates);
         if (d > first_k && is_in_place && !search->is_final[d - 1])
-            continue; /* it cannot step evenly yet */
+            continue; /* see steps_evenly(): K must grow in order */
         const int64_t now = schedule->block[d], next = next_extent(search, d);
         if (next == now) {
             has_retired = search->is_final[d] = true;
@@ -271,7 +295,8 @@ static bool grow(block_search *search) {
     return best >= 0 || has_retired;
 }
 
-/* C can go straight to memory only if it is never visited again. */
+/* Grows the block along K as far as it fits. A solver may ask for that, and non-temporal stores
+ * need it, since they only serve a C that is never visited again. */
 static void take_whole_depth(block_search *search) {
     ek_schedule *const schedule = search->schedule;
     for (int d = ek_role_begin(&schedule->problem, EK_K); d < schedule->problem.rank; d++)

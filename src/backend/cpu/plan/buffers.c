@@ -1,4 +1,4 @@
-/* A thread's scratch memory, and how a block lies in it. */
+/* Computing the layout of a thread's scratch memory, and of the packed blocks in it. */
 #include "backend/cpu/plan/buffers.h"
 
 #include "base/os/memory.h"
@@ -13,9 +13,9 @@ static int64_t nest(const ek_problem *problem, int begin, ek_role role, const in
     return stride;
 }
 
-/* Rows start on a vector, and long ones never a multiple of 8 cache lines apart: they would compete
- * for the same few sets of L1. A shorter row never takes more, so an edge block fits where a whole
- * one does. */
+/* The padded length of a packed row. Rows start on a vector, and long ones are never a multiple of
+ * 8 cache lines apart, since they would compete for the same few sets of L1. The result never falls
+ * as `elements` grows, so a block at an edge fits where a whole block does. */
 static int64_t pad_row(const ek_schedule *schedule, int operand, int64_t elements) {
     const int shift = __builtin_ctzll((uint64_t)ek_size_of(schedule->formats[operand].dtype));
     const int64_t lanes = schedule->isa->vector_bytes >> shift, line = EK_CACHE_LINE >> shift;
@@ -30,15 +30,7 @@ static int64_t first_stride(const ek_problem *problem, int operand, ek_role role
                : 0;
 }
 
-/* The layouts, for a block of 2 rows, 3 terms and 4 columns, and strips of 2 columns:
- *
- *     outer form   A   a00 a01 a02 --   a10 a11 a12 --           rows along k, padded
- *                  B   b00 b01 b10 b11 b20 b21 --                one strip after another
- *                      b02 b03 b12 b13 b22 b23 --
- *                  C   c00 c01 c02 c03 --   c10 c11 c12 c13 --   and B too if N is flattened
- *     dot form     B   b00 b10 b20 --   b01 b11 b21 --   ...     columns along k; A and C as above
- *     lanes form       each element for every product of the batch in turn, padded
- */
+/* run/pack.c has a picture of each layout. */
 int64_t ek_pack_layout(const ek_schedule *schedule, int operand, const int64_t *extents,
                        int64_t *strides) {
     const ek_problem *const problem = &schedule->problem;
@@ -56,8 +48,8 @@ int64_t ek_pack_layout(const ek_schedule *schedule, int operand, const int64_t *
                     nest(problem, n + 1, EK_N, extents, strides, line));
     }
 
-    /* From the inside out. The second and third keep the operand's own order, which lets a copy
-     * fold their dimensions into one. */
+    /* The roles, from the innermost out. In the lanes form, the two after the batch keep the
+     * operand's own order, which lets a copy fold their dimensions into one. */
     const ek_role row = operand == EK_B ? EK_N : EK_M, column = operand == EK_C ? EK_N : EK_K;
     ek_role roles[] = {column, row, EK_BATCH};
     if (schedule->form == EK_FORM_OUTER && operand == EK_B) {

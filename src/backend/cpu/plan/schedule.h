@@ -1,12 +1,25 @@
-/* A schedule: one loop nest over a problem, and every strategy but the direct one.
+/* A schedule: the blocked loop nest of a problem, which every strategy but the direct one runs.
  *
- * Each dimension is cut into blocks, so a block is a box, not a range of some flattened index. It
- * can then be long along the unit strides of all three operands at once, whichever roles they have.
- * For each block, an operand is either read where it is or copied into a buffer, and a solver
- * does the rest.
+ * Each dimension is cut into blocks, so a block is a box, not a range of some flattened index. A
+ * block can then be long along the unit strides of all three operands at once, whichever roles they
+ * have. For each block, an operand is either read in place or packed into a buffer, and a solver
+ * (solvers/solver.h) multiplies.
  *
  * A task is a box of whole blocks of the output, taken through K by one thread. Only the blocks of
- * K decide how a sum is rounded, and they do not depend on the number of threads. */
+ * K decide how a sum is rounded, and they do not depend on the number of threads.
+ *
+ * The words of the CPU back end, with those of BLIS:
+ *
+ *     role    batch, M, N or K; each may have several dimensions, or none
+ *     form    which role runs along the lanes of a vector: see strategy.h
+ *     term    one step of k; the depth of a block is its number of terms (KC)
+ *     tile    the part of C that stays in registers (MR x NR)
+ *     strip   as many columns of B and C as a tile has; packed, a micro-panel of B
+ *     line    of N: the columns along N's first dimension, for one index of its others
+ *     sweep   the rows and columns of a block that one call of the kernel takes
+ *     run     a contiguous range of memory
+ *     stream  a long run that is read in order, so that the hardware prefetches it
+ */
 #ifndef EK_BACKEND_CPU_PLAN_SCHEDULE_H
 #define EK_BACKEND_CPU_PLAN_SCHEDULE_H
 
@@ -15,27 +28,29 @@
 
 typedef struct ek_solver ek_solver;
 
-/* What a solver asks of the planner. All 0 asks for nothing. */
+/* What a solver asks of the planner. A field that is 0 asks for nothing. */
 typedef struct {
     bool in_place[2]; /* an input is never packed, whatever its type and strides */
 
-    /* Limits of a block, in place of those that the caches would set: the steps of k, and the
-     * elements of each operand. */
+    /* Limits of a block, in place of those that blocking.c derives from the caches: the most steps
+     * of k, and the most elements of each operand. */
     int64_t depth, elements[EK_OPERANDS];
-    bool takes_whole_depth; /* blocks have all the depth that is allowed, before anything else */
-    int64_t depth_granule;  /* what a block's depth must be a multiple of */
-    bool has_whole_strips;  /* N is cut only between strips of the fastest width */
+    bool takes_whole_depth; /* blocks grow along K first, as far as they may */
+    int64_t depth_granule;  /* blocks at least this deep are cut at multiples of it */
+    /* The tile has the fastest width, and N is cut only between strips and is never flattened. Only
+     * a solver of the stage EK_BY_TYPES can ask in time. */
+    bool has_whole_strips;
 
-    bool sets_streams; /* it has set the schedule's `streams` */
-    bool prefetches;   /* its kernel takes a list of memory to prefetch */
+    bool sets_streams; /* the solver has set the schedule's `streams` itself */
+    bool prefetches;   /* the kernel prefetches what ek_block's `ahead` lists */
     bool has_non_temporal_stores;
-    bool finishes_rows; /* it runs the epilogue as it goes, if ek_finishes_by_rows() allows */
+    bool finishes_rows; /* the solver calls ek_sweep(), which runs the epilogue on finished rows */
 
-    /* What its kernel steps through by strides, and so needs no table of offsets for: so many of
-     * the first dimensions of the batch, and the rows. */
+    /* What the kernel steps through by strides, and so needs no table of offsets for: this many of
+     * the batch's first dimensions, and the rows of M. */
     int stepped_batch_rank;
     bool steps_through_rows;
-    bool lists_depths; /* it has its own table along K, whose strides may therefore be uneven */
+    bool lists_depths; /* the solver lists the offsets along K, so they may be unevenly spaced */
 } ek_needs;
 
 typedef struct {
@@ -49,22 +64,22 @@ typedef struct {
     /* How blocks meet the kernel: see arrange.c and access.c. */
     ek_form form;
     bool swapped;      /* A and B, and so M and N, have changed places */
-    bool is_large;     /* outer products, of operands that do not stay in L2 */
-    bool keeps_strips; /* they do, and a strip of B stays in L1 while all of A passes */
+    bool is_large;     /* outer form: the operands do not stay in L2 */
+    bool keeps_strips; /* outer form, in L2: a strip of B stays in L1 while all of A passes */
     bool packed[EK_OPERANDS];
     ek_format formats[EK_OPERANDS]; /* of those that are packed; a strip's width is the tile's */
-    bool flat;       /* vectors run on from one dimension of their role into the next */
-    int64_t streams; /* if not 0, a large operand is read in place, so many long rows at a time */
-    bool is_non_temporal; /* C is too large for it, and is written once, in whole lines */
+    bool flat;                      /* the vectors' role is flattened into one index, by packing */
+    int64_t streams; /* if not 0, a large input is read in place, this many rows of k at a time */
+    bool is_non_temporal; /* C is too large to cache, and is written once, in whole cache lines */
     int tile_vectors;
     int64_t c_ahead; /* if not 0, the sum is short and C is prefetched this many elements ahead */
-    int64_t prefetch_runs;  /* how many may be listed; 0 if the operands stay in cache anyway */
-    int64_t slowest_pace;   /* see ek_prefetch */
-    int64_t epilogue_bytes; /* for its registers */
+    int64_t prefetch_runs;  /* the most runs in a prefetch list; 0 for no list */
+    int64_t slowest_pace;   /* the limit of ek_prefetch's `pace` */
+    int64_t epilogue_bytes; /* the room for the registers of the epilogue's map */
 
-    /* How it is cut: see blocking.c and tasks.c. */
+    /* How the problem is cut: see blocking.c and tasks.c. */
     int64_t block[EK_MAX_DIMENSIONS], task[EK_MAX_DIMENSIONS]; /* extents */
-    uint8_t task_order[EK_MAX_DIMENSIONS];                     /* the output's, fastest first */
+    uint8_t task_order[EK_MAX_DIMENSIONS];                     /* C's dimensions, fastest first */
     int64_t sweep_rows, sweep_columns; /* how much of a block one call of `outer` takes */
     bool prefetches_rows; /* prefetch the next sweep's A, not the next block's inputs */
     int64_t depth_blocks;
@@ -86,13 +101,14 @@ static inline bool ek_operand_has(const ek_problem *problem, int operand, ek_rol
     return role != foreign[operand] && (operand != EK_B || problem->inputs == 2);
 }
 
-/* The unit of an operand's offsets, as the kernel sees it. */
+/* The bytes in an element of an operand as the kernel sees it, packed or in place. */
 static inline int64_t ek_kernel_size(const ek_schedule *schedule, int operand) {
     return ek_size_of(schedule->packed[operand] ? schedule->formats[operand].dtype
                                                 : schedule->problem.dtype[operand]);
 }
 
-/* The columns in a strip of the outer form: the schedule's, and those of the fastest tile. */
+/* The columns in a strip of the outer form (NR): for the schedule's tile, and for the fastest
+ * tile. */
 static inline int64_t ek_strip_width(const ek_schedule *schedule) {
     return (int64_t)schedule->tile_vectors * schedule->kernels->lane_count;
 }
@@ -114,11 +130,12 @@ static inline int64_t ek_role_product(const ek_problem *problem, const int64_t *
 void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form form,
                 ek_schedule *schedule);
 
-/* Makes the problem a single block, if it is small enough for that and for `bytes` of scratch. */
+/* Makes the problem a single block. Returns false if that block exceeds the limits of the caches or
+ * needs more than `bytes` of scratch. */
 bool ek_try_one_block(const ek_planner *planner, ek_schedule *schedule, int64_t bytes);
 
-/* Chooses blocks that need at most `bytes` of scratch, if any do. With `keeps_depth`, it leaves
- * those of K as they are. */
+/* Chooses blocks that need at most `bytes` of scratch, or else the smallest ones. With
+ * `keeps_depth`, the blocks of K stay as they are, and so does the rounding. */
 void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t bytes,
                       bool keeps_depth);
 

@@ -1,4 +1,4 @@
-/* The first choices about a problem. */
+/* Choosing a problem's form, which side of C its vectors run along, and its number of threads. */
 #include "backend/cpu/plan/strategy.h"
 
 #include "backend/cpu/plan/costs.h"
@@ -41,8 +41,9 @@ static bool runs_along(const ek_problem *problem, int operand, ek_role role) {
     return innermost >= 0 && ek_role_at(problem, innermost) == role;
 }
 
-/* One product of the batch, for costs.h. It is cut down to a block, since costs grow in proportion.
- */
+/* One product of the batch, in the terms of costs.h: a stride is 1 where the operand's innermost
+ * dimension has that role, and otherwise 0. Extents are capped, since all costs grow in proportion
+ * to a long one. */
 static ek_product sketch(const ek_problem *problem) {
     enum { LONGEST = 1 << 16 };
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
@@ -69,8 +70,9 @@ static int64_t outer_cost(const ek_isa *isa, const ek_problem *problem, bool alo
         along_m ? &transposed : &product);
 }
 
-/* Vectors follow C's smaller stride, so that they can be stored as they are. C is transposed only
- * for a clear gain, which a side that is no wider than a few vectors may give. */
+/* Vectors follow C's smaller stride, so that they can be stored as they are. Only if a side of C is
+ * narrower than three vectors may they run the other way, and only if that costs under four fifths
+ * as much, transposing C included. */
 bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     if (m == 1 || n == 1 || problem->is_prepacked)
@@ -83,7 +85,8 @@ bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem) {
     return m_is_inner != transposes_c;
 }
 
-/* Whether it is separate dot products, or a batch of matrix-vector products that are as good. */
+/* Whether the problem is separate dot products, or can be taken as such: a batch of matrix-vector
+ * products whose matrices run along K for at least half a vector. */
 static bool is_list_of_dots(const ek_problem *problem, int64_t lanes) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     return m * n == 1 ||
@@ -91,7 +94,8 @@ static bool is_list_of_dots(const ek_problem *problem, int64_t lanes) {
             2 * problem->extent[EK_K] >= lanes && runs_along(problem, m > n ? EK_A : EK_B, EK_K));
 }
 
-/* Whether it is a batch of tiles that the outer form can take where they are, in one call. */
+/* Whether each product is a single tile, of a few rows by one vector, that needs no packing. The
+ * batched_small solver takes a batch of those in one call. */
 static bool is_batch_of_tiles(const ek_isa *isa, const ek_problem *problem) {
     const bool along_m = ek_prefers_m(isa, problem);
     const ek_role role = along_m ? EK_M : EK_N;
@@ -102,9 +106,16 @@ static bool is_batch_of_tiles(const ek_isa *isa, const ek_problem *problem) {
            runs_along(problem, along_m ? EK_A : EK_B, role) && runs_along(problem, EK_C, role);
 }
 
-/* What vectorising across the batch must transpose for each product, less what the other forms
- * would have to. Its multiply-adds count too, at two to an element: its small tiles take half as
- * long again as theirs, and more if the batch leaves lanes idle. */
+/* What the lanes form costs for each product beyond what the other forms would, in elements
+ * transposed. With V lanes, and P = 2 for a complex type and otherwise 1:
+ *
+ *     the elements of the operands whose innermost dimension is not in the batch
+ *     - the elements of those whose innermost dimension is, which the other forms would transpose
+ *     + (round_up(batch, V) / batch - 1/2) * (m n k P / V) / 2
+ *
+ * or 0 if that is negative. The last term is the extra arithmetic, at two vector multiply-adds to
+ * an element: the lanes form's small tiles take half as long again as the others', and longer if
+ * the batch leaves lanes idle. */
 static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
     const int64_t m = problem->extent[EK_M], n = problem->extent[EK_N];
     const int64_t k = problem->extent[EK_K];
@@ -116,7 +127,7 @@ static int64_t elements_to_transpose(const ek_problem *problem, int64_t lanes) {
     const double slowdown = (double)ek_round_up(problem->extent[EK_BATCH], lanes) / batch - 0.5;
     const int64_t vector_steps = m * n * k / lanes * (1 + ek_is_complex(problem->accumulator));
     balance += (int64_t)(slowdown / 2 * (double)vector_steps);
-    /* A list of dot products has next to no overhead, so transposing must win by more. */
+    /* A list of dot products has next to no overhead, so against one the cost counts fourfold. */
     return ek_saturating_multiply(ek_max(balance, 0), is_list_of_dots(problem, lanes) ? 4 : 1);
 }
 
@@ -143,8 +154,9 @@ ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem) {
     if (is_list_of_dots(problem, lanes))
         return EK_FORM_DOT;
 
-    /* Outer products read the larger input in place unless vectors run along it, and then even a
-     * side of a single vector is wide enough for them. */
+    /* If vectors run along the narrow side of a skinny C, the outer form streams the larger input
+     * in place. What matters then is how well that side fills a vector, so it is measured in
+     * sixteenths of one. */
     const int64_t narrow = ek_min(m, n), wide = ek_max(m, n);
     const bool along_m = ek_prefers_m(planner->isa, problem);
     const bool streams =

@@ -1,12 +1,12 @@
-/* The first choices about a problem: how much work it is, and which index runs along the vectors.
- */
+/* The first choices about a problem: how much work it is, and which role runs along the vectors. */
 #ifndef EK_BACKEND_CPU_PLAN_STRATEGY_H
 #define EK_BACKEND_CPU_PLAN_STRATEGY_H
 
 #include "backend/cpu/isa.h"
 #include "backend/cpu/sizes.h"
 
-/* Named for the kernels in isa.h. Their lanes run along N, K and the batch. */
+/* A form says which role runs along the lanes of a vector: N for outer products, as in a classic
+ * GEMM; K for dot products; or the batch. Each is named for its kernel in kernels/interface.h. */
 typedef enum { EK_FORM_OUTER, EK_FORM_DOT, EK_FORM_LANES } ek_form;
 
 /* What all planning looks at. */
@@ -24,7 +24,7 @@ static inline bool ek_planner_reaches(const ek_planner *planner, int threshold, 
     return ek_reaches(planner->sizes, threshold, quantity, planner->trace);
 }
 
-/* The bytes that may be counted on to stay in a cache. */
+/* The bytes that may be counted on to stay in a cache, which is CPU_L1_BYTES or CPU_L2_BYTES. */
 static inline int64_t ek_room_in(const ek_planner *planner, int cache) {
     return ek_max(
         ek_planner_size(planner, cache) * ek_planner_size(planner, CPU_CACHE_PERCENT) / 100, 1);
@@ -32,7 +32,14 @@ static inline int64_t ek_room_in(const ek_planner *planner, int cache) {
 
 enum { EK_BYTES_PER_CYCLE = 16 };
 
-/* The cycles that one core needs, at two vector multiply-adds a cycle and then so many bytes. */
+/* "Work": an estimate of the cycles that one core needs for `products` multiply-adds on operands
+ * with `elements` in all. The core does two vector multiply-adds a cycle, and memory does not
+ * overlap with arithmetic:
+ *
+ *     work = 1 + products * P * size / (2 * vector_bytes) + elements * size / EK_BYTES_PER_CYCLE
+ *
+ * where `size` is the bytes in an element, and P is 2 for a complex type and otherwise 1. For 64 x
+ * 64 x 64 in f32 with AVX2, that is 1 + 16384 + 3072. */
 static inline int64_t ek_work_of(const ek_isa *isa, ek_dtype dtype, int64_t products,
                                  int64_t elements) {
     const int64_t size = ek_size_of(dtype);
@@ -48,7 +55,8 @@ static inline int64_t ek_estimate_work(const ek_isa *isa, const ek_problem *prob
                       batch * (m * k + (problem->inputs == 2 ? k * n : 0) + m * n));
 }
 
-/* Given the costs of costs.h. Only a trace needs the division. */
+/* Whether outer_cost is at least cpu.dot.min_percent of dot_cost, both from costs.h. The division
+ * is slow, so it is done only when a trace is to record the quotient. */
 static inline bool ek_prefers_dot(const ek_planner *planner, int64_t outer_cost, int64_t dot_cost) {
     return planner->trace
                ? ek_planner_reaches(planner, CPU_DOT_MIN_PERCENT, 100 * outer_cost / dot_cost)
@@ -56,10 +64,12 @@ static inline bool ek_prefers_dot(const ek_planner *planner, int64_t outer_cost,
                                          ek_planner_size(planner, CPU_DOT_MIN_PERCENT), dot_cost);
 }
 
-/* How many of `most` threads so much work deserves. */
+/* The threads that so much work deserves: min(most, 1 + work / cpu.threads.min_work). */
 int32_t ek_count_threads(const ek_planner *planner, int64_t work, int32_t most);
 
-/* Rows this far apart fall in only one of every so many sets of L1. */
+/* How badly rows that lie `step_bytes` apart compete for the sets of L1, from 1 (not at all) to 16.
+ * If p is the largest power of two that divides the step, up to a page, the rows start in only one
+ * of every p / EK_CACHE_LINE sets. The result is a quarter of that number, and at least 1. */
 int64_t ek_crowding(int64_t step_bytes);
 
 ek_form ek_choose_form(const ek_planner *planner, const ek_problem *problem);

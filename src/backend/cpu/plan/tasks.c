@@ -8,7 +8,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The blocks of a task, each of which keeps its own packed C while the task goes through K. */
+/* How many blocks of the output a task has. If C is packed, each needs a buffer of its own while
+ * the task goes through K. */
 static int64_t blocks_per_task(const ek_schedule *schedule) {
     int64_t blocks = 1;
     for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++)
@@ -16,8 +17,10 @@ static int64_t blocks_per_task(const ek_schedule *schedule) {
     return blocks;
 }
 
-/* A task is one block, unless it would then pack A anew for every block of N: then it goes on along
- * N until that is a small cost beside B's. A longer task would only let C fall out of the cache. */
+/* A task is one block of the output, unless A would then be packed anew for every block of N. In
+ * that case the task goes on along N, to about cpu.task.aspect columns for each of its rows, so
+ * that packing A costs little beside packing B. A longer task would only let C fall out of the
+ * cache. */
 static void extend_along_n(const ek_planner *planner, ek_schedule *schedule, int64_t bytes) {
     const ek_problem *const problem = &schedule->problem;
     for (int d = 0; d < problem->rank; d++)
@@ -49,7 +52,8 @@ static int64_t count_tasks(const ek_schedule *schedule) {
     return tasks;
 }
 
-/* A chunk of only a few strips is too coarse to share evenly, so its last may be a narrow one. */
+/* The multiple that tasks are cut at. A task of only a few strips is too coarse to share evenly in
+ * whole strips, so it may be cut at any cache line, and end in a narrow strip. */
 static int64_t task_granule(const ek_schedule *schedule, int d) {
     const ek_problem *const problem = &schedule->problem;
     const bool may_narrow = schedule->form == EK_FORM_OUTER && ek_role_at(problem, d) == EK_N &&
@@ -61,7 +65,8 @@ static int64_t task_granule(const ek_schedule *schedule, int d) {
                : granule;
 }
 
-/* Cuts a role's slowest dimension into one more chunk, if any can take it. */
+/* Cuts into one more chunk the slowest of a role's dimensions whose tasks are longer than a
+ * granule. Returns false if there is none. */
 static bool cut_role(ek_schedule *schedule, ek_role role) {
     const ek_problem *const problem = &schedule->problem;
     for (int d = problem->role_end[role] - 1; d >= ek_role_begin(problem, role); d--) {
@@ -76,7 +81,11 @@ static bool cut_role(ek_schedule *schedule, ek_role role) {
     return false;
 }
 
-/* The work of a thread that gets only whole tasks, over its fair share. */
+/* The work of the busiest thread over its fair share, if every task were of full size:
+ *
+ *     turns     = ceil(tasks * parts / threads)
+ *     imbalance = turns * threads / parts * (the elements of C in a task) / (those in all of C)
+ */
 static double imbalance(const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t turns = ek_divide_up(schedule->tasks * schedule->parts, schedule->threads);
@@ -94,7 +103,13 @@ static bool is_balanced(const ek_schedule *schedule, int64_t divisor) {
            imbalance(schedule) <= 1 + 1 / (double)divisor;
 }
 
-/* A task's time over that of its arithmetic, since each fetches its own inputs. */
+/* A task's time over that of its arithmetic alone, since each task fetches its own inputs. In a
+ * task of m rows and n columns, an element of A serves n multiply-adds, and one of B serves m:
+ *
+ *     overhead = 1 + cost(A) / n + cost(B) / m
+ *
+ * where the cost is cpu.task.packing_cost for a packed input, and a quarter of that for one in
+ * place. */
 static double overhead(const ek_planner *planner, const ek_schedule *schedule) {
     double total = 1;
     for (int input = EK_A; input <= EK_B; input++)
@@ -105,8 +120,9 @@ static double overhead(const ek_planner *planner, const ek_schedule *schedule) {
     return total;
 }
 
-/* A triangle's rows differ in length. Cut into twice as many stretches as there are threads and
- * taken longest first, they pair off evenly. */
+/* is_balanced() for a triangular C, whose rows differ in length. If the rows are cut into a
+ * multiple of twice as many stretches as there are threads, and taken longest first, long and short
+ * stretches pair off evenly. */
 static bool pairs_off(const ek_schedule *schedule, int64_t divisor) {
     const int64_t stretches = ek_divide_up(schedule->problem.extent[EK_M], schedule->task[EK_AT_M]);
     return schedule->threads == 1 || schedule->parts % schedule->threads == 0 ||
@@ -114,8 +130,8 @@ static bool pairs_off(const ek_schedule *schedule, int64_t divisor) {
            schedule->tasks * schedule->parts >= divisor * schedule->threads;
 }
 
-/* Cutting the batch is free. Cutting M or N makes two threads read the same B or A, so the longer
- * of them is cut. */
+/* Cutting the batch is free. Cutting M makes two threads read the same B, and cutting N the same A,
+ * so the task's longer side is cut. */
 static bool cut_once(ek_schedule *schedule, bool is_triangle) {
     const ek_problem *const problem = &schedule->problem;
     const bool m_is_longer = is_triangle || ek_role_product(problem, schedule->task, EK_M) >=
@@ -124,7 +140,11 @@ static bool cut_once(ek_schedule *schedule, bool is_triangle) {
            cut_role(schedule, m_is_longer ? EK_N : EK_M);
 }
 
-/* Cuts until the threads are balanced, and then goes back to any earlier cut that was faster. */
+/* Cuts tasks smaller until the threads are balanced, and keeps the cut with the least
+ *
+ *     time = imbalance * overhead
+ *
+ * where a balanced cut counts as having an imbalance of 1. A triangle keeps its last cut. */
 static void balance(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const bool is_triangle = ek_has_structure(problem, EK_C);
@@ -151,8 +171,8 @@ static void balance(const ek_planner *planner, ek_schedule *schedule) {
             ek_even_chunk(schedule->task[d], schedule->block[d], ek_granule(schedule, d));
 }
 
-/* Tasks follow the largest operand's memory, mixing M and N as it does. The dimensions that it
- * lacks go fastest of all, so that it is packed or streamed only once. */
+/* Tasks follow the largest operand's memory order, mixing M and N as that operand does. The
+ * dimensions that it lacks go fastest of all, so that it is packed or streamed only once. */
 static void order_tasks(ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int largest = ek_largest_operand(problem), output_rank = ek_role_begin(problem, EK_K);
@@ -172,9 +192,12 @@ static void order_tasks(ek_schedule *schedule) {
             schedule->task_order[count++] = order[i];
 }
 
-/* As a rule a few rows of A stay in L1 while they meet all of B. But a B that is larger and is read
- * in place should be read once, strip by strip; and if C is what streams, and its rows lie closer
- * together than its lines of N, all the rows of one line go first. */
+/* Chooses the order of the tiles within a block. As a rule, a sweep is a few rows of A, which stay
+ * in L1 while they meet all of B. There are two exceptions, whose sweeps have all the rows:
+ *
+ *     by strips   B is in place, and is larger than A and than L1, so each strip is read once
+ *     by lines    C is the largest operand, and its rows lie closer together than its lines of N
+ */
 static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t m = ek_role_product(problem, schedule->block, EK_M);
@@ -199,8 +222,8 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                                : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
 }
 
-/* A block of A that is too large for L2 is prefetched a sweep at a time. Otherwise the whole of the
- * next block can wait in L2 or just behind it. */
+/* A block of A that is too large for L2 is prefetched one sweep ahead. Otherwise the inputs of the
+ * whole next block are prefetched, since they can wait in L2 or L3. */
 static void choose_prefetch(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t a_bytes = ek_role_product(problem, schedule->block, EK_M) *
@@ -215,7 +238,8 @@ static void choose_prefetch(const ek_planner *planner, ek_schedule *schedule) {
 void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
                      int64_t bytes) {
     if (threads > 1 && ek_map_scratch(schedule, schedule->block).end > bytes / threads) {
-        /* Rather than starve every thread, use fewer. */
+        /* Shrink the blocks to a thread's share of the scratch memory, but not below twice the room
+         * in L2: rather than starve every thread, use fewer. */
         const int64_t least = 2 * ek_room_in(planner, CPU_L2_BYTES);
         ek_choose_blocks(planner, schedule, ek_min(ek_max(bytes / threads, least), bytes), true);
         threads = (int32_t)ek_min(threads,
