@@ -1,4 +1,4 @@
-/* One thread's work on one block. */
+/* Computing one block: updating its tables, packing, calling the solver, and writing C. */
 #include "backend/cpu/run/block.h"
 
 #include "backend/cpu/run/prefetch.h"
@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* Whether converting A straight to C gives what going through the accumulator would. */
+/* Whether the call only copies A to C, and converting directly gives the same bits as going through
+ * the accumulator's type. */
 static bool is_plain_copy(const ek_problem *problem, const ek_call *call) {
     const ek_dtype from = problem->dtype[EK_A], to = problem->dtype[EK_C],
                    through = problem->accumulator;

@@ -6,7 +6,7 @@
 #include "backend/cpu/run/walk.h"
 #include "backend/cpu/solvers/solver.h"
 
-/* What a thread keeps from one block to the next. */
+/* What a thread keeps from one block to the next. Solvers read the block's shape from it. */
 struct ek_worker {
     const ek_schedule *schedule;
     const ek_call *call;
@@ -20,9 +20,10 @@ struct ek_worker {
     bool is_laid_out;
     int64_t strides[EK_OPERANDS][EK_MAX_DIMENSIONS];
     int64_t table_lengths[EK_K];
-    const ek_box *box; /* the one in hand */
+    const ek_box *box; /* the block that is being computed */
 
-    /* Which block each input's buffer holds, or NULL. */
+    /* Where the block in each input's buffer was packed from, or NULL. A block that is already
+     * there is not packed again. */
     const char *packed_from[2];
 
     ek_prefetch ahead;
@@ -44,18 +45,24 @@ static inline ek_run_of_bytes *ek_runs_of(const ek_worker *worker) {
     return (void *)(worker->scratch + worker->map.runs);
 }
 
-/* Lists an operand's offsets along a role of the block, and returns how many there are. */
+/* Lists an operand's offsets along a role of the block, over the dimensions from ek_table_begin()
+ * on, and returns how many there are. */
 int64_t ek_list_offsets(const ek_worker *worker, ek_role role, int operand, int64_t *table);
 
+/* Copies an operand's block, which starts at `from`, into `buffer`: see the picture in pack.c. */
 void ek_pack(const ek_worker *worker, int operand, char *buffer, const char *from);
 
-/* Whether a sweep's rows are a box, so that the epilogue can take them while they are in L1. */
+/* Whether ek_sweep() runs the epilogue on rows as it finishes them, while they are in L1. The
+ * solver must offer that, and any range of the block's rows must be a box: the block is one
+ * product, and is long only along the first dimension of M. */
 bool ek_finishes_by_rows(const ek_worker *worker);
 
-/* From a block's sums to the output: for some of its rows, or with 0 of them for all. */
+/* Runs the epilogue from a block's sums into the output: for `rows` rows from `first_row` on, or
+ * for the whole block if `rows` is 0. */
 void ek_run_epilogue(const ek_worker *worker, char *sums, int64_t first_row, int64_t rows);
 
-/* Writes a block of C from its buffer, or straight from A, which needs no tables. */
+/* Writes a block of C from its packed buffer. With `is_from_a`, the call is a mere copy: `from` is
+ * A in place, and the worker needs no tables. */
 void ek_copy_out(const ek_worker *worker, const int64_t *extents, char *to, const char *from,
                  bool is_from_a);
 

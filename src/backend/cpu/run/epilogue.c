@@ -2,7 +2,8 @@
 #include "backend/cpu/map/map.h"
 #include "backend/cpu/run/block.h"
 
-/* The map has the output's dimensions, in another order. Their strides in it tell them apart. */
+/* Finds the map's dimension that has this stride in the output. The epilogue's map has the same
+ * dimensions as the output, in another order, and their strides there tell them apart. */
 static const ek_map_dimension *find_in_map(const ek_map *map, int64_t stride) {
     const ek_map_dimension *found = map->dimensions;
     while (found->stride[EK_MAP_OUTPUT] != stride)
@@ -10,7 +11,7 @@ static const ek_map_dimension *find_in_map(const ek_map *map, int64_t stride) {
     return found;
 }
 
-/* Moves a box on from the output's first element to the one at an offset. */
+/* Moves a box's pointers from the output's first element to the element at `offset`. */
 static void move_to(ek_map_box *box, int64_t offset) {
     for (int d = box->map->rank - 1; offset > 0; d--) {
         const int64_t *const stride = box->map->dimensions[d].stride;

@@ -1,8 +1,27 @@
-/* Copying a block of an operand into its buffer, and a block of C out. */
+/* Packing a block of an operand into its buffer, and copying a packed block of C out.
+ *
+ * Packing is a strided copy that converts to the type of the operand's format. ek_pack_layout()
+ * gives the strides. For a block of 2 rows, 3 terms and 4 columns, with strips of 2 columns and --
+ * for padding:
+ *
+ *     outer form   A   a00 a01 a02 --   a10 a11 a12 --           rows along k
+ *                  B   b00 b01 b10 b11 b20 b21 --                one strip after another
+ *                      b02 b03 b12 b13 b22 b23 --
+ *                  C   c00 c01 c02 c03 --   c10 c11 c12 c13 --   rows along n
+ *
+ *     dot form     B   b00 b10 b20 --   b01 b11 b21 --   ...     columns along k; A and C as above
+ *
+ *     lanes form   A   a00 a00' a00" --   a01 a01' a01" --  ...  for a batch of 3; B and C alike
+ *
+ * B's strips are the micro-panels of BLIS, but A's rows are not interleaved as they are there: the
+ * kernel has a pointer to each row, and so reads a packed A as it does one in place. If N is
+ * flattened, B is not in strips but in rows along n, like C. In the outer and dot forms, the
+ * products of a batch follow one another. */
 #include "backend/cpu/run/block.h"
 #include "backend/cpu/run/copy.h"
 
-/* Starts the copy of an operand's block into its buffer, along all its dimensions but one. */
+/* Starts the copy of an operand's block into its buffer, along all its dimensions but `except`,
+ * which may be -1. */
 static void begin_packing(const ek_worker *worker, int operand, int except, ek_copy *copy) {
     const ek_problem *const problem = &worker->schedule->problem;
     copy->from_dtype = problem->dtype[operand];
@@ -15,7 +34,7 @@ static void begin_packing(const ek_worker *worker, int operand, int except, ek_c
                         worker->strides[operand][d]);
 }
 
-/* The whole strips make one box, and a last narrower strip another. */
+/* The whole strips are copied as one box, and a last narrower strip as another. */
 static void pack_strips(const ek_worker *worker, char *buffer, const char *from) {
     const ek_schedule *const schedule = worker->schedule;
     const int n = ek_role_begin(&schedule->problem, EK_N);

@@ -1,4 +1,4 @@
-/* Listing the memory that will be needed next. */
+/* Building a prefetch list from a box of an operand, and setting its pace. */
 #include "backend/cpu/run/prefetch.h"
 
 #include "backend/cpu/plan/buffers.h"
@@ -11,8 +11,8 @@ void ek_prefetch_box(ek_prefetch *ahead, const ek_run_of_bytes *limit, const ek_
     const int64_t size = ek_size_of(problem->dtype[operand]);
     ek_run_of_bytes *const first = ahead->last;
 
-    /* The dimensions that leave no gap make a run, and each of the others repeats the runs so far.
-     */
+    /* The inner dimensions, up to the first gap of over half a cache line, make one run. Each
+     * further dimension repeats the runs so far. */
     int64_t bytes = size;
     int i = 0;
     for (; i < rank; i++) {
@@ -44,8 +44,13 @@ void ek_prefetch_strips(ek_prefetch *ahead, const ek_run_of_bytes *limit, const 
                         extents[k] * width * size);
 }
 
-/* Prefetches that come faster than memory answers hold up the loads of B. The margin is for the
- * small tiles, which prefetch nothing, and for the ends of runs. */
+/* Prefetches that come faster than memory answers hold up the loads of B, so the list is spread
+ * over the steps of k that the whole tiles take:
+ *
+ *     pace = 2/3 * steps / (the vectors in the list), from 1 to slowest_pace
+ *
+ * The 2/3 is a margin for the small tiles, which prefetch nothing. Each run counts as two cache
+ * lines longer, for its ragged ends. */
 void ek_set_pace(ek_prefetch *ahead, const ek_schedule *schedule, int64_t m, int64_t n, int64_t k) {
     const int64_t steps = m / schedule->kernels->tile_rows[schedule->tile_vectors] *
                           (n / ek_strip_width(schedule)) * k;

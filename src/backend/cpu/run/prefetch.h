@@ -1,8 +1,8 @@
 /* Listing the memory that will be needed next, for the outer kernel to prefetch while it
  * multiplies.
  *
- * Without it, a thread takes turns at waiting for memory, as it packs, and at arithmetic. With it,
- * a contraction takes about as long as the slower of the two. */
+ * Without prefetching, a thread alternates between waiting for memory, as it packs, and arithmetic.
+ * With prefetching the two overlap, and a contraction takes about as long as the slower of them. */
 #ifndef EK_BACKEND_CPU_RUN_PREFETCH_H
 #define EK_BACKEND_CPU_RUN_PREFETCH_H
 
@@ -24,7 +24,7 @@ static inline void ek_prefetch_run(ek_prefetch *ahead, const ek_run_of_bytes *li
 void ek_prefetch_box(ek_prefetch *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
                      int operand, const int64_t *extents, const char *data);
 
-/* The same for a prepacked B. */
+/* The same for a box of a prepacked B, each of whose strips is a run. */
 void ek_prefetch_strips(ek_prefetch *ahead, const ek_run_of_bytes *limit, const ek_problem *problem,
                         int operand, const int64_t *extents, const char *data);
 

@@ -14,7 +14,7 @@ typedef struct {
     char *to;
     const char *from;
     int64_t to_line, to_term, from_line, from_term;
-    int64_t diagonal; /* the term at which it crosses line 0 */
+    int64_t diagonal; /* the term at which the diagonal crosses line 0 */
     int64_t size;
     bool is_hermitian, stores_later_terms;
 } band_of_lines;
@@ -54,7 +54,8 @@ static int64_t clamp(int64_t value, int64_t most) {
     return ek_max(ek_min(value, most), 0);
 }
 
-/* Only the square that the diagonal runs through goes line by line. */
+/* The terms before and after the diagonal are copied as two rectangles. Only the square that the
+ * diagonal runs through is copied line by line. */
 static void copy_band(const band_of_lines *band, int64_t lines, int64_t terms) {
     const int64_t begin = clamp(band->diagonal, terms), end = clamp(band->diagonal + lines, terms);
     copy_side(band, 0, lines, 0, begin, false);
@@ -114,7 +115,8 @@ static void take_columns(ek_block *part, const ek_block *rows, int64_t begin, in
     part->n = end - begin;
 }
 
-/* Columns [begin, end) go through a tile of their own, at most ASIDE_STRIPS strips at a time. */
+/* Multiplies columns [begin, end) into a buffer, at most ASIDE_STRIPS strips at a time, and merges
+ * into C what lies within its triangle. */
 static void multiply_aside(const ek_worker *worker, const ek_block *rows, int64_t diagonal,
                            int64_t begin, int64_t end) {
     enum { ASIDE_STRIPS = 2, ROW_BYTES = ASIDE_STRIPS * EK_MAX_TILE_VECTORS * EK_CACHE_LINE };
@@ -154,8 +156,8 @@ void ek_multiply_trapezoid(const ek_worker *worker, const ek_block *rows, int64_
     const ek_problem *const problem = &schedule->problem;
     const bool is_upper = problem->structure.is_upper;
     const int64_t n = rows->n, diagonal = worker->box->diagonal + row;
-    /* The columns that the diagonal runs through, widened to whole strips on the inner side and to
-     * whole vectors on the outer. */
+    /* [begin, end) are the columns that the diagonal runs through, widened to whole strips on the
+     * side of the triangle and to whole vectors on the other. */
     const int64_t width = ek_strip_width(schedule), lanes = schedule->kernels->lane_count;
     const int64_t first = clamp(diagonal, n), last = clamp(diagonal + rows->m, n);
     int64_t begin = first == n ? n : first - first % (is_upper ? lanes : width);

@@ -11,7 +11,7 @@ int64_t ek_list_offsets(const ek_worker *worker, ek_role role, int operand, int6
     for (int d = ek_table_begin(worker->schedule, role);
          d < worker->schedule->problem.role_end[role]; d++) {
         const int64_t stride = worker->strides[operand][d], extent = worker->extents[d];
-        if (length == 1) /* the usual case, which is one loop of vectors */
+        if (length == 1) /* the usual case, as one loop that the compiler can vectorise */
             for (int64_t step = 1, offset = stride; step < extent; step++, offset += stride)
                 table[step] = offset;
         for (int64_t step = 1; length > 1 && step < extent; step++)
@@ -31,6 +31,7 @@ static int64_t line_length(const ek_worker *worker, ek_role role) {
     return length;
 }
 
+/* Lists for prefetching the rows of A that the sweep from row `first` on will read. */
 static void prefetch_rows(ek_worker *worker, const ek_block *whole, int64_t first) {
     const ek_schedule *const schedule = worker->schedule;
     const int64_t size = ek_size_of(schedule->problem.accumulator);
@@ -75,7 +76,7 @@ void ek_sweep(ek_worker *worker, const ek_block *whole, ek_kernel kernel, bool j
                 sweep.c = (char *)whole->c + (whole->c_columns[line] + column) * size;
                 kernel(&sweep);
             }
-        /* The epilogue waits until it has enough rows to repay setting it up. */
+        /* Finished rows wait until there are enough to repay setting up the epilogue. */
         const int64_t waiting = row + sweep.m - finished;
         if (finishes && (finished + waiting == whole->m ||
                          waiting * lines * whole->n * size >= schedule->epilogue_bytes)) {

@@ -1,9 +1,10 @@
-/* Walking through a schedule's blocks, task by task. */
+/* Turning a task's number into its blocks, and each block into extents and offsets. */
 #include "backend/cpu/run/walk.h"
 
 #include "problem/routine.h"
 
-/* Takes the next digit off a number, and goes to that chunk of a dimension. */
+/* `number` is in mixed radix, with a digit for each dimension. Goes to the chunk of dimension d
+ * that the lowest digit names, and returns the other digits. */
 static int64_t enter(ek_walk *walk, int d, int64_t number) {
     const ek_schedule *const schedule = walk->schedule;
     const int64_t chunks = ek_divide_up(schedule->problem.dimensions[d].extent, schedule->task[d]);

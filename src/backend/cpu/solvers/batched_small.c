@@ -1,4 +1,5 @@
-/* A batch of products that are each one small tile. One call of the kernel does them all. */
+/* The solver for a batch of products that are each one small tile. One call of the kernel does all
+ * those of a block. */
 #include "backend/cpu/run/sweep.h"
 
 static bool suits(const ek_planner *planner, const ek_schedule *schedule) {

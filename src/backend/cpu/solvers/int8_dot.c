@@ -1,12 +1,21 @@
-/* Products of bytes into 32-bit sums, four steps of k with each instruction. Both inputs stay
- * bytes, in groups of four terms. kernels/gemm/int8_dot.c explains the flipped bits and the rows'
- * sums.
+/* The solver for products of bytes into 32-bit sums, four steps of k to a lane. Both inputs stay
+ * bytes when they are packed. kernels/gemm/int8_dot.c explains the flipped bits and the correction.
  *
- *     a strip of B    b00 b10 b20 b30   b01 b11 b21 b31   ...   b40 b50 b60 b70   b41 ...
- *     a row of A      a00 a01 a02 a03   a04 a05 a06 a07   ...   [room]   [the row's sum]
+ * A strip of B is copied row by row, and finish_strip() regroups it in place. With 8 terms and 2
+ * columns, where b10 is term 1 of column 0:
  *
- * Without an instruction for it, the kernel takes a row of A apart into 16-bit numbers, which is
- * what the room is for. */
+ *     copied      b00 b01 b10 b11 b20 b21 b30 b31   b40 b41 b50 b51 b60 b61 b70 b71
+ *     finished    b00 b10 b20 b30 b01 b11 b21 b31   b40 b50 b60 b70 b41 b51 b61 b71
+ *
+ * A row of A has room for two bytes for each term, and for a 32-bit correction. If the processor
+ * has no dot product of bytes, finish_row() uses that room to widen the terms to pairs of 16-bit
+ * numbers:
+ *
+ *     copied                a0 a1 a2 a3 a4 a5 a6 a7
+ *     finished, as bytes    a0 a1 a2 a3 a4 a5 a6 a7 [correction]
+ *     finished, as pairs    [ a0] [ a2] [ a4] [ a6] [ a1] [ a3] [ a5] [ a7] [correction]
+ *
+ * The last group of four terms is padded. A's padding is zeros, so B's does not count. */
 #include "backend/cpu/run/sweep.h"
 #include "base/error.h"
 #include "base/os/memory.h"
@@ -35,8 +44,8 @@ static bool stores_weights(const ek_isa *isa, ek_dtype weights, ek_dtype partner
     return true;
 }
 
-/* L2 holds four times as many bytes of B as it would sums. Stored weights are cut between groups.
- */
+/* B stays bytes, so L2 holds four times as many of its elements as of the accumulator's type.
+ * Prepacked weights can be cut along K only between groups, hence the granule. */
 static void prepare(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
@@ -51,7 +60,7 @@ static void prepare(const ek_planner *planner, ek_schedule *schedule) {
                                  .finishes_rows = true};
 }
 
-/* The lines of A are rows, and those of B are strips side by side. */
+/* Finishes one row of A, or all the strips of one line of N in B. */
 static void finish_line(const ek_worker *worker, int input, uint8_t *line) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;

@@ -1,4 +1,14 @@
-/* The solvers, in the order of preference within each stage. */
+/* The list of solvers, and choosing from it. solver.h says how to add one.
+ *
+ * Among the solvers of one form and one stage, the first that suits a schedule gets it. Each form
+ * has a general solver at EK_BY_LAYOUT that suits everything, so any other of that form and stage
+ * must come before it.
+ *
+ *     form    EK_BY_TYPES   EK_BY_LAYOUT                      EK_BY_BLOCKS
+ *     outer   int8_dot      widening_outer, small_k, outer    batched_small, small_gemm
+ *     dot                   widening_dot, short_dots, dot
+ *     lanes                 lanes
+ */
 #include "backend/cpu/solvers/solver.h"
 
 /* clang-format off */
@@ -37,7 +47,8 @@ void ek_choose_solver(const ek_planner *planner, ek_schedule *schedule, ek_stage
     }
 }
 
-/* Weights that no solver has a wish for stay in their type, in strips of the fastest tile. */
+/* If no solver asks for a format, weights keep their type, in strips as wide as the fastest
+ * tile. */
 ek_format ek_cpu_weights_format(const ek_device *device, ek_dtype weights, ek_dtype partner,
                                 ek_dtype accumulator) {
     const ek_isa *const isa = ek_isa_of(device);

@@ -1,5 +1,6 @@
-/* A list of short dot products whose results are contiguous, such as the rows of a batch of small
- * matrix-vector products. Several are folded at once, since folding is much of their work. */
+/* The solver for a list of short dot products whose results are contiguous, such as the rows of a
+ * batch of small matrix-vector products. Adding up a vector's lanes is much of their work, so the
+ * kernel does that for several at once. */
 #include "backend/cpu/plan/access.h"
 #include "backend/cpu/run/sweep.h"
 

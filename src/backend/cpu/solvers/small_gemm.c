@@ -1,6 +1,7 @@
-/* Blocks as small products, through the kernels of the direct strategy. Those start a tile sooner
- * than `outer` does, but they need evenly spaced rows, prefetch nothing, and go down one strip
- * after another. That suits a narrow block, or one whose strips stay in L1. */
+/* The solver that multiplies blocks with the kernels of the direct strategy, which are in
+ * kernels/gemm/small_gemm.h. Those start a tile sooner than `outer` does, but they need evenly
+ * spaced rows, prefetch nothing, and take all the rows through one strip before the next. That
+ * suits a narrow block, or one whose strips stay in L1. */
 #include "backend/cpu/run/sweep.h"
 #include "base/error.h"
 
@@ -25,7 +26,8 @@ static void prepare(const ek_planner *planner, ek_schedule *schedule) {
     schedule->needs.steps_through_rows = true;
 }
 
-/* Some columns of each line of each product, as small products of one shape. */
+/* Multiplies `strips` strips from `strip` on, each `columns` wide, in every line of N of every
+ * product. All have one shape, so the kernel is looked up once. */
 static void multiply_strips(const ek_worker *worker, const ek_block *block, int64_t strip,
                             int64_t strips, int64_t columns) {
     const ek_schedule *const schedule = worker->schedule;
@@ -59,7 +61,7 @@ static void multiply_strips(const ek_worker *worker, const ek_block *block, int6
             }
 }
 
-/* A line is one product, unless B is packed in strips. */
+/* A line of N is one small product, unless B is packed in strips: then each strip is one. */
 static void multiply(ek_worker *worker, ek_block *block) {
     const int64_t width = ek_strip_width(worker->schedule);
     const int64_t strips = block->b_strip ? block->n / width : 0;

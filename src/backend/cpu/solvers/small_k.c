@@ -1,13 +1,14 @@
-/* A small matrix applied to a large tensor, such as a gate to a state. With so short a sum,
- * starting and finishing tiles would be most of `outer`'s time. This kernel goes through a whole
- * block with one shape of tile, and reads both inputs in place, whatever their strides along K. */
+/* The solver for a small A applied to a large B, such as a quantum gate to a state. With so short a
+ * sum, starting and finishing tiles would be most of `outer`'s time. The small_k kernel goes
+ * through a whole block with one shape of tile, and reads both inputs in place, whatever their
+ * strides along K. */
 #include "backend/cpu/plan/access.h"
 #include "backend/cpu/run/sweep.h"
 #include "base/error.h"
 
 /* How many rows of B to take at a time, each a stream for the hardware to prefetch, or 0 if the sum
- * is short enough to take whole. More rows of A leave more time to fetch them, and make each visit
- * to C dearer, so they get more streams. */
+ * is short enough to take whole. A taller A gets up to four times as many: its arithmetic leaves
+ * more time to fetch them, and each of its visits to C costs more. */
 static int64_t count_streams(const ek_planner *planner, const ek_problem *problem) {
     const int64_t rows = ek_planner_size(planner, CPU_STREAM_ROWS), m = problem->extent[EK_M];
     return problem->extent[EK_K] <= ek_planner_size(planner, CPU_SHALLOW_DEPTH)
@@ -15,8 +16,9 @@ static int64_t count_streams(const ek_planner *planner, const ek_problem *proble
                : ek_min(rows << ((m >= rows) + (m > 2 * rows)), EK_SMALL_K_DEPTH);
 }
 
-/* It never flattens N, which would pack both B and C. If the planner would, the lines must
- * therefore fill at least half a vector, or the idle lanes cost more than that packing. */
+/* This solver never flattens N, since that would pack both B and C. Where the planner wants to
+ * flatten, a line of N must therefore fill at least half a vector, or the idle lanes would cost
+ * more than the packing. */
 static bool can_multiply(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const ek_dtype dtype = problem->accumulator;
@@ -30,8 +32,8 @@ static bool can_multiply(const ek_planner *planner, const ek_schedule *schedule)
                ek_planner_size(planner, CPU_SHALLOW_ROWS);
 }
 
-/* If A has several tiles of rows and L3 holds B, `outer` is faster on a long sum, strip by strip.
- */
+/* Whether `outer`, going strip by strip, is faster on a long sum. It is if A has several tiles of
+ * rows and L3 holds B. */
 static bool is_faster_by_strips(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     return !ek_planner_reaches(planner, CPU_SHALLOW_MIN_BYTES, ek_operand_bytes(problem, EK_B)) &&

@@ -1,16 +1,26 @@
-/* A few rows of f32 against weights of f16, bf16 or i8. Each weight is used so seldom that packing
- * it would cost more than the product, so the kernels widen it in registers as they load it. There
- * is one for each of two forms. */
+/* The solvers for a few rows of f32 against weights of f16, bf16 or i8, one of the outer form and
+ * one of the dot form. Each weight is used so seldom that packing it would cost more than the
+ * product, so the kernels widen it in registers as they load it.
+ *
+ * They read the weights in place, in their own type, in one of three layouts. With 3 terms, 4
+ * outputs and strips of 2, where w12 is term 1 of output 2:
+ *
+ *     outer form, dense        w00 w01 w02 w03   w10 w11 w12 w13   w20 w21 w22 w23
+ *     outer form, prepacked    w00 w01 w10 w11 w20 w21   w02 w03 w12 w13 w22 w23
+ *     dot form                 w00 w10 w20   w01 w11 w21   w02 w12 w22   w03 w13 w23
+ */
 #include "backend/cpu/plan/access.h"
 #include "backend/cpu/run/sweep.h"
 #include "base/error.h"
 
-/* The outer form's vectors run along the weights' own side, and the dot form's along their sum. */
+/* Which input is the weights: the one with the long side, which the outer form makes B, and the dot
+ * form A. */
 static int weights_of(const ek_schedule *schedule) {
     return schedule->form == EK_FORM_OUTER ? EK_B : EK_A;
 }
 
-/* Packed weights of f32 come here too, as they only pass through. */
+/* Prepacked weights of f32 need no widening, but are taken too: they are read only once, which
+ * these kernels are made for. */
 static bool suits(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const int weights = weights_of(schedule);
@@ -29,7 +39,8 @@ static void prepare_dot(const ek_planner *planner, ek_schedule *schedule) {
     schedule->needs.in_place[EK_A] = true;
 }
 
-/* A strip of packed weights is one long run of memory, which no cache need hold. */
+/* A strip of prepacked weights is one long run that is read once, so no cache need hold it, and
+ * blocks may be deeper and larger than usual. */
 static void prepare_outer(const ek_planner *planner, ek_schedule *schedule) {
     const int64_t size = ek_size_of(EK_F32);
     const bool is_prepacked = schedule->problem.is_prepacked;
