@@ -12,7 +12,8 @@ typedef struct {
     uintptr_t begin, end;
 } ek_run_of_bytes;
 
-/* Memory to prefetch, a few cache lines at a time: what is left of one run, then [next, last). */
+/* A list of memory to prefetch, a few cache lines at a time: `now` is what is left of one run, and
+ * the runs [next, last) follow. */
 typedef struct {
     ek_run_of_bytes now;
     ek_run_of_bytes *next, *last;
@@ -37,14 +38,14 @@ typedef struct {
     int64_t m, n, k, lanes;
     /* For `outer`. Columns go in strips of `vectors` vectors. If b_strip is not 0, each strip of b
      * starts that far from the one before, instead of right beside it. If c_strip is not 0, the
-     * same goes for c, and there are `strips` of them, each n wide. */
+     * same goes for c, and there are `strips` strips, each n columns wide. */
     int64_t b_strip, c_strip, strips;
     int vectors;
     bool prefetches_c;
-    int64_t c_ahead; /* how far beyond each tile, since a short sum gives it no time to arrive */
-    bool is_non_temporal; /* c is not read and its rows are aligned: whole lines go straight to
-                            memory */
-    ek_prefetch *ahead;   /* may be NULL */
+    int64_t c_ahead; /* prefetch c this far beyond each tile, if the sum is too short to wait */
+    /* c is not read, and its rows start on cache lines, so whole lines may bypass the caches. */
+    bool is_non_temporal;
+    ek_prefetch *ahead; /* may be NULL */
     /* For `batched_small` and `short_dots`: the products, and how far each operand moves from one
      * to the next. */
     int64_t items, item_steps[EK_OPERANDS];
@@ -61,44 +62,48 @@ typedef void (*ek_kernel)(const ek_block *block);
 
 enum { EK_MAX_TILE_ROWS = 8, EK_MAX_TILE_VECTORS = 4, EK_MAX_BATCHED_SMALL_ROWS = 4 };
 enum { EK_MAX_WIDENING_ROWS = 4 };
-enum { EK_SMALL_K_DEPTH = 64, EK_SMALL_K_BYTES = 8 << 10 }; /* the most of k, and of a */
-enum { EK_SHORT_SUM_VECTORS = 8 }; /* up to which separate sums go side by side */
+enum { EK_SMALL_K_DEPTH = 64, EK_SMALL_K_BYTES = 8 << 10 }; /* limits of k, and of a's size */
+enum { EK_SHORT_SUM_VECTORS = 8 }; /* the most vectors along k in a "short" dot product */
 
-/* Within one kernel, an element's bits do not depend on which tile it falls in. */
+/* The kernels of one instruction set and one compute type. Within one kernel, an element's bits do
+ * not depend on which tile it falls in. */
 typedef struct {
     ek_kernel outer, dot, lanes;
     /* `outer` for a batch of products of a few rows by one vector. */
     ek_kernel batched_small;
     /* `outer` for a small a and many columns. NULL for integers. */
     ek_kernel small_k;
-    /* These do only c(i, i), at c_rows[i]: a list of separate sums. b may be NULL, for ones. */
+    /* `dot` and `lanes` for a list of m separate sums: only c(i, i), which is at c_rows[i]. If b is
+     * NULL, it counts as all ones. */
     ek_kernel dot_list, lanes_list;
-    /* For each of the items, c[i] from the rows of a and b at i * a_step and i * b_step. */
+    /* For each of the `items` and each i < m, c[i] from the dot product of the rows at a + i *
+     * a_step and b + i * b_step. */
     ek_kernel short_dots;
-    /* Finds the function that is `outer` for a whole product, whose B has columns of stride 1. */
+    /* Finds the kernel for a whole small product, whose b_column must be 1. */
     ek_product_fn (*product_for)(const ek_product *product);
-    /* Does multiply-adds on registers alone for `rounds` rounds, and returns how many. */
+    /* Does `rounds` rounds of multiply-adds on registers alone, and returns how many multiply-adds
+     * of elements those amount to. */
     int64_t (*peak)(int64_t rounds);
     int lane_count;
-    int tile_vectors;                       /* the fastest width for `outer` */
-    int tile_rows[EK_MAX_TILE_VECTORS + 1]; /* for each width */
+    int tile_vectors;                       /* the width of `outer`'s fastest tile, in vectors */
+    int tile_rows[EK_MAX_TILE_VECTORS + 1]; /* a tile's height (MR), for each width */
 } ek_kernels;
 
 /* For f32 against weights of f16, bf16 or i8, whose offsets and steps count their own elements. */
 typedef struct {
-    ek_kernel
-        outer; /* m is at most EK_MAX_WIDENING_ROWS, and the weights are b, which may be f32 too */
-    ek_kernel dot; /* n is at most that, and they are a */
+    ek_kernel outer; /* the weights are b, and may be f32 too; m is at most EK_MAX_WIDENING_ROWS */
+    ek_kernel dot;   /* the weights are a; n is at most EK_MAX_WIDENING_ROWS */
 } ek_widening_kernels;
 
-/* For products of bytes, with b in strips of the fastest width. b_strip counts bytes. */
+/* For products of bytes, with b in strips of the fastest width. a_rows and b_strip count bytes. */
 typedef struct {
     const char *name;
     ek_kernel outer;
     bool (*wants_signed_b)(bool a_is_signed);
-    /* These put bytes in the kernel's form where they lie: k of them in a row of a, which has room
-     * for k words and at least 4; and k rows of a strip of b. `factor` times a row's sum is added
-     * to its products. */
+    /* These rearrange packed bytes in place, as pictured in solvers/int8_dot.c. A row of a has k
+     * bytes and room for 8 * ceil(k / 4) + 4; `factor` times the row's sum is stored with it, and
+     * is added to each of the row's results. A strip of b has k rows; with `flips`, the top bit of
+     * each byte is inverted. */
     void (*finish_row)(uint8_t *row, int64_t k, bool is_signed, int32_t factor);
     void (*finish_strip)(uint8_t *strip, int64_t k, bool flips);
 } ek_int8_dot_kernels;
@@ -124,8 +129,9 @@ typedef struct {
     void (*fold)(const ek_sheet_task *task);
 } ek_elementwise;
 
-/* A tile on the diagonal of a lower triangle t, and the contiguous rows of x that it applies to. An
- * upper triangle is a lower one backwards. It has at most the rows of a register tile. */
+/* A tile on the diagonal of a lower triangle t, with at most the rows of a register tile, and the
+ * contiguous rows of x that it applies to. An upper triangle is given as a lower one, from its last
+ * element and with negated strides. */
 typedef struct {
     const void *t;
     void *x;
@@ -139,11 +145,12 @@ typedef struct {
     const void *sums; /* with contiguous rows, or NULL for zeros */
     void *c;
     int64_t sums_row, c_row, c_column, rows, columns;
-    int64_t diagonal; /* its column in row 0 */
+    int64_t diagonal; /* the diagonal's column in row 0 */
     bool is_upper, has_real_diagonal, reads_c;
     ek_value beta;
 } ek_trapezoid;
 
+/* The kernels of one type that only the BLAS routines need. */
 typedef struct {
     ek_loops loops;
     void (*solve_corner)(const ek_corner *tile);    /* x = inverse(t) x */
@@ -165,9 +172,11 @@ typedef struct {
     const ek_elementwise *elementwise[EK_DTYPES]; /* for each widened type */
     const ek_widening_kernels *widening;
     const ek_int8_dot_kernels *int8_dot, *int8_dot_extended; /* see ek_int8_dot_of() */
-    /* Copies elements of `size` bytes. Fast if both have unit columns, or it is a transpose. */
+    /* Copies elements of `size` bytes. It is fast if both column strides are 1, or if the copy is a
+     * transpose. */
     void (*move)(void *to, const void *from, const ek_plane *plane, int64_t size);
-    /* Both must have unit columns. The types differ, and at least one is a widened type. */
+    /* Copies and converts. Both column strides must be 1. The types must differ, and at least one
+     * must be a widened type. */
     void (*convert)(void *to, ek_dtype to_dtype, const void *from, ek_dtype from_dtype,
                     const ek_plane *plane);
 } ek_isa;

@@ -32,8 +32,9 @@ INLINE void multiply_items(const ek_block *block, int rows, int64_t begin, int64
     }
 }
 
-/* A masked store can take as long as all the rest. So where c is dense and is not read, a row is
- * stored as a whole vector, over rows that are yet to be written. */
+/* A masked store can take as long as the rest of a product. So where c is dense and is not read, a
+ * row is stored as a whole vector, which spills into rows that are yet to be written. Only the last
+ * products, which would spill beyond the block, are masked. */
 INLINE void multiply_batch(const ek_block *block, int rows) {
     if (LANES == 1 || block->n == LANES) {
         multiply_items(block, rows, 0, block->items, whole(), whole());

@@ -1,4 +1,4 @@
-/* The table of kernels for one instruction set and one compute type. */
+/* The table of product kernels for one instruction set and one compute type. */
 #include "backend/cpu/kernels/gemm/batched_small.h"
 #include "backend/cpu/kernels/gemm/lanewise.h"
 #include "backend/cpu/kernels/gemm/outer.h"
@@ -6,6 +6,7 @@
 #include "backend/cpu/kernels/gemm/small_k.h"
 #include "backend/cpu/kernels/gemm/transposed.h"
 
+/* The arithmetic ceiling for roofline.c: independent chains of multiply-adds, and no memory. */
 static int64_t peak(int64_t rounds) {
     enum { CHAINS = VECTOR_BYTES == 16 ? 14 : 12 }; /* at least latency times throughput */
     volatile part opaque = 1; /* so that the compiler can neither predict the sums nor drop them */

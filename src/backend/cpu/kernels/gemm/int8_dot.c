@@ -1,16 +1,23 @@
-/* The kernel of 8-bit products into 32-bit sums. A lane of b is a quad: four steps of k. The build
- * compiles it for each instruction set, and again with DOTS for its dot-product extension.
+/* The kernel of 8-bit products into 32-bit sums. Each 32-bit lane of b holds a quad: the bytes of
+ * four steps of k. solvers/int8_dot.c pictures the layouts. The build compiles this file for each
+ * instruction set, and again with DOTS if the set has an extension for dot products of bytes.
  *
- * Those instructions want b to have a certain sign, given a's. If it has the other, its top bits
- * are flipped as it is packed, which moves each value by 128; 128 times the sum of a row of a,
- * which follows that row, undoes it. Without them, each quad is two pairs of 16-bit numbers, and
- * a's are taken apart beforehand. Nothing saturates either way. */
+ * Such an instruction dictates b's signedness, given a's: the opposite for VNNI, and the same on
+ * Arm. If b has the wrong one, its top bits are flipped as it is packed, which adds s = 128 to each
+ * signed byte, or s = -128 to each unsigned one. Then
+ *
+ *     sum(a * b) = sum(a * (b + s)) - s * sum(a)
+ *
+ * and the last term, the correction, is stored after each row of a and starts that row's sums.
+ *
+ * Without DOTS, b is made signed, and each quad is multiplied as two pairs of 16-bit numbers: a's
+ * are widened when it is packed, and b's in registers. Nothing saturates either way. */
 #include "backend/cpu/kernels/simd/simd.h"
 
 enum { WIDTH = TILE_VECTORS * LANES, MAX_ROWS = 6 };
 
 #ifdef DOTS
-enum { WORDS = 1 }; /* of a, for each quad */
+enum { WORDS = 1 }; /* the 32-bit words that a row of a has for each quad */
 #else
 enum { WORDS = 2 };
 #endif
@@ -22,7 +29,7 @@ INLINE int tile_rows(void) {
 typedef int16_t shorts __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t unsigned_shorts __attribute__((vector_size(VECTOR_BYTES)));
 
-/* Bytes 0 and 2 of each lane, or 1 and 3, in 16 bits. */
+/* Bytes 0 and 2 of each lane, or with `odd` bytes 1 and 3, each widened to 16 bits. */
 INLINE vector pairs_of(vector quads, bool odd, bool is_signed) {
     const unsigned_shorts high = odd ? (unsigned_shorts)quads : (unsigned_shorts)quads << 8;
     return is_signed ? (vector)((shorts)high >> 8) : (vector)(high >> 8);
@@ -37,7 +44,8 @@ static bool wants_signed_b(bool a_is_signed) {
 #endif
 }
 
-/* The even pairs take the place of the quads, and the odd ones follow them all. */
+/* Widens some quads of a row that has `quads` in all. The even pairs overwrite the quads, and the
+ * odd pairs go `quads` words further on. */
 INLINE void split_quads(element *at, int64_t quads, bool is_signed, edge lanes) {
     const vector bytes = load(at, lanes);
     store(at, pairs_of(bytes, false, is_signed), lanes);

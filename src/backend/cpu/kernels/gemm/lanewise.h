@@ -4,7 +4,8 @@
 
 enum { GRID = 4, GRID_COLUMNS = IS_COMPLEX ? 2 : GRID, RUN = 4 };
 
-/* Twelve sums and their factors fit in 16 registers. */
+/* A grid is a tile of these kernels, with a vector of sums for each element of c. With only 16
+ * registers, the widest grid has 3 rows: twelve sums and their factors just fit. */
 INLINE int grid_rows(int columns) {
     return columns == GRID_COLUMNS && VECTOR_REGISTERS == 16 ? 3 : GRID;
 }
@@ -25,7 +26,8 @@ INLINE void clear_grid(grid *tile, grid_shape shape) {
             tile->sums[i][j] = (split){0};
 }
 
-/* The fewer of the factors wait in registers while the others pass by. */
+/* One step of k. The vectors of the grid's shorter side wait in registers while those of the other
+ * side are loaded one by one. */
 INLINE void step_grid(grid *tile, grid_shape shape, int64_t a_at, int64_t b_at, edge lanes) {
     if (shape.columns <= shape.rows) {
         vector b[GRID];
@@ -154,7 +156,7 @@ INLINE void choose_rows(const ek_block *block, corner at, int rows, int columns,
     }
 }
 
-/* a is the larger operand, and passes through once. */
+/* The planner makes a the larger input, so a is read once, and b once for each grid's rows. */
 INLINE void multiply_grids(const ek_block *block, bool is_dot) {
     const int most_rows = grid_rows(next_tile(block->n, GRID_COLUMNS));
     const int most_columns = most_rows > grid_rows(GRID_COLUMNS) ? GRID_COLUMNS - 1 : GRID_COLUMNS;
@@ -174,8 +176,8 @@ INLINE void multiply_grids(const ek_block *block, bool is_dot) {
     }
 }
 
-/* A single sum has no neighbours to share its factors with. To keep several multiply-adds in
- * flight, it takes a run of vectors side by side. */
+/* In a list of separate sums, no factor serves two sums, so there is no grid. To keep several
+ * multiply-adds in flight, one sum takes RUN consecutive vectors, each into its own accumulator. */
 typedef struct {
     const element *a, *b;
     bool has_b; /* a constant */
@@ -186,7 +188,7 @@ INLINE run_of_vectors start_run(const ek_block *block, corner at, bool has_b) {
     run_of_vectors run = {.a = (const element *)block->a + block->a_rows[at.row], .has_b = has_b};
     if (has_b)
         run.b = (const element *)block->b + block->b_columns[at.column];
-    else if (block->k == 1) /* a copy: -0 is the one number that adding leaves no trace of */
+    else if (block->k == 1) /* a copy: start from -0, since x + -0 is x even for x = -0 */
         UNROLLED_FOR (int v = 0; v < RUN; v++)
             run.sums[v].real = -(vector){0};
     return run;
@@ -214,9 +216,9 @@ INLINE void step_streaming(run_of_vectors *run, int64_t at, edge lanes) {
     step_run(run, at, at, 1, lanes);
 }
 
-/* Short sums are mostly the adding up of their lanes, so `count` of them share that. They are read
- * one after another, since the hardware does not prefetch rows that are interleaved within a page.
- */
+/* Most of a short sum's time goes on adding up its lanes, so `count` sums share that step. Their
+ * terms are still read one sum after another, since the hardware does not prefetch rows that are
+ * interleaved within a page. */
 INLINE void dot_side_by_side(const ek_block *block, int64_t first, int count, bool has_b,
                              const ek_scaling *scaling) {
     const int64_t k = block->k;

@@ -1,4 +1,5 @@
-/* The kernel of matrix products, on a block: its tiles, and what they prefetch. */
+/* The kernel of the outer form, which BLIS would call the macro-kernel: it cuts a block into tiles,
+ * runs the loop of tile.h on each, and prefetches meanwhile. */
 #include "backend/cpu/kernels/gemm/tile.h"
 
 enum { STEPS = 4, C_ROW_STEPS = 12 };
@@ -12,6 +13,7 @@ INLINE void finish_tile(const ek_scaling *scaling, split sums[MAX_ROWS][EK_MAX_T
     }
 }
 
+/* finish_tile() with non-temporal stores. */
 INLINE void stream_tile(const ek_scaling *scaling, split sums[MAX_ROWS][EK_MAX_TILE_VECTORS],
                         element *c, const int64_t *c_rows, tile_shape shape) {
     UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
@@ -22,8 +24,9 @@ INLINE void stream_tile(const ek_scaling *scaling, split sums[MAX_ROWS][EK_MAX_T
     }
 }
 
-/* The trip count must stay unknown. GCC then unrolls late, and each sum keeps its register; when it
- * unrolls early, it moves them about and, with none to spare, spills them. */
+/* take_steps() for an a_step of 1, unrolled. The trip count must stay unknown to the compiler: GCC
+ * then unrolls late, and each sum keeps its register. When GCC unrolls early, it moves the sums
+ * between registers and, with none to spare, spills them. */
 INLINE void take_unit_steps(tile *now, int64_t steps, tile_shape shape) {
     const int64_t end = now->a_at + steps;
     _Pragma("GCC unroll 4") for (; now->a_at < end; now->a_at++) {
@@ -33,8 +36,9 @@ INLINE void take_unit_steps(tile *now, int64_t steps, tile_shape shape) {
     }
 }
 
-/* Prefetches so many vectors for each `pace` steps. Returns how many of the steps are left when
- * there is no more to prefetch. */
+/* Takes steps of k while prefetching from the block's list, `vectors` vectors for every `pace`
+ * steps. Returns how many of the `left` steps remain when the list, or the steps for a whole round,
+ * run out. */
 INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_shape shape,
                                         int64_t left, int vectors, int64_t pace) {
     const int lines = STEPS * vectors * VECTOR_BYTES / EK_CACHE_LINE;
@@ -68,12 +72,14 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
     tile now;
     begin_tile(&now, a, b, block->b_step, shape);
 
-    /* Large problems spend their time in large tiles, which prefetch about what memory can deliver
-     * meanwhile; or in flat ones, which prefetch as much as they read if they read out of order. */
+    /* Only two kinds of tile prefetch from the list. Large tiles, where large problems spend their
+     * time, prefetch about what memory can deliver meanwhile. Flat tiles, of few rows, prefetch as
+     * much as they read, if they are the block's only rows and b is not read in order. */
     const bool is_large = shape.vectors > 1 && 3 * shape.rows >= 2 * tile_rows(shape.vectors);
     const bool is_flat = shape.vectors > 1 && shape.rows * PARTS <= 4 && !IS_INTEGER;
     int64_t left = block->k;
-    /* All of c at once is more than L1 can wait for, so a long sum asks for a row at a time. */
+    /* Prefetching the whole tile of c at once would be more misses than L1 can have outstanding, so
+     * a long sum prefetches one row every C_ROW_STEPS steps. */
     if (is_large && block->prefetches_c && left >= 2 * shape.rows * C_ROW_STEPS)
         _Pragma("GCC unroll 1") for (int i = 0; i < shape.rows; i++, left -= C_ROW_STEPS) {
             prefetch_row(c + c_rows[i], shape);
@@ -164,8 +170,9 @@ static void strips_of_4(const ek_block *block, const strips *run) {
     multiply_strips(block, run, 4);
 }
 
-/* A last strip of one vector would be bound by its loads. Where b's layout allows, it joins the
- * strip before it, or the two share evenly. */
+/* The width of the next strip, in vectors. A last strip of one vector would be bound by its loads,
+ * so unless b is packed in strips, that vector joins the strip before it, or the two strips share
+ * their vectors evenly. */
 INLINE int next_strip(const ek_block *block, int64_t vectors_left) {
     if (block->b_strip || vectors_left != block->vectors + 1)
         return (int)ek_min(vectors_left, block->vectors);
@@ -224,8 +231,8 @@ __attribute__((noinline)) static void take_one_step(const ek_block *block) {
         multiply_row_by_row(block, false);
 }
 
-/* Strips would go through each page of b several times, which the hardware does not prefetch. One
- * row of sums can wait in L1 instead, while b is read in order. */
+/* For an a of one row. Strips would go through each page of b several times, which the hardware
+ * does not prefetch. Instead the one row of sums stays in L1, and b is read in order. */
 __attribute__((noinline)) static void multiply_one_row(const ek_block *block) {
     const int64_t wholes = block->n / LANES, ragged = block->n % LANES;
     split sums[EK_PAGE / VECTOR_BYTES], last = {0};

@@ -1,6 +1,6 @@
 /* The kernel of short dot products whose results are contiguous: the rows of a batch of small
  * matrices, each with its matrix's vector, or the rows of two matrices in pairs. Adding up the
- * lanes is most of the work, so a whole group shares that, and its one store. */
+ * lanes is most of the work, so a group of dot products shares that step, and one store. */
 #include "backend/cpu/kernels/simd/fold.h"
 
 enum { MOST_DOTS = LANES < 8 ? LANES : 8 };
@@ -10,10 +10,11 @@ typedef struct {
     element *c;
     int64_t a_row, b_row, k;
     bool shares_b, is_one_step; /* constants */
-    edge last;                  /* of the sum */
+    edge last;                  /* the sum's last vector */
 } dot_rows;
 
-/* Surplus rows of the group repeat the last real one. */
+/* Takes a constant `group` of dot products, of which `rows` exist. The others repeat the last that
+ * does, and are not stored. */
 INLINE void dot_group(const dot_rows *at, int group, int64_t rows, bool is_full,
                       const ek_scaling *scaling) {
     const int64_t ragged_at = at->k & -LANES;

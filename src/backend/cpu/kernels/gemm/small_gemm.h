@@ -1,10 +1,11 @@
-/* The kernel of matrix products, on a whole small one. Each shape of tile is a function of its own,
- * which has nothing to decide or to look up before its first multiply-add. */
+/* The kernels of whole small matrix products, which read their operands in place. Each shape of
+ * tile is a function of its own, which has nothing to decide or to look up before its first
+ * multiply-add. */
 #include "backend/cpu/kernels/gemm/tile.h"
 
-/* A strip's width: a quarter or a half of a vector at most, or so many vectors, the last of them
- * ragged or not. Integers, whose multiplications are slow whatever the tile, get only one vector.
- */
+/* The codes for a strip's width. QUARTER and HALF are at most that much of one vector. From
+ * RAGGED_1 on, 2 v is v vectors of which the last is ragged, and 2 v + 1 is v whole vectors.
+ * Integers, whose multiplications are slow whatever the tile, get only one vector. */
 enum {
     QUARTER,
     HALF,
@@ -37,8 +38,8 @@ INLINE int height_of(int width) {
     return tile_rows(vectors_of(width)) << is_tall;
 }
 
-/* Four rows share a pointer, since there are too few registers for one each. A depth that is not 0
- * is a constant k, along which a is contiguous. */
+/* The loop over k. Every four rows of a share a pointer, since there are too few registers for one
+ * each. If `depth` is not 0, it is k as a constant, and a is contiguous along k. */
 INLINE void sum_products(const ek_product *p, const element *a, const element *b, tile *now,
                          tile_shape shape, int depth) {
     const int64_t row = p->a_row * (int64_t)sizeof(element),
@@ -69,7 +70,8 @@ INLINE void sum_products(const ek_product *p, const element *a, const element *b
         ;
 }
 
-/* Complex numbers take so many instructions here that all their tiles share one loop. */
+/* Scales and stores a tile. For complex numbers that takes so many instructions that all shapes of
+ * tile share this one loop. */
 __attribute__((noinline, unused)) static void finish_in_a_loop(const split *sums, int rows,
                                                                int64_t columns, element *c,
                                                                int64_t c_row,
@@ -84,8 +86,8 @@ __attribute__((noinline, unused)) static void finish_in_a_loop(const split *sums
                        first_lanes(columns - j));
 }
 
-/* All of c is read before any is written, since a load that follows a masked store may wait for it.
- */
+/* Applies alpha and beta to the sums. All of c is read before any is written, since a load that
+ * follows a masked store may wait for that store. */
 INLINE void apply_epilogue(const ek_scaling *scaling, tile *now, const element *c, int64_t c_row,
                            tile_shape shape) {
     FOR_EACH_SUM (shape)
@@ -146,11 +148,12 @@ EACH_TILE(DEFINE_TILE)
 
 static const ek_product_fn tiles[WIDTHS][2 * MAX_ROWS] = {EACH_TILE(LIST_TILE)};
 
-/* With no side over 4, a loop would take as long as its arithmetic, so the depth is a constant too.
- */
+/* The fixed_size kernels. If m, n and k are all at most 4, the loop over k would take as long as
+ * its arithmetic, so k is a constant too. */
 enum { FIXED_SIDE = 4, HAS_FIXED_SIZES = !IS_COMPLEX && !IS_INTEGER && LANES >= +FIXED_SIDE };
 
-/* The narrower kernels serve any n below FIXED_SIDE. The widest know theirs, and need no masks. */
+/* The kernels for n = 3 serve any n below FIXED_SIDE, through a mask. Those for n = FIXED_SIDE have
+ * n as a constant, and need no mask. */
 INLINE ek_status multiply_fixed_size(const ek_product *p, const element *a, const element *b,
                                      element *c, const ek_scaling *scaling, int n, int rows,
                                      int depth) {
@@ -178,7 +181,8 @@ EACH_FIXED_SIZE(DEFINE_FIXED_SIZE)
 static const ek_product_fn fixed_size[2][FIXED_SIDE - 1][FIXED_SIDE - 1] = {
     EACH_FIXED_SIZE(LIST_FIXED_SIZE)};
 
-/* No strip is left with one vector alone, which would be bound by its loads. */
+/* The width of the next strip, given the vectors that are left. It never leaves a last strip of one
+ * vector, which would be bound by its loads. */
 INLINE int strip_vectors(int64_t left) {
     return IS_INTEGER ? 1 : left <= 3 ? (int)left : next_tile(left, TILE_VECTORS);
 }

@@ -1,12 +1,18 @@
-/* The kernel of a small matrix applied to a large tensor, such as a gate to a state. The sum is so
- * short that starting and finishing a tile would be most of `outer`'s time, so this goes through a
- * whole block with one shape of tile. A table gives the rows of b, which is therefore read in place
- * whatever its axes of K. The arithmetic is `outer`'s, in the same order. */
+/* The kernel of a small a applied to a large b, such as a quantum gate to a state. The sum is so
+ * short that starting and finishing a tile would be most of `outer`'s time, so this kernel goes
+ * through a whole block with one shape of tile. A table gives the rows of b, which is therefore
+ * read in place whatever its dimensions of K. The arithmetic is `outer`'s, in the same order.
+ *
+ * The kernel copies a to the stack, in the order that the tiles read it, which is that of BLIS's
+ * micro-panels. For 4 rows, 3 terms and tiles of 2 rows:
+ *
+ *     a00 a10 a01 a11 a02 a12   a20 a30 a21 a31 a22 a32
+ */
 #include "backend/cpu/kernels/gemm/tile.h"
 
 enum { SMALL_K_AHEAD_BYTES = 512 };
 
-/* Tiles of one height, down some rows and along the same columns of every line. */
+/* Tiles of one height, which cover some rows, and the same columns in every line of N. */
 typedef struct {
     const element *panel; /* a, in the order that the tiles read it */
     const int64_t *c_rows, *c_rows_end;
@@ -22,7 +28,8 @@ typedef struct {
     int64_t b_vectors[EK_MAX_TILE_VECTORS], c_vectors[EK_MAX_TILE_VECTORS];
 } small_k_place;
 
-/* All of c is read before any is written, since surplus vectors repeat the first one. */
+/* All of the tile's c is read before any is written. A tile that crosses lines may have surplus
+ * vectors, which repeat its first, and must not read what the first has stored. */
 INLINE void finish_small_k(const ek_block *block, tile *now, const small_k_place *at,
                            const int64_t *c_rows, tile_shape shape) {
     const ek_scaling *const scaling = &block->scaling;
@@ -75,8 +82,8 @@ INLINE int small_k_vectors(int rows) {
     return rows <= tile_rows(4) && rows * PARTS <= 4 ? 4 : 2;
 }
 
-/* The lines that a tile crosses are far apart, so that each of its vectors goes through memory in
- * order, as the hardware's prefetching needs. */
+/* If a tile crosses lines, it takes lines that are `share` apart rather than neighbours. Each of
+ * its vectors then goes through memory in order, as the hardware's prefetching needs. */
 INLINE void multiply_small_k_lines(const ek_block *block, const small_k_run *run, int rows,
                                    edge lanes) {
     const tile_shape shape = {rows, small_k_vectors(rows), lanes};
@@ -108,7 +115,8 @@ INLINE void multiply_small_k_rows(const ek_block *block, const small_k_run *run,
         multiply_small_k_lines(block, run, rows, whole());
 }
 
-/* Its own copies, which no store to c can change. */
+/* `block` and `run` are passed by value, so that the compiler knows that no store to c changes
+ * them. */
 __attribute__((noinline)) static void run_small_k(ek_block block, small_k_run run, int rows) {
     block.is_non_temporal &= !run.crosses_lines;
     switch (rows) {
@@ -123,7 +131,8 @@ __attribute__((noinline)) static void run_small_k(ek_block block, small_k_run ru
     }
 }
 
-/* Whole strips come first, and then each vector that is left of the lines. */
+/* Multiplies `tiles` tiles of `rows` rows, from row `first` on. The whole strips of every line come
+ * first. The columns that are left go a vector at a time, in tiles that cross lines. */
 static void multiply_small_k_tiles(const ek_block *block, int64_t first, int64_t tiles, int rows) {
     element panel[EK_SMALL_K_BYTES / sizeof(element)], *to = panel;
     for (int64_t row = first; row < first + tiles * rows; row += rows)
@@ -143,9 +152,10 @@ static void multiply_small_k_tiles(const ek_block *block, int64_t first, int64_t
     }
 }
 
-/* The rows are shared evenly, so some tiles may be taller by one. Where long rows of c are most of
- * the traffic, they are too many streams to write at once, and each tile goes its whole way alone.
- */
+/* The rows are shared evenly among tiles, so some tiles may be taller by one. As a rule, all the
+ * tiles of one height take a strip of b in turn. But if long rows of c are most of the traffic,
+ * those would be too many streams to write at once, so each tile goes through all the columns
+ * alone. */
 static void small_k(const ek_block *block) {
     const int64_t tiles = ek_divide_up(block->m, tile_rows(2));
     const int64_t rows = block->m / tiles, taller = block->m % tiles;

@@ -1,5 +1,5 @@
-/* The heart of matrix products: a tile of c stays in registers and takes one outer product, of a
- * column of a and a row of b, for each step of k. */
+/* The micro-kernel of matrix products: a tile of c stays in registers and takes one outer product
+ * (a rank-1 update), of a column of a and a row of b, for each step of k. */
 #ifndef EK_BACKEND_CPU_KERNELS_GEMM_TILE_H
 #define EK_BACKEND_CPU_KERNELS_GEMM_TILE_H
 
@@ -30,7 +30,8 @@ INLINE int64_t vectors_in(int64_t columns) {
     return (int64_t)(((uint64_t)columns + LANES - 1) / LANES);
 }
 
-/* A tile's sums, and how far they have got. */
+/* A tile's sums, and its place along k: the next step reads a[i][a_at] for row i, and the row of b
+ * at `b`. */
 typedef struct {
     split sums[2 * MAX_ROWS][EK_MAX_TILE_VECTORS];
     const element *const *a;

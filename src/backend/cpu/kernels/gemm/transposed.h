@@ -1,11 +1,12 @@
-/* A small product whose c does not run along n. A panel of it is multiplied on the stack, and is
- * transposed in registers on its way out. */
+/* The kernel of a small product whose c is not contiguous along n. A panel of c is computed on the
+ * stack, and is transposed in registers on its way out. */
 #include "backend/cpu/kernels/gemm/small_gemm.h"
 #include "backend/cpu/kernels/simd/fold.h"
 
 enum { PANEL_ROWS = 32, PANEL_COLUMNS = MOST_VECTORS * LANES };
 
-/* Zipping transposes within each lane128, and dealing transposes the lanes128. */
+/* Transposes LANES x LANES elements in log2(LANES) rounds of shuffles: zip() transposes within each
+ * lane128, and deal_lanes128() then transposes the lane128s themselves. */
 INLINE void transpose_square(raw_vector square[LANES]) {
     raw_vector next[LANES];
     UNROLLED_FOR (int round = 0; round < __builtin_ctz(LANES); round++) {
@@ -26,7 +27,7 @@ INLINE void transpose_square(raw_vector square[LANES]) {
     }
 }
 
-/* Some rows of a panel, which already has its alpha, and where they go. */
+/* Some rows of a panel of sums, already multiplied by alpha, and their place in c. */
 typedef struct {
     const element *sums;
     int64_t rows, columns;
@@ -39,8 +40,8 @@ INLINE void add_to_c(element *c, vector sum, const ek_value *beta, edge lanes) {
     store(c, beta ? scale(beta, load(c, lanes), &sum) : sum, lanes);
 }
 
-/* Surplus rows repeat real ones. Beyond the edge's reach they do so in a way that the compiler can
- * see, and their shuffles vanish. */
+/* Transposes up to LANES rows into c. A square is filled up by repeating rows that exist. Beyond
+ * the edge's reach, which rows repeat is a constant, so the compiler drops their shuffles. */
 INLINE void transpose_band(band at, edge lanes) {
     const int height = lanes.reach / (int)sizeof(element);
     for (; at.columns > 0; at.columns -= LANES, at.sums += LANES) {

@@ -1,5 +1,6 @@
 /* The kernels of a few rows of f32 against weights that are read once, and widened as they are
- * loaded. Memory bounds them, so they keep many loads in flight and prefetch far ahead. */
+ * loaded. solvers/widening.c pictures the weights' layouts. These kernels are bound by memory, so
+ * they keep many loads in flight and prefetch far ahead. */
 #include "backend/cpu/kernels/simd/fold.h"
 
 enum { MAX_VECTORS = 8 };
@@ -32,7 +33,8 @@ typedef struct {
     int64_t lanes; /* of each vector */
 } widening_shape;
 
-/* The same sums as those of `outer`, for some vectors from `column` on. */
+/* One tile of the outer form, from `column` on, with the same sums as kernels/gemm/outer.h. It may
+ * span several strips of prepacked weights. */
 INLINE void multiply_tile(const ek_block *block, int64_t column, widening_shape shape) {
     const int64_t size = ek_size_of(shape.dtype), strip = TILE_VECTORS * LANES;
     const int64_t b_step = block->b_step * size, a_step = block->a_step;
@@ -97,7 +99,8 @@ INLINE void step_dots(dots *now, int64_t at, widening_shape shape) {
     }
 }
 
-/* `dot` for `count` rows of the weights, which here are a. */
+/* One tile of the dot form: `count` rows of the weights, which here are a, from row `first` on. It
+ * prefetches the next tile's rows. */
 INLINE void multiply_dots(const ek_block *block, int64_t first, ek_dtype dtype, int columns,
                           int count) {
     const int64_t size = ek_size_of(dtype), line = EK_CACHE_LINE / size;

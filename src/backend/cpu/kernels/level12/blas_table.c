@@ -1,5 +1,5 @@
-/* The table of what only linear algebra needs, for one instruction set and one floating-point type.
- */
+/* The table of the kernels that only the BLAS routines need, for one instruction set and one
+ * floating-point type. */
 #include "backend/cpu/kernels/level12/level2.h"
 #include "backend/cpu/kernels/level12/triangle.h"
 

@@ -1,5 +1,6 @@
-/* What the loops over a matrix's columns share, be it full, banded or packed. Each does one or both
- * of two things to a column: add a multiple of it to a vector, or take its dot product with one. */
+/* The pass over a few columns that the loops of level 2 share, for full, banded and packed
+ * matrices. It does one or both of two things to a column: add a multiple of the column to a vector
+ * (axpy), or take the column's dot product with a vector. */
 #include "backend/cpu/kernels/level12/level1.h"
 
 /* The columns that share one pass over the vectors. */
@@ -9,7 +10,7 @@ typedef struct {
     int64_t begin, end;
 } row_range;
 
-/* Where row 0 would be. */
+/* Where row 0 of column j is, or would be if it were stored. */
 INLINE element *column_of(const ek_columns *a, int64_t j) {
     return (element *)a->data + j * a->across + a->growth * (j * (j - 1) / 2);
 }
@@ -27,7 +28,8 @@ INLINE element *element_of(ek_vector v, int64_t i) {
     return (element *)v.data + i * v.step;
 }
 
-/* target += the sum of factors[c] * sources[c], and sums[c] += sources[c] * dotted. */
+/* One pass over `count` columns, the sources. If it `adds`, target += the sum of factors[c] *
+ * sources[c]. If it `dots`, sums[c] += sources[c] * dotted. */
 typedef struct {
     int count;       /* a constant, as are the next three */
     bool adds, dots; /* which of the two it does */
@@ -58,7 +60,8 @@ INLINE void take_rows(pass *now, int64_t i, edge lanes) {
         store(y, load(y, lanes) + sum, lanes);
 }
 
-/* A masked load would have to wait for the stores of the pass before, so a short pass has none. */
+/* One or two rows go element by element, since a masked load would have to wait for the stores of
+ * the pass before. */
 INLINE void run_pass(pass *now, row_range rows) {
     int64_t i = rows.begin;
     if (now->is_unit && rows.end - i > 2) {
@@ -71,7 +74,7 @@ INLINE void run_pass(pass *now, row_range rows) {
     _Pragma("GCC unroll 1") for (; i < rows.end; i++) take_rows(now, i, one_lane());
 }
 
-/* The same for one of its columns alone. */
+/* run_pass() for column c of the pass alone. */
 INLINE void run_column(pass *now, int c, row_range rows) {
     pass one = {1,           now->adds,   now->dots,         now->is_unit,  {now->sources[c]},
                 now->target, now->dotted, {now->factors[c]}, {now->sums[c]}};
@@ -79,7 +82,8 @@ INLINE void run_column(pass *now, int c, row_range rows) {
     now->sums[c] = one.sums[0];
 }
 
-/* Columns go together through the rows that they all have, and each alone through its others. */
+/* In a band or a triangle, each column has its own range of rows. The columns go together through
+ * the rows that they all have, and each goes alone through its other rows. */
 INLINE void run_columns(pass *now, const row_range *rows) {
     const row_range shared = {rows[now->count - 1].begin, rows[0].end};
     const int64_t end = ek_max(shared.begin, shared.end);

@@ -1,7 +1,9 @@
-/* A general or symmetric matrix times a vector. */
+/* The kernels of a general or symmetric matrix times a vector: GEMV and SYMV, banded and packed
+ * too. */
 #include "backend/cpu/kernels/level12/columns.h"
 
-/* What a product does with each column. A symmetric one does both. */
+/* What a product does with each column: A x adds a multiple of the column to y, the transposed
+ * product takes its dot product with x, and a symmetric product does both. */
 typedef struct {
     bool adds, dots, is_dense, is_unit; /* constants */
 } product_kind;
@@ -39,7 +41,7 @@ INLINE void multiply_columns(const ek_column_task *task, const ek_scaling *scali
         finish_sums(task->y.data, places, sums, count, scaling);
 }
 
-/* y = beta y, and from here on an scaling that adds to it. */
+/* Sets y = beta y, and changes `scaling` so that what follows adds to y. */
 INLINE void scale_first(const ek_column_task *task, ek_scaling *scaling, int64_t n) {
     if (!scaling->reads_c && task->y.step == 1)
         memset(task->y.data, 0, (size_t)n * sizeof(element));
@@ -59,7 +61,7 @@ INLINE void multiply_matrix(const ek_column_task *given, product_kind kind) {
     if (kind.adds)
         scale_first(given, &scaling, task.a.rows);
     int64_t j = 0;
-    /* In a narrow band, neighbouring columns have next to nothing in common. */
+    /* In a narrow band, neighbouring columns share too few rows to be worth grouping. */
     if (kind.is_unit && (kind.is_dense || task.a.below + task.a.above >= 4 * LANES))
         for (; j + GROUP <= task.a.columns; j += GROUP)
             multiply_columns(&task, &scaling, j, GROUP, kind);
@@ -67,7 +69,8 @@ INLINE void multiply_matrix(const ek_column_task *given, product_kind kind) {
         multiply_columns(&task, &scaling, j, 1, kind);
 }
 
-/* A band whose diagonals are contiguous, rather than its columns: vectors run along those. */
+/* For a band that is contiguous along its diagonals rather than its columns. Vectors run along the
+ * diagonals. */
 static void multiply_diagonals(const ek_column_task *task) {
     const ek_columns a = task->a;
     ek_scaling scaling = {task->alpha, task->beta, number_at(&task->beta) != 0, task->conjugates,
@@ -91,7 +94,8 @@ enum { SHORT_VECTORS = 4 };
 
 _Static_assert(SHORT_VECTORS *VECTOR_BYTES <= EK_SHORT_BYTES, "threads never make a y this short");
 
-/* All of a short y stays in registers, each vector in several chains. */
+/* A x for a short y, all of which stays in registers. Each of its vectors has several accumulators,
+ * to hide the latency of a multiply-add. */
 INLINE void multiply_into_registers(const ek_column_task *task, int vectors, edge last) {
     const int chains = (vectors > 2 ? 2 : 4) / PARTS;
     const int64_t across = task->a.across, step = task->x.step;
@@ -118,7 +122,8 @@ INLINE void multiply_into_registers(const ek_column_task *task, int vectors, edg
     }
 }
 
-/* Of several columns, y must be contiguous: their sums then make one store. */
+/* The dot products of `count` short columns with x. If count > 1, y must be contiguous, so that the
+ * results make one store. */
 INLINE void dot_short_columns(const ek_column_task *task, const ek_scaling *scaling,
                               const vector *x, int64_t first, int count, int vectors, edge last) {
     vector sums[GROUP];
@@ -134,7 +139,7 @@ INLINE void dot_short_columns(const ek_column_task *task, const ek_scaling *scal
     finish_sums(element_of(task->y, first), (int64_t[GROUP]){0, 1, 2, 3}, sums, count, scaling);
 }
 
-/* Transposed, it is x that stays there. */
+/* The transposed product for a short x, all of which stays in registers. */
 INLINE void multiply_from_registers(const ek_column_task *given, int vectors, edge last) {
     const ek_column_task task = *given;
     const ek_scaling scaling = {task.alpha, task.beta, number_at(&task.beta) != 0, task.conjugates,
@@ -177,7 +182,8 @@ static void multiply_full(const ek_column_task *task) {
         multiply_short_columns(task, whole());
 }
 
-/* The vector that runs along the columns has gaps: a page of it at a time is gathered. */
+/* For a full matrix, if the vector that runs down its columns (y, or x if transposed) is not
+ * contiguous. That vector is gathered onto the stack, a page at a time. */
 __attribute__((noinline)) static void multiply_gathering(const ek_column_task *whole_task) {
     element gathered[EK_PAGE / sizeof(element)];
     ek_column_task task = *whole_task;

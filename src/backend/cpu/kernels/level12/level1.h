@@ -1,8 +1,9 @@
-/* The loops over one or two vectors. They share one walk, and differ in its step. */
+/* The kernels of level 1, on one or two vectors. They share walk(), and differ in their case of
+ * step(). */
 #include "backend/cpu/kernels/simd/fold.h"
 #include "backend/cpu/kernels/simd/number.h"
 
-/* The sums in flight. */
+/* The independent accumulators of a loop, which hide the latency of an addition. */
 enum { SLOTS = 8 / PARTS };
 
 typedef struct {
@@ -112,7 +113,7 @@ INLINE ek_outcome dot_product(int64_t n, ek_vector x, ek_vector y, bool conjugat
                : (ek_outcome){straight.first - straight.second, crossed.second + crossed.first};
 }
 
-/* Of the real and the imaginary parts alike. */
+/* Runs a loop that sums over x alone, and adds the totals of the real and the imaginary parts. */
 INLINE double sum_of_parts(walker now, int64_t n, ek_vector x) {
     walk(&now, n, x, x);
     const ek_outcome total = total_of(now.sums[0].real);
@@ -156,8 +157,9 @@ __attribute__((noinline)) static ek_outcome squares_in_unit(int64_t n, ek_vector
     return (ek_outcome){sum_of_parts(now, n, x), unit};
 }
 
-/* Nearly every sum of squares is far from both ends of the range, and so has lost nothing to them.
- * Any other is taken again, in a unit that brings all the terms that matter inside. */
+/* Nearly every sum of squares is far from both ends of the floating-point range, and so has lost
+ * nothing to overflow or underflow. Any other is computed again with x divided by a power of two,
+ * the unit, that brings all the terms that matter into range. */
 LOOP(squares) {
     const double least = IS_NARROW ? 0x1p-70 : 0x1p-900, most = IS_NARROW ? FLT_MAX : 0x1p900;
     const double unit = IS_NARROW ? 0x1p90 : 0x1p600;
@@ -175,7 +177,8 @@ INLINE bool is_anywhere(lane_bits condition) {
     return any != 0;
 }
 
-/* The first stretch that has the largest value is found, and only that one is searched. */
+/* One pass of vectors finds the largest value, and the first stretch of x that has it. Only that
+ * stretch is then searched for the index. */
 LOOP(largest) {
     enum { STRETCH = 8 * SLOTS * LANES };
     element *const data = x.data;

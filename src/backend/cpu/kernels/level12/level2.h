@@ -1,9 +1,10 @@
-/* The loops over columns that work in place: on a vector with a triangle, and on a matrix with an
- * update. */
+/* The kernels of level 2 that work in place: a triangle applied to a vector or solved with (TRMV,
+ * TRSV), and the updates of a matrix (GER, SYR, SYR2). */
 #include "backend/cpu/kernels/level12/gemv.h"
 
-/* Each element of y is used while it still has the value that is needed: for a product the old one,
- * and for a solve the new. */
+/* Substitution, or a product, one column at a time. The columns are taken in the order that uses
+ * each element of y while it has the value that is needed: its old one for a product, and its
+ * solved one for a solve. */
 INLINE void apply_triangle(const ek_column_task *given, bool solves, bool is_unit) {
     const ek_column_task task = *given;
     const ek_columns *const a = &task.a;
@@ -47,7 +48,9 @@ INLINE ek_column_task corner_of(const ek_column_task *task, int64_t first, int64
     return corner;
 }
 
-/* A large triangle in full storage is two halves and a general product, which is twice as fast. */
+/* A large triangle in full storage is split recursively into two triangles and a rectangle, since
+ * the rectangle's general product is twice as fast. The `tip` is the half that does not depend on
+ * the other. */
 INLINE void apply_in_halves(const ek_column_task *task, bool solves,
                             void (*apply)(const ek_column_task *)) {
     const int64_t n = task->a.columns, half = n / (2 * GROUP * LANES) * GROUP * LANES;
@@ -83,7 +86,7 @@ static void triangular_solve(const ek_column_task *task) {
     apply_in_halves(task, true, triangular_solve);
 }
 
-/* Here the column is the target, and x and y are the sources. */
+/* In an update, the pass's target is a column of the matrix, and its sources are x and y. */
 INLINE void update_columns(const ek_column_task *given, int rank, bool is_symmetric, bool is_unit) {
     const ek_column_task task = *given;
     const number alpha = number_at(&task.alpha);

@@ -1,7 +1,9 @@
-/* The kernels for tiles that a diagonal runs through. */
+/* The kernels for tiles that a diagonal runs through: the corners of linalg/triangle.h, and merging
+ * sums into a triangular C. */
 #include "backend/cpu/kernels/simd/number.h"
 
-/* A tile's lower triangle, negated for a solve, whose diagonal is then the inverse too. */
+/* A copy of a tile's lower triangle, and the rows of x. For a solve, the elements below the
+ * diagonal are negated, and solve_columns() also needs those on the diagonal inverted. */
 typedef struct {
     number at[EK_MAX_TILE_ROWS][EK_MAX_TILE_ROWS];
     element *rows[EK_MAX_TILE_ROWS];
@@ -9,7 +11,8 @@ typedef struct {
     bool has_unit_diagonal;
 } corner;
 
-/* One vector of every row stays in a register throughout. */
+/* Forward substitution on one vector of columns. That vector of every row stays in a register
+ * throughout. */
 INLINE void solve_columns(const corner *t, int64_t column, edge lanes) {
     vector x[EK_MAX_TILE_ROWS];
     UNROLLED_FOR (int i = 0; i < EK_MAX_TILE_ROWS / PARTS; i++) {
@@ -52,7 +55,8 @@ INLINE number inverse_of(number pivot) {
     return number_of(re, -im) * (1 / (re * re + im * im));
 }
 
-/* For pivots whose inverse might overflow where the solution does not. */
+/* Forward substitution that divides, for pivots whose inverse might overflow where the solution
+ * does not. */
 static void solve_by_dividing(const corner *t, int64_t n) {
     for (int64_t column = 0; column < n; column++)
         for (int i = 0; i < t->count; i++) {
@@ -100,7 +104,8 @@ static void multiply_corner(const ek_corner *tile) {
     apply_corner(tile, false);
 }
 
-/* The same arithmetic as in finish(), so that an element's bits do not depend on which it gets. */
+/* The same arithmetic as in finish(), so that an element's bits do not depend on whether its tile
+ * is merged or stored directly. */
 INLINE void merge_lanes(const ek_trapezoid *shape, element *c, const element *sums, edge lanes) {
     const vector sum = sums ? load(sums, lanes) : (vector){0};
     store(c, shape->reads_c ? scale(&shape->beta, load(c, lanes), &sum) : sum, lanes);

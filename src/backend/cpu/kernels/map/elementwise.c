@@ -7,7 +7,8 @@
 #include "backend/cpu/kernels/map/floats.h"
 #endif
 
-/* What every type does alike, given its own less(), is_equal() and compute_own(). */
+/* The instructions that are alike for every type. floats.h or integers.h supplies less(),
+ * is_equal(), and compute_own() for the other instructions. */
 INLINE vector compute(int code, bool is_signed, vector x, vector y, vector z) {
     const vector one = IS_COMPLEX ? alternate(1, 0) : broadcast(1);
     const bits x_is_nan = ~is_equal(x, x);
@@ -28,7 +29,8 @@ INLINE vector compute(int code, bool is_signed, vector x, vector y, vector z) {
     }
 }
 
-/* One row of a sheet. If it repeats an element, it is a vector of them and a step of 0. */
+/* A position in one row of a sheet. For a row that repeats one element, `at` points to a vector of
+ * that element, and the step is 0. */
 typedef struct {
     const element *at;
     int64_t step;
@@ -126,7 +128,8 @@ INLINE vector combine(int code, const ek_sheet_task *task, vector x, vector y) {
     return compute(code, task->is_signed, x, y, x);
 }
 
-/* Folds one or more vectors, several side by side, and then halves the lanes down to the first. */
+/* Reduces `count` vectors, at least one, in several independent chains. Then it combines halves of
+ * the lanes until the first lane has the result. */
 INLINE vector fold_vectors(int code, const ek_sheet_task *task, cursor *from, int64_t count) {
     enum { CHAINS = 4 };
     vector total = take(from, whole());

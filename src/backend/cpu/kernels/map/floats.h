@@ -10,7 +10,7 @@
 #define OWN_CODES(EACH) EACH(CONJUGATE) EACH(IMAGINARY)
 #endif
 
-/* In both parts of a complex lane. */
+/* A complex lane is equal only if both its parts are, and both parts get the answer. */
 INLINE bits is_equal(vector x, vector y) {
     const bits equal = x == y;
     return IS_COMPLEX ? equal & (bits)swapped((vector)equal) : equal;
@@ -47,8 +47,8 @@ INLINE vector compute_own(int code, bool is_signed, vector x, vector y) {
     }
 }
 
-/* Smith's method, which divides through by the divisor's larger part. It rounds and overflows
- * where NumPy's division does, and C's own operator does not. */
+/* Smith's method, which divides through by the divisor's larger part. It rounds and overflows as
+ * NumPy's division does, which C's own operator would not. */
 static number divide(number x, number y) {
     const part re = real_of(x), im = imaginary_of(x);
     if (y == 0)
@@ -61,8 +61,8 @@ static number divide(number x, number y) {
                    : number_of((re * ratio + im) * scale, (im * ratio - re) * scale);
 }
 
-/* By squaring. Multiplying by 1 + 0i makes a NaN beside an infinite part, and NumPy spares only the
- * first three powers that. */
+/* Exponentiation by squaring. Starting from 1 + 0i puts a NaN beside an infinite part. NumPy avoids
+ * that for the exponents 1 to 3 only, and so does this. */
 static number whole_power(number x, int exponent) {
     number power = 1;
     bool has_begun = exponent < 0 || exponent > 3;
@@ -76,7 +76,7 @@ static number whole_power(number x, int exponent) {
 }
 
 /* libm goes through the logarithm, so its (-2)^3 is not quite -8. Like NumPy, this multiplies out
- * whole powers below the hundredth. */
+ * whole exponents whose magnitude is below 100. */
 static number complex_power(number x, number y) {
     const part count = real_of(y);
     if (x == 0 && y != 0)
@@ -100,7 +100,7 @@ static number call_libm(int code, number x, number y) {
     }
 }
 
-/* Into the first value. */
+/* Computes one element through libm, into values[0]. */
 static void compute_element(int code, bool is_signed, element values[2]) {
     (void)is_signed;
     set_number(values, call_libm(code, number_at(&values[0]), number_at(&values[1])));

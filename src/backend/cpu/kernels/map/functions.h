@@ -41,7 +41,8 @@ INLINE vector at_most(vector x, double most) {
     return -at_least(-x, -most);
 }
 
-/* The even and the odd terms are two chains, each half as long as Horner's. */
+/* Second-order Horner: the even and the odd terms are two independent chains, each half as long as
+ * Horner's one. */
 INLINE vector polynomial(vector x, const double *coefficients, int count) {
     const vector square = x * x;
     vector sums[2];
@@ -60,14 +61,15 @@ typedef struct {
     vector excess;
 } exponential;
 
-/* Of x + `*trifle`, if there is one. That is small, and the sum is never rounded to x's last place.
- */
+/* Splits exp(x + *trifle), or exp(x) if `trifle` is NULL: a Cody-Waite reduction by ln 2, and then
+ * a Taylor series. The trifle is a small correction, which is added after the reduction so that it
+ * is not rounded to x's last place. */
 INLINE exponential split_exponential(vector x, const vector *trifle) {
     static const double taylor[] = {1. / 2,       1. / 6,        1. / 24,        1. / 120,
                                     1. / 720,     1. / 5040,     1. / 40320,     1. / 362880,
                                     1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-    /* Adding this leaves a whole number in the low bits. ln 2 is in two parts, of which the first
-     * is so short that its multiples are exact. */
+    /* Adding `rounder` rounds to a whole number, and leaves it in the low bits. ln 2 = high + low,
+     * where `high` has so few bits that its multiples are exact. */
     const vector rounder = broadcast((part)(IS_SINGLE ? 0x1.8p23 : 0x1.8p52));
     const part high = (part)(IS_SINGLE ? 0x1.62e4p-1 : 0x1.62e42feep-1);
     const part low = (part)(IS_SINGLE ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33);
@@ -91,8 +93,9 @@ INLINE vector one_less_exponential(vector x) {
     return multiply_add(power, e.excess, power + 1);
 }
 
-/* The power of 2 is applied in halves, so that the result alone overflows or is subnormal. Lanes
- * that would only underflow to 0, as masked ones in a softmax do, are spared that slow step. */
+/* The power of 2 is applied in two halves, so that nothing but the result can overflow or be
+ * subnormal. Underflow is slow, so lanes that would only reach 0, as masked ones in a softmax do,
+ * are set to 0 instead. */
 INLINE vector exponential_of(vector x) {
     const bits vanishes = x < (part)(IS_SINGLE ? -104 : -746);
     const exponential e =
@@ -110,8 +113,8 @@ INLINE vector tanh_of(vector x) {
 /* Beyond this, erf rounds to 1. */
 enum { ERF_LIMIT = IS_SINGLE ? 4 : 6 };
 
-/* log(erfc(x)) = -x q(x), from 0 to that limit. q is the polynomial that makes the greatest
- * relative error of erf the least: 5.2e-8 and 2.6e-16. */
+/* log(erfc(x)) = -x q(x), from 0 to ERF_LIMIT. q is the minimax polynomial for the relative error
+ * of erf, which is 5.2e-8 in f32 and 2.6e-16 in f64. */
 INLINE vector log_erfc(vector x) {
     static const double single[] = {1.128379225730896,      0.636616051197052,
                                     0.10281732678413391,    -0.01932973973453045,
@@ -133,11 +136,12 @@ INLINE vector erf_of(vector x) {
     return with_sign_of(x, one_less_exponential(log_erfc(at_most(magnitude(x), ERF_LIMIT))));
 }
 
-/* The tails of GELU and SiLU have an exponential for a factor, which would be subnormal, and short
- * of bits, before they are. So it is lifted by 2^96, and their last step lowers them again. */
+/* The negative tails of GELU and SiLU have an exponential as a factor, which would become
+ * subnormal, and lose bits, before the result does. So the exponential is lifted by 2^96, and the
+ * last step multiplies by LOWERING. */
 #define LOWERING ((part)0x1p-96)
 
-/* Also multiplies by a `factor` near 1, at no cost. */
+/* The exponential times 2^96, and at no cost times a constant `factor` near 1. */
 INLINE vector lifted(exponential e, double factor) {
     const vector power =
         (vector)((e.exponent << FRACTION_BITS) + (words)broadcast((part)factor / LOWERING));
@@ -149,7 +153,8 @@ INLINE vector leftwards(vector x, double limit) {
     return at_least((vector)((bits)x | (bits)broadcast((part)-0.0)), -limit);
 }
 
-/* One chain, which is the fewest instructions where another can run beside it. */
+/* Horner's rule. Its one chain takes the fewest instructions, and is as fast as polynomial() where
+ * a second chain runs beside it. */
 INLINE vector horner(vector x, const double *coefficients, int count) {
     vector sum = broadcast((part)coefficients[count - 1]);
     UNROLLED_FOR (int i = count - 2; i >= 0; i--)
@@ -158,9 +163,9 @@ INLINE vector horner(vector x, const double *coefficients, int count) {
 }
 
 /* For x <= 0, and with Phi the normal distribution function, -x Phi(x) exp(x^2 / 2) rises from 0 to
- * about 1 / sqrt(2 pi). It is TAIL_SCALE x p(x) / (x p(x) - q(x)), in which form most of the
- * rounding of p cancels. That is the rational function of its degree with the least relative error
- * as far as GELU needs it: 6.2e-9 and 5.1e-17. */
+ * about 1 / sqrt(2 pi). It is approximated as TAIL_SCALE x p(x) / (x p(x) - q(x)), a form in which
+ * most of the rounding of p cancels. That is the minimax rational function of its degree, over the
+ * range that GELU needs: its relative error is 6.2e-9 in f32 and 5.1e-17 in f64. */
 #define TAIL_SCALE (IS_SINGLE ? 0.39894704978574996 : 0.39894228040020513)
 
 /* Gives -x p(x) / (x p(x) - q(x)). */
@@ -189,7 +194,8 @@ INLINE vector tail_ratio(vector x) {
 }
 
 /* max(x, 0) - |x| Phi(-|x|). Rounding x^2 would cost exp(-x^2 / 2) up to x^2 / 2 units in the last
- * place, so it is the exact square of x's upper bits, and a trifle. */
+ * place, so x^2 is split into the exact square of x's upper bits and a small remainder, the
+ * trifle. */
 INLINE vector gelu_of(vector x) {
     const vector left = leftwards(x, IS_SINGLE ? 14.5 : 38.75); /* beyond, the tail rounds to 0 */
     const vector upper = (vector)((words)left & ~(word)0 << (FRACTION_BITS / 2 + 1));

@@ -1,4 +1,5 @@
-/* The instructions of a map that are particular to integers. Only their order depends on a sign. */
+/* The instructions of a map that are particular to integers. Signed and unsigned types share them,
+ * since only comparing, and so the absolute value, depends on the sign. */
 #include "backend/cpu/kernels/map/functions.h"
 
 #define OWN_CODES(EACH)
@@ -16,7 +17,8 @@ INLINE vector compute_own(int code, bool is_signed, vector x, vector y) {
     return code == EK_OP_MULTIPLY ? x * y : choose(less(x, (vector){0}, is_signed), -x, x);
 }
 
-/* The power, into the first value. No exponent is negative: see ops/lazy/integers.h. */
+/* values[0] to the power values[1], by squaring, into values[0]. No exponent is negative: see
+ * ops/expr/integers.h. */
 static void compute_element(int code, bool is_signed, element values[2]) {
     (void)code;
     (void)is_signed;

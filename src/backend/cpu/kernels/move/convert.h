@@ -1,5 +1,6 @@
-/* Converting rows of elements between any two types, as dtype.h describes. It is written for one
- * element; with both types constant, the compiler strips it to a cast and vectorises the loop. */
+/* Converting rows of elements between any two types, by the rules of einkern/dtype.h. The
+ * conversion is written for one element; with both types constant, the compiler strips it to a cast
+ * and vectorises the loop. */
 #include "backend/cpu/kernels/simd/prelude.h"
 #include "base/half.h"
 

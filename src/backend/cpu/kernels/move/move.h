@@ -1,4 +1,5 @@
-/* Copying a plane of elements as they are. Strides are in bytes here. */
+/* Copying a plane of elements without converting them, and transposing it in registers if need be.
+ * move() turns the strides into bytes, which is what all the other functions here take. */
 #include "backend/cpu/kernels/simd/prelude.h"
 
 /* The last chunk overlaps the one before, rather than be ragged. */
@@ -45,9 +46,9 @@ static void copy_rows(char *to, const char *from, ek_plane plane, int64_t bytes)
         copy_rows_in_chunks(to, from, plane, bytes, 1);
 }
 
-/* Transposes `lanes128` squares, each 16 bytes wide, at once: one in each lane128 of the registers.
- * Zipping the first half of 2^n vectors with the second half, n times over, transposes them. At
- * most `rows` of the result are stored. */
+/* Transposes `lanes128` squares at once, each 16 bytes wide and each in its own lane128 of the
+ * registers. Zipping the first half of 2^n vectors with the second half, n times over, transposes
+ * them. At most `rows` rows of the result are stored. */
 INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int size, int lanes128,
                               int rows) {
     const int side = 16 / size;
@@ -68,7 +69,8 @@ INLINE void transpose_squares(char *to, const char *from, ek_plane plane, int si
     }
 }
 
-/* Goes down `rows`, with whole cache lines of the target at a time if `spans` vectors make one. */
+/* Transposes all the rows of some columns, which are `spans` times `lanes128` squares wide. Several
+ * spans serve to write a whole cache line of the target at a time. */
 INLINE void transpose_columns(char *to, const char *from, ek_plane plane, int size, int lanes128,
                               int spans) {
     const int64_t height = 16 / size, width = lanes128 * height, last = plane.rows - height;
@@ -90,7 +92,7 @@ INLINE void transpose_columns(char *to, const char *from, ek_plane plane, int si
     }
 }
 
-/* As with chunks, the last squares overlap their neighbours. */
+/* The last squares overlap their neighbours, rather than be ragged. */
 INLINE void transpose(char *to, const char *from, ek_plane plane, int size, int lanes128) {
     const int64_t width = lanes128 * 16 / size;
     const int spans = size >= 8 && lanes128 > 1 ? EK_CACHE_LINE / VECTOR_BYTES : 1;
@@ -105,7 +107,8 @@ INLINE void transpose(char *to, const char *from, ek_plane plane, int size, int 
     }
 }
 
-/* Elements that have whole cache lines between them are asked for a row ahead. */
+/* Copies element by element. If the source's elements have whole cache lines between them, each is
+ * prefetched one row ahead. */
 INLINE void copy_elements(char *to, const char *from, ek_plane plane, int size) {
     const bool is_sparse =
         ek_min(ek_abs(plane.from_row), ek_abs(plane.from_column)) >= 2 * EK_CACHE_LINE;
@@ -122,8 +125,8 @@ INLINE void copy_elements(char *to, const char *from, ek_plane plane, int size) 
     }
 }
 
-/* Separates two or three rows of words that are interleaved. Each square reads on into the next
- * column, so the last column is left to be copied by elements. */
+/* De-interleaves two or three rows of 4-byte elements. A square loads 16 bytes from each column,
+ * which reach into the next column, so the last columns are copied by elements. */
 INLINE void separate_rows(char *to, const char *from, ek_plane plane, int rows) {
     enum { SIZE = 4, WIDTH = VECTOR_BYTES / SIZE };
     plane.from_column = rows * SIZE;

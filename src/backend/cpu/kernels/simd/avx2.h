@@ -46,7 +46,7 @@ INLINE raw_vector load_masked(const void *from, edge_mask mask, int reach) {
                : _mm256_maskload_ps(from, mask.lanes);
 }
 
-/* AMD's masked store is microcode: up to three plain ones are faster. */
+/* On AMD processors a masked store is microcoded, and up to three ordinary stores are faster. */
 INLINE void store_masked(void *to, raw_vector value, edge_mask mask, int reach) {
     (void)reach;
     char *at = to;

@@ -4,11 +4,13 @@
 
 #include "backend/cpu/kernels/simd/simd.h"
 
-/* A vector is made of lanes128 of 16 bytes, and most shuffles stay within those. */
+/* A lane128 is 16 bytes of a vector, and most shuffles stay within one. These are the lane128s in a
+ * vector, and the elements in a lane128. */
 enum { LANES128 = VECTOR_BYTES / 16, IN_LANE128 = 16 / sizeof(element) };
 
-/* Zipping two vectors and adding the halves leaves one with half as many lanes for each. This does
- * that until `group` vectors, of which a constant `count` are real, have become one. */
+/* Zipping two vectors and adding the low result to the high gives one vector, with half as many
+ * partial sums for each of the two. This repeats that until `group` vectors have become one. Only
+ * the first `count` of them, a constant, exist. */
 INLINE vector merge_sums(const vector *sums, int count, int group) {
     vector level[LANES];
     UNROLLED_FOR (int i = 0; i < group; i++)
@@ -26,13 +28,14 @@ INLINE vector merge_sums(const vector *sums, int count, int group) {
     return level[0];
 }
 
-/* Element i becomes the total of sums[i]'s lanes, for up to LANES sums. Every total takes the same
- * steps, whatever its place. */
+/* Element i of the result is the total of sums[i]'s lanes, for up to LANES sums. Every total is
+ * added up in the same order, whatever its place. */
 INLINE vector add_lanes(const vector *sums, int count) {
     return merge_sums(sums, count, LANES);
 }
 
-/* The same for up to IN_LANE128 sums, whose lanes128 are then added in order. */
+/* The same for up to IN_LANE128 sums. They are merged within each lane128, and the lane128s are
+ * then added in order. */
 INLINE vector add_lanes_of_few(const vector *sums, int count) {
     typedef part lane128 __attribute__((vector_size(16)));
     const union {
@@ -45,7 +48,8 @@ INLINE vector add_lanes_of_few(const vector *sums, int count) {
     return (vector)load_lane128(&total);
 }
 
-/* Finishes c[places[i]] with the lanes of sums[i], for each i below a constant count. */
+/* c[places[i]] = alpha * (the total of sums[i]'s lanes) + beta * c[places[i]], for each i below a
+ * constant `count`. */
 INLINE void finish_sums(element *c, const int64_t *places, const vector *sums, int count,
                         const ek_scaling *scaling) {
     UNROLLED_FOR (int first = 0; first < count; first += IN_LANE128) {

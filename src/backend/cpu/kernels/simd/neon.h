@@ -108,7 +108,8 @@ INLINE raw_vector multiply_pairs(raw_vector a, raw_vector b) {
 }
 
 #ifdef DOTS
-/* Whether b's bytes are signed just when a's are, or just when they are not. */
+/* True if add_byte_dots() needs a and b to be both signed or both unsigned; false if it needs one
+ * of each. */
 #define DOTS_HAVE_EQUAL_SIGNS true
 
 /* Adds to each 32-bit lane the dot product of four bytes of a and of b. */

@@ -43,7 +43,8 @@ INLINE number conjugated_if(bool conjugates, number x) {
     return IS_COMPLEX && conjugates ? number_of(real_of(x), -imaginary_of(x)) : x;
 }
 
-/* C's own operator would call a function to look for infinities in every NaN. */
+/* x * y. For complex numbers, C's own operator would call a function whenever the result is a NaN,
+ * to recover infinities. */
 INLINE number times(number x, number y) {
     if (!IS_COMPLEX)
         return x * y;
@@ -51,13 +52,12 @@ INLINE number times(number x, number y) {
                      real_of(x) * imaginary_of(y) + imaginary_of(x) * real_of(y));
 }
 
-/* A number, ready to multiply a vector: one part for its lanes as they are, one for them swapped.
- */
+/* A number, ready to multiply a vector x: the product is straight * x + crossed * swapped(x). */
 typedef struct {
     vector straight, crossed;
 } factor;
 
-/* With `conjugates`, it multiplies the vector's conjugate, at no cost. */
+/* With `conjugates`, the factor multiplies the vector's conjugate, at no extra cost. */
 INLINE factor factor_of(number x, bool conjugates) {
     if (!IS_COMPLEX)
         return (factor){broadcast(real_of(x)), {0}};

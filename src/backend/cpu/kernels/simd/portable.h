@@ -17,7 +17,7 @@ typedef float f32_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef double f64_vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef f32_vector raw_vector; /* lanes of no particular type */
 
-/* a * b + c. Only here is it rounded twice. */
+/* a * b + c. This version rounds twice; those of the other instruction sets are fused. */
 INLINE f32_vector multiply_add_f32(f32_vector a, f32_vector b, f32_vector c) {
     return a * b + c;
 }
@@ -26,7 +26,8 @@ INLINE f64_vector multiply_add_f64(f64_vector a, f64_vector b, f64_vector c) {
     return a * b + c;
 }
 
-/* In each lane, x if it is greater than `so_far`; otherwise that, even if it is a NaN. */
+/* In each lane, x if it is greater than `so_far`, and otherwise `so_far`, also if either is a
+ * NaN. */
 INLINE raw_vector larger(raw_vector so_far, raw_vector x, int size) {
     typedef int64_t bits __attribute__((vector_size(VECTOR_BYTES)));
     const bits wins = size == 4 ? (bits)(x > so_far) : (bits)((f64_vector)x > (f64_vector)so_far);
@@ -40,8 +41,9 @@ INLINE edge_mask mask_first(int bytes) {
     return bytes;
 }
 
-/* The other lanes are 0, and their memory is not touched. The mask ends within a constant `reach`
- * of 16, 32 or 64 bytes: a wider access than that might be charged for a second cache line. */
+/* Loads the masked bytes. The other lanes are 0, and their memory is not touched. The mask ends
+ * within a constant `reach` of 16, 32 or 64 bytes, which allows a narrower instruction: a wider one
+ * might be charged for a second cache line. */
 INLINE raw_vector load_masked(const void *from, edge_mask bytes, int reach) {
     (void)reach;
     float words[3] = {0};
@@ -58,7 +60,8 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask bytes, int reach)
             memcpy((float *)to + i, (const float *)&value + i, 4);
 }
 
-/* To an aligned address, without first reading its cache line, if the processor has a way. */
+/* A non-temporal store, if the processor has one: it does not first read the cache line. The
+ * address must be aligned to a vector. */
 INLINE void store_past_cache(void *to, raw_vector value) {
     memcpy(to, &value, sizeof value);
 }
@@ -82,7 +85,8 @@ INLINE raw_vector repeat_odd(raw_vector v, int size) {
                      : (raw_vector)(f64_vector){wide[1], wide[1]};
 }
 
-/* A vector is made of 16-byte lanes128. Loads each from `stride` bytes after the one before. */
+/* A lane128 is 16 bytes of a vector. Loads each lane128 from `stride` bytes after the one
+ * before. */
 INLINE raw_vector load_lanes128(const char *from, int64_t stride) {
     (void)stride;
     raw_vector value;

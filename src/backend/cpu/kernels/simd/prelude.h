@@ -1,5 +1,7 @@
-/* The start of every file in this folder. The build compiles each once for every instruction set,
- * with that set's flags and with ISA defined as its name. */
+/* What every kernel starts with: the primitives of its instruction set, and the macros that
+ * specialise it. The build compiles each .c file under kernels/ once for every instruction set,
+ * with that set's flags, with ISA defined as its name, and with ISA_HEADER as its header in this
+ * folder. */
 #ifndef EK_BACKEND_CPU_KERNELS_SIMD_PRELUDE_H
 #define EK_BACKEND_CPU_KERNELS_SIMD_PRELUDE_H
 
@@ -8,14 +10,14 @@
 
 #include <string.h>
 
-/* A body is specialised by inlining it with constant arguments. Its loops over them are unrolled,
- * which lets its arrays live in registers. */
+/* A function is specialised by inlining it with constant arguments, which comments mark as
+ * "constant". Loops with constant bounds are unrolled, so that arrays can live in registers. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define INLINE static inline /* instrumenting every specialisation would take minutes */
 #define UNROLLED_FOR for
 #else
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__ /* given a count, it would unroll each body before it knows the constants too */
+#ifdef __clang__ /* given a count, clang would unroll before it knows the constants */
 #define UNROLLED_FOR _Pragma("clang loop unroll(full)") for
 #else
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
@@ -34,8 +36,9 @@ INLINE raw_vector load_raw(const void *from) {
     return value;
 }
 
-/* Only a vector of several lanes128 of 16 bytes needs primitives for these. The first gives one
- * lane128 and zeros, and the second the even or the odd lanes128 of a and then of b. */
+/* An instruction set defines these two itself only if its vectors are wider than one lane128 of 16
+ * bytes. load_lane128() gives one lane128 and zeros. deal_lanes128() gives the even or the odd
+ * lane128s of a, and then those of b. */
 #if VECTOR_BYTES == 16
 INLINE raw_vector load_lane128(const void *from) {
     return load_raw(from);
@@ -47,7 +50,8 @@ INLINE raw_vector deal_lanes128(raw_vector a, raw_vector b, bool odd) {
 #endif
 
 /* A loop that does little with each cache line outruns the hardware's prefetching, even in a single
- * stream. As it comes to some bytes, this asks for as many that are STREAM_BYTES further on. */
+ * stream. As such a loop comes to `bytes` bytes at `at`, prefetch_stream() asks for as many that
+ * are STREAM_BYTES further on. */
 enum { STREAM_BYTES = 2048 };
 
 INLINE void prefetch_stream(const void *at, int64_t bytes) {

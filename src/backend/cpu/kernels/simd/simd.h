@@ -1,10 +1,17 @@
-/* Vectors of one compute type, which the build names with a macro such as COMPUTE_f32, and the
- * scaling.
+/* Vectors of one compute type, which the build names with a macro such as COMPUTE_f32: loading,
+ * storing and multiplying them, and applying alpha and beta.
  *
- * Complex numbers stay interleaved, and their products run in the same loops as real ones. For
- * a = x + iy, one accumulator sums x * b and another y * b, so each multiply-add is a real one and
- * none is wasted. The two meet once, in the scaling, where conjugation is only a choice of signs.
- */
+ * Complex numbers stay interleaved, and their products run in the same loops as real ones. For a =
+ * x + iy and b = p + iq, one accumulator sums x * b and another y * b, so each multiply-add is a
+ * real one and none is wasted:
+ *
+ *     a vector of b      |   p0    |   q0    |   p1    |   q1    | ...
+ *     sum.real           |  x p0   |  x q0   |  x p1   |  x q1   |
+ *     sum.imaginary      |  y p0   |  y q0   |  y p1   |  y q1   |
+ *     join(sum)          | xp - yq | xq + yp | xp - yq | xq + yp |
+ *
+ * The two meet once, in join() after the last step of k, where conjugation is only a choice of
+ * signs. */
 #ifndef EK_BACKEND_CPU_KERNELS_SIMD_SIMD_H
 #define EK_BACKEND_CPU_KERNELS_SIMD_SIMD_H
 
@@ -54,7 +61,7 @@ INLINE vector multiply_add(vector a, vector b, vector c) {
 /* The lanes of a vector that exist in memory: all, or only the first few. */
 typedef struct {
     bool is_ragged, is_single; /* constants */
-    int reach;                 /* likewise: the bytes that a ragged one ends within */
+    int reach;                 /* constant: the bytes that a ragged vector ends within */
     edge_mask mask;
 } edge;
 
@@ -91,7 +98,8 @@ INLINE void store(element *to, vector value, edge lanes) {
         memcpy(to, &value, sizeof value);
 }
 
-/* A value of a in every part of its lanes, or the two sums that such values have gone into. */
+/* Either a factor from a, with its real part in both halves of each lane of one vector and its
+ * imaginary part in those of the other; or the two accumulators that such factors go into. */
 typedef struct {
     vector real, imaginary; /* a real type never uses the second */
 } split;
@@ -129,7 +137,8 @@ INLINE vector conjugate_if(bool conjugate, vector value) {
     return IS_COMPLEX && conjugate ? value * alternate(1, (part)-1) : value;
 }
 
-/* The products that a split sum stands for. */
+/* Combines the two accumulators into complex sums, as pictured above, with the conjugations that
+ * `scaling` asks for. */
 INLINE vector join(split sum, const ek_scaling *scaling) {
     if (!IS_COMPLEX)
         return sum.real;
@@ -158,8 +167,9 @@ INLINE void finish(element *c, vector sum, const ek_scaling *scaling, bool reads
     store(c, reads_c ? scale(&scaling->beta, load(c, lanes), &scaled) : scaled, lanes);
 }
 
-/* How many of the `left` rows or columns the next tile takes. The last two share theirs evenly,
- * since a widening tile has too few sums in flight to hide the latency of a multiply-add. */
+/* How many of the `left` rows or columns the next tile takes. The last two tiles share theirs
+ * evenly, since a very small tile has too few sums in flight to hide the latency of a
+ * multiply-add. */
 INLINE int next_tile(int64_t left, int most) {
     return left >= 2 * most ? most : (int)(left > most ? (left + 1) / 2 : left);
 }
