@@ -23,7 +23,7 @@ static ek_status queue_trial(const trial *t) {
                          ek_gpu_pace_of(&t->device->sizes, 0));
 }
 
-/* The best time for one, over ever longer series of them. */
+/* The shortest time for one trial, averaged over a series, of series that double in length. */
 static ek_status time_trial(const trial *t, double *best) {
     const double long_enough = 0.05;
     ek_space *const space = t->device->space;

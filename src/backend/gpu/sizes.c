@@ -89,7 +89,7 @@ const ek_size ek_gpu_sizes[GPU_SIZES] = {
                              EK_RANGE(EK_GRID, 1, INT32_MAX), .limit = EK_GRID_BLOCKS,
                              EK_DEFAULT(1, EK_GRID_BLOCKS), .scope = EK_NOT_TUNED},
 
-    /* Tiles, for sums of 4 bytes. For 8, the columns are halved, and for 16 the rows too. */
+    /* Tiles, for sums of 4 bytes. For 8 bytes the columns are halved, and for 16 the rows too. */
     [GPU_TILE_ROWS] = {"gpu.tile.rows", "The rows of the output that a block makes",
                        EK_RANGE(EK_TILE, 1, 512), EK_DEFAULT(128, EK_ONE)},
     [GPU_TILE_COLUMNS] = {"gpu.tile.columns", "The columns that it makes",

@@ -1,6 +1,6 @@
-/* What is used of the CUDA driver, NVRTC and cuBLAS, declared here so that building needs no
- * toolkit. It is the same in CUDA 12 and 13. With EK_CHECK_DECLARATIONS, tests/gpu compiles it
- * against the toolkit's headers. */
+/* The parts of the CUDA driver, NVRTC and cuBLAS that the back end uses, declared here so that
+ * building needs no toolkit. They are the same in CUDA 12 and 13. With EK_CHECK_DECLARATIONS,
+ * tests/gpu compiles these declarations against the toolkit's headers. */
 #ifndef EK_BACKEND_GPU_CUDA_API_H
 #define EK_BACKEND_GPU_CUDA_API_H
 
@@ -20,13 +20,13 @@ typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct _nvrtcProgram *nvrtcProgram;
 typedef struct cublasContext *cublasHandle_t;
 
-/* A CUmemPoolProps: the rest must be zero. */
+/* The layout of a CUmemPoolProps. `rest` must be zero. */
 typedef struct {
     int allocation_type, handle_types, location_type, location_id;
     uint64_t rest[9];
 } ek_cuda_pool_properties;
 
-/* A CUDA_KERNEL_NODE_PARAMS_v2: the rest must be zero. */
+/* The layout of a CUDA_KERNEL_NODE_PARAMS_v2. `rest` must be zero. */
 typedef struct {
     CUfunction function;
     unsigned grid[3], block[3], shared_bytes;

@@ -1,4 +1,5 @@
-/* Compiling with NVRTC: to the device's own code, or for one that is newer than NVRTC to PTX. */
+/* Compiling kernels with NVRTC: to the device's own code, or to PTX if the device is newer than
+ * NVRTC. */
 #include "backend/gpu/cuda/cuda.h"
 #include "backend/gpu/run/variant.h"
 
@@ -10,9 +11,9 @@
 static ek_nvrtc_api nvrtc;
 static ek_library library;
 
-/* To compile, NVRTC opens a second library by its bare name, and has no run path to find it by. So
- * the one beside it is loaded first. If there is none, NVRTC's own search may succeed, or says why
- * not. */
+/* NVRTC opens libnvrtc-builtins by its bare name, and has no run path to find it by. So the copy in
+ * NVRTC's own folder is loaded first. If there is none, NVRTC's own search may still succeed, and
+ * otherwise reports the failure. */
 static void load_builtins(void) {
     void *function;
     memcpy(&function, &nvrtc.nvrtcVersion, sizeof function);
@@ -89,8 +90,8 @@ static ek_status compile(const ek_cuda_device *opened, const char *source, nvrtc
     const char *const options[] = {
         opened->architecture, "--diag-suppress=177", /* functions that a variant does not use */
         "--ptxas-options=--warn-on-spills", "--ptxas-options=--warn-on-local-memory-usage"};
-    /* CUDA's sine and cosine reduce a huge argument in an array, which is no cause for a warning.
-     */
+    /* CUDA's sine and cosine use local memory to reduce a huge argument, which is no cause for a
+     * warning, so a kernel that calls them leaves out the last option. */
     const int count = EK_COUNT_OF(options) - (strstr(source, EK_GPU_HAS_SINES) != NULL);
     EK_TRY(report_log(program, NVRTC(nvrtcCompileProgram, program, count, options)));
     EK_TRY(is_ptx ? NVRTC(nvrtcGetPTXSize, program, &binary->size)

@@ -1,4 +1,4 @@
-/* What the kernels' text needs to be CUDA C. opencl/prelude.cl has the same names. */
+/* The definitions that make the kernels' text CUDA C. opencl/prelude.cl defines the same names. */
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
@@ -15,7 +15,8 @@ typedef unsigned long ulong;
 #define BLOCK blockIdx.x
 #define BARRIER() __syncthreads()
 
-/* Without this, each thread would copy the arguments in order to point at them. */
+/* Kernels take the address of their arguments. Without __grid_constant__, each thread would first
+ * copy them to local memory. */
 #if __CUDA_ARCH__ >= 700
 #define IN_PLACE __grid_constant__
 #else
@@ -49,8 +50,9 @@ DEVICE pack operator+(pack x, pack y) {
     return x;
 }
 
-/* Moving a vector through registers, if it has 4, 8 or 16 bytes that are aligned to that. For any
- * other `bytes`, the elements are read and written where they are. */
+/* A vector of 4, 8 or 16 bytes that is aligned to its size moves with one instruction, between
+ * memory and a vector_room in registers. For fewer `bytes`, its elements are read and written in
+ * place. */
 typedef uint4 vector_room;
 
 DEVICE void move_vector(void *to, const void *from, int bytes) {
@@ -87,7 +89,7 @@ DEVICE void store_f16(void *data, long i, float value) {
     ((ushort *)data)[i] = bits;
 }
 
-/* A product that is rounded before it is added to. */
+/* A product that is rounded by itself, and never fused with an addition. */
 #if USES_F64
 #define rounded_product __dmul_rn
 #else

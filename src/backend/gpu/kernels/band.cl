@@ -1,4 +1,12 @@
-/* A banded matrix times a vector. A thread makes one element, from one of each diagonal. */
+/* A banded matrix times a vector. A thread computes one element of the result, with one term from
+ * each diagonal. The storage is LAPACK's: A(i, j) is in row above + i - j of column j. With one
+ * diagonal above the main one and one below:
+ *
+ *     a00 a01  .   .
+ *     a10 a11 a12  .                       --  a01 a12 a23
+ *      .  a21 a22 a23     is stored as     a00 a11 a22 a33
+ *      .   .  a32 a33                      a10 a21 a32 --
+ */
 KERNEL {
     const arguments args = ARGUMENTS;
     CONSTANT ek_gpu_axis *const y = &args->axes[0], *const x = &args->axes[2];

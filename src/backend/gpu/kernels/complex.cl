@@ -1,5 +1,6 @@
-/* The arithmetic and the functions of complex numbers, which neither language has. Infinities, NaNs
- * and zeros give what they do in NumPy: for the functions, that is Annex G of the C standard. */
+/* The arithmetic and the functions of complex numbers, which neither OpenCL C nor CUDA C has built
+ * in. Infinities, NaNs and zeros give what they do in NumPy: for the functions, that is Annex G of
+ * the C standard. */
 
 /* Rounds to the precision of a complex type. A step that overflows in c64 must do so here too. */
 DEVICE widest as_part(int dtype, widest x) {
@@ -16,7 +17,7 @@ DEVICE number complex_product(int dtype, number x, number y) {
         as_part(dtype, part_product(dtype, x.re, y.im) + part_product(dtype, x.im, y.re)));
 }
 
-/* Smith's method, as divide() in cpu/kernels/floats.h. */
+/* Smith's method, like divide() in cpu/kernels/map/floats.h. */
 DEVICE number complex_quotient(int dtype, number x, number y) {
     if (y.re == 0 && y.im == 0)
         return complex_number(x.re / fabs(y.re), x.im / fabs(y.re));
@@ -34,7 +35,7 @@ DEVICE number complex_quotient(int dtype, number x, number y) {
 /* Below this, exp() is finite. */
 #define EXP_LIMIT (USES_F64 ? 709 : 88)
 
-/* x exp(power) scale, which may be finite although exp(power) is not. */
+/* x * exp(power) * scale, which may be finite although exp(power) is not. */
 DEVICE number times_exp(number x, widest power, widest scale) {
     for (int step = 0; step < 2 && power > EXP_LIMIT; step++, power -= EXP_LIMIT, scale = 1) {
         const widest factor = exp((widest)EXP_LIMIT) * scale;
@@ -96,8 +97,8 @@ DEVICE widest safe_scale(number x) {
     return size > 0x1p100f ? 0x1p-4f : size < 0x1p-100f ? 0x1p60f : 1;
 }
 
-/* log |x|. Near the unit circle it is log1p(re^2 + im^2 - 1) / 2, where the sum cancels, so what
- * its squares lose in rounding is added back. */
+/* log |x|. Near the unit circle it is log1p(re^2 + im^2 - 1) / 2. That sum cancels, so the rounding
+ * errors of the two squares and of their sum are recovered and added back. */
 DEVICE widest log_of_size(number x) {
     if (is_infinite(x.re) || is_infinite(x.im))
         return INFINITE;
@@ -125,7 +126,7 @@ DEVICE number complex_sqrt(number x) {
     return complex_number(re < 0 ? small : large, copysign(re < 0 ? large : small, x.im));
 }
 
-/* As whole_power() in cpu/kernels/floats.h. */
+/* Exponentiation by squaring, like whole_power() in cpu/kernels/map/floats.h. */
 DEVICE number complex_whole_power(int dtype, number x, int exponent) {
     const number one = complex_number(1, 0);
     number power = one;
@@ -139,7 +140,8 @@ DEVICE number complex_whole_power(int dtype, number x, int exponent) {
     return exponent < 0 ? complex_quotient(dtype, one, power) : power;
 }
 
-/* Of an infinite x, just its direction. Of another, the parts that are not NaN. */
+/* For an infinite x, its direction: each part is 0 or 1, with its sign. For any other x, x with its
+ * NaN parts replaced by 0. */
 DEVICE number without_nans(number x) {
     if (is_infinite(x.re) || is_infinite(x.im))
         return complex_number(copysign((widest)is_infinite(x.re), x.re),
@@ -147,7 +149,8 @@ DEVICE number without_nans(number x) {
     return complex_number(x.re == x.re ? x.re : 0, x.im == x.im ? x.im : 0);
 }
 
-/* The product as C has it: if a term is infinite, so is the result, even beside a NaN. */
+/* The product as the C standard has it: if a term is infinite, so is the result, even beside a
+ * NaN. */
 DEVICE number product_keeping_infinity(int dtype, number x, number y) {
     const number plain = complex_product(dtype, x, y);
     if (plain.re == plain.re || plain.im == plain.im)

@@ -1,7 +1,10 @@
-/* A map. Each element of the output has one thread, or in a reduction with COOPERATES several
- * lanes, whose totals then meet in shared memory. Every lane has at least one term. */
+/* The kernel of a map, a fused elementwise pass whose program variant.c writes out. FOLD is the
+ * operation that reduces its results, or 0. Each element of the output has one thread, or in a
+ * reduction with COOPERATES several lanes, whose totals then meet in shared memory. Every lane has
+ * at least one term. */
 
-/* Moves on to a position in a walk, whose axes here are the map's. */
+/* Adds to `place` the offsets of a position in a walk. In this kernel a walk's axes are the
+ * map's. */
 DEVICE offsets advance(arguments args, offsets place, int which, unsigned_index_t position) {
     CONSTANT ek_gpu_walk *const walk = &args->walks[which];
     ROLLED_FOR (int d = walk->first, last = d + walk->rank - 1; d <= last; d++) {
@@ -18,7 +21,8 @@ DEVICE number fold(number x, number y) {
     return operate(FOLD, RESULT_TYPE, x, y);
 }
 
-/* Runs of terms are reduced by themselves, which keeps the rounding of a long sum small. */
+/* Reduces a lane's terms. Each run of 256 is reduced by itself and then joins the total, which
+ * keeps the rounding error of a long sum small. */
 DEVICE number reduce(arguments args, loaded from, offsets place, index_t begin, index_t end,
                      index_t lanes) {
     number total = whole_number(0), run = total;

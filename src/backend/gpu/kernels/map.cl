@@ -1,8 +1,8 @@
-/* Problems with nothing to sum: each thread makes TURNS vectors of the output. It loads for all of
- * them before it stores any, to have that many loads in flight. */
+/* The kernel for problems with nothing to sum. Each thread computes TURNS vectors of the output. It
+ * loads the inputs of all those vectors before it stores any, to have that many loads in flight. */
 
-/* An input's elements for one vector of C. Unless they are a vector too, they are a stride apart.
- */
+/* Loads an input's elements for one vector of C: as vectors if they adjoin in the input too, and
+ * otherwise one by one, a stride apart. */
 DEVICE void load_for_vector(arguments args, bool is_b, GLOBAL const void *input, index_t offset,
                             value *loaded) {
     const index_t stride = args->axes[0].stride[is_b];

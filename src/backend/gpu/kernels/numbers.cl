@@ -1,5 +1,6 @@
-/* Numbers of any type: loading, converting and storing them by the rules of dtype.h. Every type is
- * a constant, so a switch leaves only its one case, and a number only the members that it uses. */
+/* Numbers of any type: loading, converting and storing them by the rules of einkern/dtype.h. Every
+ * type is a compile-time constant, so the compiler keeps one case of each switch, and only the
+ * members of a `number` that the type uses. */
 
 #if USES_F64
 typedef double widest;
@@ -7,7 +8,8 @@ typedef double widest;
 typedef float widest;
 #endif
 
-/* A bool or an integer is `whole`, with its sign extended. */
+/* A bool or an integer is in `whole`, with its sign extended. Any other type is in `re` and
+ * `im`. */
 typedef struct {
     ulong whole;
     widest re, im;
@@ -86,7 +88,8 @@ DEVICE ulong saturate_to(widest x, int dtype) {
     return x > 0 ? (ulong)x : 0;
 }
 
-/* Of the two floats around x, the odd one. Rounding that to 16 bits is rounding x once. */
+/* Rounds to odd: if x is no float, gives the neighbour whose last bit is set. Rounding that float
+ * to 16 bits gives the same as rounding x directly, so there is no double rounding. */
 DEVICE float round_to_odd(number x, int from) {
     if (is_whole(from)) {
         const bool is_negative = is_signed(from) && (long)x.whole < 0;
@@ -105,7 +108,8 @@ DEVICE float round_to_odd(number x, int from) {
 #define TO_FLOAT(type)                                                                             \
     (!is_whole(from) ? (type)x.re : is_signed(from) ? (type)(long)x.whole : (type)x.whole)
 
-/* To f16 and bf16 it stops short of the last rounding, which is that of storing it. */
+/* A conversion to f16 or bf16 gives a float that is rounded to odd. The final rounding to 16 bits
+ * happens when the number is stored. */
 DEVICE number convert(number x, int from, int to) {
     if (is_whole(to))
         return whole_number(is_whole(from)    ? wrap(x.whole, to)

@@ -1,5 +1,5 @@
-/* Multiply-adds from registers, for the roofline: TURNS chains of packs, each as long as the run.
- */
+/* The kernel that measures peak arithmetic for the roofline. Each thread runs TURNS independent
+ * chains of multiply-adds on packs in registers, and each chain is args->run.extent long. */
 KERNEL {
     const arguments args = ARGUMENTS;
     union {
@@ -23,7 +23,8 @@ KERNEL {
     UNROLLED_FOR (int chain = 0; chain < TURNS; chain++) {
         seed.whole = seed.whole + chains[chain];
     }
-    /* The host never asks for this, but the compiler cannot know. */
+    /* The host never sets reads_output, but the compiler cannot know that, so it keeps the
+     * chains. */
     if (args->reads_output)
         *(GLOBAL pack *)c = seed.whole;
 }

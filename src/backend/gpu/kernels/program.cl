@@ -1,7 +1,9 @@
-/* The instructions of a map. variant.c writes run_program() with a call of one for each. Floats are
- * computed in the widest type that the kernel has, and then rounded to their own. */
+/* The instructions of a map. variant.c writes run_program(), which calls one of these functions for
+ * each instruction. Floats are computed in the widest type that the kernel has, and then rounded to
+ * the instruction's own type. */
 
-/* A kernel's buffers, and where the map is in each. */
+/* The buffers that a map loads from, and an element's offset in each of them and then in the
+ * output. */
 typedef struct {
     GLOBAL const void *data[EK_GPU_LOADS];
 } loaded;
@@ -32,7 +34,8 @@ DEVICE number fetch_constant(CONSTANT ek_gpu_map *map, int which, int dtype) {
     return complex_number(((CONSTANT widest *)bits)[0], ((CONSTANT widest *)bits)[1]);
 }
 
-/* Adding a number 2^13 times as large pushes out the bits that f16 lacks. */
+/* Rounds to f16's precision. f16 has 13 fewer bits than f32, so adding a number 2^13 times as
+ * large, and subtracting it again, rounds those bits away. */
 DEVICE float round_to_f16(float x) {
     const float size = fabs(x) >= 65520 ? INFINITE : fabs(x);
     const uint exponent = bits_from_float(size) >> 23;
@@ -50,7 +53,7 @@ DEVICE number cast(number given, int from, int dtype, int widened) {
     return convert(x, dtype, widened);
 }
 
-/* No exponent is negative: see ops/lazy/integers.h. */
+/* Exponentiation by squaring. No exponent is negative: see ops/expr/integers.h. */
 DEVICE ulong whole_power(ulong base, ulong exponent) {
     ulong power = 1;
     for (; exponent; exponent >>= 1, base *= base)
@@ -127,7 +130,7 @@ DEVICE number operate_on_complex(int code, int dtype, number x, number y) {
     }
 }
 
-/* An operation of one argument is given it twice. */
+/* A unary operation is given its argument as both x and y. */
 DEVICE number operate(int code, int dtype, number x, number y) {
     return convert(is_whole(dtype)
                        ? whole_number(operate_on_integers(code, is_signed(dtype), x.whole, y.whole))

@@ -29,8 +29,9 @@ DEVICE widest square_root(widest x) {
     return is_finite(step) && step != 0 ? rough + step : rough;
 }
 
-/* a Phi(-a) for a >= 0, where Phi is the normal distribution function. It falls as exp(-a^2 / 2),
- * which multiplies a rounding error in its argument by a^2, so each such error is made up for. */
+/* a * Phi(-a) for a >= 0, where Phi is the normal distribution function. Phi(-a) falls as exp(-a^2
+ * / 2), which magnifies a relative error in its argument by a^2. So the rounding error of each
+ * argument is recovered with fma(), and the result is corrected for it. */
 DEVICE widest gelu_tail(widest a) {
     if (a < (USES_F64 ? 36 : 12)) {
         const widest high = (widest)0.70710678118654752; /* high + low = 1 / sqrt(2) */
@@ -39,7 +40,8 @@ DEVICE widest gelu_tail(widest a) {
         const widest tail = a * (erfc(t) / 2);
         return tail - tail * (2 * t * lost);
     }
-    /* erfc would be subnormal before the result is. This is its asymptotic series. */
+    /* From here on, erfc() would become subnormal before the result does, so use its asymptotic
+     * series. */
     const widest square = rounded_product(a, a);
     widest series = 1;
     for (int odd = 15; odd > 0; odd -= 2)
@@ -53,7 +55,8 @@ DEVICE widest gelu(widest x) {
     return x > 0 || x != x ? x - tail : copysign(tail, x);
 }
 
-/* Far to the left, exp(x) would be subnormal before x exp(x) is, so it is applied in halves. */
+/* For a very negative x, exp(x) would be subnormal before x * exp(x) is, so x is multiplied by
+ * exp(x / 2) twice. */
 DEVICE widest silu(widest x) {
     const bool is_far = x < (USES_F64 ? -700 : -80);
     const widest fall = exp(is_far ? x / 2 : -fabs(x));

@@ -1,8 +1,9 @@
-/* A vector's sum of magnitudes, its norm, or the place of its largest element. Each block makes a
- * tally of its share. If there are several, a launch with no input then combines their tallies. */
+/* The kernel of asum, nrm2 and iamax: a vector's sum of magnitudes, its norm, or the index of its
+ * largest element. Each block reduces its share to a tally. If there are several blocks, a second
+ * launch, with INPUTS of 0, combines their tallies. */
 
-/* For a norm, squares are summed in three ranges, as Blue did: the small and the large ones after
- * scaling, so that none underflows or overflows. */
+/* Blue's algorithm for the norm: squares are summed in three ranges, the small and the large ones
+ * after scaling, so that none underflows or overflows. */
 #if USES_F64
 #define SMALL 0x1p-511
 #define LARGE 0x1p486
@@ -15,6 +16,7 @@
 #define SCALE_DOWN 0x1p-76f
 #endif
 
+/* A partial result. Only a norm uses all three ranges; the other reductions use `middle`. */
 typedef struct {
     real small, middle, large;
     long index;

@@ -1,7 +1,6 @@
-/* Between a square of which one triangle is stored and a general one. It either mirrors a symmetric
- * input before a product, or merges a product into its output's triangle. A thread takes one
- * element.
- */
+/* The kernel that copies between a square matrix of which one triangle is stored and a general one.
+ * It either mirrors a symmetric or Hermitian input before a product, or merges a product into its
+ * output's triangle. A thread takes one element. */
 KERNEL {
     const arguments args = ARGUMENTS;
     const output out = OUTPUT;

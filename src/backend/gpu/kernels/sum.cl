@@ -2,7 +2,8 @@
  * products and batches of tiny products. Each element of the output has one thread, or with
  * COOPERATES several lanes, whose sums then meet in shared memory. */
 
-/* Each run is added up by itself, which keeps the rounding of a long sum small. */
+/* A lane's share of one run of terms. Each run is added up by itself and then joins the total,
+ * which keeps the rounding error of a long sum small. */
 DEVICE value sum_run(arguments args, GLOBAL const void *a, GLOBAL const void *b, place start,
                      index_t lane, index_t lanes) {
     const index_t a_stride = args->run.stride[0], b_stride = args->run.stride[1];

@@ -1,17 +1,24 @@
-/* The general contraction. A block makes TILE_M by TILE_N elements of C, in register tiles of
- * REGISTER_M by REGISTER_N. For each TILE_K terms, it copies a tile of A and one of B to shared
- * memory, and multiplies those. Every size is a power of two.
+/* The general contraction, as a shared-memory GEMM. A block computes TILE_M by TILE_N elements of
+ * C, in register tiles of REGISTER_M by REGISTER_N. For each TILE_K terms, it copies a tile of A
+ * and one of B to shared memory, and multiplies those. Every size is a power of two. A "line" is a
+ * row of A's tile or a column of B's.
  *
- * A kernel is three files. This one finds the elements: rows, columns and terms are positions in
- * walks, so a block first lists their offsets, and after that it does not matter how many
- * dimensions there are. The second lays the tiles out and multiplies them: tile_fma.cl, or
+ * The kernel is three files. This one finds the elements: rows, columns and terms are positions in
+ * walks, so a block first lists their offsets in shared memory, and after that it does not matter
+ * how many dimensions there are. The second lays the tiles out and multiplies them: tile_fma.cl, or
  * cuda/tile_mma.cu on tensor cores. The third has the loop: tile_simt.cl, or tile_cpu.cl. */
 #define TILES_M (TILE_M / REGISTER_M)
 #define TILES_N (TILE_N / REGISTER_N)
 
-/* The column of C that a line of B's tile is for. A thread has the sums of PACK lines in a row. If
- * it cannot store them as one vector, then threads in lockstep get neighbouring columns in each
- * lane of their packs instead, so that their stores coalesce. */
+/* The column of C that a line of B's tile is for. A thread has the sums of PACK consecutive lines.
+ * If it cannot store them as one vector, the columns are interleaved among the threads instead, so
+ * that neighbouring threads store neighbouring columns and their stores coalesce. With a PACK of 4
+ * and TILES_N of 2:
+ *
+ *     thread   0 0 0 0   1 1 1 1
+ *     line     0 1 2 3   4 5 6 7
+ *     column   0 2 4 6   1 3 5 7
+ */
 DEVICE unsigned column_of(unsigned line) {
     const unsigned within = line % (TILES_N * PACK);
     return LOCKSTEP && C_VECTOR == 1 ? line - within + within % PACK * TILES_N + within / PACK
@@ -27,7 +34,8 @@ DEVICE bool is_skipped(arguments args, unsigned_index_t block) {
     return args->is_upper ? column + TILE_N <= row : row + TILE_M <= column;
 }
 
-/* Lists the offsets of the block's rows and then its columns, in their input and in C. */
+/* Lists the offsets of the block's rows and then of its columns: in A or B, and in C. A line past
+ * the edge is ABSENT in C. */
 DEVICE void list_lines(arguments args, unsigned_index_t block, SHARED index_t *in_input,
                        SHARED index_t *in_c) {
     const place batch = locate(args, EK_WALK_BATCH, partition_of(args, block, EK_WALK_BATCH));
@@ -44,7 +52,7 @@ DEVICE void list_lines(arguments args, unsigned_index_t block, SHARED index_t *i
     }
 }
 
-/* Lists A's offsets of `count` terms, and then B's. */
+/* Lists the offsets of `count` terms in A, and then in B. A term past the edge is ABSENT. */
 DEVICE void list_depths(arguments args, SHARED index_t *depths, index_t first, unsigned count) {
     ROLLED_FOR (unsigned k = THREAD; k < count; k += THREADS) {
         const place at = locate(args, EK_WALK_SUM, first + k);
@@ -63,12 +71,13 @@ DEVICE index_t end_of_terms(arguments args, unsigned_index_t block) {
                (index_t)args->walks[EK_WALK_SUM].length);
 }
 
-/* What differs between A's tile and B's. A line past the edge repeats the first, and its results
- * are dropped. A term past the edge must be 0. */
+/* What differs between A's tile and B's. A line past the edge reads the input's first line, which
+ * is harmless because its results are dropped. A term past the edge joins sums that are kept, so it
+ * must be 0. */
 typedef struct {
     GLOBAL const void *data;
     SHARED const index_t *lines;
-    bool is_b, along_k; /* whether its neighbours in memory are terms, and not lines */
+    bool is_b, along_k; /* along_k: the input is contiguous along the sum */
     unsigned line_count, vector;
 } side;
 

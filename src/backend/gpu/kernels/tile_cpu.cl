@@ -4,7 +4,8 @@
 
 #define WIDEST (PACK > GROUP ? PACK : GROUP)
 
-/* How many of the block's lines share a register tile with one that is inside a walk. */
+/* How many of the block's lines must be computed: those that are inside the walk, of `most`,
+ * rounded up to whole register tiles of `unit` lines. */
 DEVICE unsigned count_lines(arguments args, unsigned_index_t block, int walk, index_t most,
                             index_t unit) {
     const index_t inside =
@@ -12,7 +13,8 @@ DEVICE unsigned count_lines(arguments args, unsigned_index_t block, int walk, in
     return (inside + unit - 1) / unit * unit;
 }
 
-/* How many of the first lines are in panels whose lines are neighbours in memory. */
+/* How many of the tile's first lines are in panels whose lines adjoin in the input. Such a panel is
+ * copied without looking up each line's offset. */
 DEVICE unsigned count_adjoining(side of) {
     const unsigned width = width_of(of);
     unsigned line = 0;
@@ -22,7 +24,8 @@ DEVICE unsigned count_adjoining(side of) {
     return line - line % width;
 }
 
-/* Copies some panels, the whole width of one at a time, and in the order of the input's memory. */
+/* Copies the panels from line `begin` to `end`, one term of a whole panel at a time, in the order
+ * of the input's memory. */
 DEVICE void copy_panels(arguments args, SHARED shared_tiles *tiles, side from,
                         SHARED const index_t *depths, long begin, long end, long terms,
                         bool adjoin) {
@@ -60,7 +63,8 @@ typedef struct {
     index_t in_input[TILE_M + TILE_N], in_c[TILE_M + TILE_N], depths[2 * TILE_K];
 } room;
 
-/* PoCL compiles a kernel's own body six times over, and what it calls only twice. */
+/* Out of line to shorten compilation: PoCL compiles a kernel's own body six times over, and a
+ * function that it calls only twice. */
 OUT_OF_LINE void multiply_block(arguments args, GLOBAL const void *a, GLOBAL const void *b,
                                 const output *out, SHARED room *own, unsigned_index_t block) {
     const side left = left_side(a, own->in_input), right = right_side(b, own->in_input);

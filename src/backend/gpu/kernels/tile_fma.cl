@@ -1,12 +1,13 @@
 /* Multiplying tiles with ordinary multiply-adds. Each thread has whole register tiles.
  *
- * A tile is panels of GROUP rows or PACK columns, which are read with one instruction for each
- * term. A panel has room for one term too many, so that the next starts in other banks. With lines
- * a to h, four to a panel, and two terms:
+ * In shared memory, A's tile is panels of GROUP rows and B's is panels of PACK columns, so one
+ * instruction reads a term of a whole panel. Each panel is padded by one term, so that the next
+ * starts in other banks. With lines a to h, four to a panel, and a TILE_K of 2:
  *
- *     a0 b0 c0 d0   a1 b1 c1 d1   -- -- -- --   e0 f0 g0 h0   e1 f1 g1 h1   -- -- -- --
+ *     a0 b0 c0 d0   a1 b1 c1 d1   -- -- -- --      the first panel
+ *     e0 f0 g0 h0   e1 f1 g1 h1   -- -- -- --      the second
  *
- * The imaginary parts follow all the real ones. */
+ * A complex tile is two such planes: all the real parts, and then all the imaginary ones. */
 #define GROUPS (REGISTER_M / GROUP)
 #define PACKS (REGISTER_N / PACK)
 #define PANEL (TILE_K + 1)
@@ -16,7 +17,8 @@ typedef struct {
     real a[PARTS * TILE_M * PANEL];
 } shared_tiles;
 
-/* An element on its way to a tile. Each goes there by itself. */
+/* An element on its way from an input to a tile. A word is what is deposited at once: here one
+ * term, and in cuda/tile_mma.cu up to four. */
 typedef value term;
 #define TERMS_PER_WORD 1
 #define ZERO_TERM value_of(0, 0)
@@ -42,7 +44,7 @@ typedef struct {
     pack at[REGISTER_M][PACKS][PARTS];
 } register_tile;
 
-/* The panels that register tile number `which` takes. */
+/* The panels of A and of B that register tile number `which` takes as its i-th and its j-th. */
 DEVICE unsigned group_of(unsigned which, unsigned i) {
     return dealt(which / TILES_N, i, TILES_M, GROUPS);
 }

@@ -1,15 +1,22 @@
-/* The loop of the tiled contraction on a GPU. Neighbouring threads copy neighbouring elements, and
- * the next tiles wait in registers while these are multiplied. */
+/* The loop of the tiled contraction on a GPU. Neighbouring threads copy neighbouring elements, so
+ * their loads coalesce. It is software-pipelined: the next tiles are loaded into registers while
+ * those in shared memory are multiplied. */
 
-/* Offsets are listed for several tiles' terms at once, since most threads idle meanwhile. */
+/* Listing the terms' offsets occupies one thread for each term and leaves the others idle, so it is
+ * done for several tiles at once. */
 #define LISTED_TERMS (TILE_K > 64 ? TILE_K : 64)
 
-/* A tile at the end of the sum is multiplied only up to a multiple of this. */
+/* The sum's last tile may be partly empty. It is multiplied this many terms at a time, and only as
+ * far as it is filled. */
 #define LEAST_TERMS (TILE_K < 8 * TERMS_PER_WORD ? TILE_K : 8 * TERMS_PER_WORD)
 
 /* A thread copies a patch of a tile at each turn: the fewest elements that are whole vectors in the
- * input and whole words in the tile. With vectors of 4 and words of 2 terms, that is 4 terms of a
- * line if the input adjoins along the sum, and otherwise 2 terms of 4 lines. */
+ * input and whole words in the tile. With lines a to d, vectors of 4 and words of 2 terms:
+ *
+ *     the input is contiguous   vectors that are loaded     words that are deposited
+ *     along the sum             a0 a1 a2 a3                 a0 a1 | a2 a3
+ *     along the lines           a0 b0 c0 d0 | a1 b1 c1 d1   a0 a1 | b0 b1 | c0 c1 | d0 d1
+ */
 #define PATCH(along_k, vector)                                                                     \
     (!(along_k) ? (vector)*TERMS_PER_WORD : (vector) > TERMS_PER_WORD ? (vector) : TERMS_PER_WORD)
 #define PATCHES(along_k, vector, lines) ((lines)*TILE_K / PATCH(along_k, vector))
@@ -17,7 +24,8 @@
     ((PATCHES(along_k, vector, lines) + THREADS - 1) / THREADS * PATCH(along_k, vector))
 
 /* Where patch number `which` begins. A thread takes patch THREAD + turn * THREADS. The two addends
- * have no bit in common, so their places and slots add up too, and the second's are constants. */
+ * have no bit in common, so the patch's cell and slot are the sums of theirs. Those of the first
+ * are computed once, and those of the second are compile-time constants. */
 DEVICE cell patch_at(side of, unsigned which) {
     const unsigned terms = of.along_k ? PATCH(true, of.vector) : TERMS_PER_WORD;
     const unsigned lines = of.along_k ? 1 : of.vector;

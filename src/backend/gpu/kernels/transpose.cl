@@ -1,12 +1,20 @@
-/* One input whose neighbours are not the output's. A block reads a tile of TILE_M by TILE_N along
- * its rows' walk, which follows A, and writes it along its columns' walk, which follows C. */
+/* The kernel for one input that is contiguous along another axis than the output. A block reads a
+ * tile of TILE_M by TILE_N along the walk of the rows, which follows A's memory, and writes it
+ * along the walk of the columns, which follows C's, so that both loads and stores coalesce.
+ *
+ * In shared memory each column of the tile is padded by one element, so that a row is spread over
+ * the banks. With rows 0 to 3 and columns a and b:
+ *
+ *     a0 a1 a2 a3 --      A is read across:   a0 a1 a2 a3 b0 b1 b2 b3
+ *     b0 b1 b2 b3 --      C is written down:  a0 b0 a1 b1 a2 b2 a3 b3
+ */
 #define LOADS (TILE_M * TILE_N / A_VECTOR / THREADS)
 #define STORES (TILE_M * TILE_N / C_VECTOR / THREADS)
 
 KERNEL {
     const arguments args = ARGUMENTS;
     const unsigned_index_t block = this_block(args);
-    SHARED_ARRAY value tile[TILE_N][TILE_M + 1]; /* the odd length spreads a row over the banks */
+    SHARED_ARRAY value tile[TILE_N][TILE_M + 1]; /* padded, as in the picture above */
     SHARED_ARRAY index_t in_a[TILE_M + TILE_N], in_c[TILE_M + TILE_N]; /* rows, then columns */
 
     ROLLED_FOR (unsigned line = THREAD; line < TILE_M + TILE_N; line += THREADS) {

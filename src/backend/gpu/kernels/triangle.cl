@@ -1,6 +1,7 @@
-/* A small triangle that is solved with, or applied to, C in place. A thread takes one column. */
+/* The kernel of trsm and trmm for a small triangular A: C = alpha * inverse(A) * C by substitution,
+ * or C = alpha * A * C, in place. A thread takes one column of C. */
 
-/* The divisor is first brought near 1, so that its square stays in range. */
+/* A complex divisor is first scaled to a magnitude near 1, so that its square stays in range. */
 DEVICE value divide(value x, value by) {
     if (PARTS == 1)
         return value_of(x.part[0] / by.part[0], 0);

@@ -1,4 +1,4 @@
-/* Values of the accumulator's type: their arithmetic, and loading and storing them as any other. */
+/* Values of the accumulator's type: their arithmetic, and their loads and stores in any type. */
 
 /* Integers are summed unsigned, so that they wrap. */
 typedef REAL real;
@@ -10,7 +10,7 @@ typedef REAL real;
 #define PARTS 1
 #endif
 
-/* With one part, the imaginary one is dead code wherever it appears. */
+/* PARTS is 2 for a complex type. For a real one, all work on the imaginary part is dead code. */
 typedef struct {
     real part[PARTS];
 } value;
@@ -46,7 +46,8 @@ DEVICE value scalar_at(CONSTANT long *bits) {
     return value_of(parts[0], parts[1]);
 }
 
-/* A real factor leaves the parts apart, so that 1 times an infinity makes no NaN in the other. */
+/* A real factor multiplies each part by itself. The full complex product would multiply an infinite
+ * part by the factor's imaginary 0, and put a NaN in the other part. */
 DEVICE value scale(value factor, value x) {
     return imaginary(factor) != 0
                ? multiply(factor, x)

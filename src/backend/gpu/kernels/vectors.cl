@@ -1,5 +1,5 @@
-/* A vector that is scaled in place, or with one input exchanged with that. A thread takes one
- * element. */
+/* The kernel of scal and swap: it scales C in place, or if there is an input, exchanges C with A. A
+ * thread takes one element. */
 KERNEL {
     const arguments args = ARGUMENTS;
     const output out = OUTPUT;

@@ -1,9 +1,9 @@
-/* From blocks and threads to elements: partitions of walks, positions in them, and the operands
- * there.
- */
+/* How a kernel gets from its block and thread numbers to elements: partitions of walks, positions
+ * in them (see arguments.h), and loads and stores of the operands there. */
 typedef CONSTANT ek_gpu_arguments *arguments;
 
-/* Counts positions and elements. It is narrow unless a problem is huge: division is dear. */
+/* Counts positions and elements. It has 32 bits unless the problem is huge, since dividing 64-bit
+ * integers is slow. */
 #if WIDE_INDEX
 typedef long index_t;
 typedef ulong unsigned_index_t;
@@ -19,15 +19,16 @@ typedef uint unsigned_index_t;
 #define PARTLY_UNROLLED_FOR _Pragma("unroll 4") for
 #define ROLLED_FOR _Pragma("unroll 1") for
 
-/* Threads in lockstep take few turns, and need constant indices to keep arrays in registers. */
+/* LOCKSTEP is set where threads run as warps, and not on a CPU. There a thread's loops are short,
+ * and are unrolled because an array stays in registers only if its indices are constants. */
 #if LOCKSTEP
 #define LOCKSTEP_FOR UNROLLED_FOR
 #else
 #define LOCKSTEP_FOR ROLLED_FOR
 #endif
 
-/* Deals out threads * turns items. Threads in lockstep take neighbouring ones, so that their
- * accesses coalesce; one that runs by itself takes its own in a row. */
+/* Which of threads * turns items a thread takes at a turn. Threads in lockstep take neighbouring
+ * items, so that their accesses coalesce. On a CPU, each thread takes consecutive ones. */
 DEVICE unsigned dealt(unsigned thread, unsigned turn, unsigned threads, unsigned turns) {
     return LOCKSTEP ? turn * threads + thread : thread * turns + turn;
 }
@@ -76,8 +77,9 @@ DEVICE team team_of(arguments args, unsigned_index_t block) {
     return made;
 }
 
-/* Leaves in lane 0's `x` what `combine` makes of all the lanes'. Every thread of the block must
- * come here, in the kernel's outermost scope: OpenCL allows shared memory nowhere else. */
+/* A tree reduction in shared memory, which leaves in lane 0's `x` what `combine` makes of every
+ * lane's. Every thread of the block must come here, and in the kernel's outermost scope, since
+ * OpenCL allows shared memory to be declared nowhere else. */
 #define COMBINE_LANES(own, type, x, combine)                                                       \
     SHARED_ARRAY type of_threads[THREADS];                                                         \
     UNROLLED_FOR (unsigned others = THREADS / 2; others > 0; others /= 2) {                        \
@@ -93,7 +95,8 @@ typedef struct {
     index_t room;    /* what is left of the split dimension; 0 in a hole or past the end */
 } place;
 
-/* Where there is no room the offsets are 0, so the inputs can be read there all the same. */
+/* The offsets at a position in a walk. In a hole or past the end they are 0, which is a valid
+ * element, so a thread may load from the inputs there without a test. */
 DEVICE place locate(arguments args, int which, index_t position) {
     CONSTANT ek_gpu_walk *const walk = &args->walks[which];
     place found = {0, 0, 0, position < (index_t)walk->length ? (index_t)walk->limit : 0};
@@ -147,7 +150,7 @@ DEVICE void load_vector(arguments args, bool is_b, GLOBAL const void *input, lon
         loaded[i] = conjugate_if(load(vector, i, dtype), args->conjugates[is_b]);
 }
 
-/* C, and the scalars of its epilogue. */
+/* C, with its scaling by alpha and beta, and its epilogue if there is a PROGRAM. */
 typedef struct {
     GLOBAL char *data;
     value alpha, beta;
@@ -158,6 +161,7 @@ typedef struct {
 #endif
 } output;
 
+/* Alpha, or if `which` is 1 beta, times its factor in the device's memory if it has one. */
 DEVICE value with_factor(arguments args, int which, GLOBAL const void *buffer) {
     const value given = scalar_at(which ? args->beta : args->alpha);
     if (args->factor_parts[which] == 0)
@@ -202,7 +206,8 @@ DEVICE output output_with_program(arguments args, GLOBAL void *c, GLOBAL const v
 
 #define OUTPUT output_with_program(ARGUMENTS, c, load_0, load_1, load_2, load_3, load_4, load_5)
 
-/* The output's strides nest, so an element's offset in it tells where it is in all the others. */
+/* Runs the epilogue on a sum and stores the result. The output's strides nest, so dividing the
+ * element's offset by them recovers its indices, and from those its offset in each load. */
 OUT_OF_LINE void store_scaled(output out, index_t offset, value x) {
     offsets place = {{0}};
     unsigned_index_t rest = offset;
@@ -224,7 +229,7 @@ DEVICE void store_vector(output out, index_t offset, const value *sums) {
 #else
 #define OUTPUT output_of(ARGUMENTS, c, alpha_factor, beta_factor)
 
-/* The epilogue: x + beta * C, where x has been scaled by alpha. */
+/* The scaling: x + beta * C, where x has been multiplied by alpha. */
 DEVICE value updated(output out, index_t offset, value x) {
     x = out.ignores_inputs ? value_of(0, 0) : x;
     return out.is_read ? add(x, scale(out.beta, load(out.data, offset, C_TYPE))) : x;

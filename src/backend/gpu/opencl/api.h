@@ -1,5 +1,6 @@
-/* What is used of OpenCL 1.2, declared here so that building needs no OpenCL headers. With
- * EK_CHECK_DECLARATIONS, tests/gpu compiles it against the real ones. */
+/* The part of OpenCL 1.2 that the driver uses, declared here so that building needs no OpenCL
+ * headers. With EK_CHECK_DECLARATIONS, tests/gpu compiles these declarations against the real
+ * headers. */
 #ifndef EK_BACKEND_GPU_OPENCL_API_H
 #define EK_BACKEND_GPU_OPENCL_API_H
 
@@ -85,7 +86,7 @@ typedef struct _cl_event *cl_event;
 enum { EK_OPENCL_CONSTANTS(EK_CONSTANT) };
 #endif
 
-/* How every query ends, and every command. */
+/* The last parameters of every query, and of every command. */
 #define EK_QUERY cl_uint, size_t, void *, size_t *
 #define EK_EVENTS cl_uint, const cl_event *, cl_event *
 

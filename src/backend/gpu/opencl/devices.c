@@ -49,8 +49,8 @@ static bool is_usable(cl_device_id device) {
 static void find_devices(void) {
     cl_platform_id platforms[16];
     cl_uint platform_count = 0;
-    /* An OpenCL that the process already has comes first: the caller's objects are its, and a tool
-     * such as Oclgrind is preloaded. */
+    /* An OpenCL library that the process already has comes first: the caller's queues and buffers
+     * belong to that one, and a tool such as Oclgrind is preloaded. */
     static const char names[] = EK_OPENCL_FUNCTIONS(EK_FUNCTION_NAME);
     if ((!ek_library_load(&found.library, NULL, names, &ek_cl) &&
          !ek_library_load(&found.library, "libOpenCL.so.1", names, &ek_cl)) ||
@@ -123,7 +123,7 @@ ek_status ek_opencl_describe(int index, ek_device_info *info) {
     read_text(device, CL_DRIVER_VERSION, info->driver, sizeof info->driver);
     read_text(device, CL_DEVICE_VERSION, info->isa, sizeof "OpenCL 1.2");
 
-    /* OpenCL 1.2 does not tell a warp's width, so this is the usual one. */
+    /* OpenCL 1.2 does not tell a warp's width, so any device but a CPU is taken to have 32. */
     const bool is_gpu = type & CL_DEVICE_TYPE_GPU, is_cpu = !is_gpu && type & CL_DEVICE_TYPE_CPU;
     ek_append(info->kind, sizeof info->kind, "%s", is_gpu ? "gpu" : is_cpu ? "cpu" : "accelerator");
     info->dtypes = doubles ? EK_ALL_DTYPES : EK_ALL_DTYPES & ~EK_DOUBLE_DTYPES;

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-/* Unless it is asked, OpenCL lets a division in f32 be 2.5 ulp off, so that 6 / 3 need not be 2. It
- * is an error to ask a device that cannot do better, and there kernels/reals.cl corrects it. */
+/* By default OpenCL lets a division in f32 be 2.5 ulp off, so that 6 / 3 need not be 2. Asking for
+ * correct rounding is an error on a device that lacks it, so there kernels/reals.cl corrects the
+ * result. */
 static const char *options_for(const ek_opencl_device *opened) {
     cl_ulong can = 0;
     ek_cl.clGetDeviceInfo(opened->device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof can, &can, NULL);
@@ -31,7 +32,8 @@ static ek_status build(const ek_opencl_device *opened, cl_program program) {
     return status;
 }
 
-/* A program has a place for each device of its context, and a caller's context may have several. */
+/* A program has a binary for each device of its context, and a caller's context may have
+ * several. */
 static ek_status read_binary(const ek_opencl_device *opened, cl_program program,
                              ek_binary *binary) {
     enum { MOST = 64 };

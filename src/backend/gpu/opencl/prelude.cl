@@ -1,4 +1,5 @@
-/* What the kernels' text needs to be OpenCL C 1.2. cuda/prelude.cu has the same names. */
+/* The definitions that make the kernels' text OpenCL C 1.2. cuda/prelude.cu defines the same
+ * names. */
 #if USES_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
@@ -36,7 +37,8 @@ typedef REAL pack;
 typedef VECTOR_OF(REAL, PACK) pack;
 #endif
 
-/* A pointer is to one address space, so a vector's elements are read and written where they are. */
+/* An OpenCL pointer is to one address space, so it cannot choose between global memory and a
+ * private copy as in cuda/prelude.cu. A vector's elements are read and written in place. */
 typedef char vector_room;
 #define vector_target(room, at, bytes) (at)
 #define read_vector(room, at, bytes) (at)
@@ -50,7 +52,7 @@ DEVICE void store_f16(__global void *data, long i, float value) {
     vstore_half_rte(value, 0, (__global half *)data + i);
 }
 
-/* A product that is rounded before it is added to. */
+/* A product that is rounded by itself, and never fused with an addition. */
 #if USES_F64
 DEVICE double rounded_product(double x, double y) {
 #else

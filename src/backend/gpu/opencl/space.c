@@ -17,7 +17,7 @@ static ek_status allocate(ek_space *space, void *queue, int64_t bytes, const voi
     return ek_opencl_status("clCreateBuffer", code);
 }
 
-/* It lasts until the commands that use it are done. */
+/* OpenCL keeps the buffer until the commands that use it are done. */
 static void free_buffer(ek_space *space, void *queue, void *buffer) {
     (void)space, (void)queue;
     ek_cl.clReleaseMemObject(buffer);
@@ -61,8 +61,8 @@ static ek_status join(ek_space *space, void *queue) {
     return status;
 }
 
-/* A kernel that goes against a buffer's flags is undefined, and no driver need report it. An output
- * may be read back between the launches of one call. */
+/* Checks a buffer's flags: a kernel that disobeys them is undefined, and no driver need report it.
+ * Even an output must be readable, since it may be read back between the launches of one call. */
 static ek_status check_access(cl_mem buffer, bool is_output) {
     cl_ulong flags;
     EK_TRY(EK_CL_GET(clGetMemObjectInfo, buffer, CL_MEM_FLAGS, flags));

@@ -1,4 +1,5 @@
-/* What the ways of running a contraction cost, in the bytes that could be moved in their time. */
+/* The estimated times of the ways to run a contraction, counted in the bytes that could be moved
+ * meanwhile. costs.c has the formulas. */
 #ifndef EK_BACKEND_GPU_PLAN_COSTS_H
 #define EK_BACKEND_GPU_PLAN_COSTS_H
 

@@ -1,4 +1,5 @@
-/* The passes of routines. Their kernels know the dimensions by their places, and need no walks. */
+/* Arranging the passes of BLAS routines (problem/routine.h). Their kernels find each dimension at a
+ * fixed place in the list of axes, and need no walks. */
 #include "problem/routine.h"
 
 #include "backend/gpu/plan/plan.h"
@@ -68,7 +69,8 @@ void ek_gpu_arrange_structure(const ek_gpu_planner *planner, const ek_problem *p
     const ek_problem *const from = mirrors ? problem : general, *const to =
                                                                     mirrors ? general : problem;
     const int sides[] = {operand == EK_B ? EK_AT_K : EK_AT_M, operand == EK_A ? EK_AT_K : EK_AT_N};
-    /* Neighbouring threads write neighbouring elements. */
+    /* kernels/structure.cl gives neighbouring threads neighbouring columns. If the target is
+     * column-major, rows and columns are exchanged, so that the stores coalesce. */
     const bool turns = ek_abs(to->dimensions[sides[0]].stride[operand]) <
                        ek_abs(to->dimensions[sides[1]].stride[operand]);
     ek_problem copy = *problem;

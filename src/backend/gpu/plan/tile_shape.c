@@ -1,11 +1,15 @@
-/* Choosing the shape of the tiled kernel. Every side is a power of two. */
+/* Choosing the shape of the tiled kernel: start from the named sizes, pick a class of tile that
+ * suits the extents, and shrink it until it fits the device. Every side is a power of two.
+ *
+ * In the formulas below, a block's tile is M by N with a depth of K, and a register tile is m by n.
+ * A sum has s bytes, and an input's element has e bytes in shared memory. */
 #include "backend/gpu/plan/tile_shape.h"
 
-/* See cuda/tile_mma.cu. */
+/* The shape of one tensor-core instruction: see cuda/tile_mma.cu. */
 enum { WARP = 32, FRAGMENT_ROWS = 16, FRAGMENT_COLUMNS = 8, FRAGMENT_WORDS = 8 };
 
-/* One side of the tile: the lines of a block, of a register tile, and the fewest that it may have.
- */
+/* The rows or the columns: how many a block has, how many a register tile has, and the fewest
+ * allowed. */
 typedef struct {
     int32_t block, registers, least;
 } side;
@@ -14,7 +18,7 @@ typedef struct {
     side rows, columns;
     int32_t depth;
     int32_t team;   /* the threads that share a register tile; 0 if one thread takes them all */
-    int64_t size;   /* of a sum */
+    int64_t size;   /* the bytes of a sum */
     int64_t stored; /* the bytes of an element in shared memory */
 } tile;
 
@@ -28,12 +32,23 @@ static side shrunk(side whole, int32_t block_divisor, int32_t registers_divisor)
     return (side){block, (int32_t)ek_min(registers, block), whole.least};
 }
 
+/* team * (M / m) * (N / n), or on a CPU 1. */
 static int32_t count_threads(tile t) {
     const int32_t tiles = t.rows.block / t.rows.registers * (t.columns.block / t.columns.registers);
     return t.team ? t.team * tiles : 1;
 }
 
-/* As the kernel declares it, with wide indices and room for alignment. */
+/* A bound on the shared memory that the kernel declares. It is the sum of the lists of offsets,
+ * taken as 64-bit and with 256 bytes for alignment, and of the tiles:
+ *
+ *     offsets, on a GPU          2 * (M + N + max(K, 64)) * 8 + 256
+ *     offsets, on a CPU          2 * (M + N + K) * 8 + 256
+ *     tiles of multiply-adds     (M + N) * (K + 1) * s, and on a CPU M * N * s more for the sums
+ *     tiles on tensor cores      max((M + N) * (K * e + 4 * s) + 16 * K * e,
+ *                                    warps * 8 * (n + 8) * s)
+ *
+ * On tensor cores, the padded inputs and the sums on their way to C take turns in the same
+ * memory. */
 static int64_t shared_bytes(tile t) {
     enum { LISTED_TERMS = 64, SLACK = 256 };
     const int64_t lines = t.rows.block + t.columns.block;
@@ -49,7 +64,8 @@ static int64_t shared_bytes(tile t) {
     return ek_max(inputs, sums) + offsets;
 }
 
-/* The sizes are for sums of 4 bytes. For 8 the columns are halved, and for 16 the rows too. */
+/* The full tile for ordinary multiply-adds. The named sizes are for sums of 4 bytes: for 8 bytes
+ * the columns are halved, and for 16 the rows too. */
 static tile of_multiply_adds(const ek_gpu_planner *planner, int64_t size) {
     const int32_t row_divisor = size > 8 ? 2 : 1, column_divisor = size > 4 ? 2 : 1;
     const side rows = {ek_gpu_power(planner, GPU_TILE_ROWS),
@@ -64,7 +80,8 @@ static tile of_multiply_adds(const ek_gpu_planner *planner, int64_t size) {
                   size};
 }
 
-/* The sizes are for real sums. For complex ones the columns are halved. */
+/* The full tile for tensor cores. The named sizes are for real sums: for c128 the columns are
+ * halved. */
 static tile of_tensor_cores(const ek_gpu_planner *planner, const ek_problem *problem) {
     const int64_t size = ek_size_of(problem->accumulator);
     const int64_t stored = size > 4 ? size : ek_size_of(problem->dtype[EK_A]);
@@ -80,8 +97,16 @@ static tile of_tensor_cores(const ek_gpu_planner *planner, const ek_problem *pro
                   stored};
 }
 
-/* Whatever the extents, a type has five classes of tile: full, half as long both ways, and with the
- * rows, the columns or both narrow. Threads in lockstep must stay many, so they each take less. */
+/* Each shape is a kernel to compile, so whatever the extents, a type has only five classes of tile:
+ *
+ *     narrow rows, columns or both   a side is divided by 8 if the problem fills at most a quarter
+ *                                    of it
+ *     half as long both ways         otherwise, if the problem fills at most half of either side,
+ *                                    or has fewer blocks than gpu.grid.min_blocks / 2
+ *     full                           otherwise
+ *
+ * A block on a GPU needs many threads, so there the register tile's side shrinks too, by 4 or by
+ * 2. */
 static tile choose_class(const ek_gpu_planner *planner, tile t, const ek_gpu_walk walks[EK_WALKS]) {
     enum { NARROWING = 8 };
     const int64_t m = walks[EK_WALK_ROWS].length, n = walks[EK_WALK_COLUMNS].length;
@@ -100,7 +125,8 @@ static tile choose_class(const ek_gpu_planner *planner, tile t, const ek_gpu_wal
     return t;
 }
 
-/* Returns false if even the smallest tile is too large. */
+/* Halves the depth or the longer side until the tile is within the device's shared memory and
+ * threads. Returns false if even the smallest tile is too large. */
 static bool fit_to_device(const ek_gpu_planner *planner, tile *t) {
     const int64_t least_depth = t->team == WARP ? fragment_depth(t->stored) : 1;
     for (;;) {
@@ -118,9 +144,14 @@ static bool fit_to_device(const ek_gpu_planner *planner, tile *t) {
     }
 }
 
-/* Asking for as many blocks as the registers can hold keeps the compiler from spending more of
- * them. A thread needs its sums, its share of the next tiles, what it multiplies at once, and some
- * for addresses. */
+/* The blocks that a compute unit is asked to hold at once, through __launch_bounds__, which keeps
+ * the compiler from spending more registers than that leaves. With R the registers of a thread:
+ *
+ *     blocks = gpu.block.registers / (threads * R), kept between 1 and 2
+ *     R      = ((m * n / team + multiplied) * s + (M + N) * K / threads * e) / 4 + 32
+ *
+ * R counts the thread's sums, the inputs that it multiplies at once (m + n, or a quarter of that on
+ * tensor cores), its share of the next tiles, and its addresses. On a CPU the team counts as 1. */
 static int32_t count_resident_blocks(const ek_gpu_planner *planner, tile t) {
     enum { FOR_ADDRESSES = 32, MOST = 2 };
     const int64_t threads = count_threads(t), lines = t.rows.registers + t.columns.registers;

@@ -19,7 +19,8 @@ static void exchange_inputs(ek_gpu_pass *pass) {
         SWAP(long, axis->stride[EK_A], axis->stride[EK_B]);
 }
 
-/* A walk serves two operands. The larger gets the longer run, and the rest of the walk. */
+/* Adds the walk over the dimensions of one role, along which two operands move. The larger operand
+ * decides the order after the first runs, and except along the sum its run is twice as long. */
 static void add_walk(const ek_gpu_planner *planner, const ek_problem *problem, ek_role role,
                      int first, int second, ek_gpu_arguments *arguments, int walk) {
     const ek_dimension_set set = ek_dimensions_of(problem, role, role);
@@ -27,7 +28,8 @@ static void add_walk(const ek_gpu_planner *planner, const ek_problem *problem, e
         SWAP(int, first, second);
     const int64_t run = ek_gpu_size(planner, GPU_RUN_BYTES);
     const int last = first;
-    /* Only the first axis can have vectors. */
+    /* Only a walk's first axis can have vectors, so an operand that is contiguous here goes
+     * first. */
     if (!ek_is_contiguous_along(problem, set, first) &&
         ek_is_contiguous_along(problem, set, second))
         SWAP(int, first, second);
@@ -44,8 +46,9 @@ static bool runs_along_k(const ek_problem *problem, int input) {
            ek_dimension_bit(ek_innermost_of(problem, ek_dimensions_of(problem, EK_M, EK_K), input));
 }
 
-/* A thread holds an input's vector as it will be in shared memory, and has whole vectors of sums.
- */
+/* Chooses the lengths of the vectors. An input's is limited by the bytes that a thread holds for
+ * it, in the type that it will have in shared memory. C's is limited by the adjoining sums that a
+ * thread has. */
 static void choose_vectors(const ek_problem *problem, ek_gpu_pass *pass) {
     ek_gpu_variant *const variant = &pass->variant;
     const int64_t size = ek_size_of(problem->accumulator);
@@ -53,7 +56,7 @@ static void choose_vectors(const ek_problem *problem, ek_gpu_pass *pass) {
     const int32_t sums = variant->on_tensor_cores ? variant->register_n : variant->pack;
     variant->c_vector =
         ek_gpu_choose_vector(pass, EK_WALK_COLUMNS, EK_C, 1, problem->has_epilogue ? 1 : sums);
-    /* See column_of() in kernels/tile.cl. */
+    /* If column_of() in kernels/tile.cl interleaves the columns, B's lines do not adjoin. */
     const int32_t columns = variant->c_vector == 1 && variant->pack > 1 ? 1 : variant->tile_n;
     variant->a_vector = variant->a_along_k
                             ? ek_gpu_choose_vector(pass, EK_WALK_SUM, EK_A, held, variant->tile_k)

@@ -1,4 +1,5 @@
-/* Ordering dimensions into walks. */
+/* Ordering a problem's dimensions into walks. kernels/arguments.h has a picture of a split
+ * dimension. */
 #include "backend/gpu/plan/walk.h"
 
 ek_dimension_set ek_dimensions_of(const ek_problem *problem, ek_role first, ek_role last) {
@@ -37,13 +38,14 @@ static void begin(walker *w, ek_gpu_arguments *arguments, int walk, const ek_pro
     *w->walk = (ek_gpu_walk){.length = 1, .limit = 1, .first = arguments->rank, .partitions = 1};
 }
 
-/* The next in an operand's memory; after those that it moves along, any. */
+/* The remaining dimension with the smallest stride in an operand, or any if it moves along none. */
 static int next_for(const walker *w, int operand) {
     const int innermost = ek_innermost_of(&w->rest, w->left, operand);
     return innermost >= 0 ? innermost : __builtin_ctzll(w->left);
 }
 
-/* The first `extent` steps along a dimension. If that is not all of it, the rest stays. */
+/* Makes an axis of the first `extent` steps along dimension d. If that is not the whole dimension,
+ * the outer half of the split remains to be taken. */
 static ek_gpu_axis take(walker *w, int d, int64_t extent) {
     ek_dimension *const dimension = &w->rest.dimensions[d];
     ek_gpu_axis axis = {extent,
@@ -78,8 +80,10 @@ static void finish(walker *w, int operand) {
     }
 }
 
-/* How much of a dimension to take, to have `least` of it: up to three times that, with the fewest
- * holes, and then if possible whole vectors. A walk can have holes in only one dimension. */
+/* Where to split dimension d, to have at least `least` steps of it. Of the lengths up to three
+ * times that, it takes the one with the fewest holes, and among equals a multiple of a vector. A
+ * dimension within that range is taken whole. So is one that would leave holes if the walk has some
+ * already, since only one dimension can have them. */
 static int64_t choose_split(const walker *w, int d, int64_t least) {
     enum { VECTOR = 4 };
     const int64_t extent = w->rest.dimensions[d].extent;
@@ -107,8 +111,9 @@ static int64_t steps_to_run(const walker *w, const ek_problem *problem, int oper
     return ek_divide_up(bytes / ek_size_of(problem->dtype[operand]), covered);
 }
 
-/* Follows an operand's memory for a run. It splits a dimension only to make way for the operand
- * that is to be followed next, if that is waiting for another dimension. */
+/* Appends axes in an operand's memory order until they cover a run of `bytes`. A dimension is split
+ * only if the operand `next`, which is followed afterwards, needs another dimension for its own
+ * run. */
 static void follow(walker *w, const ek_problem *problem, int operand, int64_t bytes, int next,
                    int64_t next_bytes) {
     for (int64_t steps; (steps = steps_to_run(w, problem, operand, bytes)) > 1;) {
@@ -152,8 +157,8 @@ int32_t ek_vector_along(const ek_gpu_arguments *arguments, int walk, int operand
     return (int32_t)(multiples & -multiples);
 }
 
-/* See index_quotient() in kernels/walk.cl. A divisor beyond 31 bits has wide indices, and needs
- * none. */
+/* The reciprocal for index_quotient() in kernels/walk.cl. A divisor beyond 31 bits occurs only with
+ * wide indices, which are divided directly. */
 static unsigned reciprocal_of(int64_t divisor) {
     return divisor < 1 || divisor > INT32_MAX
                ? 0

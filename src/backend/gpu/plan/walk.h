@@ -11,19 +11,28 @@ static inline ek_dimension_set ek_dimension_bit(int dimension) {
     return dimension < 0 ? 0 : (ek_dimension_set)1 << dimension;
 }
 
-/* Those whose roles are from `first` to `last`. */
+/* The dimensions whose roles are from `first` to `last`. */
 ek_dimension_set ek_dimensions_of(const ek_problem *problem, ek_role first, ek_role last);
 
-/* The one of them along which an operand has its smallest stride, or -1 if it moves along none. */
+/* The dimension of the set along which an operand has its smallest stride, or -1 if it moves along
+ * none of them. */
 int ek_innermost_of(const ek_problem *problem, ek_dimension_set set, int operand);
 
-/* Whether an operand's smallest stride of all is along one of them. */
+/* Whether an operand's smallest stride of all is along a dimension of the set. */
 bool ek_is_contiguous_along(const ek_problem *problem, ek_dimension_set set, int operand);
 
-/* A walk follows `first`'s memory until it has covered a run of so many bytes, then `second`'s
- * likewise, and from there `last`'s. So a few dozen neighbouring positions touch whole runs of
- * both. If C is "abc" and A is "acb", runs of 8 elements give the axes c(8), b(8), c(the rest),
- * b(the rest) and a. */
+/* A walk follows the memory order of the operand `first` until it has covered a run of so many
+ * bytes, then that of `second` likewise, and from there that of `last`. So a few dozen neighbouring
+ * positions touch whole runs of both operands. If C is "abc" and A is "acb", runs of 8 elements
+ * give the axes c(8), b(8), c(the rest), b(the rest) and a. Drawn with 2 in place of 8, the
+ * positions are:
+ *
+ *              c = 0  1    2  3
+ *     b = 0        0  1    4  5       across is contiguous in C
+ *         1        2  3    6  7       down is contiguous in A
+ *         2        8  9   12 13
+ *         3       10 11   14 15
+ */
 typedef struct {
     ek_dimension_set dimensions;
     int first, second, last;
@@ -43,11 +52,13 @@ void ek_add_walk(ek_gpu_arguments *arguments, int walk, const ek_problem *proble
 void ek_add_runs(ek_gpu_arguments *arguments, const ek_problem *problem, int operand,
                  int64_t longest);
 
-/* The longest vector, of at most `most` elements, that an operand has at every position of a walk
- * that is a multiple of its length. See aligned_bytes() in kernels/walk.cl. */
+/* The longest vector of an operand along a walk: a power of two, at most `most`, such that the
+ * elements adjoin and are aligned from every position that is a multiple of it. See aligned_bytes()
+ * in kernels/walk.cl. */
 int32_t ek_vector_along(const ek_gpu_arguments *arguments, int walk, int operand, int64_t most);
 
-/* Once the walks, their partitions and their steps are settled. */
+/* Prepares the kernels' divisions. Call it once the walks, their partitions and their steps are
+ * settled. */
 void ek_set_reciprocals(ek_gpu_arguments *arguments);
 
 #endif

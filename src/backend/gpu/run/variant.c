@@ -11,7 +11,7 @@
 typedef struct ek_gpu_kernel {
     ek_gpu_variant variant;
     void *loaded;
-    int64_t users; /* who have found it and not released it */
+    int64_t users; /* the callers that have found it and not released it */
     struct ek_gpu_kernel *next;
 } ek_gpu_kernel;
 
@@ -66,6 +66,7 @@ static void write_instruction(FILE *text, const ek_program *program, int i) {
     EACH(EQUAL) EACH(NOT_EQUAL) EACH(LESS)
 /* clang-format on */
 
+/* Whether a program calls sin() or cos(), as the complex exp, tanh and power do too. */
 static bool has_sines(const ek_program *program) {
     for (const ek_instruction *at = program->instructions;
          at < program->instructions + program->length; at++)
@@ -91,7 +92,9 @@ static void write_program(FILE *text, const ek_program *program) {
     fprintf(text, "    return v%d;\n}\n", program->length - 1);
 }
 
-/* The source begins by naming the device and its driver, so it is all that a binary depends on. */
+/* Writes a variant's source: its macros, arguments.h, the driver's prelude, the shared texts and
+ * the family's own. A first line names the device, its driver and its compiler, so the source is
+ * all that a binary depends on, and can be the key of the disk cache. */
 static ek_status write_source(const ek_gpu *gpu, const ek_gpu_variant *variant, char **source) {
     static const char *const families[] = {
         [EK_GPU_MAP] = ek_text_map,           [EK_GPU_TRANSPOSE] = ek_text_transpose,

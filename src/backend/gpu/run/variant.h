@@ -5,7 +5,8 @@
 
 #include "backend/gpu/driver.h"
 
-/* Each is a file in kernels/, but that tile.cl needs two more. */
+/* Each family of kernels is a file in kernels/. EK_GPU_TILED is tile.cl and two more, which it
+ * names. */
 typedef enum {
     EK_GPU_MAP,
     EK_GPU_TRANSPOSE,
@@ -20,7 +21,9 @@ typedef enum {
     EK_GPU_FUSED
 } ek_gpu_family;
 
-/* What a family does not use is as ek_gpu_plain_variant() leaves it. */
+/* A variant's fields, and the macro that each becomes in the kernel's text. A field that a family
+ * does not use is as ek_gpu_plain_variant() leaves it. kernels/walk.cl explains the vectors,
+ * ALIGNED and LOCKSTEP, and kernels/tile.cl and kernels/tile_fma.cl the tiles. */
 #define EK_GPU_MACROS(EACH)                                                                        \
     EACH(inputs, INPUTS)                                                                           \
     EACH(a_type, A_TYPE)                                                                           \
@@ -70,13 +73,14 @@ static inline ek_gpu_variant ek_gpu_plain_variant(ek_gpu_family family, ek_dtype
                             .pack = 1};
 }
 
-/* Gives the driver's kernel: from memory, else from the disk, else from the compiler. One without a
- * program lasts as long as the device, since there are only so many. One with a program lasts until
- * it is released. */
+/* Gives the driver's kernel: from memory, else from the disk cache, else from the compiler. A
+ * kernel without a program lasts as long as the device, since such variants are few. One with a
+ * program lasts at least until it is released. */
 ek_status ek_gpu_find_kernel(ek_gpu *gpu, const ek_gpu_variant *variant, void **kernel);
 
-/* Lets go of a kernel with a program. Of those, only the `most_kept` latest stay loaded, and those
- * that the caller has captured from `queue`, since it may launch them at any time. */
+/* Releases a kernel with a program. Of such kernels that are not in use, only the `most_kept`
+ * latest stay loaded. If the caller is capturing `queue`, the kernel is never unloaded, since the
+ * captured work may launch it at any time. */
 void ek_gpu_release_kernel(ek_gpu *gpu, void *queue, const void *kernel, int64_t most_kept);
 
 /* The files of kernels/ and the drivers' preludes, which the build embeds. */
