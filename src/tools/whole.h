@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* The parts are in two's complement. Only small ones may be given to a floating-point type. */
+/* Writes a whole number as an element of `dtype`. The parts are in two's complement, and for a
+ * floating-point type must be small enough to be exact. */
 static inline void ek_encode_whole(uint64_t real, uint64_t imaginary, ek_dtype dtype,
                                    void *element) {
     const double doubles[] = {(double)(int64_t)real, (double)(int64_t)imaginary};

@@ -91,7 +91,7 @@ static ek_status read_line(reader *at) {
                : on_line(at, (*content.text == '[' ? read_heading : read_setting)(at, content));
 }
 
-/* In a text that has been checked. */
+/* Moves to the next line and reads it, in a text that is known to have no errors. */
 static bool next_line(reader *at) {
     return ek_next_line(&at->line) && read_line(at) == EK_OK;
 }
@@ -100,8 +100,8 @@ static bool is_for(const reader *at, const ek_sizes *sizes) {
     return at->kind == SETTING && (!*at->device || ek_same_but_for_case(at->device, sizes->device));
 }
 
-/* The values for buckets, with the later ones winning. Only under the library's lock may they be
- * read or replaced. */
+/* The values that a tuning has for particular buckets of problems; a later entry wins over an
+ * earlier. The list may be read or replaced only under the library's lock. */
 typedef struct ek_overrides {
     int count;
     struct override {
@@ -148,8 +148,9 @@ static void apply_to(ek_sizes *sizes, const char *text, ek_overrides *overrides)
     replace_overrides(sizes, overrides);
 }
 
-/* Checks what is for some sizes, makes room for their buckets, and changes them only once the same
- * has succeeded for the rest of the chain. */
+/* Applies a text to the chain from `sizes` on, wholly or not at all. It checks the lines for
+ * `sizes` and allocates their overrides, and changes `sizes` only once the rest of the chain has
+ * succeeded. */
 static ek_status apply_from(ek_sizes *chain, ek_sizes *sizes, const char *text,
                             bool (*is_foreign)(const char *name)) {
     if (!sizes)

@@ -13,7 +13,8 @@ static int64_t clamp(const ek_sizes *sizes, int index, int64_t value) {
     return ek_max(sizes->declared[index].minimum, ek_min(value, sizes->maxima[index]));
 }
 
-/* Virtual machines give many processors one name, so a CPU's caches are a part of it. */
+/* A device's name in tuning files. Virtual machines give many processors one name, so a CPU's name
+ * includes its instruction set and its caches. */
 static void name_device(const ek_device_info *device, char name[EK_DEVICE_CAPACITY]) {
     char whole[EK_DEVICE_CAPACITY / 2];
     snprintf(whole, sizeof whole, "%.16s %s", device->backend, device->name);
@@ -120,7 +121,8 @@ ek_status ek_sizes_set(ek_sizes *sizes, const char *name, int64_t value) {
     return EK_OK;
 }
 
-/* From EK_FROM_DEFAULT, it only checks them. */
+/* Sets the sizes in a list of assignments. With a `source` of EK_FROM_DEFAULT, it only checks
+ * them. */
 static ek_status assign(ek_sizes *sizes, const char *assignments, ek_source source,
                         bool (*is_foreign)(const char *name)) {
     while (ek_has_assignment(&assignments)) {

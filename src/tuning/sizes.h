@@ -43,7 +43,7 @@ typedef enum {
 /* What the tuner may choose a value for. */
 typedef enum { EK_FOR_BUCKETS, EK_FOR_DEVICE, EK_FOR_TRIANGLES, EK_NOT_TUNED } ek_size_scope;
 
-/* Where a value came from. A tuning file gives way to the later two. */
+/* Where a value came from. A tuning file does not override the environment or the caller. */
 typedef enum { EK_FROM_DEFAULT, EK_FROM_TUNING, EK_FROM_ENVIRONMENT, EK_FROM_CALLER } ek_source;
 
 typedef struct ek_size {
@@ -55,13 +55,15 @@ typedef struct ek_size {
     int64_t minimum, maximum;
     ek_size_basis limit; /* unless EK_ONE, the maximum is no more than this */
     ek_size_scope scope;
-    /* Thresholds only: what is compared with it, and the outcome that it comes after, if any. */
+    /* For a threshold only: the name of the quantity that is compared with it. If it has a
+     * `parent`, it is consulted only when the comparison with that threshold has the outcome
+     * `parent_reached`. */
     const char *quantity;
     const struct ek_size *parent;
     bool parent_reached;
 } ek_size;
 
-/* For declaring them, after the name and the description. */
+/* Initialisers for an ek_size, to follow its name and its description. */
 #define EK_COMPARED(what)                                                                          \
     .size_class = EK_THRESHOLD, .quantity = (what), .minimum = 1, .maximum = INT64_MAX
 #define EK_AFTER(threshold, outcome) .parent = &(threshold), .parent_reached = (outcome)
@@ -73,7 +75,8 @@ typedef struct {
     int count;
 } ek_size_table;
 
-/* The values may change while they are being read, one at a time: any mix of them is legal. */
+/* The values of one table of sizes, for one device. Another thread may change them one at a time
+ * while they are being read, which is safe because any mix of values is legal. */
 typedef struct ek_sizes {
     const ek_size *declared;
     _Atomic int count;     /* only an application's grows */
@@ -87,10 +90,11 @@ typedef struct ek_sizes {
 
 void ek_sizes_init(ek_sizes *sizes, ek_size_table table, const ek_device_info *device);
 
-/* Returns -1 if the name is not among these, whatever the rest of the chain has. */
+/* The index of a name in this table, or -1. The rest of the chain is not searched. */
 int ek_size_index(const ek_sizes *sizes, const char *name);
 
-/* The value that a setting stands for: the default for 0, and with a warning a limit. */
+/* The value that a setting stands for: the default for 0, and otherwise the setting, which is
+ * clamped to its range with a warning. */
 int64_t ek_legal_value(const ek_sizes *sizes, int index, int64_t setting);
 
 static inline void ek_store_size(ek_sizes *sizes, int index, int64_t value, ek_source source) {
@@ -104,8 +108,8 @@ static inline int64_t ek_size_value(const ek_sizes *sizes, int index) {
     return atomic_load_explicit(&sizes->values[index], memory_order_relaxed);
 }
 
-/* These do what their namesakes in params.h promise. A name for which the optional `is_foreign` is
- * true, and which is not among these sizes, is passed over. */
+/* These do what their namesakes in einkern/params.h promise. A name for which the optional
+ * `is_foreign` is true, and which is not among these sizes, is passed over. */
 ek_status ek_sizes_set(ek_sizes *sizes, const char *name, int64_t value);
 ek_status ek_sizes_set_all(ek_sizes *sizes, const char *assignments, ek_source source,
                            bool (*is_foreign)(const char *name));

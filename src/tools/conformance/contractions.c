@@ -1,9 +1,9 @@
-/* Contractions of every kind of shape, layout and type. */
+/* The checks of contractions, in every kind of shape, layout and type. */
 #include "tools/conformance/trial.h"
 
 #include <stdio.h>
 
-/* Each is run in every type. Between them they need each kind of kernel. */
+/* These trials are run in every type. Between them they need each kind of kernel. */
 static const ek_trial in_every_type[] = {
     {"product", "ab,bc->ac", {70, 37, 75}, .alpha = {2}, .beta = {1}},
     {"matrix-vector", "ab,b->a", {19, 131}, .alpha = {3}},
@@ -57,7 +57,7 @@ static const ek_trial trials[] = {
     {"large/long-sum", "ab,cb->ac", {65, 200003, 67}, .layouts = "r"},
     {"large/matrix-vector", "ab,b->a", {3001, 2003}, .layouts = "r"},
     {"large/permutation", "abc->cba", {151, 101, 171}, .layouts = "r"},
-    /* A grid's second and third dimensions end at 65535. */
+    /* More products than the 65535 blocks that a CUDA grid's second or third dimension allows. */
     {"large/batch-70000", "abc,acd->abd", {70000, 16, 8, 16}, .layouts = "r"},
 
     {"complex/conjugated-a", "ab,bc->ac", {70, 37, 75}, {EK_C64}, .layouts = "Cr", .alpha = {1, 2}},

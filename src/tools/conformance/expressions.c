@@ -1,6 +1,6 @@
-/* Lazy expressions. A formula is in postfix, and is worked out twice: word by word on plain
- * matrices, and as an expression. Its leaves are x (m by k), w (k by n), y (m by n) and b (1 by n).
- */
+/* The checks of lazy expressions. A formula is in postfix, and is worked out twice: word by word on
+ * plain matrices, and as an expression. Its leaves are x (m by k), w (k by n), y (m by n) and b (1
+ * by n). */
 #include "base/dtype.h"
 #include "tools/conformance/sheet.h"
 
@@ -64,7 +64,7 @@ static const meaning dictionary[] = {
     {"silu", UNARY, EK_OP_SILU, 0},
     {"i8", CAST, EK_I8, 0},
     {"f16", CAST, EK_F16, 0},
-    {"bf16", CAST, EK_BF16, 0}, /* which hold the values */
+    {"bf16", CAST, EK_BF16, 0}, /* these types hold the values exactly */
     {"@", PRODUCT, EK_DTYPE_AUTO, 0},
     {"@i32", PRODUCT, EK_I32, 0},
     {"sum0", FOLD, EK_REDUCE_SUM, 0},
@@ -89,7 +89,7 @@ static int count_arguments(kind of) {
                                            : of != LEAF && of != NUMBER && of != PACKED;
 }
 
-/* It broadcasts. */
+/* An element of a matrix, which broadcasts along any extent of 1. */
 static double complex at(const term *matrix, int64_t row, int64_t column) {
     return matrix->values[row % matrix->rows * matrix->columns + column % matrix->columns];
 }

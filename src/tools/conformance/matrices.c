@@ -1,4 +1,5 @@
-/* Levels 2 and 3 of the BLAS. Whatever must not count is NaN. */
+/* The checks of levels 2 and 3 of the BLAS. Every element that must not affect the result is
+ * NaN. */
 #include "base/dtype.h"
 #include "tools/conformance/routines.h"
 
@@ -23,7 +24,8 @@ static ek_status draw_product(ek_round *round, bool has_real_factors, product *p
     return ek_draw_factor(round, has_real_factors, &p->beta);
 }
 
-/* A sheet whose op has that shape. A vector's is one row or one column. */
+/* Makes a test matrix X such that op(X) is `rows` by `columns`. For a vector, one of the two is
+ * 1. */
 static ek_status make(ek_round *round, int rank, int64_t count, ek_transposition op, int64_t rows,
                       int64_t columns, ek_test_matrix *sheet) {
     const int64_t shape[] = {count,
@@ -151,7 +153,7 @@ ek_status ek_check_gbmv(ek_round *round) {
     return expect_product(round, &p);
 }
 
-/* One round has a long sum, which is split. */
+/* The check of syrk and herk. One round has a sum that is long enough to be split. */
 static ek_status update_rank(ek_round *round, ek_transposition adjoint) {
     product p;
     const bool is_hermitian = adjoint == EK_CONJUGATE_TRANSPOSE;

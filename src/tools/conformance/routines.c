@@ -1,4 +1,4 @@
-/* The BLAS: every routine in every type, for some rounds each. */
+/* Running the checks of the BLAS: every routine in every type, for some rounds each. */
 #include "tools/conformance/routines.h"
 
 #include <stdio.h>

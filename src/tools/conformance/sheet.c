@@ -1,4 +1,4 @@
-/* Making sheets, and comparing them with their shadows. */
+/* Making test matrices, and comparing them with their shadows. */
 #include "tools/conformance/sheet.h"
 
 #include "base/dtype.h"
@@ -28,7 +28,7 @@ void ek_spoil_sheet(const ek_test_matrix *sheet) {
     memset(sheet->shadow, 0xff, (size_t)sheet->stored * sizeof *sheet->shadow);
 }
 
-/* By rows or by columns; dense, padded, or with gaps and perhaps backwards. */
+/* Draws a layout: by rows or by columns; dense, padded, or with gaps and perhaps backwards. */
 static void lay_out(ek_round *round, ek_test_matrix *sheet) {
     const int rank = sheet->view.rank;
     const bool by_columns = ek_draw(round, 2), has_gaps = ek_draw(round, 4) == 0;

@@ -1,6 +1,6 @@
-/* Operands for the checks of the BLAS and of expressions. A sheet is a vector or some matrices of
- * small whole numbers, with a layout and a residence that are drawn at random, and a shadow that
- * naive loops work on. */
+/* Operands for the checks of the BLAS and of expressions. A test matrix, or sheet, is a scalar, a
+ * vector, a matrix or a stack of matrices of small whole numbers. Its layout and its residence are
+ * drawn at random. It has a shadow, a copy in double complex that the naive loops work on. */
 #ifndef EK_TOOLS_CONFORMANCE_SHEET_H
 #define EK_TOOLS_CONFORMANCE_SHEET_H
 
@@ -8,7 +8,7 @@
 
 #include <complex.h>
 
-/* One round of a check. The same check draws the same on every run. */
+/* One round of a check. A round draws the same random numbers on every run. */
 typedef struct {
     ek_suite *suite;
     ek_options options;
@@ -18,10 +18,10 @@ typedef struct {
     double tolerance; /* of results, relative to 1 or more; 0 if only a square root is inexact */
 } ek_round;
 
-/* From 0 to count - 1. */
+/* A random number from 0 to count - 1. */
 int64_t ek_draw(ek_round *round, int64_t count);
 
-/* Tiny in even rounds, and in odd ones up to `most`. */
+/* A random extent: from 1 to 6 in even rounds, and from about most / 2 to `most` in odd ones. */
 int64_t ek_draw_extent(ek_round *round, int64_t most);
 
 typedef struct {
@@ -34,16 +34,16 @@ typedef struct {
 ek_status ek_make_sheet(ek_round *round, ek_dtype dtype, int rank, const int64_t *shape,
                         ek_test_matrix *sheet);
 
-/* In the shadow. Indices that the sheet's rank lacks are ignored: `item` first, and then `column`.
- */
+/* An element of the shadow. Indices that the rank lacks are ignored: `item` first, and then
+ * `column`. */
 double complex *ek_sheet_at(const ek_test_matrix *sheet, int64_t item, int64_t row, int64_t column);
 
-void ek_spoil_sheet(const ek_test_matrix *sheet); /* makes it all NaN */
+void ek_spoil_sheet(const ek_test_matrix *sheet); /* makes the whole shadow NaN */
 
-/* Gives the library what the shadow has. */
+/* Copies the shadow into new storage, in a residence that is drawn, and points the view at it. */
 ek_status ek_publish_sheet(ek_round *round, ek_test_matrix *sheet);
 
-/* Fails unless all the storage, gaps too, is what the shadow has now. */
+/* Fails unless all the storage, gaps included, agrees with the shadow. */
 ek_status ek_compare_sheet(const ek_round *round, const ek_test_matrix *sheet);
 
 /* An alpha or a beta: a number, a tensor or both, and now and then 0. */

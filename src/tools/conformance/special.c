@@ -1,5 +1,5 @@
-/* Elementwise operations where they most often go wrong: on infinities, zeros, tails and extremes.
- * The special results are NumPy's, and the others are rounded from 40 digits. */
+/* The checks of elementwise operations where they most often go wrong: on infinities, zeros, tails
+ * and extremes. The special results are NumPy's, and the others are rounded from 40 digits. */
 #include "base/dtype.h"
 #include "tools/conformance/suite.h"
 
@@ -26,7 +26,7 @@ typedef struct {
         __VA_ARGS__                                                                                \
     }
 
-/* Of one array or two, into a third. They have one shape. */
+/* Evaluates op(x) or op(x, y) into `result`. All three have one shape. */
 static ek_status evaluate(const ek_suite *suite, ek_op op, ek_view x, ek_view y, ek_view result) {
     ek_expr *left = NULL, *right = NULL, *made = NULL;
     ek_status status = ek_expr_view(&x, NULL, NULL, &left);
@@ -77,7 +77,8 @@ static ek_status check_examples(const ek_suite *suite, const operation *of, ek_d
     return EK_OK;
 }
 
-/* In f64, each of the first three pairs would be equal. Wrapped, the last would be. */
+/* Compared as f64, each of the first three pairs would be equal. Cast to one integer type, the last
+ * pair would be. */
 static ek_status u64_and_i64_compare_exactly(ek_suite *suite) {
     const int64_t count = 4, left[] = {INT64_C(1) << 53, INT64_MAX, INT64_MAX, -1};
     const uint64_t right[] = {(UINT64_C(1) << 53) + 1, UINT64_C(1) << 63, INT64_MAX, UINT64_MAX};

@@ -1,11 +1,11 @@
-/* Managed tensors: what is transferred, and which copy an operation sees. */
+/* The checks of managed tensors: what is transferred, and which copy an operation sees. */
 #include "tools/conformance/suite.h"
 
 #include <string.h>
 
 enum { SIDE = 5, ELEMENTS = SIDE * SIDE };
 
-/* A matrix whose elements are all `value` on the host, or with 0 one that is not written. */
+/* A matrix whose elements are all `value` on the host. With a `value` of 0 it is left unwritten. */
 static ek_status make_matrix(ek_suite *suite, float value, ek_tensor **matrix) {
     ek_tensor **const slot = ek_suite_slot(suite);
     EK_TRY(ek_tensor_create(EK_F32, 2, (int64_t[]){SIDE, SIDE}, slot));
@@ -30,7 +30,8 @@ static ek_status fill(const ek_suite *suite, ek_tensor *tensor, double value) {
     return ek_fill(&view, ek_real(value), &(ek_options){.context = suite->options.context});
 }
 
-/* Of a dense tensor: the first `count` elements are `value`, and any others of `total` are 0. */
+/* Fails unless a dense tensor's first `count` elements are `value`, and the rest up to `total` are
+ * 0. */
 static ek_status expect_elements(ek_tensor *tensor, int count, float value, int total) {
     ek_view host;
     EK_TRY(ek_tensor_access(tensor, EK_READ, &host));
@@ -67,8 +68,9 @@ static ek_status a_chain_transfers_each_input_once(ek_suite *suite) {
     EK_TRY(make_matrix(suite, 1, &a));
     EK_TRY(make_matrix(suite, 2, &b));
     EK_TRY(make_matrix(suite, 0, &c));
-    EK_TRY(make_matrix(suite, 7, &d)); /* it is overwritten, so it need not go over */
-    /* "auto" sends work to where its operands are, so the first is put there. */
+    EK_TRY(make_matrix(suite, 7, &d)); /* it is overwritten, so it needs no upload */
+    /* The back end "auto" sends work to where its operands are, so `a` is put on the device
+     * first. */
     EK_TRY(ek_tensor_access_on(context, a, EK_READ_WRITE, &(ek_view){0}));
     EK_TRY(multiply(context, a, a, 0, c));
     EK_TRY(multiply(context, c, a, 0, d));

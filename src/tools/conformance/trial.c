@@ -202,8 +202,8 @@ static whole expect(const einsum *e, int64_t *at) {
                multiply(whole_of(trial->beta), value_at(output, place_of(output, at))));
 }
 
-/* Compares every element, or a sample if that would take long, and every gap. It uses `found` up.
- */
+/* Compares every element, or a sample if that would take long, and every gap. It overwrites
+ * `found`. */
 static ek_status compare(const einsum *e, char *found) {
     const operand *const output = &e->operands[e->inputs];
     const ek_dtype dtype = output->view.dtype;

@@ -6,12 +6,13 @@
 
 enum { EK_TRIAL_OPERANDS = 5, EK_TRIAL_LABELS = 26 };
 
-/* A text with a letter for each operand, the output last, repeats its last letter. */
+/* `layouts` and `residences` have a letter for each operand, the output last. If there are too few
+ * letters, the last one repeats. */
 typedef struct {
     const char *name;
     const char *spec;                 /* of small letters, with "->" */
     int64_t extents[EK_TRIAL_LABELS]; /* in alphabetical order */
-    ek_dtype dtypes[3];               /* of input 0, the other inputs and the output; 0 as before */
+    ek_dtype dtypes[3];               /* input 0, the others, the output; 0: as before */
     /* r: row-major (the default). c: column-major. g: with gaps. b: with gaps, and backwards.
      * A capital conjugates. */
     const char *layouts;
@@ -21,7 +22,7 @@ typedef struct {
     ek_dtype accumulator;
 } ek_trial;
 
-/* About how many the library needs for it. */
+/* About how many operations the library needs for a trial. */
 double ek_trial_operations(const ek_trial *trial);
 
 ek_status ek_run_trial(ek_suite *suite, const ek_trial *trial);

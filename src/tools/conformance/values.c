@@ -1,4 +1,4 @@
-/* Results that were worked out by hand: precision, special values, conversions and overlap. */
+/* The checks whose results are written out: precision, special values, conversions and overlap. */
 #include "tools/conformance/suite.h"
 
 #include <math.h>
@@ -88,7 +88,7 @@ static ek_status f16_is_summed_in_f32(ek_suite *suite) {
     return EK_OK;
 }
 
-/* One at a time, it would stop at 2^24. */
+/* Added one at a time in f32, a sum of ones would stop at 2^24. */
 static ek_status long_sums_are_blocked(ek_suite *suite) {
     const float one = 1;
     float sum = 0;
@@ -117,7 +117,8 @@ static ek_status floats_saturate_as_integers(ek_suite *suite) {
     return EK_OK;
 }
 
-/* By way of the nearest f32, the first of each would become a tie, and go down. */
+/* Rounded to f32 first, the first number would become a tie in f16, and the third a tie in bf16.
+ * Each would then round towards zero, which is wrong. */
 static ek_status halves_are_rounded_once(ek_suite *suite) {
     const double from[] = {1 + 0x1p-11 + 0x1p-40, 1 + 0x1p-11, -1 - 0x1p-8 - 0x1p-40, 1e300};
     const uint16_t as_f16[] = {0x3c01, 0x3c00, 0xbc04, 0x7c00};

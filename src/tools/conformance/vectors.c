@@ -1,4 +1,4 @@
-/* Level 1 of the BLAS. */
+/* The checks of level 1 of the BLAS. */
 #include "base/dtype.h"
 #include "tools/conformance/routines.h"
 
@@ -50,7 +50,8 @@ ek_status ek_check_nrm2(ek_round *round) {
     return expect(round, ek_blas_nrm2, &x, sqrt(sum));
 }
 
-/* Two equal peaks, and a NaN that is in first place or else does not count. */
+/* The vector has two equal peaks, of which the first wins, and a NaN, which wins only at index
+ * 0. */
 ek_status ek_check_iamax(ek_round *round) {
     ek_test_matrix x;
     const int64_t n = draw_length(round);

@@ -1,12 +1,14 @@
-/* Tuning the sizes of one bucket: a climb by one size at a time, first in large steps and then in
- * small ones, and at last by several at once. A candidate is timed only if it gives the lead case a
- * plan that has not been seen, which most values of most sizes do not. */
+/* Tuning the sizes of one bucket by hill climbing: one size at a time (coordinate descent), first
+ * in large steps and then in small ones, and at last several at once, at random. A candidate is
+ * timed only if it gives the lead case, the bucket's heaviest, a plan that has not been seen. Most
+ * values of most sizes do not. */
 #include "base/hash.h"
 #include "tools/tuner/search.h"
 
 #include <math.h>
 
-/* Of a bucket's cases, so many must agree to each step. All must at the end. */
+/* Each step is measured on the bucket's first WITNESSES cases. stages.c measures the result on
+ * all. */
 enum { WITNESSES = 4, MOST_DOUBLINGS = 8, MOST_IDLE_DRAWS = 300 };
 
 typedef struct {
@@ -27,7 +29,7 @@ static ek_plan_summary look_at_lead(const climb *state, const ek_values *values)
     return ek_look_ahead(&state->tuner->harness, state->bucket->cases, values);
 }
 
-/* Returns false if it has been seen. */
+/* Notes that a plan has been tried. Returns false if it had been already. */
 static bool remember(ek_bucket *bucket, uint64_t digest) {
     for (int i = 0; i < EK_REMEMBERED_PLANS; i++)
         if (bucket->tried[i] == digest)
@@ -36,6 +38,8 @@ static bool remember(ek_bucket *bucket, uint64_t digest) {
     return true;
 }
 
+/* The nearest value of a threshold, up or down, that reverses a comparison in the trace; else
+ * `value`. */
 static int64_t flipped(const ek_trace *trace, const ek_size *size, int64_t value, bool goes_up) {
     for (const ek_comparison *made = trace->comparisons; made < trace->comparisons + trace->count;
          made++)
@@ -44,8 +48,9 @@ static int64_t flipped(const ek_trace *trace, const ek_size *size, int64_t value
     return value;
 }
 
-/* Multiplies a size until the plan changes, within its range. A threshold goes just across the
- * quantity that it is compared with. Returns false, with the size as it was, if that is no use. */
+/* Multiplies a size by `factor` until the lead's plan changes, within the size's range. A threshold
+ * instead goes just across the quantity that it is compared with. Returns false, with the size as
+ * it was, if the plan does not change. */
 static bool move(const climb *state, ek_values *values, int index, double factor) {
     const ek_sizes *const sizes = state->tuner->harness.tables[state->bucket->table];
     const ek_size *const size = &sizes->declared[index];
@@ -72,7 +77,7 @@ static bool has_time(const climb *state) {
                        ek_compare_seconds(&state->tuner->harness, state->bucket->cases));
 }
 
-/* Makes a candidate the best, if the lead case gains so much and no other loses. */
+/* Makes a candidate the best, if the lead case gains `lead_gain` and no other witness loses. */
 static bool challenge(climb *state, const ek_values *candidate, double lead_gain) {
     ek_harness *const harness = &state->tuner->harness;
     ek_case *each = state->bucket->cases;
@@ -94,7 +99,8 @@ static bool challenge(climb *state, const ek_values *candidate, double lead_gain
     return true;
 }
 
-/* Goes each way along each size, for as long as that pays. Returns whether it ever did. */
+/* Moves each size down and up by `factor`, for as long as that gains. Returns whether any move
+ * did. */
 static bool sweep(climb *state, double factor) {
     bool has_won = false;
     for (int i = 0; i < 2 * state->count && has_time(state); i++)
@@ -121,7 +127,8 @@ static void drop_passengers(climb *state, const ek_values *before) {
     }
 }
 
-/* Some sizes only pay together, as a tile's rows and its columns may. */
+/* Moves two or three sizes at random, since some only gain together, as a tile's rows and its
+ * columns may. */
 static bool leap(climb *state) {
     static const double factors[] = {0.25, 0.5, 0.7, 1.4, 2, 4};
     const ek_values before = state->best;
@@ -138,7 +145,7 @@ static bool leap(climb *state) {
     return true;
 }
 
-/* What has paid in other buckets comes first, and then the classes that pay most often. */
+/* Orders the sizes to try: by how often changing each has gained so far, and then by its class. */
 static void order_sizes(climb *state) {
     static const int promise[] = {
         [EK_REGISTER_TILE] = 5, [EK_TILE] = 4, [EK_THRESHOLD] = 3, [EK_CACHE] = 2,

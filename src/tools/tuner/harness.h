@@ -8,11 +8,13 @@
 
 #include <einkern/tune.h>
 
-/* A candidate's speed over the incumbent's: from which it is clearly better, and no worse. */
+/* Ratios of a candidate's speed to the incumbent's: from the first on it is clearly better, and
+ * from the second on it is no worse. */
 #define EK_CLEAR_GAIN 1.04
 #define EK_NO_LOSS 0.985
 
-/* Placement, host and accelerator; or the application's sizes alone. */
+/* The tables of sizes: those of placement, the host and the accelerator, or the application's
+ * alone. */
 enum { EK_MAX_TABLES = 3 };
 
 typedef struct {
@@ -25,10 +27,10 @@ typedef struct {
     int table_count;
     ek_sizes *tables[EK_MAX_TABLES];
     ek_scratch scratch;
-    uint64_t way, ways; /* in which its operands are placed now, and how many there have been */
+    uint64_t way, ways; /* the present way of ek_scratch_call(), and the number used */
 
     double end, deadline; /* of the budget, and of what is being done now */
-    double overhead; /* the longest that a first run has taken beyond later ones: a compiler's */
+    double overhead;      /* the most that a first run has taken beyond later ones, to compile */
     bool is_stopped;
     ek_tune_progress progress;
 } ek_harness;
@@ -36,7 +38,7 @@ typedef struct {
 /* Whether so many seconds are left before the deadline. It reports the progress. */
 bool ek_has_time(ek_harness *harness, double seconds);
 
-/* What a case would do with some values. */
+/* A summary of the plan that a case would get with some values of the sizes. */
 typedef struct {
     uint64_t digest; /* 0 if it cannot be planned */
     int table;       /* of the device that would run it */
@@ -50,10 +52,11 @@ ek_plan_summary ek_look_ahead(ek_harness *harness, const ek_case *subject, const
 /* Measures a case for the first time, and takes its result for the right one. */
 ek_status ek_survey(ek_harness *harness, ek_case *subject, const ek_values *values);
 
-/* The seconds of a call, or 0 if that fails. On the CPU, a very slow one's are estimated. */
+/* The seconds of one call, or 0 if it fails. On the CPU, the time of a very slow call is
+ * estimated. */
 double ek_estimate(ek_harness *harness, const ek_case *subject, const ek_values *values);
 
-/* About how long the next takes if the candidate wins. */
+/* About how long ek_compare() takes if the candidate wins. */
 double ek_compare_seconds(const ek_harness *harness, const ek_case *subject);
 
 /* The candidate's speed over the incumbent's. It is `needed` or more only if two measurements were,

@@ -25,8 +25,9 @@ static void fill(char *memory, int64_t bytes, ek_dtype dtype, uint64_t seed) {
         memcpy(memory + at, memory, (size_t)ek_min(period, bytes - at));
 }
 
-/* It becomes I + N, where N has only even rows and odd columns. Then N N = 0, so the inverse is
- * I - N, and using it again and again makes nothing overflow. */
+/* Makes a triangular A into I + N, where N is 0 outside the even rows and the odd columns. Then N N
+ * = 0, so the inverse is I - N, and applying or solving with A again and again does not
+ * overflow. */
 static void tame_triangle(const ek_problem *problem, char *a) {
     const ek_dimension *const m = &problem->dimensions[EK_AT_M], *const k =
                                                                      &problem->dimensions[EK_AT_K];
@@ -84,7 +85,7 @@ ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_spa
     unload(scratch);
     ek_span spans[EK_OPERANDS];
     ek_problem_spans(problem, spans);
-    if (problem->is_prepacked) /* the last strip is whole */
+    if (problem->is_prepacked) /* the last strip of packed weights is padded to its full width */
         spans[EK_B].end += ek_size_of(problem->dtype[EK_B]) *
                            problem->dimensions[problem->rank - 1].stride[EK_B] *
                            problem->dimensions[problem->rank - 2].stride[EK_B];

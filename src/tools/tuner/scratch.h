@@ -19,12 +19,12 @@ typedef struct {
  * the same values each time. */
 ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_space *space);
 
-/* Its call, with the operands moved within a page, in one of many ways. Where they lie can decide
- * which sizes are faster, and a program's will lie anywhere. Only way 0 computes the right result.
- */
+/* The loaded problem's call, with each operand shifted within a page as `way` decides. Where
+ * operands lie can decide which sizes are faster, and a program's may lie anywhere. Only way 0,
+ * which shifts nothing, computes the right result. */
 ek_call ek_scratch_call(const ek_scratch *scratch, uint64_t way);
 
-/* Of all the output's memory, gaps too, but not of the signs of zeros. */
+/* Hashes all the output's memory, gaps included. A zero counts the same with either sign. */
 ek_status ek_hash_output(const ek_scratch *scratch, uint64_t *hash);
 
 void ek_free_scratch(ek_scratch *scratch);

@@ -25,7 +25,7 @@ typedef struct {
     ek_harness harness;
     ek_workload workload; /* by descending time */
     ek_values defaults, values;
-    ek_bucket *buckets;                    /* likewise */
+    ek_bucket *buckets;                    /* by descending time too */
     int wins[EK_MAX_TABLES][EK_MAX_SIZES]; /* how often changing each size has paid */
     uint64_t draws;
 } ek_tuner;
@@ -40,7 +40,8 @@ ek_values ek_values_in(const ek_tuner *tuner, const ek_bucket *bucket);
 /* Changes the thresholds of a table among the tuner's values. */
 void ek_search_thresholds(ek_tuner *tuner, int table);
 
-/* Changes a bucket's values, and its cases' seconds. Both go on until the harness's deadline. */
+/* Changes a bucket's values, and its cases' seconds. Both searches end by the harness's
+ * deadline. */
 void ek_search_bucket(ek_tuner *tuner, ek_bucket *bucket);
 
 #endif

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The most that these stages may take of what is left. The buckets get the rest. */
+/* The largest share of the remaining time that each stage may take. The buckets get the rest. */
 #define SURVEY_SHARE 0.35
 #define THRESHOLDS_SHARE 0.2
 #define PLACEMENT_SHARE 0.4
@@ -19,7 +19,7 @@ static void begin_stage(ek_harness *harness, const char *name, double share) {
     harness->deadline = now + share * (harness->end - now);
 }
 
-/* Of one call, on a core of modest speed. */
+/* A rough time for one call on one core: 50 ns + FLOPs / (50 GFLOP/s) + bytes / (10 GB/s). */
 static double guess_seconds(const ek_case *subject) {
     const ek_problem *const problem = subject->problem;
     return problem ? 50e-9 + (double)ek_problem_flops(problem) / 50e9 +
@@ -52,7 +52,8 @@ static ek_case *sorted(ek_case *list) {
     return merged;
 }
 
-/* The values with what the tuning at the start has for a case's bucket. */
+/* The values that a case starts with: `start`, and over it what the tuning has for the case's
+ * bucket. */
 static ek_values at_start(ek_tuner *tuner, const ek_case *subject, const ek_values *start) {
     ek_values values = *start;
     const ek_plan_summary summary = ek_look_ahead(&tuner->harness, subject, start);
@@ -111,9 +112,9 @@ static ek_status survey(ek_tuner *tuner, ek_arena *arena) {
 
 typedef enum { LOSES, HOLDS, GAINS, UNKNOWN } verdict;
 
-/* Measures the cases that a change makes a difference to: all, or a bucket's. Their `trial.gain` is
- * then its worth. A loss counts only if it is seen three times, since among many cases noise would
- * always find one. */
+/* Measures a change on the cases whose plans it alters, among all or among a bucket's, and sets
+ * each one's `trial.gain`. A small loss counts only if it is seen three times, since among many
+ * cases noise would always find one. */
 static verdict review(ek_tuner *tuner, const ek_bucket *bucket, const ek_values *old,
                       const ek_values *fresh) {
     ek_harness *const harness = &tuner->harness;
@@ -125,7 +126,7 @@ static verdict review(ek_tuner *tuner, const ek_bucket *bucket, const ek_values 
             if (!ek_has_time(harness, ek_compare_seconds(harness, each)))
                 return round ? LOSES : UNKNOWN;
             each->trial.gain = ek_compare(harness, each, old, fresh, EK_NO_LOSS);
-            round += 2 * (each->trial.gain < 0.8); /* which no noise explains */
+            round += 2 * (each->trial.gain < 0.8); /* noise cannot explain such a loss */
         }
         if (each->trial.gain < EK_NO_LOSS)
             return harness->is_stopped ? UNKNOWN : LOSES;
@@ -134,7 +135,7 @@ static verdict review(ek_tuner *tuner, const ek_bucket *bucket, const ek_values 
     return has_gained ? GAINS : HOLDS;
 }
 
-/* Makes some values those for the whole device. */
+/* Makes `values` the sizes for the whole device, and updates each case's times and digest. */
 static void adopt(ek_tuner *tuner, const ek_values *values, bool is_reviewed) {
     tuner->values = *values;
     for (ek_case *each = tuner->workload.cases; each; each = each->next) {
@@ -143,8 +144,9 @@ static void adopt(ek_tuner *tuner, const ek_values *values, bool is_reviewed) {
     }
 }
 
-/* What was set for this run stays if it gains, and what was saved, perhaps for another workload, if
- * it does not lose. */
+/* Chooses the values to search from. Those that the caller or the environment has set stay if they
+ * gain over the defaults. Otherwise the saved ones, which may be for another workload, stay unless
+ * they lose. */
 static void choose_start(ek_tuner *tuner, const ek_values *saved) {
     const ek_values start = tuner->values;
     bool looks_bad = false;
@@ -234,9 +236,9 @@ static void tune_bucket(ek_tuner *tuner, ek_bucket *bucket, double share) {
         review_bucket(tuner, bucket);
 }
 
-/* Each gets its share of the time that is left, so what one does not use goes to the later ones,
- * and in another round to all. A round in which none can do anything with its share is followed by
- * one in which each may take all. */
+/* Each bucket gets its share of the time that is left, so what one does not use goes to the later
+ * ones, and in another round to all. If no bucket can try anything within its share, each may take
+ * all the time in the next round. */
 static void tune_buckets(ek_tuner *tuner) {
     for (int idle = 0; idle < 2;) {
         const int64_t tried = tuner->harness.progress.tried;

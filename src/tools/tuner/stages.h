@@ -4,8 +4,8 @@
 
 #include "tools/tuner/search.h"
 
-/* The tuner has its harness, its workload and its defaults, and its values are those to start from.
- * `saved` are the same without any that the environment or the caller has set. */
+/* Runs the stages. The tuner must have its harness, its workload, its defaults and the values to
+ * start from. `saved` is those values without any that the environment or the caller has set. */
 ek_status ek_run_stages(ek_tuner *tuner, const ek_values *saved, ek_arena *arena);
 
 #endif

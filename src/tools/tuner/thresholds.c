@@ -1,6 +1,7 @@
-/* Tuning thresholds for a whole device. Between two of the quantities that the cases compare with a
- * threshold, all its values are alike. So it walks away from its value one quantity at a time, each
- * way, and measures only the cases that a step changes. The first that is slower ends the walk. */
+/* Tuning thresholds for a whole device. The cases compare certain quantities with a threshold, and
+ * all its values between two of those quantities give the same plans. So the search walks away from
+ * the present value one quantity at a time, each way, and measures only the cases that a step
+ * changes. The first case that is slower ends the walk. */
 #include "base/os/clock.h"
 #include "tools/tuner/search.h"
 
@@ -37,8 +38,9 @@ static const ek_comparison *find_comparison(const ek_trace *trace, const ek_size
     return NULL;
 }
 
-/* A case that a step has newly sent to a child may be sent straight back by it. The child then
- * steps along, or the branch behind both would never be tried. */
+/* A child is a threshold that is consulted only after another, its parent. If moving the parent
+ * sends a case to a child whose comparison leads back to the old plan, the child is moved too.
+ * Otherwise the plan that needs both moves would never be tried. */
 static void bring_children(ek_tuner *tuner, ek_values *candidate, threshold at) {
     const ek_sizes *const sizes = tuner->harness.tables[at.table];
     for (int index = 0; index < sizes->count; index++) {
@@ -56,7 +58,7 @@ static void bring_children(ek_tuner *tuner, ek_values *candidate, threshold at) 
 }
 
 /* The seconds that a candidate saves if it clearly gains somewhere, else 0; or -1 if it loses
- * anywhere. One that changes a case that could not be measured might, so it does. */
+ * anywhere. Changing the plan of a case that could not be measured counts as a loss. */
 static double assess(ek_tuner *tuner, const ek_values *candidate) {
     double saving = 0;
     bool has_gained = false;
@@ -109,8 +111,9 @@ static int depth_of(const ek_size *size) {
     return size->parent ? 1 + depth_of(size->parent) : 0;
 }
 
-/* Children come first, so that a parent chooses between branches that are at their best. A parent
- * that has changed sends them other cases, so then they go again. */
+/* Child thresholds are tuned first, so that a parent chooses between branches that are at their
+ * best. A changed parent sends other cases to its children, so the search repeats until nothing
+ * changes. */
 void ek_search_thresholds(ek_tuner *tuner, int table) {
     ek_harness *const harness = &tuner->harness;
     const ek_sizes *const sizes = harness->tables[table];
@@ -124,7 +127,7 @@ void ek_search_thresholds(ek_tuner *tuner, int table) {
                     depth_of(size) != depth)
                     continue;
                 harness->progress.stage = size->name;
-                harness->deadline = (ek_now() + deadline) / 2; /* which leaves the others some */
+                harness->deadline = (ek_now() + deadline) / 2; /* leaves time for the others */
                 has_changed |= walk(tuner, (threshold){table, index}, true) ||
                                walk(tuner, (threshold){table, index}, false);
             }

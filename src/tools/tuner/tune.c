@@ -36,7 +36,8 @@ static ek_status open_rig(tuning *run) {
     return EK_OK;
 }
 
-/* It is written now, unchanged, so that a budget is not spent on what cannot be saved. */
+/* Finds the output file and rewrites it with no new sections, so that a file that cannot be written
+ * is found before the budget is spent. */
 static ek_status open_output(tuning *run, const char *path) {
     if (path && strcmp(path, "none") == 0)
         return EK_OK;
@@ -55,7 +56,8 @@ static ek_status join_texts(const void *second, const char *first, FILE *out) {
     return EK_OK;
 }
 
-/* What the output has already will be in force together with the result, so it is measured too. */
+/* Gives the harness the output file's tuning and then the caller's. What the file already has will
+ * be in force together with the result, so it must be in force during the measurements too. */
 static ek_status load_tunings(tuning *run) {
     ek_context *const context = run->tuner.harness.context;
     char *stored = NULL, *own = NULL, *both;
@@ -118,7 +120,8 @@ static ek_status prepare_for_workload(tuning *run, ek_arena *arena) {
     return load_tunings(run);
 }
 
-/* Lists the values that differ from `base`, and as 0 those that differ only from `stale`. */
+/* Lists the values that differ from `base`. One that equals `base` but not `stale`, the value on
+ * file, is listed as 0, which restores the default. */
 static void list_changes(const ek_sizes *sizes, const int64_t *values, const int64_t *base,
                          const int64_t *stale, char lines[LINES_CAPACITY]) {
     for (int i = 0; i < sizes->count; i++)
@@ -146,7 +149,7 @@ static ek_status list_sections(const tuning *run, ek_arena *arena, ek_section **
     for (int table = 0; table < tuner->harness.table_count; table++) {
         const ek_sizes *const sizes = tuner->harness.tables[table];
         char lines[LINES_CAPACITY] = "";
-        /* What the output has for an application is not known, so all of that is replaced. */
+        /* The file's old values for an application's sizes are not known, so all are replaced. */
         static const int64_t unknown[EK_MAX_SIZES];
         list_changes(sizes, wide.of[table], tuner->defaults.of[table],
                      tuner->harness.options->work ? unknown : run->saved.of[table], lines);

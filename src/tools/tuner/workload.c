@@ -1,4 +1,4 @@
-/* From the rows of a table to problems. */
+/* Reading a workload: from the rows of a table to the problems that the tuner measures. */
 #include "tools/tuner/workload.h"
 
 #include "base/hash.h"
@@ -15,7 +15,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* Each row takes about as long as any other, and stands for a bucket. */
+/* The workload if none is given. Each row stands for a bucket, and has enough calls to take about
+ * as long as any other. */
 static const char sweep[] = "name spec sizes calls\n"
                             "square-96 ij,jk i=96,j=96,k=96 1200\n"
                             "square-192 ij,jk i=192,j=192,k=192 150\n"
@@ -75,7 +76,8 @@ static ek_status repack(const ek_device *device, ek_problem *problem) {
     return EK_OK;
 }
 
-/* Without a problem, it is a row that has no sizes to tune. */
+/* Adds a case, or adds the row's calls to an earlier case of the same problem. `problem` is NULL
+ * for a row that has no sizes to tune. */
 static ek_status add_case(reader *state, const char *name, const ek_problem *problem) {
     int64_t calls = 1;
     if (ek_cell(&state->table, "calls"))
@@ -194,7 +196,8 @@ static ek_status read_einsum(reader *state) {
     return status;
 }
 
-/* As a letter of the BLAS, or as CBLAS names it. An empty cell is N, like a missing column. */
+/* Reads a transposition, written as a letter of the BLAS or as CBLAS names it. An empty cell is N,
+ * like a missing column. */
 static ek_status read_transpose(const ek_table *table, const char *column, bool *turns) {
     const char *const cell = ek_cell(table, column);
     char word[32];
@@ -207,7 +210,8 @@ static ek_status read_transpose(const ek_table *table, const char *column, bool 
     return EK_OK;
 }
 
-/* The name of dgemm, also from its symbols: cblas_dgemm, dgemm_, dgemm_64_, cblas_dgemm64_. */
+/* A routine's plain name from any of its symbols: dgemm from cblas_dgemm, dgemm_, dgemm_64_ or
+ * cblas_dgemm64_. */
 static void name_routine(const char *symbol, char *name, size_t capacity) {
     snprintf(name, capacity, "%s", symbol + (strncasecmp(symbol, "cblas_", 6) == 0 ? 6 : 0));
     ek_lower_case(name, capacity);
@@ -218,8 +222,8 @@ static void name_routine(const char *symbol, char *name, size_t capacity) {
         name[length] = '\0';
 }
 
-/* A routine has no use for some of m, n and k, so whatever is no extent in those cells counts as 1.
- */
+/* Reads m, n and k. In a column that the routine does not use, a cell that is no extent counts as
+ * 1. */
 static ek_status read_routine_extents(const ek_table *table, const char *kind, int64_t extents[3]) {
     static const char *const columns[] = {"m", "n", "k"};
     const char *const needed = strcmp(kind, "gemm") == 0         ? "m,n,k"
@@ -259,7 +263,7 @@ static ek_status read_routine(reader *state) {
             "getrf or potrf",
             routine);
     EK_TRY(read_routine_extents(table, kind + 1, extents));
-    /* Nor does it matter what is under a transposition that the routine lacks. */
+    /* A bad cell is an error only under a transposition that the routine has. */
     const ek_status transa = read_transpose(table, "transa", &turns[0]);
     EK_TRY(ek_is_listed("gemm,gemv,syrk,trsm", kind + 1) ? transa : EK_OK);
     const ek_status transb = read_transpose(table, "transb", &turns[1]);
