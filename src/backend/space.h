@@ -1,8 +1,9 @@
 /* A space is a device's own memory, with the queue that orders the work on it. The contexts on one
- * device share a space, so a tensor needs one copy for all of them, and that copy holds the space.
+ * device share a space, so a tensor needs one copy for all of them, and that copy keeps the space
+ * open.
  *
- * A buffer is the driver's handle, which nothing may be added to. Every operation on one takes a
- * queue, and comes after the work that is in it. */
+ * A buffer is the driver's opaque handle, so an offset into it is passed separately. Every
+ * operation on a buffer takes a queue, and comes after the work that is already in that queue. */
 #ifndef EK_BACKEND_SPACE_H
 #define EK_BACKEND_SPACE_H
 
@@ -25,7 +26,8 @@ static inline bool ek_regions_meet(ek_region a, ek_region b) {
 
 /* What a driver provides. The functions further down check, count and call these. */
 typedef struct {
-    /* `contents` may be NULL. Host memory is never in use after a call has returned. */
+    /* `contents` may be NULL. No operation uses the host memory that it is given after it
+     * returns. */
     ek_status (*allocate)(ek_space *space, void *queue, int64_t bytes, const void *contents,
                           void **buffer);
     void (*free)(ek_space *space, void *queue, void *buffer);
@@ -39,8 +41,9 @@ typedef struct {
     /* Makes later work in `queue` wait for what is in the space's own. */
     ek_status (*join)(ek_space *space, void *queue);
 
-    /* Checks a buffer, and finds it in the outermost one that it is a part of. If buffers are
-     * pointers, that is NULL, with the address for an offset and no known end. */
+    /* Checks a caller's buffer, and gives its region in the outermost buffer that contains it. If
+     * the driver's buffers are pointers, that region has a buffer of NULL, the address as its
+     * offset and no known end. */
     ek_status (*locate)(ek_space *space, void *buffer, bool is_output, ek_region *region);
     ek_status (*check_queue)(ek_space *space, void *queue);
 
@@ -66,7 +69,7 @@ struct ek_space {
     const ek_space_operations *operations;
     ek_device_info info;
     void *queue;
-    bool adopted_queue; /* it is the caller's */
+    bool adopted_queue; /* `queue` is the caller's */
     int process;        /* the one that opened it */
     _Atomic int64_t counters[EK_COUNTERS];
 
@@ -79,11 +82,13 @@ static inline void *ek_own_queue(const ek_space *space) {
     return space ? space->queue : NULL;
 }
 
-/* Holds the open space with the caller's queue, or for NULL the device's ordinary one, if any. */
+/* Finds and holds the device's open space that has adopted the caller's `queue`, or for NULL the
+ * one with a queue of its own. Returns NULL if there is none. */
 ek_space *ek_space_find(const char *backend, int index, void *queue);
 
 /* Takes a new space whose first four fields are set, and returns it with one holder. If another
- * thread has opened the same meanwhile, it closes the new one and holds that. */
+ * thread has opened the same device and queue meanwhile, it closes the new space and holds the
+ * other thread's. */
 ek_space *ek_space_publish(ek_space *space);
 
 void ek_space_hold(ek_space *space);
@@ -104,12 +109,13 @@ ek_status ek_space_zero(ek_space *space, void *queue, ek_region region);
 
 ek_status ek_space_upload(ek_space *space, void *queue, ek_region to, const void *from);
 
-/* If the work before it has failed, it writes nothing. */
+/* If earlier work in the queue has failed, the download writes nothing. */
 ek_status ek_space_download(ek_space *space, void *queue, void *to, ek_region from);
 
 ek_status ek_space_wait(ek_space *space, void *queue);
 
-/* Comes before the freeing of a buffer or a kernel that any queue may be using. NULL is ignored. */
+/* Waits for every queue on the device, if the driver needs that. Call it before freeing a buffer or
+ * a kernel that any queue may be using. NULL is ignored. */
 void ek_space_drain(ek_space *space);
 
 #endif

@@ -49,7 +49,7 @@ static inline int64_t ek_share_begin(int64_t total, int64_t shares, int64_t inde
     return index * (total / shares) + ek_min(index, total % shares);
 }
 
-/* The powers of two on either side of a number, which is at least 1. */
+/* The nearest powers of two that are at most b, and at least b, for b >= 1. */
 static inline int64_t ek_power_below(int64_t b) {
     return INT64_C(1) << (63 - __builtin_clzll((uint64_t)b));
 }

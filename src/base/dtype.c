@@ -41,7 +41,8 @@ ek_status ek_dtype_from_name(const char *name, ek_dtype *dtype) {
     return EK_FAIL(EK_ERROR_DTYPE, "unknown type '%.64s'; the types are:%s", name, known);
 }
 
-/* Whether NumPy counts the conversion as safe. f64 is the last resort for 64-bit integers. */
+/* Whether NumPy counts the conversion from `narrow` to `wide` as safe. It counts f64 as holding
+ * 64-bit integers, since no float holds them exactly. */
 static bool holds(ek_dtype wide, ek_dtype narrow) {
     if (wide == narrow || narrow == EK_BOOL)
         return true;

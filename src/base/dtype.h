@@ -61,7 +61,7 @@ static inline int64_t ek_size_of(ek_dtype dtype) {
     return ek_traits_of(dtype)->size;
 }
 
-/* Also the size of a real part. */
+/* An element's alignment, which is also the size of its real part. */
 static inline int64_t ek_alignment_of(ek_dtype dtype) {
     return ek_traits_of(dtype)->alignment;
 }

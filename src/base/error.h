@@ -34,7 +34,7 @@ __attribute__((cold, format(printf, 1, 2))) void ek_set_error(const char *format
 /* The failure of a call whose progress callback has returned false. */
 #define EK_CANCEL() EK_FAIL(EK_CANCELLED, "cancelled by the progress callback")
 
-/* Has a failure's message say where it came from, such as a variable or a file. */
+/* Puts `origin`, such as a variable or a file, in front of a failure's message. */
 static inline ek_status ek_blame(const char *origin, ek_status status) {
     return status == EK_OK ? EK_OK : EK_FAIL(status, "%s: %s", origin, ek_last_error());
 }

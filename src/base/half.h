@@ -55,8 +55,9 @@ static inline uint16_t ek_float_to_f16(float value) {
                                                        : special));
 }
 
-/* Of the two floats around `value`, the odd one. Rounding that to a half is rounding `value` once.
- */
+/* Rounds to odd: if `value` is no float, gives the neighbour whose last bit is set. Rounding that
+ * float to f16 or bf16 gives the same as rounding `value` directly, so there is no double
+ * rounding. */
 static inline float ek_round_to_odd(double value) {
     const float nearest = (float)value;
     const uint32_t went_out = __builtin_fabs(nearest) > __builtin_fabs(value);

@@ -1,4 +1,4 @@
-/* Hashes for tables and for telling things apart. They are no defence against anyone. */
+/* Hashes for tables and for telling things apart. They are not cryptographic. */
 #ifndef EK_BASE_HASH_H
 #define EK_BASE_HASH_H
 

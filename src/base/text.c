@@ -1,4 +1,4 @@
-/* Reading settings. */
+/* Reading settings from text: environment variables, numbers, and lists of assignments. */
 #include "base/text.h"
 
 #include "base/arithmetic.h"

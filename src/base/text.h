@@ -41,8 +41,8 @@ void ek_single_space(const char *from, int length, char *to, size_t capacity);
 void ek_lower_case(char *text, size_t most);
 bool ek_same_but_for_case(const char *a, const char *b);
 
-/* The fewest insertions, deletions and replacements that turn the first 63 bytes of one text into
- * those of the other. */
+/* The Levenshtein distance between the first 63 bytes of two texts: the fewest insertions,
+ * deletions and replacements that turn one into the other. */
 int ek_edit_distance(const char *from, const char *to);
 
 #endif

@@ -20,7 +20,8 @@ typedef struct {
     int exponent;
 } decimal;
 
-/* printf rounds correctly, but its decimal point is the locale's: take all else from it. */
+/* printf rounds correctly, but its decimal point is the locale's, so only its digits and its
+ * exponent are used. */
 static decimal round_to_three_digits(double value) {
     char text[32];
     snprintf(text, sizeof text, "%.2e", fabs(value));

@@ -45,7 +45,8 @@ static inline void ek_contraction_begin(ek_contraction *contraction, const ek_vi
     contraction->count = contraction->result_rank = 0;
 }
 
-/* Adds the result's next axis. All of them come before the first sum. */
+/* Adds the result's next axis. Every call of this must come before the first
+ * ek_contraction_sum(). */
 static inline void ek_contraction_keep(ek_contraction *contraction, ek_index index) {
     contraction->indices[contraction->count++] = index;
     contraction->result_rank++;

@@ -13,7 +13,8 @@ static int resolve_axis(int32_t axis, const ek_view *view) {
     return axis < 0 ? axis + view->rank : axis;
 }
 
-/* Adds one operand's side of a list to its `listed` axes. `kind` is the list's name. */
+/* Checks one operand's axes in a list of pairs, and adds them to `listed`. `kind` is the list's
+ * name. */
 static ek_status claim_axes(const char *kind, int32_t count, const int32_t *axes,
                             const ek_view *view, int operand, ek_axis_set *listed) {
     if (count > 0 && !axes)

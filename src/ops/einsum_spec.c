@@ -20,7 +20,8 @@ static bool is_printable(char c) {
     return c >= ' ' && c <= '~';
 }
 
-/* A character as messages show it: one column to a byte of the result, on any terminal. */
+/* A character as messages show it: printable ASCII, so that each byte takes one column on any
+ * terminal and the caret lines up. */
 static ek_text escaped(char c) {
     ek_text shown;
     snprintf(shown.text, sizeof shown.text, is_printable(c) ? "%c" : "\\x%02x", (unsigned char)c);
@@ -110,7 +111,8 @@ __attribute__((cold, noinline)) static void explain_character(const char *text, 
     point_at(text, at);
 }
 
-/* The inputs' terms ended at `at`, on what is not the comma, the arrow or the end that was due. */
+/* Sets the error for an input's term that ends at `at` with something other than the comma, the
+ * arrow or the end of the text that was due. */
 __attribute__((cold, noinline)) static void explain_inputs(const char *text, size_t at, int count) {
     if (text[at] != ',' && text[at] != '\0' && !is_arrow(text + at)) {
         explain_character(text, at);

@@ -7,7 +7,7 @@
 #include <einkern/contract.h>
 #include <einkern/units.h>
 
-/* A label for every axis, and an ellipsis that stands for none. */
+/* The longest term: a label for every axis, and an ellipsis that stands for no axes. */
 #define EK_MAX_TERM (EK_MAX_RANK + 1)
 
 /* One operand's labels. A letter's label is its ASCII code. */

@@ -53,7 +53,7 @@ static inline ek_status ek_refuse_dropped_ellipsis(const ek_einsum_spec *spec, i
         rank, rank == 1 ? "axis" : "axes");
 }
 
-/* For the output's entry `i`, which is there twice or else is in no input. */
+/* Fails for the output's entry `i`, whose label is in the output twice or else is in no input. */
 static inline ek_status ek_refuse_output_label(const ek_einsum_spec *spec, int i, bool twice) {
     return EK_FAIL_AT(spec, &spec->output, i, EK_ERROR_SPEC, "%s is in the output %s",
                       ek_spec_label_name(spec, spec->output.labels[i]).text,

@@ -1,6 +1,6 @@
-/* Whether elements share memory. Each question is a bounded knapsack: can steps along some strides
- * add up to a distance? That is hard in general, but real layouts are settled in a few steps, and
- * one that outlasts the search's patience is taken to alias. */
+/* Whether elements share memory. Each question is a bounded knapsack problem: can steps along some
+ * strides add up to a distance? That is NP-hard in general, but a depth-first search settles real
+ * layouts in a few steps. If the search uses up its `patience`, the elements are taken to alias. */
 #include "base/dtype.h"
 #include "problem/problem.h"
 
@@ -24,7 +24,8 @@ static void add_term(knapsack *sack, int64_t stride, int64_t most) {
     sack->most[place] = most;
 }
 
-/* Searches the first `count` terms, which can add up to `reach` at most. Returns true to stop. */
+/* Searches the first `count` terms, which can add up to `reach` at most. Returns true once it has
+ * found enough solutions, or has run out of patience. */
 // NOLINTNEXTLINE(misc-no-recursion): one level for each term
 static bool search(knapsack *sack, int count, int64_t reach, int64_t distance) {
     if (count == 0)
@@ -38,7 +39,9 @@ static bool search(knapsack *sack, int count, int64_t reach, int64_t distance) {
     return false;
 }
 
-/* Steps forward and back along C's strides that cancel. Staying put is one such way. */
+/* Two elements collide if steps along C's strides, each from 1 - extent to extent - 1, add up to 0.
+ * Counted from the lowest, the steps go from 0 to 2 * (extent - 1) and must add up to half their
+ * reach. An element paired with itself is always one solution, so a collision is a second. */
 bool ek_problem_output_collides(const ek_problem *problem) {
     knapsack sack;
     sack.count = 0;
@@ -74,7 +77,9 @@ static void merge_terms(knapsack *sack) {
     sack->count = count;
 }
 
-/* A byte that is so far above C's first, and so far below the input's last. */
+/* A byte of both operands lies some x above C's first byte and some y below the input's last, with
+ * x + y = distance. Both x and y are sums of steps along the operand's strides and within an
+ * element. */
 bool ek_problem_overlaps(const ek_problem *problem, int input, int64_t distance) {
     const int operands[] = {input, EK_C};
     knapsack sack;

@@ -11,7 +11,8 @@ ek_status ek_bucket_length(int64_t length, int64_t *bucket) {
     if (length < 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the length %" PRId64 " is negative", length);
 
-    /* A bucket has no bit set below its top two, so round up to a multiple of the second. */
+    /* The buckets are 1, 2, 3, 4, 6, 8, 12, 16 and so on: numbers with no bit set below their top
+     * two. So round up to a multiple of the length's second-highest bit. */
     const int64_t step = length <= 4 ? 1 : INT64_C(1) << (62 - __builtin_clzll((uint64_t)length));
     int64_t rounded;
     if (!ek_checked_multiply(ek_divide_up(length, step), step, &rounded))

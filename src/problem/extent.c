@@ -1,4 +1,8 @@
-/* Named extents: bit 62, three names of ten bits, and a factor of 32. */
+/* Named extents, and their coding in an int64_t:
+ *
+ *     bit    63   62   61..52     51..42     41..32     31..0
+ *            0    1    names[0]   names[1]   names[2]   factor
+ */
 #include "problem/extent.h"
 
 #include "base/arithmetic.h"
@@ -11,7 +15,7 @@
 
 enum { FACTOR_BITS = 32, NAME_BITS = 10, MOST_NAMES = (1 << NAME_BITS) - 1, NAME_CAPACITY = 32 };
 
-/* Those up to the count never change. */
+/* Entries up to name_count never change, so they can be read without the lock. */
 static char names[MOST_NAMES + 1][NAME_CAPACITY];
 static _Atomic int name_count;
 

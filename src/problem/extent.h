@@ -1,5 +1,5 @@
-/* Named extents. One is a factor times up to three names, and is coded as a number beyond any real
- * extent, so that whatever only compares extents need not know of it. */
+/* Named extents. A named extent is a factor times up to three names. It is coded as a number beyond
+ * any real extent, so code that only compares extents need not know of names. */
 #ifndef EK_PROBLEM_EXTENT_H
 #define EK_PROBLEM_EXTENT_H
 
@@ -19,7 +19,7 @@ static inline bool ek_is_named(int64_t extent) {
 
 ek_monomial ek_monomial_of(int64_t extent);
 
-/* The extent that is only that name. */
+/* The extent that is one name, with a factor of 1. */
 int64_t ek_extent_of_name(int name);
 
 #endif

@@ -7,12 +7,13 @@
 #include <einkern/units.h>
 #include <einkern/view.h>
 
-/* The operand that an input is: EK_A, EK_B, and for any more the numbers after EK_C. */
+/* An input's number as an operand: EK_A, EK_B, and for further inputs the numbers after EK_C. */
 static inline int ek_input(int input) {
     return input + (input >= EK_C);
 }
 
-/* A managed tensor outside any operation, and one that multiplies alpha or beta. */
+/* Stand-ins for an operand's number, in messages: a managed tensor outside any operation, and a
+ * tensor that multiplies alpha or beta. */
 enum { EK_TENSOR = -1, EK_FACTOR = -2 };
 
 /* How messages name an operand: "input 0", "input 1", "the output" or "the tensor". */

@@ -1,8 +1,8 @@
 /* The descriptor's three-dimension case, made straight from three matrices.
  *
  * A product of 4 by 4 matrices takes a few nanoseconds, and the general way to its canonical form
- * would take many times that. But for ordinary matrices there is nothing to drop, turn, sort or
- * fold: m, n and k are canonical as they stand. */
+ * would take many times that. Ordinary matrices have no dimension to drop, reverse, sort or fold:
+ * m, n and k are canonical as they stand. */
 #ifndef EK_PROBLEM_MATRICES_H
 #define EK_PROBLEM_MATRICES_H
 
@@ -31,7 +31,8 @@ static inline bool ek_read_matrix(const ek_view *view, ek_matrix *matrix, ek_spa
 }
 
 /* Makes the canonical problem of C = A B and its spans, if all three are ordinary matrices that fit
- * together. Otherwise the general way must take over, be it to run it or to say what is wrong. */
+ * together. If it returns false, the caller takes the general way, which runs the call or says what
+ * is wrong with it. */
 static inline bool ek_lower_matrices(const ek_view *const views[EK_OPERANDS], ek_problem *problem,
                                      ek_span spans[EK_OPERANDS]) {
     ek_matrix a, b, c;

@@ -16,7 +16,7 @@
 enum { PRODUCT, MAP, SOLVE, APPLY };
 static const char *const works[] = {"product", "map", "solve", "apply"};
 
-/* A trait is one or two of a problem's bytes having certain values. */
+/* A trait is a word that stands for one or two bytes of an ek_problem having certain values. */
 #define BYTE(member, value)                                                                        \
     { offsetof(ek_problem, member), value }
 #define STRUCTURE(its_kind, its_operand)                                                           \
@@ -44,7 +44,7 @@ static const struct {
               {"upper", FLAG(structure.is_upper, true)},
               {"unit", FLAG(structure.has_unit_diagonal, true)}};
 
-/* Each after a space. */
+/* Appends the words of a problem's traits, each after a space. */
 static void append_traits(const ek_problem *problem, char *text, size_t capacity) {
     const uint8_t *const bytes = (const uint8_t *)problem;
     for (int i = 0; i < EK_COUNT_OF(traits); i++)
@@ -53,7 +53,8 @@ static void append_traits(const ek_problem *problem, char *text, size_t capacity
             ek_append(text, capacity, " %s", traits[i].word);
 }
 
-/* One name if they are all the same, and else those of A, B, C and the sums. */
+/* Appends one type's name if A, B, C and the sums all have that type, and otherwise all four
+ * names. */
 static void append_types(const ek_problem *problem, char *text, size_t capacity) {
     const uint8_t dtypes[] = {problem->dtype[EK_A], problem->dtype[problem->inputs == 2],
                               problem->dtype[EK_C], problem->accumulator};
@@ -62,7 +63,8 @@ static void append_types(const ek_problem *problem, char *text, size_t capacity)
         ek_append(text, capacity, "%s%s", i ? "/" : "", ek_dtype_name(dtypes[i]));
 }
 
-/* Several dimensions of one role are numbered, and "*" stands for a gap between neighbours. */
+/* Appends an operand's dimensions in memory order, as the letters of their roles. Several of one
+ * role are numbered, and a final "*" means that the innermost stride is not 1. */
 static void append_term(const ek_problem *problem, int operand, char *title) {
     uint8_t order[EK_MAX_DIMENSIONS];
     const int rank = ek_problem_memory_order(problem, operand, order);
@@ -76,7 +78,8 @@ static void append_term(const ek_problem *problem, int operand, char *title) {
         ek_append(title, EK_TITLE_CAPACITY, "*");
 }
 
-/* An epilogue keeps dimensions apart that would otherwise be folded. */
+/* Copies a problem without its epilogue. An epilogue keeps dimensions apart that would otherwise be
+ * folded, so the copy is made canonical again. */
 static void drop_epilogue(const ek_problem *problem, ek_problem *plain) {
     memcpy(plain, problem, ek_problem_size(problem));
     plain->has_epilogue = false;
@@ -164,7 +167,8 @@ static ek_status read_traits(const char *text, ek_problem *problem) {
     return EK_OK;
 }
 
-/* So limited, no operand's span can overflow. */
+/* Reads "extent:a/b/c". The extent times each stride must be below 2^52, so that no span can
+ * overflow. */
 static bool read_dimension(const char *text, ek_dimension *dimension) {
     int64_t numbers[1 + EK_OPERANDS];
     char word[96];

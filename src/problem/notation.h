@@ -1,5 +1,5 @@
-/* Problems in words: for logs, recorded workloads and the sections of tuning files. The last two
- * are stored, so what is written here may never change. */
+/* Problems as text: for logs, recorded workloads and the sections of tuning files. Users keep those
+ * workloads and tuning files, so the notation may never change. */
 #ifndef EK_PROBLEM_NOTATION_H
 #define EK_PROBLEM_NOTATION_H
 
@@ -9,14 +9,16 @@
 
 enum { EK_TITLE_CAPACITY = 384, EK_ROW_CAPACITY = 64 * EK_MAX_DIMENSIONS };
 
-/* Its types, its layout as a spec with each operand in memory order, and its extents:
+/* A problem's title is its types, its layout as a spec with each operand in memory order, its
+ * traits and its extents:
  *
  *     f32 mk,nk->mn add m=100 n=3072 k=768
  *
- * With `by_bucket`, they are rounded up to their buckets. */
+ * With `by_bucket`, the extents are rounded up to their buckets. */
 void ek_write_title(const ek_problem *problem, bool by_bucket, char title[EK_TITLE_CAPACITY]);
 
-/* Whether it has a row: a contraction with inputs, or a triangle. */
+/* Whether a problem can be a row of a recorded workload: a contraction with inputs and no band, or
+ * a triangle. */
 static inline bool ek_is_recordable(const ek_problem *problem) {
     return problem->inputs > 0 && problem->work <= EK_APPLY && problem->structure.kind != EK_BANDED;
 }

@@ -1,4 +1,5 @@
-/* Routines, and the plain problems that begin like them. */
+/* Settling the problems that routine.h begins, whether they stay routines or are plain
+ * contractions. */
 #include "problem/routine.h"
 
 ek_status ek_problem_settle(ek_problem *problem) {

@@ -1,11 +1,13 @@
 /* Routines: the problems of linear algebra that have a structure tag, or are no contraction.
  *
- * A triangle has rows and columns, which must not be transposed, sorted or folded. So a routine has
- * the dimensions M, N and K in that order, with any strides, and even if an extent is 1. Its
- * operands have one floating-point type, but for the result of a reduction.
+ * Which elements are in a triangle depends on its rows and columns, so those must not be reversed,
+ * sorted or folded. A routine therefore has the dimensions M, N and K in that order, with any
+ * strides, and even if an extent is 1. Its operands have one floating-point type, except a
+ * reduction's result.
  *
- * A routine on vectors runs along M, or if it reduces them along K. The product of a band runs
- * along M in C and along K in B; its A is the storage, which has two more dimensions for itself. */
+ * A routine on vectors runs along M, or along K if it reduces them. In the product of a band and a
+ * vector, C runs along M and B along K. A is the band's storage, with two more dimensions of its
+ * own: the diagonals and the columns. ops/blas/level2.c has a picture. */
 #ifndef EK_PROBLEM_ROUTINE_H
 #define EK_PROBLEM_ROUTINE_H
 
@@ -56,7 +58,8 @@ static inline void ek_problem_of_product(ek_problem *problem, ek_dtype dtype, ek
                               (ek_dimension){b.rows, {a.column_stride, b.row_stride, 0}});
 }
 
-/* EK_SOLVE or EK_APPLY. From the right, they are the same from the left with both transposed. */
+/* Starts the problem of a triangle, whose `work` is EK_SOLVE or EK_APPLY. Working from the right is
+ * working from the left with both A and C transposed. */
 static inline void ek_problem_of_triangle(ek_problem *problem, ek_dtype dtype, ek_work work,
                                           bool from_right, ek_matrix a, bool is_upper,
                                           ek_matrix c) {
@@ -68,7 +71,8 @@ static inline void ek_problem_of_triangle(ek_problem *problem, ek_dtype dtype, e
         (ek_structure){.kind = EK_TRIANGULAR, .operand = EK_A, .is_upper = is_upper != from_right};
 }
 
-/* Makes such a problem canonical. A plain contraction may have got further dimensions. */
+/* Makes a problem that was begun here canonical. The caller may have added dimensions to a plain
+ * contraction, such as a batch. */
 ek_status ek_problem_settle(ek_problem *problem);
 
 /* Turns a product into C = beta C, within C's structure. */

@@ -1,5 +1,6 @@
-/* Counting calls. A problem's first is appended at once and the others now and then, so a process
- * that is killed leaves a usable record. At exit, the rows of each problem are added up. */
+/* Recording how often each problem is called. A problem's first call is appended to the file at
+ * once, and the counts of later calls now and then, so a process that is killed leaves a usable
+ * record. At exit, the rows of each problem are added up. */
 #include "runtime/record.h"
 
 #include "base/error.h"
@@ -23,7 +24,8 @@ typedef struct {
     char *row;
 } tally;
 
-/* Under the library's lock. The table is handed over whole, to be written outside it. */
+/* Guarded by the library's lock. To be written, the whole table is taken out, and the file is
+ * written without the lock. */
 static struct {
     char path[PATH_MAX];
     tally *table;
@@ -66,7 +68,8 @@ static void write_table(void) {
     free(table);
 }
 
-/* The parent will write what it has counted. */
+/* Runs in a forked child, which drops the counts that it inherits, since the parent will write
+ * them. */
 static void forget_calls(void) {
     for (int i = 0; record.table && i < SLOTS; i++)
         record.table[i].calls = 0;
@@ -132,7 +135,7 @@ void ek_record(const ek_problem *problem) {
         write_table();
 }
 
-/* By all but their counts. */
+/* Orders rows by their text after the count. */
 static int compare_rows(const void *first, const void *second) {
     const ek_line *const x = first, *const y = second;
     const int skipped[] = {(int)strspn(x->text, "0123456789"), (int)strspn(y->text, "0123456789")};

@@ -22,8 +22,8 @@ static int64_t number_in(const group *of, const char *name) {
     return end == file.text ? INT64_MAX : number;
 }
 
-/* Version 2 has "QUOTA PERIOD" in one file, with "max" for none. Version 1 has two files, and -1
- * for none. */
+/* The CPUs that a group's quota allows. Version 2 has "QUOTA PERIOD" in one file, with "max" for no
+ * limit. Version 1 has two files, and -1 for no limit. */
 static int64_t cpus_of(const group *of, int64_t unused) {
     (void)unused;
     ek_system_file file;
@@ -55,7 +55,8 @@ static int64_t reclaimable_bytes(const group *of) {
     return bytes;
 }
 
-/* How far a group is from the limit in one of its files. Version 1 writes nearly 2^63 for none. */
+/* A group's limit less its usage, or INT64_MAX for no limit, which version 1 writes as nearly
+ * 2^63. */
 static int64_t room_under(const group *of, const char *limit_name, const char *usage_name) {
     const int64_t limit = number_in(of, limit_name);
     if (limit < 0 || limit >> 62)
@@ -64,7 +65,7 @@ static int64_t room_under(const group *of, const char *limit_name, const char *u
     return usage == INT64_MAX ? limit : limit - usage;
 }
 
-/* Version 2 limits memory and swap apart. Version 1 limits memory, and the two together. */
+/* Version 2 limits memory and swap separately. Version 1 limits memory, and the sum of the two. */
 static int64_t free_bytes_of(const group *of, int64_t free_swap) {
     int64_t room = of->is_version_2
                        ? room_under(of, "memory.max", "memory.current")

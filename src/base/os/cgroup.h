@@ -7,11 +7,12 @@
 
 #include <stdint.h>
 
-/* The cores that its quota pays for, rounded up. */
+/* The cores that the process's CPU quota pays for, rounded up. */
 int64_t ek_cgroup_cpus(const char *root);
 
-/* The further bytes that it can touch without being killed. The page cache counts as free, since
- * the kernel drops that first, and so does as much of the machine's `free_swap` as it may use. */
+/* The further bytes that the process can touch without being killed. The page cache counts as free,
+ * since the kernel drops that first. So does as much of the machine's `free_swap` as the group may
+ * use. */
 int64_t ek_cgroup_free_bytes(const char *root, int64_t free_swap);
 
 #endif

@@ -1,6 +1,7 @@
-/* An entry is a header, the whole source and the binary, in a file named for the source's hash. It
- * is written under another name and then renamed, so a reader sees all of it or none. Its
- * time of modification is that of its latest use. */
+/* Reading, writing and evicting the compiled kernels on disk. An entry is a header, the whole
+ * source and the binary, in a file named for the source's hash. It is written under another name
+ * and then renamed, so a reader sees all of it or none. Its time of modification is that of its
+ * latest use. */
 #include "base/os/disk_cache.h"
 
 #include "base/error.h"

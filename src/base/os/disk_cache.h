@@ -15,7 +15,7 @@ typedef struct {
 /* Whether there is a sound entry for exactly this source. */
 bool ek_disk_cache_read(const char *source, ek_binary *binary);
 
-/* Warns if it cannot. */
+/* Stores the binary of a source, or warns if it cannot. */
 void ek_disk_cache_write(const char *source, ek_binary binary);
 
 #endif

@@ -18,7 +18,7 @@ enum { MOST_TEXT_BYTES = 64 << 20 };
 bool ek_user_path(const char *variable, const char *in_home, const char *name,
                   char path[PATH_MAX]) {
     const char *const xdg = ek_environment(variable), *const home = ek_environment("HOME");
-    if (xdg && *xdg == '/') /* its specification ignores a relative one */
+    if (xdg && *xdg == '/') /* the XDG specification ignores a relative path */
         return snprintf(path, PATH_MAX, "%s/einkern/%s", xdg, name) < PATH_MAX;
     return home && *home == '/' &&
            snprintf(path, PATH_MAX, "%s/%s/einkern/%s", home, in_home, name) < PATH_MAX;
@@ -99,7 +99,8 @@ ek_line ek_trimmed(ek_line line) {
     return line;
 }
 
-/* Closing alone would leave it locked by any child that was forked meanwhile. */
+/* Unlocks explicitly: a child that was forked meanwhile shares the descriptor, so closing it alone
+ * would leave the file locked. */
 static void unlock_file(int descriptor) {
     fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     close(descriptor);
@@ -120,7 +121,8 @@ static void wait_for_lock(int descriptor, const char *path) {
         continue;
 }
 
-/* The lock is on the file itself, so whoever has waited for it may find that file replaced. */
+/* Opens and locks a file. The previous holder of the lock may have renamed another file over it, so
+ * this tries again until the locked file is still the one at `path`. */
 static ek_status lock_file(const char *path, int *descriptor, struct stat *held) {
     for (struct stat named;; unlock_file(*descriptor)) {
         if ((*descriptor = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0)
@@ -181,7 +183,8 @@ ek_status ek_rewrite_text(const char *old, ek_editor *edit, const void *argument
     return status;
 }
 
-/* Under the lock, one name for the draft is enough, and a killed writer leaves no more than one. */
+/* Writes a draft and renames it over the file. The caller holds the lock, so the draft can have a
+ * fixed name, and killed writers leave at most one draft behind. */
 static ek_status replace(const char *path, mode_t mode, const char *text) {
     char target[PATH_MAX], draft[PATH_MAX + sizeof ".einkern-draft"];
     if (!realpath(path, target))

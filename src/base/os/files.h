@@ -8,17 +8,16 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* einkern's folder under an XDG variable's, or else under one in the home folder, and then `name`.
- * Returns false if the environment gives neither. */
+/* Gives $VARIABLE/einkern/NAME for an XDG variable, or else $HOME/IN_HOME/einkern/NAME. Returns
+ * false if the environment has neither. */
 bool ek_user_path(const char *variable, const char *in_home, const char *name, char path[PATH_MAX]);
 
 bool ek_file_exists(const char *path);
 
-/* Makes the folders that a file is to be in. Whether it could is for the file's creation to show.
- */
+/* Makes the folders that a file is to be in. A failure shows when the file is created. */
 void ek_make_folders(const char *path);
 
-/* It sets errno if it fails. */
+/* Writes all the bytes, or returns false with errno set. */
 bool ek_write_all(int descriptor, const void *bytes, size_t size);
 
 /* Gives all of a text file, but for a byte-order mark, in memory from malloc(). */
@@ -39,10 +38,12 @@ ek_line ek_trimmed(ek_line line);
 
 /* Any number of processes may use the next two on one file, which they create if need be. */
 
-/* The `heading` goes first into a file that is empty, and any other must begin with it. */
+/* Appends `text`. An empty file gets `heading` first, and any other file must already begin with
+ * it. */
 ek_status ek_append_to_file(const char *path, const char *heading, const char *text);
 
-/* Has `edit` write a new text from the old. Whenever it fails or is killed, the old one stays. */
+/* Replaces a file's text with what `edit` writes from the old one. If that fails or the process is
+ * killed, the old text stays. */
 typedef ek_status ek_editor(const void *argument, const char *old, FILE *out);
 ek_status ek_rewrite_file(const char *path, ek_editor *edit, const void *argument);
 

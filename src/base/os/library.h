@@ -1,4 +1,5 @@
-/* Opening a driver's shared library at run time. It is never closed: few survive that. */
+/* Opening a driver's shared library at run time. It is never closed, since few drivers survive
+ * that. */
 #ifndef EK_BASE_OS_LIBRARY_H
 #define EK_BASE_OS_LIBRARY_H
 
@@ -27,8 +28,8 @@ bool ek_library_load(ek_library *library, const char *file, const char *names, v
 /* The folder of the shared library that a function is in. Returns false if that is not known. */
 bool ek_folder_of(const void *function, char *folder, size_t capacity);
 
-/* Fails if it was not loaded, or was loaded before this process was forked. `what` is its name for
- * people, and `remedy` what they can do without it. */
+/* Fails if the library was not loaded, or was loaded before this process was forked. For the
+ * message, `what` is the library's name, and `remedy` what the user can do if it is missing. */
 ek_status ek_library_check(const ek_library *library, const char *what, const char *remedy);
 
 #endif

@@ -15,7 +15,8 @@
 /* Reading the cgroups takes some 50 microseconds, and filling this many new bytes 50 times that. */
 enum { BYTES_BETWEEN_LOOKS = 32 << 20 };
 
-/* Gives what the cgroup has free, or INT64_MAX if it has no limit or was not asked. */
+/* Fails if `bytes` cannot fit. Sets *room to what the cgroup has free, or to INT64_MAX if the
+ * cgroup has no limit or was not read this time. */
 static ek_status find_room(size_t bytes, int64_t *room) {
     static _Atomic size_t bytes_since_look = BYTES_BETWEEN_LOOKS;
     *room = INT64_MAX;

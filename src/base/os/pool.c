@@ -118,7 +118,7 @@ static int start_worker(mailbox *box) {
     return error;
 }
 
-/* Returns how many of the workers wanted there are. */
+/* Starts workers until there are `wanted`, and returns how many of those exist. */
 static int grow(int wanted) {
     while (pool.workers < wanted && pool.workers < MAX_WORKERS) {
         const int error = start_worker(&pool.mailboxes[pool.workers]);
@@ -164,8 +164,9 @@ __attribute__((constructor)) static void survive_fork(void) {
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
-/* The pool stays busy, so a later call runs on its own thread. If it is busy already, the process
- * is exiting in the middle of a call, and that ends the workers. */
+/* Ends the workers when the library is unloaded. The pool is left marked busy, so a later call runs
+ * on the caller's thread alone. If it is busy already, the process is exiting in the middle of a
+ * call, and the exit ends the workers. */
 __attribute__((destructor)) static void join_workers(void) {
     if (atomic_exchange(&pool.busy, true))
         return;

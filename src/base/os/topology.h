@@ -12,7 +12,7 @@ void ek_probe_cpu(ek_device_info *info);
 
 int64_t ek_physical_bytes(void);
 
-/* Whether it has AVX-512's VNNI, or NEON's dot products. */
+/* Whether the processor has dot products of int8: AVX-512's VNNI, or NEON's. */
 bool ek_has_byte_dots(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The BLAS on tensors: vectors. */
+/* Level 1 of the BLAS on tensors: the routines on vectors. */
 #include "ops/blas/routine.h"
 
 #include "base/dtype.h"
@@ -55,7 +55,8 @@ ek_status ek_blas_dotc(const ek_view *x, const ek_view *y, const ek_view *result
                result);
 }
 
-/* Element by element, into the output that has been read, from the input if one has been. */
+/* Runs an elementwise routine. The output, and the input if there is one, have been through
+ * ek_routine_read(). */
 static ek_status map(const ek_routine *routine, ek_work work) {
     const ek_matrix x = routine->matrices[EK_A], y = routine->matrices[EK_C];
     const int inputs = routine->views[EK_A] != NULL;
@@ -92,6 +93,6 @@ ek_status ek_blas_scal(ek_factor alpha, const ek_view *x, const ek_options *opti
 
 ek_status ek_blas_swap(const ek_view *x, const ek_view *y, const ek_options *options) {
     ek_routine routine = {.name = "swap", .options = options};
-    EK_TRY(ek_routine_read(&routine, EK_C, "x", x, 1)); /* it must be fit to be an output too */
+    EK_TRY(ek_routine_read(&routine, EK_C, "x", x, 1)); /* x is written too, so check it as C */
     return map_from(&routine, EK_SWAP, x, y);
 }

@@ -1,4 +1,4 @@
-/* The BLAS on tensors: a matrix and vectors. */
+/* Level 2 of the BLAS on tensors: the routines on a matrix and vectors. */
 #include "ops/blas/routine.h"
 
 #include <einkern/tensor.h>
@@ -25,6 +25,14 @@ ek_status ek_blas_ger(ek_factor alpha, const ek_view *x, const ek_view *y, const
     return ek_routine_multiply(&routine, "A must have x's length by y's");
 }
 
+/* A band is stored as in LAPACK: A(i, j) is in row above + i - j of column j, so each diagonal is a
+ * row. With `above` of 1 and `below` of 2:
+ *
+ *     a00 a01  .   .                       --  a01 a12 a23
+ *     a10 a11 a12  .      is stored as     a00 a11 a22 a33
+ *     a20 a21 a22 a23                      a10 a21 a32 --
+ *      .  a31 a32 a33                      a20 a31 --  --
+ */
 static ek_status check_band(const ek_routine *routine, int64_t below, int64_t above, ek_matrix band,
                             int64_t columns) {
     if (below < 0 || above < 0)
@@ -72,7 +80,8 @@ static ek_view vector_in(ek_view view, int64_t offset, const int64_t *length,
     return view;
 }
 
-/* By way of `aside`, so that the band is written once, whole, whatever it overlaps. */
+/* Copies A's diagonals into the temporary `aside`, and that into the band. So all of A has been
+ * read before the band is written, and the two may overlap. */
 static ek_status pack_diagonals(const ek_routine *routine, int64_t above, const ek_view *aside) {
     const ek_matrix a = routine->matrices[EK_A];
     const int64_t along = a.row_stride + a.column_stride, next = 1;

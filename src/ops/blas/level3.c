@@ -1,4 +1,4 @@
-/* The BLAS on tensors: matrices. */
+/* Level 3 of the BLAS on tensors: the routines on matrices. */
 #include "ops/blas/routine.h"
 
 #include "base/dtype.h"
@@ -41,7 +41,8 @@ ek_status ek_blas_gemm_batched(ek_transposition op_a, ek_transposition op_b, ek_
     return ek_routine_run(&routine, &problem);
 }
 
-/* `adjoint` is what makes the second factor of the first. */
+/* syrk and herk. The product's second factor is its first with `adjoint` applied: a transposition,
+ * with or without conjugation. */
 static ek_status update_rank(ek_routine *routine, ek_transposition adjoint, ek_triangle triangle,
                              ek_transposition op, const ek_view *a, const ek_view *c) {
     static const char name[] = "A";

@@ -132,7 +132,8 @@ static ek_status read_options(const ek_routine *routine, const ek_options *optio
     return ek_resolve_context(context);
 }
 
-/* Places the job, and so finds out whether its factors can be known before it is queued. */
+/* Chooses the job's device and runs it there. The device comes first, since it decides whether an
+ * alpha or a beta that is a tensor can be read before the job is queued. */
 static ek_status run_job(const ek_routine *routine, ek_job *job, ek_problem *problem,
                          ek_call *call) {
     ek_demand demand = {0};

@@ -21,12 +21,12 @@ typedef struct {
     ek_dimension batch; /* the first axis of those of rank 3 */
 } ek_routine;
 
-/* Reads an operand of that rank, with the type of those before it. Rank 0 stands for one element.
- */
+/* Checks and notes an operand, which must have `rank` and the type of the operands read before it.
+ * A rank of 0 stands for any view of one element. */
 ek_status ek_routine_read(ek_routine *routine, int operand, const char *name, const ek_view *view,
                           int rank);
 
-/* Reads a result of one element, whose type is its own. */
+/* The same for a result of one element, which must have `dtype`, whatever the inputs have. */
 ek_status ek_routine_read_result(ek_routine *routine, const ek_view *view, ek_dtype dtype);
 
 /* Applies op to an input that has been read. */
@@ -38,14 +38,15 @@ ek_status ek_routine_check_choice(const ek_routine *routine, const char *name, i
 /* Fails, with every operand's shape, unless they fit. `rule` says how they must. */
 ek_status ek_routine_check_fit(const ek_routine *routine, bool fits, const char *rule);
 
-/* Runs a problem of problem/routine.h, whose extents may be 0, and uses it up. */
+/* Runs a problem that was begun as in problem/routine.h, and may change it. Its extents may be
+ * 0. */
 ek_status ek_routine_run(const ek_routine *routine, ek_problem *problem);
 
 /* Begins the problem of C = A B from the three matrices, if they fit as `rule` says. */
 ek_status ek_routine_lower_product(const ek_routine *routine, const char *rule,
                                    ek_problem *problem);
 
-/* The last two in one. */
+/* ek_routine_lower_product() and then ek_routine_run(). */
 ek_status ek_routine_multiply(const ek_routine *routine, const char *rule);
 
 #endif

@@ -18,10 +18,10 @@ typedef struct {
     ek_region span;
 } ek_laid_out;
 
-/* Copies an operand's elements; of a triangular output, only the triangle. The two problems differ
- * at most in that operand's strides, and not at all if it fills its span in `to`. If it comes from
- * a device that fails, nothing is written. To a device, it takes one transfer for each contiguous
- * run. */
+/* Copies an operand's elements, or only the triangle of a triangular output. The two problems
+ * differ at most in that operand's strides, and not at all if the operand fills its span in `to`.
+ * If the source is a device whose work has failed, nothing is written. Copying to a device takes
+ * one transfer for each contiguous run. */
 ek_status ek_scatter(int operand, ek_laid_out from, void *from_queue, ek_laid_out to);
 
 #endif

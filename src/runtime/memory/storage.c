@@ -1,4 +1,4 @@
-/* Keeping the copies of a storage. A transfer is always to or from the host. */
+/* Keeping the copies of a storage up to date. A transfer is always to or from the host. */
 #include "runtime/memory/storage.h"
 
 #include "base/error.h"
@@ -23,7 +23,8 @@ static ek_storage_copy *copy_in(const ek_storage *storage, const ek_space *space
     return copy;
 }
 
-/* The host's if that is current, since every transfer passes through it. */
+/* A current copy, or NULL. The host's is preferred, since every transfer passes through the
+ * host. */
 static ek_storage_copy *current_copy(const ek_storage *storage) {
     ek_storage_copy *found = NULL;
     for (ek_storage_copy *copy = storage->copies; copy; copy = copy->next)
@@ -85,8 +86,8 @@ static char *host_address(const ek_storage_copy *copy) {
     return (char *)copy->region.buffer + copy->region.offset;
 }
 
-/* A device's new copy starts as `contents`, if there are any, which spares it a wait in the queue.
- */
+/* Adds a copy in `space`. On a device it is created with `contents`, if there are any, which unlike
+ * an upload need not wait for the work in the queue. */
 static ek_status allocate(ek_storage *storage, ek_space *space, const void *contents,
                           ek_storage_copy **allocated) {
     ek_storage_copy *const copy = malloc(sizeof *copy);
@@ -184,7 +185,8 @@ static ek_region part_of(const ek_storage_copy *copy, ek_span span) {
                        span.end - span.begin};
 }
 
-/* Gives a writer that is away from home its own buffer, with the old values if it reads them. */
+/* Gives a writer in another space than the home copy's a buffer of its own, with the old values if
+ * it reads them. */
 static ek_status allocate_away(const ek_storage_copy *home, ek_write *write) {
     const ek_region old = part_of(home, write->span);
     void *const queue = ek_own_queue(write->space);

@@ -1,10 +1,11 @@
 /* The storage behind managed tensors: its copies, and which of them are current. Throughout, a
  * space of NULL is the host.
  *
- * Threads may write disjoint elements at once, each in any space, while a transfer moves the whole
- * storage. So all writes meet in one copy, the home: the shared copy if there is one, and otherwise
- * that of the first of the writers who are at work. A writer in another space computes in a buffer
- * of its own, and sends home its own elements and nothing else. */
+ * Threads may write disjoint elements at once, each in any space. But a transfer moves the whole
+ * storage, and would overwrite the other threads' elements. So all writes meet in one copy, the
+ * home: the shared copy if there is one, and otherwise that of the first of the writers who are at
+ * work. A writer in another space computes in a buffer of its own, and sends home only its own
+ * elements. */
 #ifndef EK_RUNTIME_MEMORY_STORAGE_H
 #define EK_RUNTIME_MEMORY_STORAGE_H
 
@@ -34,7 +35,7 @@ typedef struct {
     int writers;
 } ek_storage;
 
-/* With one holder. */
+/* Makes a storage with one holder and no copies. */
 ek_status ek_storage_create(int64_t bytes, ek_storage **storage);
 
 /* Gives new storage the caller's memory as its shared copy. */
@@ -50,14 +51,14 @@ typedef enum {
     EK_NEEDS_ROOM    /* it writes them all */
 } ek_need;
 
-/* In an error of the next three, the caller says whose storage it is. */
+/* The messages of the next three do not name the tensor, so the caller puts that in front. */
 
 /* Gives a space's whole copy, made current. */
 ek_status ek_storage_read(ek_storage *storage, ek_space *space, ek_region *region);
 
-/* Gives it for a write that the caller will make in its own time, and makes the others stale. If
- * there is a shared copy, no other can be lent, since nothing would write it back. With `shares`,
- * this one becomes that. */
+/* Gives a space's whole copy for a write that the caller will make in its own time, and makes the
+ * other copies stale. If there is a shared copy, no other can be lent, since nothing would write it
+ * back. With `shares`, the lent copy becomes the shared one. */
 ek_status ek_storage_lend(ek_storage *storage, ek_space *space, ek_need need, bool shares,
                           ek_region *region);
 
@@ -76,8 +77,8 @@ typedef struct {
 /* If it succeeds, ek_storage_end_write() must follow. */
 ek_status ek_storage_begin_write(ek_storage *storage, ek_write *write);
 
-/* Ends the write of a problem's operand by a run, which may still be in its space's queue. Gives
- * the run's status back, unless the elements cannot be sent home. */
+/* Ends the write of a problem's operand by a run, which may still be in its space's queue. Returns
+ * the run's `status`, or the failure to send the elements to the home copy. */
 ek_status ek_storage_end_write(const ek_write *write, const ek_problem *problem, int operand,
                                ek_status status);
 

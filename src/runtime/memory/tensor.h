@@ -13,7 +13,8 @@ struct ek_tensor {
     int64_t shape[EK_MAX_RANK], strides[EK_MAX_RANK];
 };
 
-/* How a view's elements lie about its first, whatever its offset. */
+/* The bytes that a view's elements cover, counted from its first element and ignoring its
+ * offset. */
 typedef struct {
     ek_span span; /* empty if it has none */
     bool is_gapless;
@@ -25,7 +26,8 @@ ek_status ek_tensor_lay_out(const ek_view *view, ek_tensor *tensor, ek_footprint
 /* Puts a copy of `draft` on the heap, as one more holder of its storage. */
 ek_status ek_tensor_publish(const ek_tensor *draft, ek_tensor **tensor);
 
-/* What writing the elements of a footprint, without reading them, needs of a storage. */
+/* What a write-only use of a footprint needs: the storage's old values matter unless it covers them
+ * all. */
 static inline ek_need ek_need_to_write(const ek_storage *storage, ek_footprint footprint) {
     return footprint.is_gapless && footprint.span.end - footprint.span.begin == storage->bytes
                ? EK_NEEDS_ROOM
