@@ -24,7 +24,7 @@ static inline blas_faults blas_fault(int position, bool is_wrong) {
     return (blas_faults)is_wrong << position;
 }
 
-/* Tells xerbla of the first. Bit 0 is the layout. */
+/* Reports the first wrong argument to xerbla. Bit 0 stands for CBLAS's layout. */
 __attribute__((cold)) void blas_complain(blas_call call, blas_faults faults);
 
 static inline bool blas_is_row_major(blas_call call) {
@@ -72,14 +72,15 @@ typedef struct {
     int64_t leading;
 } blas_matrix;
 
-/* Whether its leading dimension is too small for op(A) to have this shape. */
+/* Whether A's leading dimension is too small for op(A) to have this shape. */
 static inline bool blas_is_cramped(blas_call call, blas_matrix a, int op, int64_t rows,
                                    int64_t columns) {
     return a.leading < 1 ||
            a.leading < (blas_transposes(op) != blas_is_row_major(call) ? columns : rows);
 }
 
-/* With a negative increment, the first element is the last in memory. */
+/* A vector argument, with `data` moved to its first element. With a negative increment, the BLAS
+ * takes the first element to be the last in memory. */
 static inline ek_vector blas_vector(ek_dtype dtype, int64_t n, ek_vector given) {
     const int64_t back = given.step < 0 ? (1 - n) * given.step * (int64_t)ek_size_of(dtype) : 0;
     return (ek_vector){(char *)given.data + back, given.step};

@@ -1,4 +1,5 @@
-/* Level 2. The loops go column by column, so a row-major matrix is given as its transpose. */
+/* Level 2 of the drop-in: checking the arguments, and describing the matrix to the loops of
+ * backend/loops.h. Those go column by column, so a row-major matrix is given as its transpose. */
 #include "blas/host.h"
 #include "blas/routines.h"
 
@@ -9,6 +10,15 @@
         (y) = was;                                                                                 \
     } while (0)
 
+/* Describes any of the three kinds of storage as an ek_columns. Column-major, with n = 3:
+ *
+ *     a band with one diagonal each side     --  a01 a12     A(i, j) is in row above + i - j
+ *                                            a00 a11 a22     of column j
+ *                                            a10 a21 --
+ *
+ *     a packed upper triangle     a00 | a01 a11 | a02 a12 a22     at i + j (j + 1) / 2
+ *     a packed lower triangle     a00 a10 a20 | a11 a21 | a22     at i + j (2 n - j - 1) / 2
+ */
 static inline ek_columns columns_of(blas_call call, blas_storage storage, blas_matrix given,
                                     int64_t m, int64_t n, int64_t below, int64_t above) {
     void *const data = (void *)given.data;
@@ -41,7 +51,8 @@ static blas_faults check_square(const blas_square *a, int n, int leading) {
                                    a->a.leading < (is_band ? a->k + 1 : ek_max(a->n, 1)));
 }
 
-/* The engine splits a long sum, for its rounding and for the threads. With an alpha of 0, it only
+/* gemv as a planned contraction, in place of the loops. The engine splits a long sum, which keeps
+ * its rounding error small and lets threads share it. It also serves an alpha of 0, and then only
  * scales y. */
 __attribute__((noinline)) static void multiply_by_engine(ek_dtype dtype,
                                                          const ek_column_task *task) {
@@ -124,7 +135,8 @@ void blas_triangular_vector(blas_call call, ek_column_loop loop, int op, int dia
     blas_run_columns(call.dtype, loop, &task);
 }
 
-/* The transpose of x y' is conj(y) conj(x)'. */
+/* A rank-1 or rank-2 update. A row-major A is updated as its transpose, and the transpose of x y'
+ * is conj(y) conj(x)', so the two vectors change places and take their conjugations with them. */
 static void update(blas_call call, ek_column_loop loop, ek_column_task *task) {
     if (task->a.rows == 0 || task->a.columns == 0 || ek_is_zero(&task->alpha, call.dtype))
         return;

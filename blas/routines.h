@@ -1,4 +1,5 @@
-/* Levels 2 and 3. Each routine checks its arguments, in the order of the reference BLAS. */
+/* Levels 2 and 3 of the drop-in. Each routine checks its arguments, in the order of the reference
+ * BLAS. */
 #ifndef EK_BLAS_ROUTINES_H
 #define EK_BLAS_ROUTINES_H
 
@@ -9,7 +10,9 @@ typedef struct {
     ek_value alpha, beta;
 } blas_scalars;
 
-/* Each value is how far that storage moves the later arguments of a routine. */
+/* How a matrix is stored: level2.c has a picture. Each value is how far that storage shifts the
+ * positions of a routine's later arguments, since a packed matrix has no lda and a band also has a
+ * k. */
 typedef enum { BLAS_PACKED = -1, BLAS_FULL = 0, BLAS_BANDED = 1 } blas_storage;
 
 /* One triangle of a square matrix. */

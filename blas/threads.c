@@ -1,4 +1,5 @@
-/* The drop-in's own two functions. */
+/* The drop-in's two functions that are no part of the BLAS: setting and getting its thread
+ * count. */
 #include "blas/cblas.h"
 #include "blas/host.h"
 

@@ -22,13 +22,14 @@ typedef struct measurement {
     double share; /* the least time that the roofline allows, over the best time */
 } measurement;
 
-/* The operands' memory, the result last. On the CPU too it is tensors that hold it. */
+/* The operands' memory, the result last. Managed tensors hold it, even on the CPU. */
 typedef struct data {
     ek_tensor **tensors;
     void **pointers; /* as the plan takes them */
 } data;
 
-/* Uniform in [-8, 8), which leaves integers some variety too, and converted by the library. */
+/* Fills a tensor with numbers uniform in [-8, 8), a range that gives integer types some variety
+ * too. The library converts them to the tensor's type. */
 static outcome fill_randomly(const ek_shape *shape, char *elements, ek_context *cpu) {
     enum { CHUNK = 4096 };
     const ek_options options = {.context = cpu};

@@ -7,7 +7,7 @@
 static const char *const verdicts[] = {
     [EK_PASSED] = "passed", [EK_FAILED] = "FAILED", [EK_SKIPPED] = "skipped"};
 
-/* Each line is flushed, since a device may take seconds to compile for the next. */
+/* Each line is flushed, since a device may take seconds to compile the next check's kernels. */
 static bool print_result(void *unused, const ek_check_result *result) {
     (void)unused;
     printf("%-8s %s%s%s\n", verdicts[result->verdict], result->name, *result->message ? ": " : "",

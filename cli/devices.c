@@ -7,12 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Only a device that is driven by launches has a limit on them. */
+/* Whether a device runs kernels in blocks, as a GPU does. Only such a device has a limit on a
+ * block. */
 static bool has_launches(const ek_device_info *device) {
     return device->block_threads > 0;
 }
 
-/* What --backend takes for it. */
+/* The argument of --backend that selects a device. */
 static ek_text selector_of(const ek_device_info *device) {
     ek_text selector;
     snprintf(selector.text, sizeof selector.text, has_launches(device) ? "%s:device=%d" : "%s",

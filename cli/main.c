@@ -114,8 +114,8 @@ static outcome serve(const request *asked) {
     return run_in_context(chosen, asked);
 }
 
-/* If stderr were left closed, the output file would take its descriptor and receive the warnings.
- */
+/* Opens any standard descriptor that is closed. If stderr were left closed, the output file would
+ * take its number and receive the warnings. */
 static void occupy_standard_descriptors(void) {
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)

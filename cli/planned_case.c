@@ -22,7 +22,7 @@ static outcome make_plan(const request *asked, planned_case *subject) {
         ek_einsum_plan(subject->spec, all->count, all->views, &result, &options, &subject->plan)));
     TRY(check(ek_plan_get_info(subject->plan, &subject->info)));
     TRY(check(ek_context_get_device(subject->context, &subject->device)));
-    /* "auto" may have kept it on the CPU, which is the first device. */
+    /* The back end "auto" may have planned for the CPU, which is the first device in the list. */
     return strcmp(subject->info.backend, subject->device.backend) == 0
                ? DONE
                : check(ek_list_devices(&subject->device, 1, &(int32_t){0}));

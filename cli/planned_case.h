@@ -15,7 +15,7 @@ typedef struct planned_case {
     ek_plan_info info;
 } planned_case;
 
-/* Whether it is a sequence of steps, and not one contraction. */
+/* Whether the plan is a sequence of steps, and not one contraction. */
 static inline bool is_network(const planned_case *subject) {
     return subject->tensors.count > 2;
 }

@@ -1,4 +1,5 @@
-/* Keeps a file's text from being anything but text. */
+/* Escapes the controls and the invalid bytes in a file's text, so that a terminal only shows
+ * them. */
 #include "printable.h"
 
 #include <string.h>

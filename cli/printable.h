@@ -1,4 +1,4 @@
-/* Texts that come from files, which may have anything in them. */
+/* Printing texts that come from files, which may have any bytes in them. */
 #ifndef CLI_PRINTABLE_H
 #define CLI_PRINTABLE_H
 
@@ -9,7 +9,8 @@
 /* Decodes the UTF-8 at `text` and returns its length in bytes, or 0 if it is not valid. */
 int decode_character(const char *text, uint32_t *character);
 
-/* Whether a terminal would act on it, break the line at it or reorder the text around it. */
+/* Whether a terminal would act on a character, break the line at it or reorder the text around
+ * it. */
 bool is_control(uint32_t character);
 
 /* Prints controls and invalid bytes as \x1b, but for those in `spared`. */

@@ -15,7 +15,7 @@ typedef struct progress_line {
 /* Has `options` report to the line, if stderr is a terminal. */
 void progress_start(progress_line *line, ek_options *options);
 
-/* Erases it. */
+/* Erases the line, if it has been shown. */
 void progress_end(const progress_line *line);
 
 double seconds_now(void);

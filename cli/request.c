@@ -149,7 +149,8 @@ static outcome parse_flag(char ***cursor, request *asked) {
     return FAIL(MISUSED, "unknown flag '%.*s'; see einkern --help", (int)length, word);
 }
 
-/* Not the spec "->", nor standard input as "-" or "-:name". */
+/* A flag begins with a hyphen. So do the spec "->" and standard input, "-" or "-:name", which are
+ * none. */
 static bool is_flag(const char *word) {
     return word[0] == '-' && !strchr(">:", word[1]);
 }

@@ -114,7 +114,8 @@ outcome operands_from_sizes(const char *spec, const char *sizes, ek_dtype dtype,
     for (int32_t i = 0; i < all->count; i++)
         all->inputs[i].shape.dtype = dtype;
 
-    /* First with every extent 0, so that a bad spec is not blamed on the sizes. */
+    /* Shape the operands first with every extent 0, so that a bad spec is not blamed on the
+     * sizes. */
     size_table table = {0};
     TRY(shape_operands(spec, &table, all));
     if (sizes)

@@ -18,7 +18,8 @@ static void die_of(int number) {
     raise(number);
 }
 
-/* The third ends the command at once, and the file is still whole. `timeout` alone sends two. */
+/* The first signals ask the tuner to stop and save. The third ends the command at once, which
+ * leaves the file whole. The second must not, since `timeout` alone sends two. */
 static void note_signal(int number) {
     static volatile sig_atomic_t count;
     signal_number = number;

@@ -12,8 +12,9 @@ int CBLAS_CallFromC, RowMajorStrg;
 
 enum { NAME_CAPACITY = 40 };
 
-/* The reference turns a row-major call into a column-major one by exchanging some arguments, and
- * handlers expect to exchange their positions back. These are CBLAS's. */
+/* The reference CBLAS turns a row-major call into a column-major one by exchanging some arguments,
+ * and handlers expect to exchange their positions back. The positions here are CBLAS's, in which
+ * the layout is argument 1. */
 static CBLAS_INT exchange(const char *name, CBLAS_INT position) {
     static const struct {
         const char *names;

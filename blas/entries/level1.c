@@ -12,7 +12,7 @@ static inline ek_outcome run(ek_loop loop, int64_t n, ek_vector x, ek_vector y,
                          scalars);
 }
 
-/* Those with one vector, but for the norm, take an increment below 1 to mean no elements. */
+/* scal, asum and iamax take an increment below 1 to mean no elements. nrm2 does not. */
 static inline ek_outcome run_forwards(ek_loop loop, int64_t n, ek_vector x,
                                       const ek_value *scalars) {
     return run(loop, x.step > 0 ? n : 0, x, x, scalars);
@@ -191,7 +191,7 @@ void FORTRAN(dotcsub)(count n, const item *x, count incx, const item *y, count i
     C(dotc_sub)(*n, x, *incx, y, *incy, result);
 }
 
-/* By value, as gfortran returns it. */
+/* A complex result is returned by value, as gfortran does. */
 typedef __typeof__((real)0 * I) complex_value;
 
 complex_value FORTRAN(dotu)(count n, const item *x, count incx, const item *y, count incy) {
@@ -218,7 +218,7 @@ void FORTRAN(dotsub)(count n, const real *x, count incx, const real *y, count in
     *result = C(dot)(*n, x, *incx, y, *incy);
 }
 
-/* |re| + |im| of one complex number, under its parts' letter. */
+/* |re| + |im| of one complex number. It is named for the type of the parts: scabs1 and dcabs1. */
 real C(cabs1)(const void *z) {
     const real *const parts = z;
     return (real)fabs(parts[0]) + (real)fabs(parts[1]);

@@ -5,7 +5,8 @@
 
 #include "blas/routines.h"
 
-/* Besides the type's letter, a name may begin with those of a real result, or of a real scalar. */
+/* A name begins with the type's letter, or with two letters if a complex routine has a real result
+ * (scnrm2) or a real scalar (csscal). */
 #if defined(TYPE_s)
 #define DTYPE EK_F32
 #define LETTER s
@@ -34,7 +35,7 @@ typedef float real;
 typedef double real;
 #endif
 
-/* What CBLAS's arrays are of, and how it passes a scalar. */
+/* The element type of CBLAS's arrays, and how it passes a scalar: by address if it is complex. */
 #if defined(TYPE_c) || defined(TYPE_z)
 #define IS_COMPLEX 1
 typedef void item;
@@ -60,9 +61,8 @@ typedef real scalar;
 #define FROM_FORTRAN(name) ((blas_call){TEXT_OF(LETTER) TEXT_OF(name), CblasColMajor, DTYPE, false})
 #define FROM_C(name) ((blas_call){TEXT_OF(LETTER) TEXT_OF(name), (int)layout, DTYPE, true})
 
-/* Fortran passes everything by address. It also appends the length of each letter, which is of no
- * use.
- */
+/* Fortran passes everything by address. It also appends a hidden length for each character
+ * argument, which is ignored here. */
 typedef const CBLAS_INT *count;
 typedef const char *letter;
 
@@ -83,7 +83,8 @@ static inline blas_matrix matrix(const void *data, CBLAS_INT leading) {
     return (blas_matrix){data, leading};
 }
 
-/* The CBLAS constant for a letter of either case, from those of `letters` on; 0 for any other. */
+/* The CBLAS constant for a letter of either case: `first` plus its place in `letters`, or 0 if it
+ * is not there. */
 static inline int choice(letter given, const char letters[4], int first) {
     const int capital = *given & ~('a' - 'A');
     return capital == letters[0]                 ? first
@@ -92,7 +93,7 @@ static inline int choice(letter given, const char letters[4], int first) {
                                                  : 0;
 }
 
-/* R is an extension, as in OpenBLAS. */
+/* The letter R, which conjugates without transposing, is an extension, as in OpenBLAS. */
 static inline int op_of(letter given) {
     const int op = choice(given, "NTC", CblasNoTrans);
     return op ? op : (*given == 'R' || *given == 'r') * CblasConjNoTrans;

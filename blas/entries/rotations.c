@@ -1,5 +1,5 @@
-/* Making plane rotations. A long double has the range for the square of any double, so nothing
- * needs scaling. */
+/* Making Givens rotations. A long double has the range for the square of any double, so rotg needs
+ * no scaling. */
 #include "blas/entries/names.h"
 
 #if IS_COMPLEX
@@ -59,7 +59,8 @@ static real rescale(real *weight) {
     return factor;
 }
 
-/* Gentleman's rotation without square roots, of (sqrt(d1) x, sqrt(d2) y). See rotm for `h`. */
+/* The modified Givens rotation, Gentleman's, which needs no square roots, of (sqrt(d1) x, sqrt(d2)
+ * y). See rotm in level1.c for `h`. */
 void C(rotmg)(real *d1, real *d2, real *x, real y, real *h) {
     const real p1 = *d1 * *x, p2 = *d2 * y;
     if (!(*d1 < 0) && p2 == 0) {
@@ -72,7 +73,7 @@ void C(rotmg)(real *d1, real *d2, real *x, real y, real *h) {
         {1, keeps_first ? -y / *x : 0, keeps_first ? p2 / p1 : 0, 1}};
     const real *const m = by_columns[keeps_first];
     const real determinant = m[0] * m[3] - m[1] * m[2];
-    if (*d1 < 0 || (keeps_first ? !(determinant > 0) : p2 * y < 0)) { /* there is none */
+    if (*d1 < 0 || (keeps_first ? !(determinant > 0) : p2 * y < 0)) { /* no rotation exists */
         *d1 = *d2 = *x = h[1] = h[2] = h[3] = h[4] = 0;
         h[0] = -1;
         return;

@@ -120,7 +120,8 @@ static uint32_t search_gnu_hash(const blas_object *object, const char *name) {
     return 0;
 }
 
-/* The older DT_HASH is rarely alone, so only its count of the symbols is used. */
+/* A linear search, for an object that has only the older DT_HASH. That is rare, so the table is
+ * used only for its count of the symbols. */
 static uint32_t search_every_symbol(const blas_object *object, const char *name) {
     for (uint32_t i = 1; object->sysv_hash && i < object->sysv_hash[1]; i++)
         if (defines(object, i, name))

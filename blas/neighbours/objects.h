@@ -37,11 +37,11 @@ bool blas_object_contains(const blas_object *object, const void *address);
 /* The function of that name which the object exports, or NULL. */
 void *blas_function_in(const blas_object *object, const char *name);
 
-/* The first that exports the function among all that `user` needs, breadth first as the loader
- * searches them, and then `user` itself. Otherwise NULL. */
+/* The first object that exports the function: among `user`'s dependencies, breadth first as the
+ * loader searches them, and failing that `user` itself. Otherwise NULL. */
 blas_object *blas_find_dependency(blas_objects all, blas_object *user, const char *name);
 
-/* The object that `object` was loaded for, which is the program if none needs it. The program has
+/* The first earlier object that needs `object`, or the program if none does. For the program,
  * NULL. */
 blas_object *blas_loader_of(blas_objects all, blas_object *object);
 

@@ -40,11 +40,12 @@ static bool differs_between_libraries(const char *name) {
     return false;
 }
 
-/* Whether a library's integers have our width.
+/* A probe for the width of a library's integers.
  *
- * Its name need not say, and mkl_rt has no width until its first call. So it is asked, when the
- * program would have called it, for the largest of PROBE_LENGTH elements. As 32 bits that is 2, and
- * the answer is the second element. As 64 bits it is negative, and the answer is 0. */
+ * The library's name need not tell the width, and mkl_rt has none until its first call. So when the
+ * program would first have called the library, its idamax is called with a length of PROBE_LENGTH.
+ * Read as 32 bits that is 2, and the answer is the second element. Read as 64 bits it is negative,
+ * and the answer is 0. */
 static const int64_t PROBE_LENGTH = INT64_MIN + 2, PROBE_INCREMENT = 1;
 static const double PROBE_VECTOR[] = {0, 1};
 
@@ -69,7 +70,8 @@ static bool probe_from_c(void *cblas_idamax_of_library) {
     return may_stand_in(call(PROBE_LENGTH, PROBE_VECTOR, PROBE_INCREMENT));
 }
 
-/* What a caller that was linked with `library` is to call. One that cannot be probed keeps all. */
+/* The function that a caller which was linked with `library` is to call. A library that has no
+ * idamax cannot be probed, and so keeps all its calls. */
 static void *function_for(const blas_object *library, const char *name, void *ours) {
     void *const theirs = blas_function_in(library, name);
     void *const fortran = blas_function_in(library, "idamax_");
@@ -87,8 +89,9 @@ static blas_object *object_at(blas_objects all, const void *address) {
     return NULL;
 }
 
-/* A caller that needs no BLAS itself, such as MKL's ScaLAPACK, counts on that of the object which
- * it was loaded for, or else on one that was opened with RTLD_GLOBAL. */
+/* The BLAS library that a caller expects to define `name`. A caller that was linked with none, such
+ * as MKL's ScaLAPACK, counts on the BLAS of the object that it was loaded for, or else on one that
+ * was opened with RTLD_GLOBAL. */
 static blas_object *library_of(blas_objects all, blas_object *caller, const char *name) {
     for (blas_object *user = caller; user; user = blas_loader_of(all, user)) {
         blas_object *const library = blas_find_dependency(all, user, name);

@@ -1,13 +1,14 @@
-/* The thunks work as a PLT does. Number i jumps to the target of record i, with that record's
- * address in a scratch register. The first target saves the argument registers, makes the choice,
- * stores it as the target and jumps to it. That is in assembly, since C cannot pass on arguments
- * whose types it does not know. No routine has more than two in floating point. */
+/* The thunks, which work as a PLT does. Thunk i jumps to the target of record i, with that record's
+ * address in a scratch register. At first the target is blas_first_target, which saves the argument
+ * registers, makes the choice, stores it as the target and jumps to it. That is in assembly, since
+ * C cannot pass on arguments whose types it does not know. It saves only two floating-point
+ * registers, since no routine has more such arguments. */
 #include "blas/neighbours/thunks.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
 
-/* Each library takes up to 240. */
+/* Each other BLAS library in the process takes up to 240 thunks. */
 #define THUNKS 1024
 #define THUNK_BYTES 32
 #define RECORD_BYTES 40

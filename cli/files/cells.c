@@ -10,7 +10,7 @@ bool next_line(span *text, span *line) {
     while (text->begin < text->end && *text->begin != '\n' && *text->begin != '\r')
         text->begin++;
     line->end = text->begin;
-    /* The first is a CRLF that Windows has translated again, as it does for Python's csv module. */
+    /* CR CR LF is a CRLF that Windows has translated again, as it does for Python's csv module. */
     if (!accept(text, "\r\r\n") && !accept(text, "\r\n"))
         text->begin += !is_empty(*text);
     return true;
@@ -41,8 +41,9 @@ static bool separates(char character, char separator) {
     return character == separator || (separator == ' ' && character == '\t');
 }
 
-/* A spreadsheet fills a cell with #### if its number does not fit. Hashes are such a cell if they
- * are all of it and the next is no word. One alone must also touch a separator that is no blank. */
+/* A spreadsheet fills a cell with #### if its number does not fit. Leading hashes are such a cell,
+ * and no comment, if nothing else is in the cell and the next cell is no word. A single hash must
+ * also be followed at once by a separator that is no blank. */
 static bool begins_with_overflow(span text, char separator) {
     if (accept_run(&text, "#") == 1 &&
         (is_empty(text) || *text.begin != separator || isblank((uint8_t)separator)))
@@ -84,8 +85,8 @@ bool next_cell(span *line, char separator, cell *taken) {
     return true;
 }
 
-/* A header that was empty, once pandas ("Unnamed: 0") or R's readr ("...1") has read it and saved
- * it again. */
+/* Whether a cell is what pandas ("Unnamed: 0") or R's readr ("...1") writes for a header that was
+ * empty when it was read. */
 static bool stands_for_no_name(span text) {
     return (accept(&text, "unnamed: ") || accept(&text, "...")) && accept_run(&text, "0123456789");
 }

@@ -19,7 +19,8 @@ typedef struct cell {
     bool is_quoted;
 } cell;
 
-/* The same for a line's cells, up to any comment. A separator of ' ' stands for a run of blanks. */
+/* Takes a cell from the front of a line. False at the line's end or at a comment. A separator of '
+ * ' stands for a run of blanks. */
 bool next_cell(span *line, char separator, cell *taken);
 
 /* Whether the first character that is no blank is a #. That may begin a comment, or a cell. */
@@ -36,13 +37,13 @@ typedef struct census {
     int64_t integers;
     size_t number_bytes;
     cell first;
-    bool is_split;         /* by the separator, if only from nothing */
+    bool is_split;         /* the line has the separator, if only at its end */
     bool counts_from_zero; /* after the unnamed cells come 0, 1, 2... and nothing else */
 } census;
 
 census count_cells(span line, char separator);
 
-/* Whether it has cells, and only punctuation in them. */
+/* Whether a line has cells, and only punctuation in them. */
 static inline bool is_punctuation(const census *line) {
     return line->filled > 0 && line->of_kind[FILLER] + line->of_kind[RULE] == line->filled;
 }

@@ -13,8 +13,9 @@ static bool is_file(const char *path) {
     return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
 }
 
-/* Paths and members may both have colons. The member begins after the first that follows "-" or a
- * known extension, or for an input, any file that exists. A file of the whole name comes first. */
+/* Splits "path:member", where both parts may have colons. If a file has the whole name, there is no
+ * member. Otherwise the member begins after the first colon that follows "-", a known extension, or
+ * for an input the name of a file that exists. */
 static outcome locate(const char *name, bool is_input, location *place) {
     const char *colon = is_file(name) ? NULL : strchr(name, ':');
     for (;; colon = strchr(colon + 1, ':')) {
@@ -86,7 +87,8 @@ static outcome check_member(const destination *to) {
                            to->place.path, LONGEST_NAME);
 }
 
-/* What the result will join. Call input_close() whatever the outcome. */
+/* Opens the existing archive that the result will be added to, if there is one. Call input_close()
+ * whatever the outcome. */
 static outcome open_old(const destination *to, input_file *old) {
     *old = (input_file){0};
     if (!to->format->is_archive || !output_replaces(&to->file) || !is_file(to->place.path))

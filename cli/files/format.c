@@ -37,7 +37,8 @@ static bool has_at(const source *file, size_t offset, const char *magic) {
            memcmp(file->bytes + offset, magic, strlen(magic)) == 0;
 }
 
-/* Files that people have, and that would only puzzle the reader of text. */
+/* Names some common formats that einkern does not read. Read as text, they would give a puzzling
+ * error. */
 static outcome refuse_known_strangers(const source *file) {
     static const char pickle[] = "a Python pickle, which could run code; save it with numpy.save";
     static const struct {
@@ -59,7 +60,8 @@ static outcome refuse_known_strangers(const source *file) {
     return DONE;
 }
 
-/* By the contents. The extension only chooses whose complaint a damaged file gets. */
+/* Recognises a format by the file's contents. The extension only chooses which format's reader
+ * reports on a damaged file. */
 static outcome recognise(source *file, const file_format **format) {
     enum { LONGEST_MAGIC = 32 };
     TRY(source_reach(file, LONGEST_MAGIC));
@@ -95,7 +97,8 @@ void input_close(input_file *file) {
     source_close(&file->bytes);
 }
 
-/* Those that begin most like `member` come first, since a model has thousands. */
+/* Lists some of an archive's names. A model has thousands, so those that share the longest prefix
+ * with `member` come first. */
 static void list_members(const input_file *file, const char *member) {
     enum { MOST_LISTED = 40 };
     size_t longest_match = 0;
@@ -171,7 +174,8 @@ outcome count_declared_bytes(const char *path, const ek_shape *shape, int64_t *b
 outcome take_elements(source *file, size_t offset, bool is_big_endian, tensor *array) {
     int64_t needed;
     TRY(count_declared_bytes(file->name, &array->shape, &needed));
-    /* One more byte shows whether this was all, and ends a stream's moving if it was. */
+    /* Asking for one more byte finds the end of a stream that has no more, after which its buffer
+     * no longer moves. */
     TRY(source_reach(file, offset + (uint64_t)needed + 1));
     if (file->size - offset < (uint64_t)needed)
         return FAIL(FAILED, "%s: truncated: %s %s needs %" PRId64 " bytes, but it holds %zu",

@@ -1,4 +1,4 @@
-/* What a file format does. Each is a file of this folder, and format.c lists them. */
+/* The interface of a file format. Each format is a file of this folder, and format.c lists them. */
 #ifndef CLI_FILES_FORMAT_H
 #define CLI_FILES_FORMAT_H
 
@@ -58,15 +58,16 @@ static inline bool is_text(const file_format *format) {
     return format->most_axes == 2;
 }
 
-/* Whether a safetensors header may begin so. JSON allows white space before its brace. */
+/* Whether a safetensors header may begin with this character. JSON allows white space before its
+ * brace. */
 static inline bool begins_json_object(char first) {
     return first == '{' || first == ' ' || first == '\t' || first == '\r' || first == '\n';
 }
 
-/* By its name in any case, or NULL. */
+/* The format of a name, in any case, or NULL. */
 const file_format *format_named(const char *name);
 
-/* By the extension of the first `length` bytes of a path, or NULL. */
+/* The format of the extension in the first `length` bytes of a path, or NULL. */
 const file_format *format_of_path(const char *path, size_t length);
 
 /* Fails, saying what to install, if this build lacks the format. */

@@ -1,9 +1,9 @@
 /* Finds a text matrix's separator, its header, and the labels that pandas and R put before rows. */
 #include "layout.h"
 
-/* The separator of the first line which it splits into numbers, or into labels and numbers below a
- * header that begins with it. Failing that, the one that makes the most of any line into numbers,
- * so that a complaint is about the right cell. */
+/* Finds the separator: the first that splits a line into numbers only, or into labels and numbers
+ * below a header that begins with that separator. Failing that, it is the one that makes the most
+ * bytes of any line into numbers, so that a complaint is about the right cell. */
 static char find_separator(span text, char decimal_mark) {
     enum { MOST_TRIED = 1000 }; /* splits with a number in them */
     static const char separators[] = ";|\t, ";
@@ -203,7 +203,7 @@ static outcome judge_short_header(const table_top *top, int64_t *labels) {
     return DONE;
 }
 
-/* Below a header that begins with empty cells. */
+/* Counts the columns of labels below a header that begins with empty cells. */
 static outcome count_unnamed_labels(table_top *top, int64_t *labels) {
     const census *const row = &top->row.has;
     const table_line below = line_after(&top->row, top->separator);
@@ -224,7 +224,8 @@ static outcome count_unnamed_labels(table_top *top, int64_t *labels) {
     return DONE;
 }
 
-/* Below a header that has a name for each column of numbers, and none for the labels. */
+/* Counts the columns of labels below a header that names each column of numbers, and not the
+ * labels. */
 static outcome count_headless_labels(const table_top *top, int64_t *labels) {
     const table_line *const header = &top->header, *const row = &top->row;
     if (may_name_index(top))
@@ -242,7 +243,7 @@ static outcome count_headless_labels(const table_top *top, int64_t *labels) {
                : DONE;
 }
 
-/* R's row numbers, where no header has been written. */
+/* Counts a first column as labels if it is R's quoted row numbers, written without a header. */
 static outcome count_quoted_labels(const table_top *top, int64_t *labels) {
     if (!has_quoted_label(&top->row.has) || top->header.has.cells == top->row.has.cells)
         return DONE;

@@ -18,7 +18,8 @@ typedef struct mapping {
 /* Maps a whole file, or returns NULL if that cannot be done. The descriptor may then be closed. */
 mapping *mapping_open(const char *path, int descriptor, const struct stat *status);
 
-/* Fails if the file has been written to since. One that has been renamed over is still whole. */
+/* Fails if the file has been written to since it was mapped. If another file has been renamed over
+ * it, the mapped bytes are still whole, and that is no failure. */
 outcome mapping_check(const mapping *map);
 
 void mapping_close(mapping *map);

@@ -14,7 +14,7 @@ enum {
     LONGEST_HEADER = 1 << 20
 };
 
-/* The array begins at `at`, and `size` bytes of it are needed. */
+/* Reads on until `size` bytes of the array that begins at `at` are there, and checks its magic. */
 static outcome reach_in_header(source *file, size_t at, size_t size) {
     TRY(source_reach(file, at + size));
     const size_t held = file->size - at;

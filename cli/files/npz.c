@@ -189,7 +189,8 @@ static outcome read_member(input_file *file, int64_t index, tensor *array) {
     return visit_member(file, index, NULL, array);
 }
 
-/* Uncompressed, as numpy.savez has it. The other members are copied as they are. */
+/* Writes the old archive with the tensor added, uncompressed as by numpy.savez. The other members
+ * are copied as they are. */
 static outcome write_archive(const output_request *to, FILE *stream, const tensor *array) {
     char name[LONGEST_NAME + sizeof SUFFIX];
     snprintf(name, sizeof name, "%s" SUFFIX, to->member);

@@ -103,8 +103,9 @@ static bool is_capital_or_foreign(char letter) {
     return isupper((uint8_t)letter) || (uint8_t)letter >= 0x80;
 }
 
-/* They are translated, so they are known by their form: capitals that end in ! or ? (#REF!,
- * #DIV/0!, #NAME?), or two with a slash between them (#N/A, #N/D). A few have neither. */
+/* Spreadsheets translate their error values, so these are known by their form: capitals that end in
+ * ! or ? (#REF!, #DIV/0!, #NAME?), or two with a slash between them (#N/A, #N/D). A few others are
+ * listed. */
 bool begins_with_error_value(span text) {
     static const char *const others[] = {"n/a", "nv", "getting_data", "saknas"};
     if (!accept(&text, "#"))
@@ -152,7 +153,7 @@ static bool is_date(span text) {
     return accept_run(&text, DIGITS) == 4 && accept(&text, "-") && accept_run(&text, DIGITS) == 2;
 }
 
-/* Those that a Chinese or Japanese keyboard types, U+FF10 to U+FF19. */
+/* The full-width digits that a Chinese or Japanese keyboard types, U+FF10 to U+FF19. */
 static bool begins_with_wide_digit(span text) {
     return accept(&text, "\xef\xbc") && !is_empty(text) && (uint8_t)*text.begin >= 0x90 &&
            (uint8_t)*text.begin <= 0x99;

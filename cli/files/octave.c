@@ -24,8 +24,8 @@ static bool is_among(span word, const char *const *list) {
 
 typedef enum type_class { ROW_BY_ROW, OTHERWISE, UNKNOWN } type_class;
 
-/* By its words, as in "global float complex matrix". Other programs write "# type:" too, so a name
- * with any other word in it is unknown. */
+/* Classifies a type by the words of its name, as in "global float complex matrix". Other programs
+ * write "# type:" too, so a name with any other word in it is unknown. */
 static type_class classify(span name) {
     static const char *const plain[] = {"global", "float",  "bool",   "scalar", "matrix",
                                         "int8",   "int16",  "int32",  "int64",  "uint8",

@@ -100,8 +100,8 @@ static bool link_nameless(int descriptor, const char *name) {
     return linkat(AT_FDCWD, path_of(descriptor).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-/* Makes a file beside the target, which a signal removes: the one of `nameless`, or with -1 a new
- * one. Returns its descriptor, or -1. */
+/* Gives the nameless file `nameless` a temporary name beside the target, or with -1 creates a new
+ * file there. A fatal signal removes it. Returns its descriptor, or -1. */
 static int name_temporary(const char *target, int nameless) {
     char name[64] = ".einkern-XXXXXX";
     struct stat status;
@@ -128,8 +128,8 @@ static FILE *create_temporary(const char *target) {
     return descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
 }
 
-/* The access control list is one of them. Without it, the mode would give the file's group all that
- * the list had given to anyone. */
+/* Copies the old file's extended attributes, among them its access control list. Without that list,
+ * the inherited mode would give the file's group every right that the list had given to anyone. */
 static void inherit_attributes(int descriptor, const char *old) {
     static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
     fremovexattr(descriptor, "system.posix_acl_access"); /* the folder's default */
@@ -141,7 +141,8 @@ static void inherit_attributes(int descriptor, const char *old) {
     }
 }
 
-/* As far as it can: only root may give a file away, and some file systems have no modes. */
+/* Copies the old file's owner and mode as far as possible: only root may give a file away, and some
+ * file systems have no modes. */
 static void inherit_permissions(int descriptor, const struct stat *old) {
     const mode_t mask = umask(0);
     umask(mask);
@@ -202,7 +203,8 @@ static void wait_for_lock(const output_file *file) {
         continue;
 }
 
-/* The lock is on the file itself, so whoever has waited for it may find that file replaced. */
+/* The previous holder of the lock may have renamed another file over the target, so this tries
+ * again until the locked file is still the one of that name. */
 outcome output_lock(output_file *file) {
     for (struct stat held, named; output_replaces(file); close(file->lock)) {
         file->lock = open(file->target, O_RDWR | O_CLOEXEC);

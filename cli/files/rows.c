@@ -170,8 +170,8 @@ static bool precedes_comment(const reader *in) {
            count_cells(line, in->layout.separator).filled == 0;
 }
 
-/* For a line that begins with a #. It is a row if that is a spreadsheet's error value, or if it is
- * a spreadsheet's #### and the line has a row's form. */
+/* Whether a line that begins with a # is a comment. It is a row instead if its first cell is a
+ * spreadsheet's error value, or is a spreadsheet's #### and the line has a row's form. */
 static bool is_comment(const reader *in, const census *has) {
     const int64_t width = width_of(&in->layout);
     if (has->filled == 0 || kind_of(has->first.text) == DAMAGED)
@@ -180,7 +180,7 @@ static bool is_comment(const reader *in, const census *has) {
         return false;
     if (has->last_word > 0 || (width == 0 ? has->cells == 1 : has->cells != width))
         return true;
-    return width == 1 && (in->follows_comment || precedes_comment(in)); /* a frame around one */
+    return width == 1 && (in->follows_comment || precedes_comment(in)); /* a frame of hashes */
 }
 
 /* pandas does not quote a label like #1, so its row looks like one that is commented out. */
@@ -230,7 +230,7 @@ static outcome read_line(reader *in, span line, tensor *array) {
     return read_row(in, line, array);
 }
 
-/* What only the whole file can show. */
+/* Refuses the ambiguities that can be judged only once the whole file has been read. */
 static outcome check_doubts(const reader *in) {
     const text_layout *const layout = &in->layout;
     if (in->rows == 0)

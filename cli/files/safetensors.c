@@ -1,10 +1,10 @@
-/* safetensors files, with cJSON for their headers:
+/* Reads and writes safetensors files, with cJSON for their headers. A file is
  *
- *     the header's length, in 8 little-endian bytes   the header   little-endian, row-major
- * elements
+ *     the header's length (8 bytes, little-endian)   the header   the elements
  *
  * The header is {"name": {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}, ...}, perhaps
- * with "__metadata__". The offsets count from the header's end, and leave no gap or overlap. */
+ * with "__metadata__". The offsets count from the header's end, and leave no gap or overlap. The
+ * elements are little-endian and row-major. */
 #include "format.h"
 
 #ifdef HAS_CJSON
@@ -19,7 +19,8 @@
 
 enum {
     LENGTH_BYTES = 8,
-    /* That is 100,000 tensors. cJSON takes up to 40 times a text's size. */
+    /* Enough for 100,000 tensors. It is limited because cJSON takes up to 40 times a text's
+     * size. */
     LONGEST_HEADER = 16 << 20
 };
 
@@ -51,7 +52,8 @@ static outcome damaged(const input_file *file, const cJSON *json, const char *fa
                 printable(json->string).text, fault);
 }
 
-/* Returns how many there are, or -1. cJSON's numbers are doubles, which are exact below 2^53. */
+/* Reads a list of counts, and returns its length, or -1. cJSON's numbers are doubles, so only
+ * counts below 2^53 are exact. */
 static int32_t read_counts(const cJSON *list, int64_t *counts, int32_t capacity) {
     int32_t found = 0;
     if (!cJSON_IsArray(list))
@@ -203,7 +205,7 @@ static outcome read_member(input_file *file, int64_t index, tensor *array) {
                          false, array);
 }
 
-/* As text, since cJSON would give a large number an exponent. */
+/* Adds a list of counts as raw text, since cJSON would give a large number an exponent. */
 static bool add_counts(cJSON *object, const char *name, const int64_t *counts, int32_t length) {
     char text[sizeof(shape_text)] = "[", *end = text + 1;
     for (int32_t i = 0; i < length; i++)
@@ -232,7 +234,8 @@ static char *print_header(const parsed_header *old, member *members, size_t coun
     return text;
 }
 
-/* `members` has the new one, and room for the old. */
+/* Writes the whole file. `members` holds the new tensor, and has room for the old file's after
+ * it. */
 static outcome write_members(const output_request *to, member *members) {
     const parsed_header *const old = to->old->parsed;
     size_t count = 1;

@@ -46,7 +46,7 @@ static inline bool is_word(span text, const char *word) {
     return accept(&text, word) && is_empty(text);
 }
 
-/* Its start, for a message. */
+/* The start of a text, made printable for a message. */
 static inline printable_text shown(span text) {
     enum { LONGEST = 60 };
     return printable_part(text.begin, length_of(text) < LONGEST ? length_of(text) : LONGEST);

@@ -1,4 +1,5 @@
-/* A call in full, as the package's Python hands it over once it has converted the arguments. */
+/* Reading and running a call with all its options, once the package's Python has converted the
+ * arguments. */
 #include "call.h"
 
 #include "contexts.h"

@@ -1,4 +1,5 @@
-/* DLPack 1's ABI. numpy.from_dlpack() would do for host memory, but that it refuses bfloat16. */
+/* Importing and exporting tensors through DLPack 1's ABI. numpy.from_dlpack() would do for host
+ * memory, except that it refuses bfloat16. */
 #include "dlpack.h"
 
 #include "operands.h"
@@ -88,8 +89,8 @@ static PyObject *import(const tensor *source, bool writeable, const char *backen
     }
 }
 
-/* The capsule is kept unconsumed, so that its own destructor gives the tensor back. The legacy form
- * cannot say whether it may be written, so it may not. */
+/* The capsule is kept unconsumed, so that its own destructor gives the tensor back. A legacy
+ * capsule cannot say whether its tensor may be written, so that tensor is taken to be read-only. */
 PyObject *py_from_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *capsule;
     const char *backend;
@@ -108,8 +109,8 @@ PyObject *py_from_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
                   capsule);
 }
 
-/* The manager of an export is its handle. A consumer may let go from any thread, and at any time.
- */
+/* An export's manager is the handle of its tensor. A consumer may call the deleter from any thread,
+ * even after Python has been finalised. */
 static void delete_export(void *export, PyObject *manager) {
     if (Py_IsInitialized()) {
         const PyGILState_STATE state = PyGILState_Ensure();
@@ -127,7 +128,8 @@ static void delete_versioned(versioned_export *export) {
     delete_export(export, export->manager);
 }
 
-/* A consumer renames the capsule, and then calls the deleter itself. */
+/* A consumer renames the capsule and calls the deleter itself, so only an unconsumed one is deleted
+ * here. */
 static void destroy_capsule(PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, LEGACY_NAME))
         delete_legacy(PyCapsule_GetPointer(capsule, LEGACY_NAME));

@@ -9,7 +9,8 @@ static const double TINY_WORK = 1 << 16;
 /* With more operands, the search for their order may be long, however small they are. */
 enum { TINY_COUNT = 8 };
 
-/* Polling needs the GIL, for which a busy thread makes us wait 5 ms: so not too often. */
+/* Looking for signals needs the GIL, which a busy thread gives up only after 5 ms, so it is done
+ * seldom. */
 static const double POLL_SECONDS = 0.1;
 
 static double seconds(void) {
@@ -39,8 +40,9 @@ static double elements(const ek_view *view) {
     return count;
 }
 
-/* No contraction does more than to multiply every element by every other, or to fill its output.
- * But any call on a managed tensor may have to wait for a device. */
+/* A contraction at most multiplies every element of each input by every element of the others, and
+ * fills its output, which bounds its work. But any call on a managed tensor may have to wait for a
+ * device. */
 bool is_tiny(const operands *tensors) {
     double work = 1;
     for (int32_t i = 0; i < tensors->count; i++)

@@ -9,7 +9,7 @@ typedef struct released_gil {
     double next_poll;      /* when to look for signals, in seconds; 0 before the first report */
 } released_gil;
 
-/* Whether a call on these is sure to be over in microseconds. */
+/* Whether a call on these operands is sure to be over in microseconds. */
 bool is_tiny(const operands *tensors);
 
 /* Releases the GIL unless the call is tiny, and then sets the progress callback in `options`. Touch

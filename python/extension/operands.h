@@ -53,8 +53,9 @@ bool reserve_operands(operands *tensors, Py_ssize_t count);
 void release_operands(operands *tensors);
 
 /* Sets one view, if `object` is an array that the library can address where it lies: of a known
- * type, in the machine's byte order, aligned, and with strides of whole elements. Otherwise it is
- * false, and raises nothing. So it is for a subclass with a meaning of its own. */
+ * type, in the machine's byte order, aligned, and with strides of whole elements. Otherwise it
+ * returns false and raises nothing, as it does for a subclass with a meaning of its own, such as a
+ * masked array. */
 bool view_in_place(operands *tensors, int32_t index, PyObject *object);
 
 /* The same for the output, which must be writeable too. */

@@ -43,7 +43,7 @@ bool read_dimension_numbers(PyObject *numbers, operation *what);
 bool read_operation(PyObject *tuple, Py_ssize_t count, operation *what);
 void release_operation(operation *what);
 
-/* Of a DOT_GENERAL, into which it points. */
+/* The axes of a DOT_GENERAL. The result points into `what`. */
 ek_dot_axes dot_axes(const operation *what);
 
 bool shape_operation(const operation *what, const operands *tensors, ek_shape *shape);

@@ -1,11 +1,11 @@
-/* Plans for the tiny calls that keep coming back. */
+/* A direct-mapped cache of plans for the tiny calls that keep coming back. */
 #include "recent.h"
 
 #include "gil.h"
 #include "result.h"
 
-/* A plan costs as much as a few calls, so a call must come that often with no rival for its slot.
- */
+/* Making a plan costs as much as a few calls. So a call gets one only after it has come
+ * CALLS_TO_PLAN times, with no other unplanned call for its slot in between. */
 enum { SLOT_BITS = 8, CALLS_TO_PLAN = 4 };
 
 typedef struct kept_plan {
@@ -55,7 +55,7 @@ void write_key(const operation *what, bool takes_a_view, const operands *tensors
 
     uint64_t *word = key->words;
     *word++ = (uint64_t)what->kind << 1 | takes_a_view;
-    *word++ = (uintptr_t)first; /* if it matters, the plan holds it, and so it is not reused */
+    *word++ = (uintptr_t)first; /* a plan that returns this dtype keeps its address in use */
     word[text_words - 1] = 0;
     memcpy(word, text, letters);
     word += text_words;

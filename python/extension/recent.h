@@ -11,8 +11,9 @@ typedef struct call_key {
     uint64_t hash, words[64];
 } call_key;
 
-/* The inputs must have been viewed. A result may inherit the very dtype of the first, with its
- * metadata. A call that `takes_a_view` must not meet the plan of one that asked for a copy. */
+/* Writes a call's key, once its inputs have been viewed. `first`, the first input's dtype object,
+ * is a part of the key because a result may inherit it, with its metadata. So is `takes_a_view`,
+ * because such a call must not find the plan of one that asked for a copy. */
 void write_key(const operation *what, bool takes_a_view, const operands *tensors,
                const PyArray_Descr *first, call_key *key);
 
@@ -24,7 +25,8 @@ bool run_recent(const call_key *key, const operands *tensors, PyObject **result)
 void note_call(const call_key *key, const operation *what, const operands *tensors,
                PyObject *result);
 
-/* A plan keeps the threads and sizes that it was made with, so this must follow any change. */
+/* Drops all the plans. A plan keeps the threads and sizes that it was made with, so call this
+ * whenever those change. */
 void forget_recent(void);
 
 #endif

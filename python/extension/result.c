@@ -1,10 +1,11 @@
-/* New arrays for results, from an allocator that NumPy is given for the moment that it makes them.
+/* New arrays for results, from an allocator that is installed in NumPy only while it makes them.
  *
- * The engine writes a large result past the cache only if it starts on a cache line, and NumPy
- * aligns to 16 bytes. But ek_allocate() for everything would be slower than NumPy in a loop: malloc
- * recycles a plain block of up to 32 MiB, where it maps one that is aligned to a huge page afresh,
- * and each of its pages then faults. So only the blocks that nobody recycles come from there, and
- * the rest are NumPy's own, with a line to spare. */
+ * The engine writes a large result with non-temporal stores only if it starts on a cache line, and
+ * NumPy aligns to 16 bytes. But using ek_allocate() for every result would be slower than NumPy in
+ * a loop: malloc recycles a plain block of up to 32 MiB, whereas it maps a block that is aligned to
+ * a huge page afresh, and each of its pages then faults. So only blocks too large to be recycled
+ * come from ek_allocate(). The others come from NumPy's allocator, with a cache line to spare for
+ * aligning them. */
 #include "result.h"
 
 #include "operands.h"
@@ -15,7 +16,7 @@ enum {
     RECYCLED_BYTES = 32 << 20 /* the highest that glibc's threshold for mmap() rises */
 };
 
-/* It lies just before the data. */
+/* What is needed to free a block. It lies just before the aligned data. */
 typedef struct header {
     void *block;
     size_t bytes;

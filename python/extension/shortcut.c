@@ -278,7 +278,8 @@ static void destroy(PyObject *object) {
     Py_TYPE(object)->tp_free(object);
 }
 
-/* Like a built-in function, it does not bind. But help() takes only a descriptor for a routine. */
+/* Like a built-in function, a Shortcut does not bind to an instance. It has __get__ only because
+ * help() does not treat an object as a routine unless it is a descriptor. */
 static PyObject *get(PyObject *object, PyObject *Py_UNUSED(instance), PyObject *Py_UNUSED(owner)) {
     return Py_NewRef(object);
 }

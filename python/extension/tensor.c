@@ -17,7 +17,8 @@ static PyObject *new_handle(ek_status status, ek_tensor *tensor, PyObject *owner
     return (PyObject *)self;
 }
 
-/* The last view of wrapped memory waits for the device, so the owner goes after it. */
+/* Destroying the last view of wrapped memory waits for the device, so the memory's owner is
+ * released only afterwards. */
 static void destroy(PyObject *object) {
     handle *const self = (handle *)object;
     PyThreadState *const thread = PyEval_SaveThread();
