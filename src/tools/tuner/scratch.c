@@ -25,9 +25,9 @@ static void fill(char *memory, int64_t bytes, ek_dtype dtype, uint64_t seed) {
         memcpy(memory + at, memory, (size_t)ek_min(period, bytes - at));
 }
 
-/* Makes a triangular A into I + N, where N is 0 outside the even rows and the odd columns. Then N N
- * = 0, so the inverse is I - N, and applying or solving with A again and again does not
- * overflow. */
+/* Makes a triangular A into I + N, where N is 0 outside the even rows and the odd columns. The
+ * square of N is 0, so the inverse is I - N, and applying or solving with A again and again does
+ * not overflow. */
 static void tame_triangle(const ek_problem *problem, char *a) {
     const ek_dimension *const m = &problem->dimensions[EK_AT_M], *const k =
                                                                      &problem->dimensions[EK_AT_K];

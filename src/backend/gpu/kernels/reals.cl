@@ -29,9 +29,9 @@ DEVICE widest square_root(widest x) {
     return is_finite(step) && step != 0 ? rough + step : rough;
 }
 
-/* a * Phi(-a) for a >= 0, where Phi is the normal distribution function. Phi(-a) falls as exp(-a^2
- * / 2), which magnifies a relative error in its argument by a^2. So the rounding error of each
- * argument is recovered with fma(), and the result is corrected for it. */
+/* a * Phi(-a) for a >= 0, where Phi is the normal distribution function. Since Phi(-a) falls about
+ * as fast as exp(-a^2 / 2), it magnifies a relative error in its argument by a^2. So the rounding
+ * error of each argument is recovered with fma(), and the result is corrected for it. */
 DEVICE widest gelu_tail(widest a) {
     if (a < (USES_F64 ? 36 : 12)) {
         const widest high = (widest)0.70710678118654752; /* high + low = 1 / sqrt(2) */
