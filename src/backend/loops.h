@@ -1,7 +1,8 @@
 /* Levels 1 and 2 of the BLAS on host memory, in f32, f64, c64 and c128.
  *
- * Such a call takes nanoseconds or is bound by memory, and a solver changes its shape every time.
- * So these loops need no descriptor and no plan, and cannot fail. */
+ * Such a call takes nanoseconds or is bound by memory, and a caller such as LAPACK changes the
+ * shape from each call to the next, so a cached plan would not be repaid. These loops therefore
+ * have no descriptor and no plan, and cannot fail. */
 #ifndef EK_BACKEND_LOOPS_H
 #define EK_BACKEND_LOOPS_H
 
@@ -17,13 +18,13 @@ typedef struct {
 
 /* Where a step is 0, elements are taken one after another, so an update sees the one before it. */
 typedef enum {
-    /* These give an outcome and write nothing. */
+    /* These return an ek_outcome and write nothing. */
     EK_LOOP_DOT,           /* the sum of x * y: real and imaginary */
     EK_LOOP_DOT_CONJUGATE, /* of conj(x) * y */
     EK_LOOP_ABSOLUTE_SUM,  /* of |re| + |im| of x */
     EK_LOOP_SQUARES, /* of |x / unit|^2, and that unit: a power of two that keeps it in range */
     EK_LOOP_LARGEST, /* the largest |re| + |im| that is no NaN, or -1, and its first index */
-    /* These take scalars: alpha, beta, or the four of h. */
+    /* These write, and take `scalars`: alpha, then beta; or h0 to h3. */
     EK_LOOP_SCALE, /* y = alpha y */
     EK_LOOP_AXPY,  /* y = alpha x + y */
     EK_LOOP_AXPBY, /* y = alpha x + beta y */
@@ -34,6 +35,7 @@ typedef enum {
     EK_LOOPS
 } ek_loop;
 
+/* What a loop returns: one or two numbers, in the order that ek_loop lists them. */
 typedef struct {
     double first, second;
 } ek_outcome;
@@ -51,7 +53,8 @@ static inline double ek_norm_from(ek_outcome squares) {
     return sqrt(squares.first) * squares.second;
 }
 
-/* As in the reference BLAS, a NaN is the largest only in first place. */
+/* The index of the largest element of x, from the outcome of EK_LOOP_LARGEST. As in the reference
+ * BLAS, a NaN is the largest only if it is the first element. */
 static inline int64_t ek_index_from(ek_outcome largest, ek_dtype dtype, const void *x) {
     const bool is_complex = ek_is_complex(dtype);
     const float *const narrow = x;
@@ -63,7 +66,17 @@ static inline int64_t ek_index_from(ek_outcome largest, ek_dtype dtype, const vo
 }
 
 /* A matrix that is stored column by column: in full, as a band or packed. Element (i, j) exists if
- * -above <= i - j <= below, and is then at data + i * down + j * across + growth * j * (j - 1) / 2.
+ * -above <= i - j <= below, and is then at
+ *
+ *     data + i * down + j * across + growth * j * (j - 1) / 2
+ *
+ * For the BLAS's column-major storage of an n x n matrix at `a`, down is 1, and:
+ *
+ *                    in memory, for n = 3              data        across    growth
+ *     full           00 10 20 | 01 11 21 | 02 12 22    a           lda        0
+ *     tridiagonal    -- 00 10 | 01 11 21 | 12 22 --    a + above   lda - 1    0
+ *     packed upper   00 | 01 11 | 02 12 22             a           1          1
+ *     packed lower   00 10 20 | 11 21 | 22             a           n - 1     -1
  */
 typedef struct {
     void *data;
@@ -75,8 +88,8 @@ static inline bool ek_is_full(const ek_columns *a) {
     return a->below >= a->rows - 1 && a->above >= a->columns - 1;
 }
 
-/* But for the general ones, the matrix is square, and nothing exists on one side of its diagonal.
- */
+/* In all but the two general loops, the matrix is square, and only one side of its diagonal is
+ * stored. */
 typedef enum {
     EK_GENERAL_PRODUCT,    /* y = alpha op(A) x + beta y; a beta of 0 does not read y */
     EK_SYMMETRIC_PRODUCT,  /* the same; Hermitian if complex */
@@ -93,13 +106,15 @@ typedef struct {
     ek_vector x, y;
     ek_value alpha, beta;
     bool transposes, has_unit_diagonal;
-    /* Of A. In an update: of the vector that runs down a column, and of the one that runs across.
-     */
+    /* In a product or a solve, `conjugates` applies to A. In an update it applies to the vector
+     * that runs down a column, and `conjugates_across` to the vector that runs across the
+     * columns. */
     bool conjugates, conjugates_across;
     bool conjugates_x; /* in a general product */
 } ek_column_task;
 
-/* A full matrix's product is shared out along y, unless y is as short as this: then the sum is. */
+/* Threads share a full matrix's product by cutting y. If y has at most this many bytes, they cut
+ * the sum instead. */
 enum { EK_SHORT_BYTES = 384 };
 
 /* One type's loops, on the calling thread. */

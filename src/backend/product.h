@@ -1,7 +1,8 @@
 /* One small product of matrices in host memory, all of the type that it is summed in.
  *
- * The least of these take four nanoseconds, and filling in a descriptor would take several times
- * that. So a caller who has such a product at hand, or has planned one, may go straight to it. */
+ * The smallest products take four nanoseconds, and filling in an ek_problem would take several
+ * times that. So a caller who has such a product at hand, or has planned one, may go straight to
+ * its kernel. */
 #ifndef EK_BACKEND_PRODUCT_H
 #define EK_BACKEND_PRODUCT_H
 
@@ -27,15 +28,16 @@ typedef struct {
     bool conjugate_a, conjugate_b;
 } ek_scaling;
 
-/* With no scaling, c is the bare sum. It cannot fail: the status lets a caller end with it. */
+/* A kernel for a whole product. If `scaling` is NULL, C = A B. It always returns EK_OK, so that a
+ * caller who returns a status can end in a tail call. */
 typedef ek_status (*ek_product_fn)(const ek_product *product, const void *a, const void *b, void *c,
                                    const ek_scaling *scaling);
 
-/* What a plan comes down to, if `run` is not NULL. */
+/* The single call that a plan amounts to, if `run` is not NULL. */
 typedef struct {
     ek_product_fn run;
     const ek_product *product;
-    int a, b; /* which of the problem's inputs those are */
+    int a, b; /* which of the problem's inputs are the product's A and B */
 } ek_shortcut;
 
 #endif

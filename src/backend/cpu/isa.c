@@ -1,4 +1,5 @@
-/* Choosing an instruction set. This file is compiled for the oldest processor. */
+/* Finding the instruction sets that this processor has. The file is compiled without any of their
+ * flags, so that it runs on every processor. */
 #include "backend/cpu/isa.h"
 
 #include "base/error.h"
@@ -8,7 +9,8 @@
 
 extern const ek_isa ek_isa_avx512, ek_isa_avx2, ek_isa_neon, ek_isa_portable;
 
-/* Gives those that this processor and its operating system can run, best first. */
+/* Gives the instruction sets that this processor and its operating system can run, best first, and
+ * returns how many there are. */
 static int find_isas(const ek_isa *found[3]) {
     int count = 0;
 #if defined(__x86_64__)
@@ -16,7 +18,7 @@ static int find_isas(const ek_isa *found[3]) {
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
         found[count++] = &ek_isa_avx512;
-    /* Every processor that has these two has F16C. */
+    /* The AVX2 kernels use F16C too, which every processor with AVX2 and FMA has. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         found[count++] = &ek_isa_avx2;
 #elif defined(__aarch64__)

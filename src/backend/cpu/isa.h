@@ -12,10 +12,11 @@ static inline const ek_isa *ek_isa_of(const ek_device *device) {
 /* The instruction set of that name, or with NULL the best. Fails if this processor lacks it. */
 ek_status ek_select_isa(const char *name, const ek_isa **isa);
 
-/* With the extension for dot products of bytes, if this processor has it. */
+/* An instruction set's int8_dot kernels: those that use its extension for dot products of bytes
+ * (VNNI, or Arm's DotProd) if this processor has it, and otherwise those that do not. */
 const ek_int8_dot_kernels *ek_int8_dot_of(const ek_isa *isa);
 
-/* The names of those that this processor has, best first and separated by commas. */
+/* The names of this processor's instruction sets, best first and separated by commas. */
 void ek_list_isas(char *names, size_t capacity);
 
 #endif

@@ -1,5 +1,5 @@
-/* A direct product that no kernel can take whole: its sum is long, its vectors run along k, or its
- * B must be copied to the stack. */
+/* Cutting into chunks a direct product that no kernel can take whole: its sum is long, its vectors
+ * run along k, or its B must be copied to the stack. */
 #include "backend/cpu/direct/direct.h"
 #include "base/os/memory.h"
 
@@ -42,13 +42,15 @@ __attribute__((flatten)) ek_status ek_multiply_by_dots(const ek_product *p, cons
     return EK_OK;
 }
 
-/* Cuts an extent down so that `lines` of it fit in so many elements. */
+/* Cuts an extent down so that `lines` times it fit in `elements`: to a multiple of `granule`, a
+ * power of two, and to no less than one granule. */
 static int64_t fit(int64_t extent, int64_t lines, int64_t elements, int64_t granule) {
     return extent * lines <= elements ? extent
                                       : ek_max(elements / ek_max(lines, 1) & -granule, granule);
 }
 
-/* The largest chunk, as the kernel sees it. */
+/* The largest chunk, as the kernel sees it. If B is copied, the chunk has the strides of the copy,
+ * whose rows are padded to whole vectors. */
 static ek_product cut_into_chunks(const ek_direct *direct, bool copies_b) {
     const ek_product *const p = &direct->product;
     const ek_kernels *const kernels = direct->isa->kernels[direct->dtype];
@@ -71,7 +73,8 @@ static ek_product cut_into_chunks(const ek_direct *direct, bool copies_b) {
     return chunk;
 }
 
-/* Some columns of C, through all of k. `copy` is NULL if B is used in place. */
+/* Multiplies one chunk's columns of C, through all of k. `copy` is the buffer for B, or NULL if B
+ * is read in place. */
 static void multiply_columns(const ek_direct *direct, ek_product chunk, const char *a,
                              const char *b, char *c, char *copy, const ek_scaling *scaling) {
     const ek_product *const p = &direct->product;

@@ -1,4 +1,5 @@
-/* The direct strategy. Its problems take nanoseconds, so it avoids divisions and calls. */
+/* Choosing a kernel for a small product, and calling it. Such products take nanoseconds, so this
+ * file avoids divisions and calls. */
 #include "backend/cpu/direct/direct.h"
 
 #include "backend/cpu/plan/costs.h"
@@ -8,8 +9,9 @@ static int64_t depth_of(const ek_planner *planner, ek_dtype dtype, int size) {
     return ek_max(ek_planner_size(planner, size) >> __builtin_ctzll(ek_alignment_of(dtype)), 1);
 }
 
-/* Whether it can be multiplied as it lies, and so soon that looking for a better way would not pay.
- */
+/* Whether the outer kernel can multiply a product as it lies, and so quickly that looking for a
+ * better way would not pay. The estimate, k (m ceil(n / lanes) + EK_LATENCY_COST) / 2 cycles, must
+ * be below cpu.compare.min_cycles. */
 static bool is_plain(const ek_planner *planner, ek_dtype dtype, const ek_product *p) {
     const ek_cost_units units = ek_cost_units_of(dtype, planner->isa->kernels[dtype]->lane_count);
     return p->b_column == 1 && p->k <= depth_of(planner, dtype, CPU_DEPTH_BYTES) &&
@@ -18,9 +20,10 @@ static bool is_plain(const ek_planner *planner, ek_dtype dtype, const ek_product
                p->k * (p->m * ek_shift_up(p->n, units.lane_shift) + EK_LATENCY_COST) / 2);
 }
 
-/* Vectors run along n, m or k, whichever costs least. Dot products leave the larger input in place.
- * A short sum is never one: it would gain little, and be rounded differently as m and n change,
- * where LAPACK expects the same eigenvalues with and without their vectors. */
+/* Vectors run along n, m or k, whichever costs least by costs.h. For dot products, the input that
+ * becomes A is contiguous along k, since only B can be copied; if both are, it is the larger. A
+ * short sum never goes by dot products. It would gain little, and its rounding would change with m
+ * and n, while LAPACK expects the same eigenvalues with and without their vectors. */
 static void choose(const ek_planner *planner, ek_dtype dtype, const ek_product *given,
                    ek_direct *direct) {
     const ek_kernels *const kernels = planner->isa->kernels[dtype];
@@ -124,8 +127,8 @@ bool ek_plan_direct(const ek_planner *planner, const ek_problem *problem, ek_dir
     const ek_dimension *const n = only_dimension(problem, EK_N);
     const ek_dimension *const k = only_dimension(problem, EK_K);
     const int64_t batch = problem->extent[EK_BATCH];
-    /* A call of a kernel costs about 32 cycles, and a single sum a multiply-add's latency a step.
-     */
+    /* A batch, or a single dot product, may be faster as a schedule. Taken product by product, each
+     * costs about 32 cycles for the call, and a multiply-add's latency for each step of k. */
     if ((batch > 1 || m->extent * n->extent == 1) &&
         ek_planner_reaches(planner, CPU_CHOOSE_MIN_CYCLES,
                            batch * (32 + k->extent * EK_LATENCY_COST / 2)) &&

@@ -1,5 +1,5 @@
-/* The direct strategy: a small product of matrices, or a batch of them, goes straight to a kernel.
- */
+/* The direct strategy: a small product of matrices, or a batch of them, goes straight to a kernel,
+ * with no blocks, workspace or threads. */
 #ifndef EK_BACKEND_CPU_DIRECT_DIRECT_H
 #define EK_BACKEND_CPU_DIRECT_DIRECT_H
 
@@ -9,7 +9,7 @@
 enum { EK_STACK_BYTES = 16 << 10 };
 
 typedef struct {
-    ek_product product; /* first, so that `run` can find the rest */
+    ek_product product; /* first, so that `run` can cast its argument back to the ek_direct */
     ek_product_fn run;
     const ek_isa *isa;
     ek_dtype dtype;
@@ -18,11 +18,11 @@ typedef struct {
     int64_t depth;      /* of a block of k */
 } ek_direct;
 
-/* The ek_product_fn for any ek_direct's product. */
+/* An ek_product_fn that serves any layout and depth. `p` must be the `product` of an ek_direct. */
 ek_status ek_multiply_in_chunks(const ek_product *p, const void *a, const void *b, void *c,
                                 const ek_scaling *scaling);
 
-/* A shorter way for dot products of inputs in place, in one block of k. */
+/* The same, but faster, for dot products of inputs in place whose sum is one block of k. */
 ek_status ek_multiply_by_dots(const ek_product *p, const void *a, const void *b, void *c,
                               const ek_scaling *scaling);
 
@@ -31,10 +31,11 @@ bool ek_plan_direct(const ek_planner *planner, const ek_problem *problem, ek_dir
 
 void ek_run_direct(const ek_direct *direct, const ek_problem *problem, const ek_call *call);
 
-/* Both in one, for a problem that has no plan. Returns false if it has done nothing. */
+/* ek_plan_direct() and ek_run_direct() in one, for a problem that has no plan. Returns false if it
+ * has done nothing. */
 bool ek_try_direct(const ek_device *device, const ek_problem *problem, const ek_call *call);
 
-/* The slot of ek_backend. */
+/* ek_backend's `run_product`. Returns false, having done nothing, if the product is too large. */
 bool ek_cpu_run_product(const ek_device *device, ek_dtype dtype, const ek_product *product,
                         void *const operands[EK_OPERANDS], const ek_scaling *scaling);
 

@@ -1,5 +1,5 @@
-/* Long loops: cutting them into chunks, whose bounds depend on the shape alone, and sharing those
- * among threads. */
+/* Running long loops of levels 1 and 2 on threads. Sums are cut into chunks by the shape alone, so
+ * their rounding does not depend on the number of threads. */
 #include "backend/cpu/linalg/loops.h"
 
 #include "backend/cpu/plan/strategy.h"
@@ -16,7 +16,8 @@ static int32_t count_threads(const ek_device *device, int64_t bytes, int64_t mos
                             (int32_t)ek_min(device->threads, most));
 }
 
-/* Where a share of n elements begins. Each is some granules, and the last has the rest too. */
+/* Where a share of n elements begins. Each share is whole granules, and the last also has the
+ * remainder. */
 static int64_t share_begin(int64_t n, int64_t granule, int64_t shares, int64_t index) {
     return index == shares ? n : ek_share_begin(n / granule, shares, index) * granule;
 }
@@ -25,7 +26,8 @@ static ek_vector from_element(ek_vector v, int64_t i, int64_t size) {
     return (ek_vector){(char *)v.data + i * v.step * size, v.step};
 }
 
-/* The outcome of two stretches, from those of the earlier and the later. */
+/* The outcome of two neighbouring stretches together, from that of the earlier, a, and the later,
+ * b. Sums of squares are brought to the larger of their units. */
 static ek_outcome combine(ek_loop loop, ek_outcome a, ek_outcome b) {
     if (loop == EK_LOOP_LARGEST)
         return b.first > a.first ? b : a;
@@ -45,6 +47,7 @@ typedef struct {
     ek_outcome outcomes[MAX_PARTS];
 } vector_run;
 
+/* Pairwise summation: a stretch is halved until it is a single chunk. */
 static ek_outcome run_stretch(const vector_run *run, int64_t begin, int64_t end) {
     if (end - begin > run->chunk) {
         const int64_t middle = begin + ek_divide_up(end - begin, 2 * run->chunk) * run->chunk;
@@ -66,7 +69,8 @@ static void run_parts(void *argument, int32_t thread) {
                                           share_begin(n, EK_CACHE_LINE, run->parts, part + 1));
 }
 
-/* Whether a loop that writes might see its own results, if only by way of another thread. */
+/* Whether a loop that writes must run in order, on one thread: a step is 0, or x and y overlap
+ * without being the same vector. */
 static bool needs_order(const ek_vector_task *task, int64_t size) {
     const ek_vector x = task->x, y = task->y;
     const int64_t x_reach = (task->n - 1) * x.step * size, y_reach = (task->n - 1) * y.step * size;
@@ -105,7 +109,7 @@ typedef struct {
     bool cuts_rows;
     int64_t size, granule, parts;
     int32_t threads;
-    char *partial_sums; /* if it is the sum that is cut: EK_SHORT_BYTES for each part */
+    char *partial_sums; /* NULL, or if the sum is cut, EK_SHORT_BYTES for each part's y */
 } column_run;
 
 static void run_column_parts(void *argument, int32_t thread) {
@@ -130,7 +134,8 @@ static void run_column_parts(void *argument, int32_t thread) {
     }
 }
 
-/* The parts' sums are the columns of a matrix, which a vector of ones adds up. */
+/* Each part sums into a y of its own. Those are the columns of a matrix, whose product with a
+ * vector of ones adds them up. */
 __attribute__((noinline)) static void run_split_sum(const ek_device *device, ek_dtype dtype,
                                                     column_run *run, int64_t outputs) {
     _Alignas(EK_CACHE_LINE) char sums[MAX_PARTS / 2 * EK_SHORT_BYTES];
@@ -154,8 +159,8 @@ void ek_cpu_run_columns(const ek_device *device, ek_dtype dtype, ek_column_loop 
                   bytes = a->rows * a->columns * run.size;
     const bool cuts_sum = is_product && outputs * run.size <= EK_SHORT_BYTES;
     run.cuts_rows = y_is_down != cuts_sum;
-    /* No part's rows may be so few as to count as short, which would change how they are rounded.
-     */
+    /* Each part keeps more rows than a short y has, since a short y goes to another kernel, which
+     * rounds differently. */
     run.granule = (run.cuts_rows ? 2 * EK_SHORT_BYTES : EK_CACHE_LINE) / run.size;
     const int64_t most = ek_max((run.cuts_rows ? a->rows : a->columns) / run.granule, 1);
     const int64_t chunks = ek_divide_up(bytes, ek_size_value(&device->sizes, CPU_CHUNK_BYTES));

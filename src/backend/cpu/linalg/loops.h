@@ -4,7 +4,7 @@
 
 #include "backend/cpu/isa.h"
 
-/* The slots of ek_backend with the same names. */
+/* ek_backend's `run_loop` and `run_columns`. */
 ek_outcome ek_cpu_run_loop(const ek_device *device, ek_dtype dtype, ek_loop loop,
                            const ek_vector_task *task);
 void ek_cpu_run_columns(const ek_device *device, ek_dtype dtype, ek_column_loop loop,

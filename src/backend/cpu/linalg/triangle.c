@@ -9,7 +9,8 @@
 
 #include <string.h>
 
-/* An odd number of cache lines, so that rows spread over all the sets of L1. */
+/* The distance between packed rows: an odd number of cache lines, so that the rows spread over all
+ * the sets of L1. */
 static int64_t pitch_for(int64_t elements, int64_t size) {
     return (ek_divide_up(elements * size, EK_CACHE_LINE) | 1) * (EK_CACHE_LINE / size);
 }
@@ -59,13 +60,13 @@ typedef struct {
 
 } shared_run;
 
-/* A tile's rows, and the `terms` other rows that it depends on. */
+/* A tile's rows, and the `terms` other rows that it depends on: see the picture in triangle.h. */
 typedef struct {
     int64_t row, rows, first_term, terms;
 } tile;
 
-/* Tiles are numbered from the triangle's tip. The one there has no terms, so it is the short one.
- */
+/* Tiles are numbered from the triangle's tip. If the rows do not divide evenly, the short tile is
+ * the one at the tip, which has no terms for the outer kernel. */
 static tile tile_at(const shared_run *run, int64_t number) {
     const int64_t m = run->problem->extent[EK_M];
     const int64_t end = (m - 1) % run->tile_rows + 1 + number * run->tile_rows;

@@ -1,4 +1,5 @@
-/* Running a map's program on one tile. */
+/* The interpreter of maps: it fetches a tile's values, and dispatches each instruction to a
+ * kernel. */
 #include "backend/cpu/map/interpreter.h"
 
 #include "backend/cpu/run/copy.h"
@@ -32,8 +33,8 @@ static void copy_plane(const ek_isa *isa, strided to, strided from, int64_t rows
     ek_copy_box(isa, &copy, to.data, from.data);
 }
 
-/* Gives values as a sheet of a type: where they lie if they can be, else in a register. What
- * repeats is copied once. */
+/* Gives values as a sheet of `dtype`: in place if their type and strides allow, and otherwise
+ * copied into register `number`. A row or an element that repeats is copied only once. */
 static ek_sheet fetch(ek_interpreter *interpreter, const ek_tile *tile, strided from,
                       ek_dtype dtype, int number) {
     const bool repeats = from.column == 0;
@@ -51,7 +52,8 @@ static strided side_of(const ek_interpreter *interpreter, const ek_tile *tile, i
                      interpreter->column_strides[side]};
 }
 
-/* A narrow type is reached by way of the spare register. */
+/* Casts values into register `number`. Registers hold widened types, so a cast to a narrow type
+ * rounds into the spare register, and then widens again. */
 static ek_sheet cast(ek_interpreter *interpreter, const ek_tile *tile, strided from, ek_dtype dtype,
                      int number) {
     if (ek_is_complex(from.dtype) && !ek_is_complex(dtype))
@@ -66,8 +68,9 @@ static ek_sheet cast(ek_interpreter *interpreter, const ek_tile *tile, strided f
     return room;
 }
 
-/* Field by field. A wider copy of what has just been written so would wait for it to reach L1,
- * which takes as long as the instruction itself. */
+/* Copies field by field, which `volatile` enforces. One wide load of fields that have just been
+ * stored one by one defeats store forwarding, and the stall takes as long as the map's instruction
+ * itself. */
 static void copy_sheet(volatile ek_sheet *to, ek_sheet from) {
     to->data = from.data;
     to->row_bytes = from.row_bytes;
@@ -78,7 +81,8 @@ static ek_sheet read_sheet(const volatile ek_sheet *from) {
     return (ek_sheet){from->data, from->row_bytes, from->repeats};
 }
 
-/* If the last instruction is an operation, and `output` has data, it writes there. */
+/* Returns the program's result. If the last instruction is an operation and `output` has data, the
+ * operation writes straight to `output`. */
 static ek_sheet run_program(ek_interpreter *interpreter, const ek_tile *tile, ek_sheet output) {
     const ek_map *const map = interpreter->map;
     const ek_instruction *const instructions = map->program.instructions;

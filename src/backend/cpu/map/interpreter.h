@@ -7,10 +7,10 @@
 #include "backend/cpu/sizes.h"
 #include "base/os/memory.h"
 
-/* In an epilogue, the sums are one more operand. */
+/* A side is an operand of a map, or in an epilogue the sums of the product. */
 enum { EK_MAP_SUMS = EK_MAP_OPERANDS, EK_MAP_SIDES };
 
-/* The registers after the program's own. */
+/* The registers after the program's own: a spare one, and two for the totals of a reduction. */
 enum { EK_SPARE_REGISTER, EK_TOTAL_REGISTERS, EK_EXTRA_REGISTERS = EK_TOTAL_REGISTERS + 2 };
 
 typedef struct {
@@ -34,8 +34,9 @@ ek_sheet ek_interpret(ek_interpreter *interpreter, const ek_tile *tile);
 /* The same, into the output. */
 void ek_interpret_and_store(ek_interpreter *interpreter, const ek_tile *tile);
 
-/* Converts a result to the output's type. That of a reduction must be in a register. Of `plane`,
- * only the extents and `to` strides count. */
+/* Stores a result in the output, converted to the output's type. A reduction's result must be in a
+ * register, since it may be changed there. Of `plane`, only the extents and the `to` strides
+ * count. */
 void ek_store_sheet(const ek_interpreter *interpreter, ek_sheet result, char *to, ek_plane plane);
 
 #endif

@@ -30,7 +30,8 @@ void ek_begin_box(ek_map_box *box, const ek_isa *isa, const ek_map_call *call) {
                 ek_size_of(at->dtype);
 }
 
-/* How many sides are contiguous along a dimension. A scatter costs more than a gather. */
+/* A dimension's merit for a tile: 2 for each side that is contiguous along it, and 1 more for the
+ * output, since a scatter costs more than a gather. */
 static int count_contiguous(const ek_box_dimension *dimension) {
     int count = dimension->stride[EK_MAP_OUTPUT] == 1 && !dimension->is_reduced;
     for (int side = 0; side < EK_MAP_SIDES; side++)
@@ -38,8 +39,8 @@ static int count_contiguous(const ek_box_dimension *dimension) {
     return count;
 }
 
-/* Moves to `place` the later dimension that most sides are contiguous along. One of at least
- * `long_extent` comes before any that is shorter. */
+/* Moves to `place` the dimension, from `place` on, that most sides are contiguous along. A
+ * dimension of at least `long_extent` is preferred to any shorter one. */
 static void bring_forward(ek_map_box *box, int place, int64_t long_extent) {
     int best = place, most = -1;
     for (int d = place; d < box->rank; d++) {
@@ -80,7 +81,8 @@ void ek_cut_into_tiles(ek_map_box *box, int64_t bytes) {
     }
 }
 
-/* Moves a tile to one along the reduced dimensions, or along the others. */
+/* Moves a tile to position `number` among the tiles of the reduced dimensions, or of the
+ * output's. */
 static void locate(const ek_map_box *box, bool is_reduced, int64_t number, ek_tile *tile) {
     for (int d = 0; d < box->rank; d++) {
         const ek_box_dimension *const dimension = &box->dimensions[d];
@@ -125,7 +127,8 @@ static void join(const ek_elementwise *kernels, ek_sheet_task task, bool by_rows
     into->terms += count;
 }
 
-/* Every so many terms, a total is set aside in a second one, which keeps its rounding small. */
+/* After this many terms, the running total is added to a second total and starts afresh. Summing in
+ * two levels keeps the rounding error small. */
 enum { MOST_TERMS = 256 };
 
 /* A tile takes about a microsecond, which is too short to report by itself. */
@@ -137,7 +140,8 @@ typedef struct {
     int64_t tiles;
 } tally;
 
-/* `done` is NULL if nobody asks. Returns false if the run should stop. */
+/* Counts a tile as done. `done` is NULL if there is no progress callback. Returns false if the run
+ * should stop. */
 static bool count_tile(tally *done) {
     return !done || ++done->tiles % TILES_PER_REPORT != 0 ||
            ek_report(&done->reporter, TILES_PER_REPORT);
@@ -237,7 +241,12 @@ int64_t ek_cpu_count_parts(const ek_device *device, const ek_map *map) {
     return parts < 2 ? 1 : ek_power_below(parts);
 }
 
-/* In cycles, as ek_estimate_work() has it. */
+/* Work in cycles, comparable with ek_estimate_work()'s:
+ *
+ *     points / lanes * (2 + the sum of the instructions' costs)
+ *
+ * An instruction costs 16 for each lane if it is power, log, sqrt, sin or cos; 16 if it is exp,
+ * tanh, erf, GELU or SiLU; and otherwise 2. */
 static int64_t estimate_work(const ek_map_box *box) {
     const ek_program *const program = &box->map->program;
     const int64_t lanes = box->isa->vector_bytes / box->map->widest_bytes;

@@ -29,10 +29,10 @@ void ek_begin_box(ek_map_box *box, const ek_isa *isa, const ek_map_call *call);
  * tile's columns are the first and its rows the second. */
 void ek_cut_into_tiles(ek_map_box *box, int64_t bytes);
 
-/* Makes all its tiles, on this thread. */
+/* Computes all the tiles of a box, on this thread. */
 void ek_run_box(const ek_map_box *box);
 
-/* The slots of ek_backend. */
+/* ek_backend's `count_parts` and `run_map`. */
 int64_t ek_cpu_count_parts(const ek_device *device, const ek_map *map);
 ek_status ek_cpu_run_map(const ek_device *device, const ek_map_call *call);
 

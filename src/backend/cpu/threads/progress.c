@@ -1,4 +1,4 @@
-/* Reporting a run's progress. */
+/* Counting a run's progress, and calling the caller's callback with it. */
 #include "backend/cpu/threads/progress.h"
 
 #include "backend/cpu/sizes.h"
@@ -8,8 +8,8 @@ ek_reporter ek_begin_reporting(ek_progress *run, const ek_device *device, int64_
     const double polls = (double)work / (double)ek_size_value(&device->sizes, CPU_PROGRESS_WORK);
     const int64_t poll_volume =
         polls > 1 ? (int64_t)((double)run->volume / polls) : run->volume + 1;
-    /* Our own pool runs index 0 on the calling thread. Another might not run it until all is done.
-     */
+    /* The library's pool runs index 0 on the calling thread, so that one polls. A caller's
+     * parallel-for might run index 0 last, so there the first thread to arrive polls. */
     const bool is_poller =
         device->parallel_for ? !atomic_exchange(&run->has_poller, true) : index == 0;
     return (ek_reporter){run, is_poller, poll_volume, poll_volume};

@@ -9,17 +9,17 @@
 typedef struct {
     ek_progress_fn callback; /* may be NULL, if nothing is reported */
     void *callback_data;
-    int64_t volume; /* of the run, in whatever it counts */
+    int64_t volume;                   /* of the run, in any unit that ek_report() is given too */
 
     _Atomic int64_t volume_done;
     _Atomic bool has_poller, is_cancelled;
 } ek_progress;
 
-/* One thread's share in it. */
+/* One thread's part in reporting a run. */
 typedef struct {
     ek_progress *run;
-    bool polls;                     /* it is the one that calls the callback */
-    int64_t poll_volume, next_poll; /* between two calls, and up to the next */
+    bool polls;                     /* this is the thread that calls the callback */
+    int64_t poll_volume, next_poll; /* the volume between two calls, and at the next */
 } ek_reporter;
 
 /* For the thread that has `index` in ek_parallel_for(). `work` is the whole run's, in cycles. */
