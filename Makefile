@@ -228,6 +228,7 @@ lint: $(LINTERS)/installed $(VENV)/installed
 	$(LINTERS)/mypy
 	shellcheck --external-sources $(SHELL_FILES)
 	scripts/check_layers.py
+	scripts/check_circles.py build
 	scripts/check-exports build/libeinkern.so
 	scripts/run-clang-tidy build $(JOBS)
 

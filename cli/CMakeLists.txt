@@ -5,10 +5,12 @@ option(EINKERN_FILE_LIBRARIES "Use libzip for .npz and cJSON for safetensors, if
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(main|npz|safetensors)\\.c$")
 add_library(cli_common OBJECT ${sources})
+target_include_directories(cli_common PUBLIC .)
 target_link_libraries(cli_common PUBLIC einkern_static m)
 
 # The two formats that depend on what is installed.
 add_library(cli_formats OBJECT files/npz.c files/safetensors.c)
+target_include_directories(cli_formats PUBLIC .)
 target_link_libraries(cli_formats PUBLIC einkern_static)
 
 function(use_if_found name header library)

@@ -1,5 +1,5 @@
 /* The `einkern` command: finds the command asked for, makes its context and runs it. */
-#include "commands.h"
+#include "commands/commands.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,9 @@
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
-file(GLOB extension_sources CONFIGURE_DEPENDS extension/*.c)
+file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS extension/*.c)
 Python_add_library(_einkern MODULE WITH_SOABI ${extension_sources})
+target_include_directories(_einkern PRIVATE extension)
 target_link_libraries(_einkern PRIVATE einkern_static Python::NumPy)
 # The library's symbols stay inside, lest they meet those of another libeinkern in the process.
 target_link_options(_einkern PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)

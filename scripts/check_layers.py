@@ -18,11 +18,18 @@ LAYERS = [
     Path("src/tuning"),
     INTERFACE,
     Path("src/runtime"),
+    Path("src/compile"),
     Path("src/ops"),
     Path("src/tools"),
     Path("blas"),  # a client, but one whose calls take too few nanoseconds for the public API
 ]
 CLIENTS = [Path("cli"), Path("python"), Path("examples"), Path("bench")]
+# The library asks the system for nothing outside this folder, so elsewhere it includes only these
+# headers: C's own that need no system, the compiler's intrinsics, and strcasecmp()'s.
+SYSTEM = Path("src/base/os")
+PORTABLE_HEADER = re.compile(
+    r"(complex|ctype|errno|float|inttypes|limits|(tg)?math|std\w+|strings?|\w+intrin|arm_neon)\.h"
+)
 SUFFIXES = (".c", ".h", ".inc")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
@@ -40,7 +47,7 @@ def backend_of(path: Path) -> str | None:
 
 def resolve(name: str, includer: Path) -> Path | None:
     """The project's file that an #include names, or None for a system header."""
-    folders = (includer.parent, Path("include"), Path("src"), Path())
+    folders = (*includer.parents, Path("include"), Path("src"))
     candidates = (Path(os.path.normpath(folder / name)) for folder in folders)
     return next((path for path in candidates if path.is_file()), None)
 
@@ -66,6 +73,9 @@ def violations(path: Path) -> Iterator[str]:
         included = resolve(include[1], path) if include else None
         if included and (reason := objection(path, included)):
             yield f"{path}:{number}: includes {included}, but {reason}"
+        is_portable = Path("src") in path.parents and SYSTEM not in path.parents
+        if is_portable and include and not included and not PORTABLE_HEADER.fullmatch(include[1]):
+            yield f"{path}:{number}: includes {include[1]}, but only {SYSTEM} may call the system"
         if not may_name_backends and (symbol := BACKEND_SYMBOL.search(line)):
             yield f"{path}:{number}: uses {symbol[0]}, but only {REGISTRY} may name a back end"
 

@@ -162,10 +162,15 @@ static void the_callers_path_is_followed_and_listed(void **state) {
 
 static void an_inputs_own_sums_come_first(void **state) {
     (void)state;
-    const listing list = list_plan("ix,ij,j->", INPUTS(SHAPED(5, 100), SHAPED(5, 7), SHAPED(7)),
-                                   SCALAR(NULL), (ek_options){0});
-    assert_string_equal(list.steps[1].spec, "ix->i");
-    assert_int_equal(list.info.flops, 2 * 35 + 500 + 2 * 5);
+    const listing list =
+        list_plan("ix,ij,j->ij", INPUTS(SHAPED(50, 100), SHAPED(50, 70), SHAPED(70)),
+                  SHAPED(50, 70), (ek_options){.ordering = EK_ORDER_WRITTEN});
+    assert_int_equal(list.count, 2);
+    assert_int_equal(list.steps[0].flops, 50 * 100 + 2 * 50 * 70);
+    assert_int_equal(list.info.flops, list.steps[0].flops + 2 * 50 * 70);
+    assert_fails(
+        ek_plan_run(list.steps[0].plan, (const void *[]){&list, &list}, &(double){0}, NULL),
+        EK_ERROR_ARGUMENT, "cannot be run");
     ek_plan_destroy(list.plan);
 }
 

@@ -92,10 +92,10 @@ static void reshaping_succeeds_exactly_when_strides_exist(void **state) {
 static void nothing_reaches_outside_a_storage(void **state) {
     (void)state;
     ek_tensor *const t = counting(2, EXTENTS(2, 3)), *view = NULL;
-    assert_fails(ek_tensor_slice(t, 1, 1, 2, 2, &view), EK_ERROR_SHAPE, "whose extent is 3");
-    assert_fails(ek_tensor_slice(t, 1, 1, 3, INT64_MIN, &view), EK_ERROR_SHAPE, "do not fit");
+    assert_fails(ek_tensor_slice(t, 1, 1, 2, 2, &view), EK_ERROR_SHAPE, "which has extent 3");
+    assert_fails(ek_tensor_slice(t, 1, 1, 3, INT64_MIN, &view), EK_ERROR_SHAPE, "reach outside");
     assert_fails(ek_tensor_slice(t, 1, -4, 1, 1, &view), EK_ERROR_SHAPE, "from -4");
-    assert_fails(ek_tensor_slice(t, 2, 0, 1, 1, &view), EK_ERROR_SPEC, "no axis 2");
+    assert_fails(ek_tensor_slice(t, 2, 0, 1, 1, &view), EK_ERROR_SPEC, "axis 2 is out of range");
     assert_fails(ek_tensor_transpose(t, (int32_t[]){1, -1}, &view), EK_ERROR_SPEC, "twice");
     assert_fails(ek_tensor_reshape(t, 1, EXTENTS(7), &view), EK_ERROR_SHAPE, "not as many");
     assert_fails(ek_tensor_restride(t, 1, EXTENTS(2), EXTENTS(-1), 0, &view), EK_ERROR_SHAPE,

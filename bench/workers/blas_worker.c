@@ -1,5 +1,5 @@
 /* The BLAS races' worker: times one library for the driver, in the protocol of ../worker.py. */
-#include "contest.h"
+#include "comparison.h"
 #include "gemm_library.h"
 
 #include <dlfcn.h>
@@ -35,15 +35,15 @@ static const char *check_gemm(void) {
 }
 
 /* A GEMM's case begins with a type, such as f32, and any other with its routine. */
-static const contest *contest_for(const char *text) {
-    static const contest gemm_contest = {load_gemm, NULL, run_gemm, check_gemm};
-    return text[1] >= '0' && text[1] <= '9' ? &gemm_contest
-           : strstr(text, "trf ")           ? &lapack_contest
-                                            : &routine_contest;
+static const comparison *comparison_for(const char *text) {
+    static const comparison gemm_comparison = {load_gemm, NULL, run_gemm, check_gemm};
+    return text[1] >= '0' && text[1] <= '9' ? &gemm_comparison
+           : strstr(text, "trf ")           ? &lapack_comparison
+                                            : &routine_comparison;
 }
 
 /* Runs batches for `seconds`, and at least one call. Sets *best to a call's time in the fastest. */
-static const char *take_turn(const contest *loaded, double seconds, double *best) {
+static const char *take_turn(const comparison *loaded, double seconds, double *best) {
     double deadline = now() + seconds;
     int64_t calls = 1;
     *best = INFINITY;
@@ -69,13 +69,13 @@ static void answer_error(const char *message) {
 }
 
 static void serve(void) {
-    const contest *loaded = NULL;
+    const comparison *loaded = NULL;
     char request[256];
     while (fgets(request, sizeof request, stdin)) {
         const char *failure = "unknown request";
         double best = 0;
         if (strncmp(request, "load ", 5) == 0) {
-            loaded = contest_for(request + 5);
+            loaded = comparison_for(request + 5);
             failure = loaded->load(request + 5);
             loaded = failure ? NULL : loaded;
         } else if (strncmp(request, "time ", 5) == 0 && loaded) {

@@ -3,6 +3,7 @@
 #ifndef EK_BLAS_ENTRIES_NAMES_H
 #define EK_BLAS_ENTRIES_NAMES_H
 
+#include "blas/host.h"
 #include "blas/routines.h"
 
 /* A name begins with the type's letter, or with two letters if a complex routine has a real result

@@ -1,8 +1,8 @@
 /* The BLAS on arrays and tensors: einkern/blas.py has arranged the arguments. */
 #include "blas.h"
 
-#include "call.h"
 #include "contexts.h"
+#include "contraction/call.h"
 #include "gil.h"
 
 /* The routine's enums and counts, in the order of its C function. */

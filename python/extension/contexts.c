@@ -2,7 +2,7 @@
  * GIL guards both. */
 #include "contexts.h"
 
-#include "recent.h"
+#include "contraction/recent.h"
 
 typedef struct named_context {
     struct named_context *next;

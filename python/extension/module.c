@@ -1,16 +1,16 @@
 /* einkern._einkern: what the extension gives the package. _einkern.pyi has the signatures. */
 #define DEFINE_NUMPY_API
 #include "blas.h"
-#include "call.h"
 #include "contexts.h"
+#include "contraction/call.h"
+#include "contraction/einsum_view.h"
+#include "contraction/plan.h"
+#include "contraction/shortcut.h"
 #include "devices.h"
 #include "dlpack.h"
-#include "einsum_view.h"
-#include "function.h"
-#include "node.h"
-#include "plan.h"
+#include "expression/function.h"
+#include "expression/node.h"
 #include "result.h"
-#include "shortcut.h"
 #include "tensor.h"
 #include "tuning.h"
 

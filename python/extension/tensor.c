@@ -1,8 +1,8 @@
 /* The handle of a managed tensor. Whatever may wait for a device lets go of the GIL. */
 #include "tensor.h"
 
-#include "call.h"
 #include "contexts.h"
+#include "contraction/call.h"
 #include "dlpack.h"
 
 /* Takes over a tensor, if `status` says that there is one. */

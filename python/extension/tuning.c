@@ -2,8 +2,8 @@
 #include "tuning.h"
 
 #include "contexts.h"
+#include "contraction/recent.h"
 #include "operands.h"
-#include "recent.h"
 
 /* A converter from a back end's name, or None, to its context. */
 static int read_context(PyObject *name, void *address) {

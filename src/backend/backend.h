@@ -159,7 +159,7 @@ struct ek_backend {
     /* The indices of those sizes that the runtime reads. */
     struct {
         int triangle_rows;   /* the most rows of a triangle that the back end is given */
-        int early_sum_reuse; /* see ek_early_sum */
+        int early_sum_reuse; /* see ek_early_sum_reuse() */
         int scratch_bytes;   /* the most memory that one problem borrows */
     } size_index;
 

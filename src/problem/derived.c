@@ -31,6 +31,9 @@ ek_status ek_derive_copy(const ek_problem *from, const ek_problem *to, int opera
 int64_t ek_derive_partial(const ek_problem *problem, ek_problem *partial) {
     *partial = *problem;
     partial->dtype[EK_C] = problem->accumulator;
+    /* A diagonal is real only once the sums have been multiplied by alpha. */
+    if (ek_has_structure(problem, EK_C) && problem->structure.kind == EK_HERMITIAN)
+        partial->structure.kind = EK_SYMMETRIC;
     return ek_problem_make_dense(partial, EK_C);
 }
 
@@ -42,22 +45,9 @@ ek_status ek_derive_total(const ek_problem *problem, const ek_problem *partial, 
     return ek_problem_canonicalize(total);
 }
 
-static bool is_lone_sum(const ek_dimension *dimension, int input) {
-    return dimension->stride[EK_C] == 0 && dimension->stride[!input] == 0;
-}
-
-bool ek_has_lone_sum(const ek_problem *problem, int input) {
-    if (problem->inputs != 2 || ek_is_routine(problem) || problem->is_prepacked)
-        return false;
-    for (int d = ek_role_begin(problem, EK_K); d < problem->rank; d++)
-        if (is_lone_sum(&problem->dimensions[d], input))
-            return true;
-    return false;
-}
-
 /* Whether an early sum's array has a dimension. */
 static bool survives(const ek_dimension *dimension, int input) {
-    return dimension->stride[input] != 0 && !is_lone_sum(dimension, input);
+    return dimension->stride[input] != 0 && !ek_is_lone_sum(dimension, input);
 }
 
 int64_t ek_early_sum_elements(const ek_problem *problem, int input) {
@@ -67,23 +57,27 @@ int64_t ek_early_sum_elements(const ek_problem *problem, int input) {
     return elements;
 }
 
+int64_t ek_early_sum_reuse(const ek_problem *problem, int input) {
+    int64_t reuse = 1;
+    for (const ek_dimension *at = problem->dimensions; at < problem->dimensions + problem->rank;
+         at++)
+        reuse *= at->stride[input] == 0 && !ek_is_lone_sum(at, input) ? at->extent : 1;
+    return reuse;
+}
+
 ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum *early) {
     ek_problem *const rest = &early->rest;
     *rest = *problem;
-    int64_t lone_extent = 1;
     for (int d = 0; d < problem->rank; d++)
-        if (is_lone_sum(&problem->dimensions[d], input)) {
-            lone_extent *= problem->dimensions[d].extent;
+        if (ek_is_lone_sum(&problem->dimensions[d], input))
             rest->dimensions[d].stride[input] = 0;
-        }
     early->elements = ek_problem_make_dense(rest, input);
-    early->reuse = ek_problem_flops(problem) / 2 / (early->elements * lone_extent);
     rest->dtype[input] = problem->accumulator;
 
     begin_move(problem, rest, input, &early->sum);
     rest->rank = 0;
     for (int d = 0; d < problem->rank; d++)
-        if (!is_lone_sum(&problem->dimensions[d], input))
+        if (!ek_is_lone_sum(&problem->dimensions[d], input))
             rest->dimensions[rest->rank++] = rest->dimensions[d];
         else if (problem->dimensions[d].stride[input] == 0) /* it only repeats each term */
             ek_problem_add_sum(&early->sum, problem->dimensions[d].extent, 0, 0);

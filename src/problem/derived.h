@@ -17,8 +17,18 @@ int64_t ek_derive_partial(const ek_problem *problem, ek_problem *partial);
 ek_status ek_derive_total(const ek_problem *problem, const ek_problem *partial, int64_t parts,
                           ek_problem *total);
 
-/* Whether a contraction of two inputs sums along a dimension that only `input` moves along. */
-bool ek_has_lone_sum(const ek_problem *problem, int input);
+/* Whether a dimension is summed, and the other input does not move along it. */
+static inline bool ek_is_lone_sum(const ek_dimension *dimension, int input) {
+    return dimension->stride[EK_C] == 0 && dimension->stride[!input] == 0;
+}
+
+/* Whether a contraction of two inputs has such a dimension. */
+static inline bool ek_has_lone_sum(const ek_problem *problem, int input) {
+    for (int d = ek_role_begin(problem, EK_K); d < problem->rank; d++)
+        if (ek_is_lone_sum(&problem->dimensions[d], input))
+            return problem->inputs == 2 && !ek_is_routine(problem) && !problem->is_prepacked;
+    return false;
+}
 
 /* Such dimensions are best summed first. In "ij,jk->k", that turns i * j * k steps into
  * i * j + j * k. */
@@ -26,10 +36,14 @@ typedef struct {
     ek_problem sum;   /* from the input to a dense array of the accumulator's type */
     ek_problem rest;  /* with that array in the input's place */
     int64_t elements; /* of the array */
-    int64_t reuse;    /* how often the problem as it was would use each element of the input */
 } ek_early_sum;
 
 int64_t ek_early_sum_elements(const ek_problem *problem, int input);
+
+/* How often the problem as it is uses each element of the input. An early sum saves work from 2 on.
+ */
+int64_t ek_early_sum_reuse(const ek_problem *problem, int input);
+
 ek_status ek_derive_early_sum(const ek_problem *problem, int input, ek_early_sum *early);
 
 /* Some consecutive positions along one dimension, with the whole of the others. */

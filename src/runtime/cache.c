@@ -81,10 +81,18 @@ static void insert(ek_cache *cache, ek_cached *entry, ek_cached **evicted) {
         evict(cache, on, evicted);
 }
 
-/* The entry is followed by `key_size` bytes of room. */
+/* An entry with the start of its arena, which is enough for most solutions, and with its key. */
+typedef struct {
+    ek_cached entry;
+    _Alignas(max_align_t) char arena[12 << 10];
+    char key[];
+} entry_memory;
+
 static ek_status create(size_t key_size, ek_make_fn make, const void *argument, ek_cached **entry) {
-    ek_cached *const made = calloc(1, sizeof *made + key_size);
-    EK_REQUIRE_MEMORY(made, "a plan");
+    entry_memory *const memory = malloc(sizeof *memory + key_size);
+    EK_REQUIRE_MEMORY(memory, "a plan");
+    ek_cached *const made = &memory->entry;
+    *made = (ek_cached){.arena = ek_arena_on(memory->arena, sizeof memory->arena)};
     atomic_init(&made->holders, 1);
     const ek_status status = make(argument, made);
     if (status == EK_OK)
@@ -109,7 +117,7 @@ ek_status ek_cache_acquire(ek_cache *cache, ek_cache_key key, ek_make_fn make, c
         return EK_OK;
 
     EK_TRY(create(key.size, make, argument, entry));
-    key.bytes = memcpy(*entry + 1, key.bytes, key.size);
+    key.bytes = memcpy(((entry_memory *)*entry)->key, key.bytes, key.size);
     (*entry)->key = key;
     (*entry)->hash = hash;
     ek_cached *evicted = NULL;

@@ -49,7 +49,7 @@ typedef struct {
     ek_cached *buckets[EK_CACHE_BUCKETS];
 } ek_cache;
 
-/* Sets the first four fields of an entry, which are 0. */
+/* Makes a value in an entry's arena, and sets the three fields that follow that. */
 typedef ek_status (*ek_make_fn)(const void *argument, ek_cached *entry);
 
 /* Finds a key's entry, or else makes it. Give it back with ek_cache_release(). */

@@ -5,12 +5,12 @@ function(add_blas_test name label)
   set_tests_properties(drop_in_${name} PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION "^skipped: ")
 endfunction()
 
-foreach(name bounds cases extensions resources threads)
+foreach(name bounds cases extensions groups resources threads)
   add_executable(test_blas_${name} test_${name}.c)
   target_link_libraries(test_blas_${name} PRIVATE test_support ${CMAKE_DL_LIBS})
   add_blas_test(${name} library ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:test_blas_${name}>)
 endforeach()
-foreach(name bounds cases extensions threads) # test_support needs libeinkern, too
+foreach(name bounds cases extensions groups threads) # test_support needs libeinkern, too
   target_link_libraries(test_blas_${name} PRIVATE blas einkern)
 endforeach()
 target_compile_definitions(test_blas_threads PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)

@@ -196,14 +196,13 @@ static ek_status add_through_accumulators(solver *state, ek_builder *builder, su
 static ek_status find_early_sum(const solver *state, const subproblem *part, int input,
                                 ek_early_sum **early) {
     *early = NULL;
-    if (state->solution->is_small || !ek_has_lone_sum(part->problem, input))
+    const int threshold = state->solution->device->backend->size_index.early_sum_reuse;
+    if (state->solution->is_small || !ek_has_lone_sum(part->problem, input) ||
+        !ek_reaches(state->sizes, threshold, ek_early_sum_reuse(part->problem, input),
+                    trace_for(state, part)))
         return EK_OK;
     EK_TAKE(state->arena, *early, 1);
-    EK_TRY(ek_derive_early_sum(part->problem, input, *early));
-    const int threshold = state->solution->device->backend->size_index.early_sum_reuse;
-    if (!ek_reaches(state->sizes, threshold, (*early)->reuse, trace_for(state, part)))
-        *early = NULL;
-    return EK_OK;
+    return ek_derive_early_sum(part->problem, input, *early);
 }
 
 /* An early sum may take half of the room, which leaves some for the other input's and for a split

@@ -2,7 +2,7 @@
  * plain matrices, and as an expression. Its leaves are x (m by k), w (k by n), y (m by n) and b (1
  * by n). */
 #include "base/dtype.h"
-#include "tools/conformance/sheet.h"
+#include "tools/conformance/test_matrix.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -135,7 +135,7 @@ static double complex element(const calculator *state, const meaning *of, const 
     double complex sum = 0;
     switch (of->kind) {
     case LEAF:
-    case PACKED: return *ek_sheet_at(&state->leaves[of->code], 0, row, column);
+    case PACKED: return *ek_test_element(&state->leaves[of->code], 0, row, column);
     case NUMBER: return of->code;
     case UNARY: return operate(of->code, at(x, row, column), 0);
     case BINARY: return operate(of->code, at(x, row, column), at(x + 1, row, column));
@@ -201,17 +201,17 @@ static ek_status take_word(calculator *state, const meaning *of) {
 static ek_status compare(calculator *state, const term *result) {
     ek_round *const round = &state->round;
     ek_test_matrix output;
-    EK_TRY(
-        ek_make_sheet(round, round->dtype, 2, (int64_t[]){result->rows, result->columns}, &output));
-    EK_TRY(ek_publish_sheet(round, &output));
+    EK_TRY(ek_make_test_matrix(round, round->dtype, 2, (int64_t[]){result->rows, result->columns},
+                               &output));
+    EK_TRY(ek_publish_test_matrix(round, &output));
     for (int64_t i = 0; i < result->rows * result->columns; i++)
-        *ek_sheet_at(&output, 0, i / result->columns, i % result->columns) = result->values[i];
+        *ek_test_element(&output, 0, i / result->columns, i % result->columns) = result->values[i];
     ek_expr *converted;
     EK_TRY(ek_expr_cast(result->expr, round->dtype, &converted));
     const ek_status status = ek_expr_evaluate(converted, &output.view, &round->options);
     ek_expr_destroy(converted);
     EK_TRY(status);
-    return ek_compare_sheet(round, &output);
+    return ek_compare_test_matrix(round, &output);
 }
 
 typedef struct {
@@ -229,8 +229,8 @@ static ek_status run_round(calculator *state, const formula *check) {
     const int64_t m = extents[0], n = extents[1], k = extents[2];
     const int64_t shapes[LEAVES][2] = {{m, k}, {k, n}, {m, n}, {1, n}};
     for (int i = 0; i < LEAVES; i++) {
-        EK_TRY(ek_make_sheet(round, round->dtype, 2, shapes[i], &state->leaves[i]));
-        EK_TRY(ek_publish_sheet(round, &state->leaves[i]));
+        EK_TRY(ek_make_test_matrix(round, round->dtype, 2, shapes[i], &state->leaves[i]));
+        EK_TRY(ek_publish_test_matrix(round, &state->leaves[i]));
     }
     for (const char *word = check->formula; *word; word += strspn(word, " ")) {
         const size_t length = strcspn(word, " ");

@@ -27,29 +27,29 @@ static ek_status draw_product(ek_round *round, bool has_real_factors, product *p
 /* Makes a test matrix X such that op(X) is `rows` by `columns`. For a vector, one of the two is
  * 1. */
 static ek_status make(ek_round *round, int rank, int64_t count, ek_transposition op, int64_t rows,
-                      int64_t columns, ek_test_matrix *sheet) {
+                      int64_t columns, ek_test_matrix *matrix) {
     const int64_t shape[] = {count,
                              rank == 1 ? rows * columns
                              : op      ? columns
                                        : rows,
                              op ? rows : columns};
-    return ek_make_sheet(round, round->dtype, rank, shape + (rank < 3), sheet);
+    return ek_make_test_matrix(round, round->dtype, rank, shape + (rank < 3), matrix);
 }
 
-static double complex op_at(const ek_test_matrix *sheet, ek_transposition op, int64_t item,
+static double complex op_at(const ek_test_matrix *matrix, ek_transposition op, int64_t item,
                             int64_t i, int64_t j) {
-    const double complex x = *ek_sheet_at(sheet, item, op ? j : i, op ? i : j);
+    const double complex x = *ek_test_element(matrix, item, op ? j : i, op ? i : j);
     return op == EK_CONJUGATE_TRANSPOSE ? conj(x) : x;
 }
 
 static ek_status publish(ek_round *round, product *p) {
     if (p->alpha.value == 0)
-        ek_spoil_sheet(&p->a);
+        ek_spoil_test_matrix(&p->a);
     if (p->beta.value == 0)
-        ek_spoil_sheet(&p->c);
-    EK_TRY(ek_publish_sheet(round, &p->a));
-    EK_TRY(ek_publish_sheet(round, &p->b));
-    return ek_publish_sheet(round, &p->c);
+        ek_spoil_test_matrix(&p->c);
+    EK_TRY(ek_publish_test_matrix(round, &p->a));
+    EK_TRY(ek_publish_test_matrix(round, &p->b));
+    return ek_publish_test_matrix(round, &p->c);
 }
 
 /* `ranks` are those of A, B and C, as digits. */
@@ -60,7 +60,7 @@ static ek_status make_all(ek_round *round, const char ranks[3], product *p) {
 }
 
 static void expect_element(product *p, int64_t item, int64_t i, int64_t j) {
-    double complex sum = 0, *const c = ek_sheet_at(&p->c, item, i, j);
+    double complex sum = 0, *const c = ek_test_element(&p->c, item, i, j);
     for (int64_t t = 0; t < p->k && p->alpha.value != 0; t++)
         sum += op_at(&p->a, p->op_a, item, i, t) * op_at(&p->b, p->op_b, item, t, j);
     *c = p->alpha.value * sum + (p->beta.value == 0 ? 0 : p->beta.value * *c);
@@ -69,7 +69,7 @@ static void expect_element(product *p, int64_t item, int64_t i, int64_t j) {
 static ek_status expect_product(const ek_round *round, product *p) {
     for (int64_t i = 0; i < p->count * p->m * p->n; i++)
         expect_element(p, i / p->n / p->m, i / p->n % p->m, i % p->n);
-    return ek_compare_sheet(round, &p->c);
+    return ek_compare_test_matrix(round, &p->c);
 }
 
 ek_status ek_check_gemm(ek_round *round) {
@@ -133,23 +133,24 @@ ek_status ek_check_gbmv(ek_round *round) {
     EK_TRY(publish(round, &p));
     const int64_t rows = p.a.shape[0], columns = p.a.shape[1], diagonals = below + above + 1;
     EK_TRY(make(round, 2, 1, EK_NO_TRANSPOSE, diagonals, columns, &band));
-    EK_TRY(ek_publish_sheet(round, &band));
+    EK_TRY(ek_publish_test_matrix(round, &band));
     EK_TRY(ek_blas_pack_band(below, above, &p.a.view, &band.view, &round->options));
     for (int pass = 0; pass < 2; pass++) {
         for (int64_t d = 0; d < diagonals; d++)
             for (int64_t j = 0, i = d - above; j < columns; j++, i++)
-                *ek_sheet_at(&band, 0, d, j) = i >= 0 && i < rows ? *ek_sheet_at(&p.a, 0, i, j)
-                                               : pass             ? NAN
-                                                                  : 0;
+                *ek_test_element(&band, 0, d, j) = i >= 0 && i < rows
+                                                       ? *ek_test_element(&p.a, 0, i, j)
+                                                   : pass ? NAN
+                                                          : 0;
         band.view.flags = 0;
-        EK_TRY(pass ? ek_publish_sheet(round, &band) : ek_compare_sheet(round, &band));
+        EK_TRY(pass ? ek_publish_test_matrix(round, &band) : ek_compare_test_matrix(round, &band));
     }
     EK_TRY(ek_blas_gbmv(p.op_a, below, above, p.alpha.factor, &band.view, &p.b.view, p.beta.factor,
                         &p.c.view, &round->options));
     for (int64_t i = 0; i < rows; i++)
         for (int64_t j = 0; j < columns; j++)
             if (i - j > below || j - i > above)
-                *ek_sheet_at(&p.a, 0, i, j) = 0;
+                *ek_test_element(&p.a, 0, i, j) = 0;
     return expect_product(round, &p);
 }
 
@@ -168,7 +169,7 @@ static ek_status update_rank(ek_round *round, ek_transposition adjoint) {
     p.op_b = p.op_a ? EK_NO_TRANSPOSE : adjoint;
     EK_TRY(make_all(round, "222", &p));
     for (int64_t i = 0; i < p.m && is_hermitian; i++)
-        *ek_sheet_at(&p.c, 0, i, i) = creal(*ek_sheet_at(&p.c, 0, i, i));
+        *ek_test_element(&p.c, 0, i, i) = creal(*ek_test_element(&p.c, 0, i, i));
     EK_TRY(publish(round, &p));
     EK_TRY((is_hermitian ? ek_blas_herk : ek_blas_syrk)(triangle, p.op_a, p.alpha.factor, &p.a.view,
                                                         p.beta.factor, &p.c.view, &round->options));
@@ -177,7 +178,7 @@ static ek_status update_rank(ek_round *round, ek_transposition adjoint) {
         for (int64_t j = triangle == EK_UPPER ? i : 0; j < (triangle == EK_UPPER ? p.n : i + 1);
              j++)
             expect_element(&p, 0, i, j);
-    return ek_compare_sheet(round, &p.c);
+    return ek_compare_test_matrix(round, &p.c);
 }
 
 ek_status ek_check_syrk(ek_round *round) {
@@ -194,11 +195,11 @@ static void fill_triangle(ek_test_matrix *a, ek_triangle triangle, ek_diagonal d
     for (int64_t i = 0; i < a->shape[0]; i++)
         for (int64_t j = 0; j < a->shape[0]; j++)
             if (i == j)
-                *ek_sheet_at(a, 0, i, j) = diagonal == EK_NON_UNIT ? pivots[i % 3]
-                                           : with_nan              ? NAN
-                                                                   : 1;
+                *ek_test_element(a, 0, i, j) = diagonal == EK_NON_UNIT ? pivots[i % 3]
+                                               : with_nan              ? NAN
+                                                                       : 1;
             else if ((j > i) != (triangle == EK_UPPER))
-                *ek_sheet_at(a, 0, i, j) = with_nan ? NAN : 0;
+                *ek_test_element(a, 0, i, j) = with_nan ? NAN : 0;
 }
 
 /* B is made from the solution. With pivots that are powers of two, every step is exact. */
@@ -222,13 +223,13 @@ ek_status ek_check_trsm(ek_round *round) {
         expect_element(&p, 0, i / p.n, i % p.n);
     fill_triangle(t, triangle, diagonal, true);
     if (alpha.value == 0)
-        ek_spoil_sheet(&p.c);
-    EK_TRY(ek_publish_sheet(round, t));
-    EK_TRY(ek_publish_sheet(round, &p.c));
+        ek_spoil_test_matrix(&p.c);
+    EK_TRY(ek_publish_test_matrix(round, t));
+    EK_TRY(ek_publish_test_matrix(round, &p.c));
     EK_TRY(ek_blas_trsm(side, triangle, op, diagonal, alpha.factor, &t->view, &p.c.view,
                         &round->options));
     for (int64_t i = 0; i < p.m * p.n; i++)
-        *ek_sheet_at(&p.c, 0, i / p.n, i % p.n) =
-            alpha.value * *ek_sheet_at(x, 0, i / p.n, i % p.n);
-    return ek_compare_sheet(round, &p.c);
+        *ek_test_element(&p.c, 0, i / p.n, i % p.n) =
+            alpha.value * *ek_test_element(x, 0, i / p.n, i % p.n);
+    return ek_compare_test_matrix(round, &p.c);
 }

@@ -2,7 +2,7 @@
 #ifndef EK_TOOLS_CONFORMANCE_ROUTINES_H
 #define EK_TOOLS_CONFORMANCE_ROUTINES_H
 
-#include "tools/conformance/sheet.h"
+#include "tools/conformance/test_matrix.h"
 
 typedef ek_status ek_routine_check(ek_round *round);
 

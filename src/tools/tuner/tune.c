@@ -18,7 +18,7 @@ typedef struct {
     uint8_t sources[EK_MAX_SIZES]; /* of the application's sizes, at the start */
 } tuning;
 
-static ek_status open_rig(tuning *run) {
+static ek_status open_harness(tuning *run) {
     ek_harness *const harness = &run->tuner.harness;
     const ek_device *const host = &run->context->host.device;
     const ek_space *const space = run->context->accelerator.device.space;
@@ -109,7 +109,7 @@ static ek_status prepare_for_application(tuning *run, ek_arena *arena) {
 
 static ek_status prepare_for_workload(tuning *run, ek_arena *arena) {
     const ek_harness *const harness = &run->tuner.harness;
-    EK_TRY(open_rig(run));
+    EK_TRY(open_harness(run));
     if (strcmp(ek_main_engine(harness->context)->device.sizes.device,
                ek_main_engine(run->context)->device.sizes.device) != 0)
         return EK_FAIL(EK_ERROR_BACKEND, "'%s' no longer opens the context's device",

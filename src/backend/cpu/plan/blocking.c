@@ -325,9 +325,11 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
         const bool is_along_vectors = d == ek_role_begin(problem, ek_vector_role(schedule)) &&
                                       ek_role_at(problem, d) == ek_vector_role(schedule);
         search.is_final[d] = d >= last;
-        const int64_t least = is_along_vectors                        ? ek_strip_width(schedule)
-                              : d >= first_k && problem->is_prepacked ? ek_granule(schedule, d)
-                                                                      : 1;
+        const int64_t least =
+            is_along_vectors ? ek_strip_width(schedule)
+            : d >= first_k && (problem->is_prepacked || schedule->needs.depth_granule > 1)
+                ? ek_granule(schedule, d)
+                : 1;
         if (d < last)
             schedule->block[d] = ek_min(least, problem->dimensions[d].extent);
     }

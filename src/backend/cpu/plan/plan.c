@@ -3,6 +3,14 @@
 
 #include "base/os/memory.h"
 
+bool ek_would_sum_early(const ek_device *device, const ek_problem *problem) {
+    for (int input = EK_A; input <= EK_B; input++)
+        if (ek_has_lone_sum(problem, input) && ek_reaches(&device->sizes, CPU_PRESUM_MIN_REUSE,
+                                                          ek_early_sum_reuse(problem, input), NULL))
+            return true;
+    return false;
+}
+
 static ek_status begin_plan(const ek_request *request, const ek_problem *problem,
                             ek_cpu_plan_kind kind, ek_cpu_plan **plan) {
     EK_TAKE(request->arena, *plan, 1);

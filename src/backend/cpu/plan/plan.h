@@ -6,6 +6,7 @@
 #include "backend/cpu/linalg/triangle.h"
 #include "backend/cpu/plan/schedule.h"
 #include "backend/cpu/sizes.h"
+#include "problem/derived.h"
 
 typedef enum {
     EK_PLAN_SCHEDULE, /* a loop nest over blocks */
@@ -28,12 +29,22 @@ typedef struct {
     };
 } ek_cpu_plan;
 
+/* An early sum needs a plan, but it saves most of the work, and so repays one far sooner. */
+enum { EK_EARLY_SUM_WEIGHT = 32 };
+
+bool ek_would_sum_early(const ek_device *device, const ek_problem *problem);
+
 /* The slots of ek_backend with the same names. */
 
 static inline bool ek_cpu_is_small(const ek_device *device, const ek_problem *problem,
                                    ek_trace *trace) {
+    const int64_t work = ek_estimate_work(ek_isa_of(device), problem);
+    const int64_t least = ek_size_value(&device->sizes, CPU_PLANNED_MIN_WORK);
+    const bool sums_early =
+        EK_UNLIKELY(ek_has_lone_sum(problem, EK_A) || ek_has_lone_sum(problem, EK_B)) &&
+        work < least && ek_would_sum_early(device, problem);
     return !ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
-                       ek_estimate_work(ek_isa_of(device), problem), trace);
+                       sums_early ? work * EK_EARLY_SUM_WEIGHT : work, trace);
 }
 
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call);

@@ -105,8 +105,7 @@ ek_status ek_cpu_run(const ek_backend_plan *base, const ek_call *call) {
                       ek_on_cache_line(call->workspace));
         break;
     case EK_PLAN_MERGE:
-        ek_merge_triangles(ek_isa_of(plan->device), plan->problem, call, call->data[EK_A],
-                           plan->parts);
+        ek_total_triangles(ek_isa_of(plan->device), plan->problem, call, plan->parts);
         break;
     }
     return EK_OK;

@@ -203,6 +203,20 @@ void ek_merge_triangles(const ek_isa *isa, const ek_problem *problem, const ek_c
     }
 }
 
+void ek_total_triangles(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
+                        int64_t parts) {
+    const ek_dtype dtype = problem->accumulator;
+    const int64_t n = problem->extent[EK_N];
+    const bool is_upper = problem->structure.is_upper == (rows_of_dense(problem) == EK_AT_M);
+    char *const sums = call->data[EK_A];
+    for (int64_t row = 0; row < parts * n && !ek_is_one(&call->alpha, dtype); row++) {
+        const int64_t first = is_upper ? row % n : 0, end = is_upper ? n : row % n + 1;
+        const ek_vector terms = {sums + (row * n + first) * ek_size_of(dtype), 1};
+        isa->algebra[dtype]->loops.vectors[EK_LOOP_SCALE](end - first, terms, terms, &call->alpha);
+    }
+    ek_merge_triangles(isa, problem, call, sums, parts);
+}
+
 bool ek_try_whole_square(const ek_device *device, const ek_problem *problem, const ek_call *call) {
     _Alignas(EK_CACHE_LINE) char square[EK_SQUARE_BYTES];
     const int operand = problem->structure.operand;

@@ -9,7 +9,7 @@
 typedef struct {
     ek_progress_fn callback; /* may be NULL, if nothing is reported */
     void *callback_data;
-    int64_t volume;                   /* of the run, in any unit that ek_report() is given too */
+    int64_t volume; /* of the run, in any unit that ek_report() is given too */
 
     _Atomic int64_t volume_done;
     _Atomic bool has_poller, is_cancelled;

@@ -71,8 +71,8 @@ DEVICE number complex_hyperbolic(number x, bool is_odd) {
 
 /* sin(x) = -i sinh(ix), and cos(x) = cosh(ix). */
 DEVICE number complex_sin(number x) {
-    const number transposed = complex_hyperbolic(complex_number(-x.im, x.re), true);
-    return complex_number(transposed.im, -transposed.re);
+    const number sinh_ix = complex_hyperbolic(complex_number(-x.im, x.re), true);
+    return complex_number(sinh_ix.im, -sinh_ix.re);
 }
 
 DEVICE number complex_cos(number x) {

@@ -19,8 +19,8 @@ INLINE void stream_tile(const ek_scaling *scaling, split sums[MAX_ROWS][EK_MAX_T
     UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
         element *const row = c + c_rows[i];
         UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-            store_past_cache(row + v * LANES,
-                             (raw_vector)scale(&scaling->alpha, join(sums[i][v], scaling), NULL));
+            store_non_temporal(row + v * LANES,
+                               (raw_vector)scale(&scaling->alpha, join(sums[i][v], scaling), NULL));
     }
 }
 
@@ -39,8 +39,8 @@ INLINE void take_unit_steps(tile *now, int64_t steps, tile_shape shape) {
 /* Takes steps of k while prefetching from the block's list, `vectors` vectors for every `pace`
  * steps. Returns how many of the `left` steps remain when the list, or the steps for a whole round,
  * run out. */
-INLINE int64_t take_steps_looking_ahead(const ek_block *block, tile *now, tile_shape shape,
-                                        int64_t left, int vectors, int64_t pace) {
+INLINE int64_t take_steps_prefetching(const ek_block *block, tile *now, tile_shape shape,
+                                      int64_t left, int vectors, int64_t pace) {
     const int lines = STEPS * vectors * VECTOR_BYTES / EK_CACHE_LINE;
     ek_prefetch *const ahead = block->ahead;
     const int64_t a_step = block->a_step;
@@ -89,9 +89,9 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
         UNROLLED_FOR (int i = 0; i < shape.rows; i++)
             prefetch_row(c + c_rows[i] + block->c_ahead, shape);
     if (is_flat && block->ahead && block->m == shape.rows && block->b_step > shape.vectors * LANES)
-        left = take_steps_looking_ahead(block, &now, shape, left, shape.vectors, 1);
+        left = take_steps_prefetching(block, &now, shape, left, shape.vectors, 1);
     else if (is_large && block->ahead)
-        left = take_steps_looking_ahead(block, &now, shape, left, 1, block->ahead->pace);
+        left = take_steps_prefetching(block, &now, shape, left, 1, block->ahead->pace);
     if (is_large && !shape.last.is_ragged && block->a_step == 1 && left >= 4 * STEPS)
         take_unit_steps(&now, left, shape);
     else

@@ -88,8 +88,8 @@ __attribute__((noinline, unused)) static void finish_in_a_loop(const split *sums
 
 /* Applies alpha and beta to the sums. All of c is read before any is written, since a load that
  * follows a masked store may wait for that store. */
-INLINE void apply_epilogue(const ek_scaling *scaling, tile *now, const element *c, int64_t c_row,
-                           tile_shape shape) {
+INLINE void apply_scaling(const ek_scaling *scaling, tile *now, const element *c, int64_t c_row,
+                          tile_shape shape) {
     FOR_EACH_SUM (shape)
         now->sums[i][v].real = scale(&scaling->alpha, now->sums[i][v].real, NULL);
     if (scaling->reads_c)
@@ -122,7 +122,7 @@ INLINE ek_status multiply_small(const ek_product *p, const element *a, const ele
         return EK_OK;
     }
     if (scaling)
-        apply_epilogue(scaling, &now, c, c_row, shape);
+        apply_scaling(scaling, &now, c, c_row, shape);
     UNROLLED_FOR (int i = 0; i < rows; i++, c += c_row)
         UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
             store(c + v * LANES, join(now.sums[i][v], &(ek_scaling){0}), edge_of(shape, v));

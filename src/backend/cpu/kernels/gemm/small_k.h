@@ -45,8 +45,8 @@ INLINE void finish_small_k(const ek_block *block, tile *now, const small_k_place
                       &now->sums[i][v].real);
     if (!shape.last.is_ragged && block->is_non_temporal) {
         FOR_EACH_SUM (shape)
-            store_past_cache(at->c + c_rows[i] + at->c_vectors[v],
-                             (raw_vector)now->sums[i][v].real);
+            store_non_temporal(at->c + c_rows[i] + at->c_vectors[v],
+                               (raw_vector)now->sums[i][v].real);
         return;
     }
     FOR_EACH_SUM (shape)

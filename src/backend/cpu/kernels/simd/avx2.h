@@ -65,7 +65,7 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask mask, int reach) 
         memcpy(at, &rest, 4);
 }
 
-INLINE void store_past_cache(void *to, raw_vector value) {
+INLINE void store_non_temporal(void *to, raw_vector value) {
     _mm256_stream_ps(to, value);
 }
 

@@ -49,7 +49,7 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask mask, int reach) 
         _mm512_mask_storeu_ps(to, mask, value);
 }
 
-INLINE void store_past_cache(void *to, raw_vector value) {
+INLINE void store_non_temporal(void *to, raw_vector value) {
     _mm512_stream_ps(to, value);
 }
 

@@ -50,7 +50,7 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask bytes, int reach)
         memcpy((char *)to + (bytes & 8), &single, 4);
 }
 
-INLINE void store_past_cache(void *to, raw_vector value) {
+INLINE void store_non_temporal(void *to, raw_vector value) {
     memcpy(to, &value, sizeof value);
 }
 

@@ -62,7 +62,7 @@ INLINE void store_masked(void *to, raw_vector value, edge_mask bytes, int reach)
 
 /* A non-temporal store, if the processor has one: it does not first read the cache line. The
  * address must be aligned to a vector. */
-INLINE void store_past_cache(void *to, raw_vector value) {
+INLINE void store_non_temporal(void *to, raw_vector value) {
     memcpy(to, &value, sizeof value);
 }
 

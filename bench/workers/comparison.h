@@ -1,6 +1,6 @@
 /* One kind of call that the worker can time. */
-#ifndef BENCH_CONTEST_H
-#define BENCH_CONTEST_H
+#ifndef BENCH_COMPARISON_H
+#define BENCH_COMPARISON_H
 
 #include <stdint.h>
 
@@ -11,13 +11,13 @@ typedef struct {
         void); /* optional: off the clock, undoes what calls have done to their inputs */
     const char *(*run)(int64_t calls);
     const char *(*check)(void);
-} contest;
+} comparison;
 
 /* A routine of CBLAS other than gemm, such as "dsyrk 64 1 2000 NN": its name, m, n, k, transposes.
  */
-extern const contest routine_contest;
+extern const comparison routine_comparison;
 
 /* "dgetrf 3000" or "dpotrf 3000", in a LAPACK. */
-extern const contest lapack_contest;
+extern const comparison lapack_comparison;
 
 #endif

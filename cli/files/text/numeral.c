@@ -1,7 +1,7 @@
 /* Reads numbers as NumPy, Fortran and spreadsheets write them, and tells apart what is none. */
 #include "numeral.h"
 
-#include "../outcome.h"
+#include "outcome.h"
 
 #include <errno.h>
 #include <math.h>

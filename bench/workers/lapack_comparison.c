@@ -1,6 +1,6 @@
 /* LAPACK's LU and Cholesky factorisations in f64. Entries of the factors' product are checked
  * against the matrix. */
-#include "contest.h"
+#include "comparison.h"
 #include "gemm_library.h"
 
 #include <float.h>
@@ -86,4 +86,4 @@ static const char *check(void) {
     return NULL;
 }
 
-const contest lapack_contest = {load, restore, run, check};
+const comparison lapack_comparison = {load, restore, run, check};

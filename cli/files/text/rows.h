@@ -2,7 +2,7 @@
 #ifndef CLI_FILES_ROWS_H
 #define CLI_FILES_ROWS_H
 
-#include "format.h"
+#include "files/format.h"
 
 /* Checks a file, which is all in memory as UTF-8, and finds its shape. With an array of that shape,
  * it fills that too. */

@@ -1,6 +1,6 @@
 /* Row-major calls of real CBLAS routines other than gemm, on random data. Each is checked, for some
  * entries of its result, as a sum of products in long double. */
-#include "contest.h"
+#include "comparison.h"
 #include "gemm_library.h"
 
 #include <float.h>
@@ -193,4 +193,4 @@ static const char *check(void) {
     return NULL;
 }
 
-const contest routine_contest = {load, restore, run, check};
+const comparison routine_comparison = {load, restore, run, check};

@@ -2,8 +2,8 @@
 #ifndef CLI_FILES_CELLS_H
 #define CLI_FILES_CELLS_H
 
-#include "../outcome.h"
 #include "numeral.h"
+#include "outcome.h"
 
 #include <inttypes.h>
 

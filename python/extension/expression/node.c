@@ -2,8 +2,8 @@
  * of its array whenever the library is done with it. */
 #include "node.h"
 
-#include "call.h"
 #include "contexts.h"
+#include "contraction/call.h"
 #include "function.h"
 
 typedef struct node {

@@ -2,7 +2,7 @@
 #ifndef CLI_FILES_NUMERAL_H
 #define CLI_FILES_NUMERAL_H
 
-#include "span.h"
+#include "files/span.h"
 
 typedef struct numeral {
     double parts[2];

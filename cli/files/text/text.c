@@ -1,5 +1,5 @@
 /* Matrices as text: CSV, TSV and what numpy.savetxt writes. rows.c does the reading. */
-#include "../number.h"
+#include "number.h"
 #include "rows.h"
 
 #include <iconv.h>
