@@ -12,6 +12,7 @@ from machine import cpu_info
 
 OURS = "einkern"
 UNTUNED = "untuned"  # einkern with its defaults, which is the only peer when a tuning is raced
+OTHER_BUILD = "other"  # likewise, when two builds of einkern are raced
 LIBRARIES: dict[Kind, list[str]] = {
     "plan": [OURS, "libxsmm"],
     "cblas": [OURS, "mkl", "openblas", "blis"],
@@ -94,8 +95,8 @@ def launches(
     library: str, kind: Kind, threads: int, einkern: Path, tuning: Path | None = None
 ) -> list[Launch]:
     """The ways to run one library, of which the fastest counts. Installs it if need be."""
-    if library == UNTUNED:
-        return [replace(ours, library=UNTUNED) for ours in launches(OURS, kind, threads, einkern)]
+    if library in (UNTUNED, OTHER_BUILD):
+        return [replace(ours, library=library) for ours in launches(OURS, kind, threads, einkern)]
     environment = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads))}
     environment["EINKERN_TUNING"] = str(tuning or "none")
     if library == "blis" and threads == 1:

@@ -13,7 +13,7 @@ from pathlib import Path
 from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets, warm_up_case
 from drawn import DRAWN_NAMES, drawn_sets
 from install import BUILD, UnavailableError, installed
-from libraries import LIBRARIES, OURS, UNTUNED, default_libraries, launches
+from libraries import LIBRARIES, OTHER_BUILD, OURS, UNTUNED, default_libraries, launches
 from machine import cpu_name, usable_cpus
 from race import race, warm_up
 from report import Table, write_tsv
@@ -60,6 +60,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("-r", "--rounds", metavar="N", type=positive, help="default: up to 20, by time and rank")
     add("-o", "--output", metavar="TSV", type=Path, default=BUILD / "bench" / "results.tsv")
     add("--einkern", metavar="SO", type=Path, default=BUILD / "libeinkern.so", help="another build")
+    add("--against", metavar="SO", type=Path, help="race einkern against this build alone")
     add("--tuning", metavar="FILE", type=Path, help="race einkern with it against einkern without")
     add("--seed", metavar="N", type=positive, default=random.randint(1, 10**6), help="to draw by")
     add("--charts", action="store_true", help="draw SVG charts beside the output")
@@ -99,6 +100,7 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
     for cases in choose_sets(options):
         libraries = [n for n in wanted or default_libraries(cases) if n in LIBRARIES[cases.kind]]
         libraries = [OURS, UNTUNED] if options.tuning else libraries
+        libraries = [OURS, OTHER_BUILD] if options.against else libraries
         tables += [
             Table(cases, threads, libraries)
             for threads in counts
@@ -120,8 +122,11 @@ def retime_falls(table: Table, ours: list[Worker]) -> None:
 class Runner:
     """Runs tables, and remembers across them which libraries were introduced or are missing."""
 
-    def __init__(self, einkern: Path, rounds: int | None, tuning: Path | None) -> None:
-        self.einkern, self.rounds, self.tuning = einkern.resolve(), rounds, tuning
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.einkern: Path = options.einkern.resolve()
+        self.other_build: Path = (options.against or options.einkern).resolve()
+        self.rounds: int | None = options.rounds
+        self.tuning: Path | None = options.tuning
         self.introduced: set[str] = set()
         self.missing: set[str] = set()
 
@@ -145,9 +150,8 @@ class Runner:
             return []
         workers: list[Worker] = []
         try:
-            for launch in launches(
-                library, table.cases.kind, table.threads, self.einkern, self.tuning
-            ):
+            build = self.other_build if library == OTHER_BUILD else self.einkern
+            for launch in launches(library, table.cases.kind, table.threads, build, self.tuning):
                 workers.append(worker := Worker(launch))
                 if any(other.description == worker.description for other in workers[:-1]):
                     workers.pop().close()
@@ -175,7 +179,7 @@ def main() -> int:
         print(f"{'params':9}{params}")
     if any(name.startswith("drawn") for name in options.sets):
         print(f"{'seed':9}{options.seed}")
-    runner = Runner(options.einkern, options.rounds, options.tuning)
+    runner = Runner(options)
     try:
         for table in tables:
             runner.run(table)

@@ -27,7 +27,7 @@ EK_LIST_FUNCTION int64_t *ek_dimension_at(ek_dimension_list list, int d) {
 }
 
 EK_LIST_FUNCTION void ek_copy_words(ek_dimension_list list, int64_t *to, const int64_t *from) {
-    memmove(to, from, (size_t)(1 + list.operands) * sizeof *to);
+    memcpy(to, from, (size_t)(1 + list.operands) * sizeof *to);
 }
 
 /* Walks a dimension from its other end. `offsets` has each operand's, in elements. */
@@ -46,6 +46,8 @@ typedef bool (*ek_precedes_fn)(const int64_t *a, const int64_t *b, int setting);
 EK_LIST_FUNCTION void ek_sort_dimensions(ek_dimension_list list, int rank, ek_precedes_fn precedes,
                                          int setting) {
     for (int d = 1; d < rank; d++) {
+        if (!precedes(ek_dimension_at(list, d) + 1, ek_dimension_at(list, d - 1) + 1, setting))
+            continue;
         int64_t moving[1 + EK_MOST_STRIDES];
         ek_copy_words(list, moving, ek_dimension_at(list, d));
         int place = d;
@@ -74,8 +76,8 @@ EK_LIST_FUNCTION int ek_fold_dimensions(ek_dimension_list list, int first, int r
         const int64_t *const outer = ek_dimension_at(list, d);
         if (ek_continues(list, inner, outer))
             inner[0] = ek_saturating_multiply(inner[0], outer[0]);
-        else
-            ek_copy_words(list, ek_dimension_at(list, folded++), outer);
+        else if (folded++ < d)
+            ek_copy_words(list, ek_dimension_at(list, folded - 1), outer);
     }
     return folded;
 }

@@ -2,6 +2,7 @@
 #include "backend/cpu/plan/plan.h"
 
 #include "base/os/memory.h"
+#include "problem/derived.h"
 
 bool ek_would_sum_early(const ek_device *device, const ek_problem *problem) {
     for (int input = EK_A; input <= EK_B; input++)

@@ -6,7 +6,6 @@
 #include "backend/cpu/linalg/triangle.h"
 #include "backend/cpu/plan/schedule.h"
 #include "backend/cpu/sizes.h"
-#include "problem/derived.h"
 
 typedef enum {
     EK_PLAN_SCHEDULE, /* a loop nest over blocks */
@@ -40,11 +39,10 @@ static inline bool ek_cpu_is_small(const ek_device *device, const ek_problem *pr
                                    ek_trace *trace) {
     const int64_t work = ek_estimate_work(ek_isa_of(device), problem);
     const int64_t least = ek_size_value(&device->sizes, CPU_PLANNED_MIN_WORK);
-    const bool sums_early =
-        EK_UNLIKELY(ek_has_lone_sum(problem, EK_A) || ek_has_lone_sum(problem, EK_B)) &&
-        work < least && ek_would_sum_early(device, problem);
+    const bool sums_early = work < least && work >= least / EK_EARLY_SUM_WEIGHT &&
+                            ek_role_rank(problem, EK_K) > 0 && ek_would_sum_early(device, problem);
     return !ek_reaches(&device->sizes, CPU_PLANNED_MIN_WORK,
-                       sums_early ? work * EK_EARLY_SUM_WEIGHT : work, trace);
+                       sums_early ? (work + 1) * EK_EARLY_SUM_WEIGHT : work, trace);
 }
 
 bool ek_cpu_run_small(const ek_device *device, const ek_problem *problem, const ek_call *call);
