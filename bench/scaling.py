@@ -56,7 +56,7 @@ def prepare(case: Case) -> dict[str, Callable[[], Any]]:
         generator.random([sizes[label] for label in term], np.dtype(f"f{int(dtype[1:]) // 8}"))
         for term in spec.replace("->", ",").split(",")
     )
-    runs = {
+    runs: dict[str, Callable[[], Any]] = {
         "einkern": partial(einkern.einsum, spec, *inputs, out=out),
         "numpy": partial(np.einsum, spec, *inputs, out=out, optimize=True),
     }

@@ -65,6 +65,8 @@ void print_case(const planned_case *subject) {
         printf("device     %s (%s), %d thread%s\n", subject->device.backend, subject->device.isa,
                info->threads, info->threads == 1 ? "" : "s");
     printf("strategy   %s%s%s\n", info->strategy, *info->details ? ": " : "", info->details);
+    if (*info->solver)
+        printf("solver     %s\n", info->solver);
 }
 
 void print_case_json(const planned_case *subject) {

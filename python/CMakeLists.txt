@@ -45,7 +45,8 @@ if(EINKERN_TESTS)
       set_tests_properties(${name} PROPERTIES LABELS slow COST 900 TIMEOUT 3600)
     endforeach()
   endforeach()
-  foreach(file cli/test_interchange test_manual released/test_python_0_1 released/test_stored_0_1)
+  foreach(file cli/test_interchange test_manual released/test_python_0_1 released/test_stored_0_1
+               released/test_files_0_1)
     string(REGEX REPLACE "/?test" "" name ${file})
     string(REGEX REPLACE "^_" "" name ${name})
     add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -1,4 +1,4 @@
-"""python scripts/record_plans.py BACKEND THREADS > FILE: what is planned for thousands of drawn calls.
+"""python scripts/record_plans.py BACKEND THREADS > FILE: the plans of thousands of drawn calls.
 
 Run it before and after a change to the planners, and compare the files: each line that differs is a
 plan, or the bits of a result, that the change has altered. `--no-runs` only plans.
@@ -17,7 +17,7 @@ os.environ.update(EINKERN_LOG="1", EINKERN_TUNING="none")  # the log has each pr
 sys.path.append(str(Path(__file__).resolve().parents[1] / "python/tests"))
 
 import einkern
-import ml_dtypes
+import ml_dtypes  # type: ignore[import-not-found]
 import numpy as np
 from random_expressions import Builder  # type: ignore[import-not-found]
 

@@ -110,6 +110,9 @@ static void print_steps_json(const explanation *why) {
         json_integer("bytes", step->bytes);
         json_integer("result_bytes", step->result_bytes);
         json_string("strategy", step->strategy);
+        ek_plan_info info;
+        if (ek_plan_get_info(step->plan, &info) == EK_OK)
+            json_string("solver", info.solver);
         json_close('}');
     }
     json_close(']');

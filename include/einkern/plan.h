@@ -50,7 +50,8 @@ typedef struct ek_plan_info {
     size_t workspace_bytes;
     int64_t batch, m, n, k; /* the folded extents in each role; all 0 for an empty output */
     /* 2 * batch * m * n * k in any type (so a complex multiply-add, which is 8 real operations,
-     * counts as 2); with one input, batch * k. */
+     * counts as 2); with one input, batch * k. If a label that only one input has is summed first,
+     * the FLOPs of that sum plus those of the product that is left. */
     int64_t flops;
     int64_t bytes; /* each operand's elements once, and the output's twice if beta is not 0 */
     int64_t intermediate_bytes; /* the part of the workspace that ek_options.memory_limit bounds */
@@ -76,7 +77,8 @@ typedef struct ek_plan_step {
     const char *strategy; /* these three as in ek_plan_info */
     int64_t flops, bytes;
     int64_t result_bytes;
-    const ek_plan *plan; /* the step alone, to ask for its details, dimensions and comparisons */
+    const ek_plan *plan; /* the step alone, to ask for its details, dimensions and comparisons; it
+                            cannot be run */
     uint64_t reserved[7];
 } ek_plan_step;
 

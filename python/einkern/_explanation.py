@@ -23,7 +23,10 @@ class Step:
     def __str__(self) -> str:
         cost = f"{format_count(self.flops)} FLOPs, result {format_bytes(self.result_bytes)}"
         what = f"{self.positions or ''} {self.spec}".strip()
-        return f"{what}: {cost}\n{'':<13}{self.strategy}: {self.details}"
+        how = self.strategy + (
+            f" ({self.solver})" if self.solver not in ("", self.strategy) else ""
+        )
+        return f"{what}: {cost}\n{'':<13}{how}: {self.details}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -141,7 +141,7 @@ class Expr(AsNumber):
 
     def _laid_out(self, order: Order) -> "Expr":
         """The same value, for which `eval` makes an array of this order."""
-        return Expr(self._node, self._home, is_fortran_order(order, False))
+        return Expr(self._node, self._home, is_fortran_order(order, lambda: False))
 
     @property
     def dtype(self) -> DType:
@@ -339,7 +339,7 @@ class Expr(AsNumber):
             raise ValueError("reshape has no order 'K'")
         if order in ("A", "a") and self.ndim > 1:
             raise TypeError("an expression has no layout for order='A' to follow: say 'C' or 'F'")
-        if is_fortran_order(order, False):
+        if is_fortran_order(order, lambda: False):
             return self._with(self.T._node.reshape(codes[::-1])).T
         return self._with(self._node.reshape(codes))
 

@@ -1,7 +1,7 @@
 """Drawn contractions, steered into each of CUDA's ways by its sizes, against NumPy.
 
-The numbers are small and whole, so every result is exact. On the driver's double a kernel takes long
-to compile and to run, so the draws are few and small: `make gpu-check` scales them up on a GPU.
+The numbers are small and whole, so every result is exact. On the double of the driver a kernel
+takes long to compile and to run, so the draws are few and small: `make gpu-check` scales them up.
 """
 
 import math
