@@ -153,32 +153,50 @@ static bool find_stride(const void *const *list, int64_t count, int64_t size, in
     return (int64_t)apart % size == 0;
 }
 
-/* Gives the problem of one of the caller's groups, and returns how many the group has. Matrices
- * that lie evenly spaced are one problem with a batch. */
-static int64_t lower_listed(const blas_batch *batch, int64_t number, int64_t first,
-                            ek_family *family) {
-    blas_product product;
-    const int64_t count = batch->read(batch, number, &product);
-    int64_t strides[EK_OPERANDS] = {0};
-    bool is_strided = count > 1;
-    for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        family->data[operand] = count > 0 ? batch->lists[operand] + first : NULL;
-        is_strided = is_strided && find_stride(family->data[operand], count,
-                                               ek_size_of(batch->call.dtype), &strides[operand]);
+/* Whether a problem with a batch, whose matrices begin at these lists' first entries, would read
+ * nothing that it writes. */
+static bool keeps_inputs_apart(const ek_family *family) {
+    ek_span spans[EK_OPERANDS];
+    ek_problem_spans(&family->problem, spans);
+    for (int input = EK_A; input <= EK_B; input++) {
+        const int64_t distance =
+            (int64_t)((uintptr_t)*family->data[input] - (uintptr_t)*family->data[EK_C]);
+        if (ek_spans_meet(spans[input], distance, spans[EK_C]))
+            return false;
     }
-    is_strided = is_strided && keeps_outputs_apart(batch->call, &product, strides[EK_C], count);
+    return true;
+}
+
+/* Makes a family of matrices that lie evenly spaced one problem with a batch. */
+static void join_members(blas_call call, const blas_product *product, ek_family *family) {
+    ek_dimension batch = {.extent = family->count};
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        if (!find_stride(family->data[operand], family->count, ek_size_of(call.dtype),
+                         &batch.stride[operand]))
+            return;
+    family->problem.dimensions[family->problem.rank++] = batch;
+    if (keeps_outputs_apart(call, product, batch.stride[EK_C], family->count) &&
+        keeps_inputs_apart(family))
+        family->count = 1;
+    else
+        family->problem.rank--;
+}
+
+/* Gives the problem of one of the caller's groups, and returns how many the group has. */
+static int64_t lower_listed(const blas_batch *batch, ek_family_key key, ek_family *family) {
+    blas_product product;
+    const int64_t count = family->count = batch->read(batch, key.number, &product);
+    for (int operand = 0; operand < EK_OPERANDS; operand++)
+        family->data[operand] = count > 0 ? batch->lists[operand] + key.first : NULL;
     lower(batch->call, &product, &family->problem);
-    if (is_strided)
-        family->problem.dimensions[family->problem.rank++] =
-            (ek_dimension){count, {strides[EK_A], strides[EK_B], strides[EK_C]}};
     family->call = (ek_call){.alpha = product.scalars.alpha, .beta = product.scalars.beta};
-    family->count = is_strided ? 1 : count;
+    if (count > 1 && !key.has_several)
+        join_members(batch->call, &product, family);
     return count;
 }
 
-static int64_t describe_family(const void *batch, int64_t number, int64_t first,
-                               ek_family *family) {
-    const int64_t entries = lower_listed(batch, number, first, family);
+static int64_t describe_family(const void *batch, ek_family_key key, ek_family *family) {
+    const int64_t entries = lower_listed(batch, key, family);
     if (family->count > 0 && !blas_settle(&family->problem, &family->call))
         family->count = 0;
     return entries;
@@ -189,7 +207,7 @@ void blas_gemm_batch(const blas_batch *batch) {
         return;
     ek_family family;
     for (int64_t number = 0, first = 0; number < batch->group_count; number++) {
-        first += lower_listed(batch, number, first, &family);
+        first += lower_listed(batch, (ek_family_key){number, first, false}, &family);
         for (int64_t i = 0; i < family.count; i++) {
             ek_problem problem;
             ek_call call = family.call;

@@ -41,7 +41,7 @@ static void *run_once(void *c) {
     return contraction_run(c) == EK_OK ? c : NULL;
 }
 
-static bool is_right_from_a_small_stack(contraction *c) {
+static bool succeeds_on_a_small_stack(void *(*work)(void *), void *argument) {
     enum { SMALL_STACK = 64 << 10 };
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -49,11 +49,44 @@ static bool is_right_from_a_small_stack(contraction *c) {
     assert_int_equal(
         pthread_attr_setstacksize(&attributes, least > SMALL_STACK ? least : SMALL_STACK), 0);
     pthread_attr_setguardsize(&attributes, 1 << 20); /* so that no frame can step over it */
-    contraction_fill(c);
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, &attributes, run_once, c), 0);
+    assert_int_equal(pthread_create(&thread, &attributes, work, argument), 0);
     pthread_attr_destroy(&attributes);
-    return succeeded(thread) && contraction_sample_is_right(c, SAMPLES);
+    return succeeded(thread);
+}
+
+static bool is_right_from_a_small_stack(contraction *c) {
+    contraction_fill(c);
+    return succeeds_on_a_small_stack(run_once, c) && contraction_sample_is_right(c, SAMPLES);
+}
+
+/* The deepest way: a small product that packs on the stack, whose output overlaps an input, as the
+ * last step of a network and then of an expression. */
+static void *run_scripts(void *context) {
+    static float numbers[256], gate[4] = {1, 0, 0, 1};
+    static const int64_t twos[] = {2, 2, 2, 2, 2, 2, 2, 2};
+    static const int32_t gates[] = {1, 2}, rest[] = {0, 1};
+    static const ek_path_step path[] = {{2, gates}, {2, rest}};
+    static const char spec[] = "abcdefyz,zx,xw->fedcbaw";
+    static ek_view inputs[3], output;
+    inputs[0] = ek_dense(numbers, EK_F32, 8, twos);
+    inputs[1] = inputs[2] = ek_dense(gate, EK_F32, 2, twos);
+    output = ek_dense(numbers, EK_F32, 7, twos);
+    for (int i = 0; i < COUNT_OF(numbers); i++)
+        numbers[i] = 1;
+    assert_ok(ek_einsum(spec, 3, inputs, &output,
+                        &(ek_options){.context = context, .path_length = 2, .path = path}));
+    const bool is_right = numbers[127] == 2;
+
+    ek_expr *nodes[5];
+    for (int i = 0; i < 3; i++)
+        assert_ok(ek_expr_view(&inputs[i], NULL, NULL, &nodes[i]));
+    assert_ok(ek_expr_einsum(spec, 3, nodes, EK_F32, &nodes[3]));
+    assert_ok(ek_expr_unary(EK_OP_NEGATE, nodes[3], &nodes[4]));
+    assert_ok(ek_expr_evaluate(nodes[4], &output, &(ek_options){.context = context}));
+    for (int i = 0; i < COUNT_OF(nodes); i++)
+        ek_expr_destroy(nodes[i]);
+    return is_right && numbers[0] == -4 ? context : NULL;
 }
 
 static void a_stack_of_64_KiB_is_enough(void **state) {
@@ -62,6 +95,7 @@ static void a_stack_of_64_KiB_is_enough(void **state) {
     contraction c = threaded_product(context);
     assert_true(is_right_from_a_small_stack(&c));
     contraction_free(&c);
+    assert_true(succeeds_on_a_small_stack(run_scripts, context));
     run_trials(context, 0, 600, is_right_from_a_small_stack);
     ek_context_destroy(context);
 }

@@ -193,7 +193,8 @@ EK_API ek_status ek_expr_get_info(const ek_expr *expr, const ek_options *options
                                   ek_expr_info *info);
 
 /* The output has the expression's shape and type, and may be anywhere and overlap any leaf. On the
- * CPU, an expression of a dozen nodes and a few thousand FLOPs does not touch the heap. */
+ * CPU, an expression of a dozen nodes and a few thousand FLOPs does not touch the heap, unless
+ * eight others are being evaluated. */
 EK_API ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output,
                                   const ek_options *options);
 

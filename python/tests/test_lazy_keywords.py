@@ -73,6 +73,7 @@ CALLS = {
     "add where": lambda x: np.add(x, 1, out=filled((3, 4), "f8"), where=MASK, subok=False),
     "add where lazy": lambda x: np.add(VALUES, 1, out=filled((3, 4), "f8"), where=x > 4),
     "add order": lambda x: np.add(x, 1, order="F"),
+    "add any order": lambda x: np.add(x, 1, order="A"),
     "add bad order": lambda x: np.add(x, 1, order="Z"),
     "less dtype": lambda x: np.less(x, 1000, dtype=bool),
     "sqrt dtype": lambda x: np.sqrt(x, dtype="f8"),

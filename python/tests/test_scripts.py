@@ -101,29 +101,30 @@ def test_slabs_serve_networks_and_expressions_too(cramped):
 
 N = 101
 SCALINGS = {
-    "after": lambda product, s: product * 2,
-    "before": lambda product, s: -(4 * product) / 2,
-    "by an array": lambda product, s: product * s * s,
+    "after": lambda product: product * 2,
+    "before": lambda product: -(4 * product) / 2,
 }
 
 
 @pytest.mark.parametrize("backend", ["cpu", "opencl"])
 @pytest.mark.parametrize("scale", SCALINGS.values(), ids=SCALINGS)
 def test_a_scalar_factor_does_not_break_a_chain(scale, backend):
-    a, b, v, s = whole((N, N)), whole((N, N), seed=1), whole((N,), seed=2), np.array(3.0)
-    once = scale(lazy(a) @ b, lazy(s)) @ v
+    a, b, v = whole((N, N)), whole((N, N), seed=1), whole((N,), seed=2)
+    once = scale(lazy(a) @ b) @ v
     cost = once.cost(backend=backend)
     assert cost.flops < 4 * N * N + 9 * N
     assert backend != "cpu" or cost.passes == 2
-    assert_array_equal(once.eval(backend=backend), scale(a @ b, s) @ v)
+    assert_array_equal(once.eval(backend=backend), scale(a @ b) @ v)
 
 
-def test_the_scalars_of_a_long_chain_all_count():
-    a, v, s = np.eye(N)[::-1], whole((N,)), np.array(-1.0)
+@pytest.mark.parametrize("dtype", ["f8", "i8"])
+def test_the_scalars_of_a_long_chain_all_count(dtype):
+    a, v = np.eye(N, dtype=dtype)[::-1], whole((N,), dtype)
     chain = lazy(a) @ a
-    for step in range(40):
-        chain = (chain * (2 if step % 2 else 0.5) * lazy(s.copy())) @ a
-    assert_array_equal((chain * 3 @ v).eval(), 3 * v)
+    for _ in range(40):
+        chain = (chain * 2 * lazy(np.array(-1, dtype))) @ a
+    result = chain * 3 @ v
+    assert_array_equal(result.eval(), 3 * 2**40 * v)
 
 
 @pytest.mark.parametrize(
@@ -136,9 +137,17 @@ def test_anything_but_a_factor_stays_between_the_products(between):
     np.testing.assert_allclose((between(lazy(a) @ b) @ v).eval(), between(a @ b) @ v, rtol=1e-9)
 
 
-def test_a_factor_that_keeps_a_product_in_range_stays_where_it_is():
+@pytest.mark.parametrize("kind", [float, np.float32, lambda x: lazy(np.full(3, x, "f4")).max()])
+def test_a_factor_that_keeps_a_product_in_range_stays_where_it_is(kind):
     a, v = np.full((N, N), 2.0**50, "f4"), np.full(N, 2.0**90, "f4")
-    assert_array_equal(((lazy(a) @ a * 2.0**-100) @ v).eval(), v * N * N)
+    assert_array_equal(((lazy(a) @ a * kind(2.0**-100)) @ v).eval(), v * N * N)
+
+
+def test_moderate_factors_do_not_pile_up_at_the_end_of_a_chain():
+    a, x = np.full((64, 64), 16, "f4"), lazy(np.full(64, 2.0**60, "f4"))
+    for _ in range(30):
+        x = (a @ x) / 1024
+    assert_array_equal(x.eval(), 2.0**60)
 
 
 def test_a_network_has_the_same_steps_in_an_expression_as_outside():

@@ -63,8 +63,9 @@ static inline int ek_add_temporary(ek_answer *answer, int64_t bytes) {
 
 /* A sum that is split: part p of its terms is added up in the p-th of some dense arrays. */
 typedef struct {
-    const ek_problem *whole, *partial; /* the second has the first array for its output */
-    int64_t elements;                  /* of one array */
+    const ek_problem *whole;
+    const ek_problem *partial; /* the same, with the first of the arrays for its output */
+    int64_t elements;          /* of one array */
 } ek_split;
 
 ek_status ek_begin_split(ek_arena *arena, const ek_problem *whole, ek_split *split);

@@ -50,6 +50,14 @@ ek_status ek_arena_copy_text(ek_arena *arena, const char *text, const char **cop
     return EK_OK;
 }
 
+ek_status ek_arena_reserve(ek_arena *arena, size_t bytes) {
+    ek_arena ahead = *arena;
+    if (bytes > (size_t)(arena->end - arena->next))
+        EK_REQUIRE_MEMORY(advance(&ahead, bytes), "a plan");
+    arena->chunks = ahead.chunks;
+    return EK_OK;
+}
+
 void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes) {
     arena->next = (char *)latest + aligned(bytes);
 }

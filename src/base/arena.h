@@ -28,6 +28,9 @@ void *ek_arena_take(ek_arena *arena, size_t bytes);
 
 ek_status ek_arena_copy_text(ek_arena *arena, const char *text, const char **copy);
 
+/* Makes sure that so many more bytes can be taken without the heap. It does not touch them. */
+ek_status ek_arena_reserve(ek_arena *arena, size_t bytes);
+
 /* Gives back all but the first bytes of the latest allocation. */
 void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes);
 

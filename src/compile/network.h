@@ -27,7 +27,7 @@ typedef struct {
     bool lettered; /* the spec was a text */
     bool empty;    /* an extent is 0, so there is nothing to multiply */
     const ek_view *views;
-    ek_network_tensor *tensors; /* the inputs, then the output */
+    ek_network_tensor *tensors; /* the inputs, and for an einsum then the output */
     ek_network_index *indices;  /* by ascending label */
 } ek_network;
 

@@ -165,6 +165,11 @@ typedef struct {
     int64_t begin, end;
 } ek_span;
 
+/* Whether two spans share a byte, when the first's pointer is `distance` above the second's. */
+static inline bool ek_spans_meet(ek_span a, int64_t distance, ek_span b) {
+    return distance + a.begin < b.end && b.begin < distance + a.end;
+}
+
 void ek_problem_spans(const ek_problem *problem, ek_span spans[EK_OPERANDS]);
 
 /* Lists the dimensions that an operand moves along, smallest stride first. Returns how many. */

@@ -122,10 +122,31 @@ static void a_batch_is_its_members_in_order_on_any_number_of_threads(void **stat
     free(before);
 }
 
+/* Each member doubles the output of the one before, and all lie evenly spaced. */
+static void evenly_spaced_members_still_run_in_order(void **state) {
+    (void)state;
+    enum { COUNT = 4 };
+    for (int descends = 0; descends < 2; descends++) {
+        double numbers[COUNT + 1] = {1, 1, 1, 1, 1}, *c[COUNT];
+        const double two = 2, *a[COUNT], *b[COUNT];
+        for (int i = 0; i < COUNT; i++) {
+            a[i] = numbers + (descends ? COUNT - i : i);
+            b[i] = &two;
+            c[i] = numbers + (descends ? COUNT - i - 1 : i + 1);
+        }
+        const CBLAS_TRANSPOSE op = CblasNoTrans;
+        const int one = 1;
+        cblas_dgemm_batch(CblasColMajor, &op, &op, &one, &one, &one, &(double){1}, a, &one, b, &one,
+                          &(double){0}, c, &one, 1, &(int){COUNT});
+        assert_true(*c[COUNT - 1] == 16);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(members_that_are_each_too_small_for_threads_share_them),
         cmocka_unit_test(a_batch_is_its_members_in_order_on_any_number_of_threads),
+        cmocka_unit_test(evenly_spaced_members_still_run_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -63,8 +63,7 @@ static ek_status lower_leaf(ek_lowering *lowering, const ek_vertex *leaf,
 static bool can_join(const ek_lowering *lowering, const ek_vertex *vertex, const ek_pending *input,
                      bool has_packed, int factors) {
     const ek_ordering ordering = lowering->setting->ordering;
-    return (!input->fusion || ek_is_scaled_product(input)) && input->dtype == vertex->node->dtype &&
-           !has_packed && ordering != EK_ORDER_WRITTEN &&
+    return input->dtype == vertex->node->dtype && !has_packed && ordering != EK_ORDER_WRITTEN &&
            factors + input->factor_count - 1 <=
                (ordering == EK_ORDER_OPTIMAL ? EK_MAX_WINDOW : MOST_FACTORS);
 }
@@ -76,19 +75,27 @@ static bool can_be_read(const ek_pending *input, ek_dtype dtype, ek_window *fact
             ek_size_of(factor->dtype) < 8 || ek_kind_of(factor->dtype) >= EK_KIND_FLOAT);
 }
 
-/* Whether an epilogue has room for an input's program too. If so, it counts that in. One load stays
- * free, in case that the product has to be stored before its epilogue. */
-static bool has_room(ek_program *counts, const ek_pending *input) {
-    const ek_program *const more = input->fusion ? &input->fusion->program : NULL;
-    if (!more)
+/* What the programs of a product's inputs come to, if they all move to its epilogue. */
+typedef struct {
+    int length, loads, constants;
+    double doublings;
+} moved_scalars;
+
+/* Whether an input has no program, or only scalars that can be applied after the product. If so, it
+ * counts them in. Scalars that are far from 1, or unknown, may be there to keep a product in range,
+ * so they stay. One load stays free, in case that the product is stored before its epilogue. */
+static bool can_move_scalars(moved_scalars *moved, const ek_pending *input) {
+    enum { MOST_DOUBLINGS = 12 };
+    if (!input->fusion)
         return true;
-    if (counts->length + more->length > EK_GROUP_OPERATIONS ||
-        counts->loads + more->loads >= EK_MAP_LOADS ||
-        counts->constants + more->constants > EK_MAP_CONSTANTS)
+    const ek_program *const more = &input->fusion->program;
+    const moved_scalars all = {moved->length + more->length, moved->loads + more->loads,
+                               moved->constants + more->constants,
+                               moved->doublings + ek_scaling_of(input)};
+    if (all.length > EK_GROUP_OPERATIONS || all.loads >= EK_MAP_LOADS ||
+        all.constants > EK_MAP_CONSTANTS || all.doublings > MOST_DOUBLINGS)
         return false;
-    counts->length += more->length;
-    counts->loads += more->loads;
-    counts->constants += more->constants;
+    *moved = all;
     return true;
 }
 
@@ -112,14 +119,15 @@ static ek_status lower_product(ek_lowering *lowering, const ek_vertex *vertex, e
     int factors = node->input_count, extra = 0;
     bool has_packed = false;
     ek_window factor;
-    ek_program scaling = {0};
+    moved_scalars scalars = {0};
     for (int input = 0; input < node->input_count; input++)
         has_packed |= ek_has_packed_factor(ek_state_of(lowering, vertex->inputs[input])->value);
     for (int input = 0; input < node->input_count; input++) {
         const ek_pending **const from = &ek_state_of(lowering, vertex->inputs[input])->value;
         if (can_be_read(*from, node->dtype, &factor))
             continue;
-        if (!can_join(lowering, vertex, *from, has_packed, factors) || !has_room(&scaling, *from))
+        if (!can_join(lowering, vertex, *from, has_packed, factors) ||
+            !can_move_scalars(&scalars, *from))
             EK_TRY(ek_store(lowering, from, false));
         factors += (*from)->factor_count - 1;
         extra += (*from)->index_count - (*from)->rank;

@@ -149,8 +149,10 @@ int ek_add_cast(ek_fusion *fusion, int argument, ek_dtype from, ek_dtype to);
  * the place of that value's sums. */
 int ek_splice(ek_fusion *fusion, const ek_pending *from, int sums);
 
-/* Whether a value is a product times a factor that is the same for all its elements. */
-bool ek_is_scaled_product(const ek_pending *value);
+/* If a value's program only multiplies its product by scalars, the most that they can change its
+ * size, in doublings or halvings. INFINITY if it does anything else, or the scalars are not known.
+ */
+double ek_scaling_of(const ek_pending *value);
 
 /* view.c */
 

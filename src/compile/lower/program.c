@@ -78,35 +78,40 @@ static bool is_broadcast(const ek_window *window, int index_count) {
     return true;
 }
 
-/* A factor that is far from 1 is likely to be there to keep the product in range, so it stays. */
-static bool is_moderate(const ek_value *constant, ek_dtype dtype) {
+/* How many doublings or halvings a scalar is, or INFINITY if that is not known before the run.
+ * Integers wrap in any order, so theirs count for none. */
+static double doublings_of(const ek_fusion *fusion, const ek_instruction *scalar) {
+    const ek_dtype dtype = ek_widened(scalar->dtype);
     if (ek_kind_of(dtype) < EK_KIND_FLOAT)
-        return true;
+        return 0;
+    if (scalar->code != EK_OP_CONSTANT)
+        return INFINITY;
+    const ek_value *const constant = &fusion->constants[scalar->arguments[0]];
     const double size = hypot(ek_part_of(constant, dtype, 0), ek_part_of(constant, dtype, 1));
-    return size >= 0x1p-24 && size <= 0x1p24;
+    return size > 0 ? fabs(log2(size)) : INFINITY;
 }
 
-bool ek_is_scaled_product(const ek_pending *value) {
+double ek_scaling_of(const ek_pending *value) {
     const ek_fusion *const fusion = value->fusion;
-    if (!fusion || value->factor_count == 0 || fusion->program.reduction ||
+    if (value->factor_count == 0 || fusion->program.reduction ||
         value->product_dtype != value->dtype)
-        return false;
+        return INFINITY;
+    const ek_instruction *const all = fusion->program.instructions;
     uint64_t linear = 0; /* a bit for each instruction that is the sums times a scalar */
+    double doublings = 0;
     for (int i = 0; i < fusion->program.length; i++) {
-        const ek_instruction *const at = &fusion->program.instructions[i];
-        unsigned from_sums = 0;
+        const ek_instruction *const at = &all[i];
+        unsigned from_sums = 0; /* a bit for each argument that is */
         for (int a = 0; a < ek_arity(at->code); a++)
             from_sums |= (unsigned)(linear >> at->arguments[a] & 1) << a;
-        const bool scales =
-            (at->code == EK_OP_MULTIPLY && from_sums != 3) ||
-            (from_sums == 1 && (at->code == EK_OP_DIVIDE || at->code == EK_OP_NEGATE));
-        if ((from_sums && !scales) ||
-            (at->code == EK_OP_LOAD &&
-             !is_broadcast(&fusion->loads[at->arguments[0]], value->index_count)) ||
-            (at->code == EK_OP_CONSTANT &&
-             !is_moderate(&fusion->constants[at->arguments[0]], ek_widened(at->dtype))))
-            return false;
+        if ((at->code == EK_OP_MULTIPLY && (from_sums == 1 || from_sums == 2)) ||
+            (at->code == EK_OP_DIVIDE && from_sums == 1))
+            doublings += doublings_of(fusion, &all[at->arguments[from_sums == 1]]);
+        else if ((from_sums && at->code != EK_OP_NEGATE) ||
+                 (at->code == EK_OP_LOAD &&
+                  !is_broadcast(&fusion->loads[at->arguments[0]], value->index_count)))
+            return INFINITY;
         linear |= (uint64_t)(from_sums || at->code == EK_OP_SUMS) << i;
     }
-    return linear >> (fusion->program.length - 1) & 1;
+    return linear >> (fusion->program.length - 1) & 1 ? doublings : INFINITY;
 }

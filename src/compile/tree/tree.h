@@ -30,7 +30,8 @@ typedef struct {
 typedef struct {
     const ek_network *network;
     ek_arena *arena;
-    ek_dtype accumulator, dtype; /* the second is that of the intermediates */
+    ek_dtype accumulator;
+    ek_dtype dtype; /* of the intermediates */
     /* The n inputs, and then the results of the n - 1 pairs, of which the last is the output. */
     ek_operand *operands;
 } ek_compiled_tree;

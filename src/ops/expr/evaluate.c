@@ -1,8 +1,13 @@
-/* Evaluating an expression once. Everything is made in an arena that begins on the stack. */
+/* Evaluating an expression once. Everything is made in an arena that begins in static memory. */
 #include "base/os/memory.h"
 #include "ops/expr/evaluation.h"
 
-enum { ARENA_STACK_BYTES = 32 << 10 };
+/* A small expression needs no heap. These are not on the stack, since a small product needs half of
+ * a stack of 64 KiB. A thread that finds them all taken uses the heap. */
+static struct {
+    _Alignas(EK_CACHE_LINE) atomic_bool is_taken;
+    _Alignas(EK_CACHE_LINE) char memory[32 << 10];
+} blocks[8];
 
 static const ek_names no_names;
 
@@ -72,10 +77,17 @@ static ek_status evaluate(ek_arena *arena, const ek_expr *expr, const ek_view *o
 ek_status ek_expr_evaluate(const ek_expr *expr, const ek_view *output, const ek_options *options) {
     EK_REQUIRE(expr);
     EK_TRY(ek_check_lazy_options(&options));
-    _Alignas(max_align_t) char on_stack[ARENA_STACK_BYTES];
-    ek_arena arena = ek_arena_on(on_stack, sizeof on_stack);
+    int own = 0;
+    while (own < EK_COUNT_OF(blocks) &&
+           (blocks[own].is_taken || atomic_exchange(&blocks[own].is_taken, true)))
+        own++;
+    ek_arena arena = {0};
+    if (own < EK_COUNT_OF(blocks))
+        arena = ek_arena_on(blocks[own].memory, sizeof blocks[own].memory);
     const ek_status status = evaluate(&arena, expr, output, options);
     ek_arena_free(&arena);
+    if (own < EK_COUNT_OF(blocks))
+        atomic_store_explicit(&blocks[own].is_taken, false, memory_order_release);
     return status;
 }
 

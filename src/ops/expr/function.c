@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_INSTANCES = 64 };
+enum { MOST_INSTANCES = 64, SOLUTION_BYTES = 16 << 10 };
 
 typedef struct instance {
     struct instance *next;
@@ -291,6 +291,8 @@ static ek_status dry_run(instance *own, ek_setting setting) {
     setting.is_dry_run = true;
     ek_arena_empty(&own->scripts);
     EK_TRY(ek_lower(&setting, &own->scripts, &own->script));
+    /* Steps that are alike at the top of a bucket share a solution, and below it may not. */
+    EK_TRY(ek_arena_reserve(&own->scripts, (size_t)(own->script.step_count + 4) * SOLUTION_BYTES));
     own->flops = own->script.flops;
     own->intermediate_bytes = own->script.intermediate_bytes;
     own->has_had_dry_run = true;

@@ -109,7 +109,7 @@ typedef struct {
     ek_plan plan;
     ek_problem types;
     ek_arena arena; /* for the key and the pointers of a call */
-    _Alignas(max_align_t) char on_stack[4096];
+    _Alignas(max_align_t) char on_stack[1024];
 } network_call;
 
 static ek_status compile(const void *argument, ek_cached *entry) {

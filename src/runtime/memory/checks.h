@@ -29,8 +29,7 @@ static inline ek_status ek_check_input(const ek_problem *problem, const ek_call 
                                        const ek_span spans[EK_OPERANDS], int input,
                                        bool *overlaps) {
     const int64_t distance = (int64_t)((uintptr_t)call->data[input] - (uintptr_t)call->data[EK_C]);
-    if (EK_UNLIKELY(distance + spans[input].begin < spans[EK_C].end &&
-                    spans[EK_C].begin < distance + spans[input].end))
+    if (EK_UNLIKELY(ek_spans_meet(spans[input], distance, spans[EK_C])))
         *overlaps |= ek_problem_overlaps(problem, input,
                                          distance + spans[input].end - 1 - spans[EK_C].begin);
     return ek_check_pointer(problem, call, input);

@@ -115,8 +115,7 @@ static bool may_overlap(const ek_listing *listing, const void *const *inputs, co
         if (!buffer || buffer->slot < 0)
             continue;
         const int64_t distance = (int64_t)((uintptr_t)inputs[buffer->slot] - (uintptr_t)output);
-        if (distance + spans[input].begin < spans[EK_C].end &&
-            spans[EK_C].begin < distance + spans[input].end)
+        if (ek_spans_meet(spans[input], distance, spans[EK_C]))
             return true;
     }
     return false;

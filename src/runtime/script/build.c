@@ -55,29 +55,33 @@ ek_step ek_product_step(const ek_problem *problem, const ek_buffer_ref operands[
     return step;
 }
 
-/* Adds what a step needs beside its operands. A body that only stands in for a plan that declines
- * is not counted: it borrows for itself, if it ever runs. */
-static void add_needs(ek_script *script, const ek_step *step) {
-    const ek_script *inner = step->solution ? &step->solution->script : step->body;
-    ek_script of_plan;
-    if (step->plan) {
-        of_plan = (ek_script){.threads = step->plan->threads,
-                              .scratch_bytes = (int64_t)step->plan->workspace_bytes,
-                              .least_scratch_bytes = (int64_t)step->plan->least_workspace_bytes};
-        inner = &of_plan;
-    }
-    if (!inner)
-        return;
+static void add_needs(ek_script *script, const ek_script *inner) {
     script->threads = (int32_t)ek_max(script->threads, inner->threads);
     script->scratch_bytes = ek_max(script->scratch_bytes, inner->scratch_bytes);
     script->least_scratch_bytes = ek_max(script->least_scratch_bytes, inner->least_scratch_bytes);
+}
+
+/* A body that stands in for a plan seldom runs, so it borrows its scratch only then. But a script
+ * with intermediates may be a turn of a loop, and must not run out of memory once earlier turns
+ * have written to the output. */
+static void add_needs_of_step(ek_script *script, const ek_step *step) {
+    const ek_backend_plan *const plan = step->plan;
+    if (plan)
+        add_needs(script,
+                  &(ek_script){.threads = plan->threads,
+                               .scratch_bytes = (int64_t)plan->workspace_bytes,
+                               .least_scratch_bytes = (int64_t)plan->least_workspace_bytes});
+    if (step->solution)
+        add_needs(script, &step->solution->script);
+    if (step->body && (!plan || script->intermediate_bytes > 0))
+        add_needs(script, step->body);
 }
 
 void ek_add_up(ek_script *script, const ek_device *device) {
     for (const ek_step *step = script->steps; step; step = step->next) {
         script->flops = ek_saturating_add(script->flops, step->flops);
         script->work += step->work;
-        add_needs(script, step);
+        add_needs_of_step(script, step);
     }
     script->step_scratch_bytes = script->scratch_bytes;
     if (script->intermediate_bytes > 0) {

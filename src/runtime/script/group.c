@@ -21,8 +21,9 @@ typedef struct {
 } stretch;
 
 typedef struct {
-    stretch output;               /* once clusters are found, its cluster's */
-    int64_t family, first, index; /* first + index is its place in the caller's order */
+    stretch output; /* once clusters are found, its cluster's */
+    ek_family_key family;
+    int64_t index; /* family.first + index is its place in the caller's order */
     int64_t work;
     int64_t chunk_end; /* in the first member of a chunk: the member after its last */
     bool is_large;
@@ -47,7 +48,7 @@ static void run_in_order(const dealer *deal) {
     const ek_group *const group = deal->group;
     ek_family family;
     for (int64_t number = 0, first = 0; number < group->family_count; number++) {
-        first += group->describe(group->source, number, first, &family);
+        first += group->describe(group->source, (ek_family_key){number, first, false}, &family);
         for (int64_t index = 0; index < family.count; index++)
             run_one(deal, &family, index);
     }
@@ -60,8 +61,9 @@ static void run_members(const dealer *deal, int64_t begin, int64_t end, bool are
     for (const member *at = deal->members + begin; at < deal->members + end; at++) {
         if (at->is_large != are_large)
             continue;
-        if (at->family != described)
-            deal->group->describe(deal->group->source, described = at->family, at->first, &family);
+        if (at->family.number != described)
+            deal->group->describe(deal->group->source, at->family, &family);
+        described = at->family.number;
         family.call.is_on_one_thread = !are_large;
         run_one(deal, &family, at->index);
     }
@@ -93,7 +95,7 @@ static void survey(dealer *deal) {
     deal->count = deal->work = 0;
     for (int64_t number = 0, first = 0, entries; number < group->family_count;
          number++, first += entries) {
-        entries = group->describe(group->source, number, first, &family);
+        entries = group->describe(group->source, (ek_family_key){number, first, false}, &family);
         if (family.count == 0)
             continue;
         const int64_t work = device->backend->host.estimate_work(device, &family.problem);
@@ -101,7 +103,9 @@ static void survey(dealer *deal) {
         ek_problem_spans(&family.problem, spans);
         for (int64_t index = 0; index < family.count && deal->members; index++)
             deal->members[deal->count + index] = (member){stretch_of(&family, spans, EK_C, index),
-                                                          number, first, index, .work = work};
+                                                          {number, first, family.count > 1},
+                                                          index,
+                                                          .work = work};
         deal->count += family.count;
         deal->work = ek_saturating_add(deal->work, ek_saturating_multiply(work, family.count));
     }
@@ -111,8 +115,8 @@ static int by_output(const void *left, const void *right) {
     const member *const a = left, *const b = right;
     if (a->output.begin != b->output.begin)
         return a->output.begin < b->output.begin ? -1 : 1;
-    return (a->first + a->index > b->first + b->index) -
-           (a->first + a->index < b->first + b->index);
+    return (a->family.first + a->index > b->family.first + b->index) -
+           (a->family.first + a->index < b->family.first + b->index);
 }
 
 /* Sorts the members into clusters, and chunks those. */
@@ -166,7 +170,7 @@ static bool reads_an_output(const dealer *deal) {
     const ek_group *const group = deal->group;
     ek_family family;
     for (int64_t number = 0, first = 0; number < group->family_count; number++) {
-        first += group->describe(group->source, number, first, &family);
+        first += group->describe(group->source, (ek_family_key){number, first, false}, &family);
         if (family.count == 0)
             continue;
         ek_span spans[EK_OPERANDS];

@@ -15,12 +15,22 @@ typedef struct {
     const void *const *data[EK_OPERANDS];
 } ek_family;
 
+/* Which family is to be described. */
+typedef struct {
+    int64_t number;
+    /* Its first entry in the caller's lists: the sum of what the calls for earlier families have
+     * returned. */
+    int64_t first;
+    /* It is known to have several members. Otherwise the describer may look through its entries, to
+     * see whether they make one problem with a batch. */
+    bool has_several;
+} ek_family_key;
+
 /* Families are described when they are needed, so that a group takes no memory of its own. */
 struct ek_group {
     int64_t family_count;
-    /* `first` is the number of the family's first entry in the caller's lists: the sum of what the
-     * calls for earlier families have returned. Any thread may call it. */
-    int64_t (*describe)(const void *source, int64_t number, int64_t first, ek_family *family);
+    /* Returns how many entries the family has in the caller's lists. Any thread may call it. */
+    int64_t (*describe)(const void *source, ek_family_key key, ek_family *family);
     const void *source;
 };
 

@@ -48,17 +48,22 @@ static ek_status transfer(ek_space *space, const ek_problem *problem, const ek_c
                    : ek_space_download(space, call->queue, host, region);
 }
 
+/* Apart, so that other jobs do not have this problem on their stack. */
+__attribute__((noinline)) static ek_status run_widened(const ek_run *run, ek_job job) {
+    ek_problem widened;
+    job.problem = memcpy(&widened, job.problem, ek_problem_size(job.problem));
+    widened.accumulator = (uint8_t)run->accumulator;
+    return ek_run_job(&job, run->engine);
+}
+
 ek_status ek_run_step_as_job(const ek_run *run, const ek_step *step, const ek_call *call) {
     step_job own;
     make_job(run, step, call, &own);
     if (is_transfer(run, step, &own))
         return transfer(run->engine->device.space, step->problem, call, own.unbound == 1 << EK_A);
-    ek_problem widened;
-    if (run->accumulator && step->operands[EK_C].buffer->slot == EK_OUTPUT_SLOT) {
-        own.job.problem = memcpy(&widened, step->problem, ek_problem_size(step->problem));
-        widened.accumulator = (uint8_t)run->accumulator;
-    }
-    return ek_run_job(&own.job, run->engine);
+    return run->accumulator && step->operands[EK_C].buffer->slot == EK_OUTPUT_SLOT
+               ? run_widened(run, own.job)
+               : ek_run_job(&own.job, run->engine);
 }
 
 void ek_weigh_script(const ek_script *script, const ek_run *run, ek_demand *demand) {

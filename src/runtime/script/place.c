@@ -8,7 +8,7 @@
 
 enum { BATCH = 256 };
 
-/* If so many earlier buffers still exist when a batch begins, all memory so far is left to them. */
+/* If more than this many are live when a batch begins, it goes above all the memory used so far. */
 enum { MOST_OBSTACLES = 1024 };
 
 typedef struct {

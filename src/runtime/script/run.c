@@ -66,8 +66,9 @@ bool ek_call_of(const ek_run *run, const ek_step *step, ek_call *call) {
 typedef struct {
     const ek_script *script;
     const ek_run *run;
-    ek_region spare;                /* the scratch memory after the intermediates */
-    double done, running, reported; /* work: of what is finished, of what runs now, and so on */
+    ek_region spare; /* the scratch memory after the intermediates */
+    /* The work that is finished, that of what is running, and the total at the latest report. */
+    double done, running, reported;
 } runner;
 
 /* Turns the progress of what is running into the whole script's. */

@@ -68,10 +68,9 @@ struct ek_script {
     double work;
     int32_t threads; /* the most that any planned step uses */
     int64_t intermediate_bytes;
-    /* The scratch memory of a run is the intermediates, and then what any one planned step needs.
-     * With less than the first but at least the second, steps run on fewer threads. */
-    int64_t scratch_bytes, least_scratch_bytes;
-    int64_t step_scratch_bytes;  /* the part of the first that is for a step */
+    /* The scratch memory of a run is the intermediates, and then step_scratch_bytes, which is the
+     * most that a planned step wants. Down to least_scratch_bytes, steps run on fewer threads. */
+    int64_t scratch_bytes, least_scratch_bytes, step_scratch_bytes;
     const ek_backend_plan *lone; /* if not NULL, the script is only this plan, on its operands */
 };
 

@@ -283,8 +283,12 @@ static ek_status make_entry(const void *argument, ek_cached *entry) {
 
 ek_status ek_find_solution(ek_engine *engine, const ek_problem *problem, bool is_on_one_thread,
                            ek_cached **entry) {
-    const ek_cache_key key = {EK_SOLUTIONS, engine->device.space ? 2 : is_on_one_thread, problem,
-                              ek_problem_size(problem)};
+    enum { ON_THE_HOST, ON_ONE_THREAD, ON_THE_DEVICE };
+    const ek_cache_key key = {EK_SOLUTIONS,
+                              engine->device.space ? ON_THE_DEVICE
+                              : is_on_one_thread   ? ON_ONE_THREAD
+                                                   : ON_THE_HOST,
+                              problem, ek_problem_size(problem)};
     return ek_cache_acquire(engine->cache, key, make_entry,
                             &(wanted){&engine->device, problem, is_on_one_thread}, entry);
 }

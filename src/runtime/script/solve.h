@@ -14,7 +14,7 @@ ek_status ek_find_solution(ek_engine *engine, const ek_problem *problem, bool is
                            ek_cached **entry);
 
 /* Gives the products of a script their solutions, and the script its totals. Without `solves_all`,
- * only those are solved whose FLOPs depend on it, and the others are left to the cache. */
+ * only those are solved that may sum an input early, and the others are left to the cache. */
 ek_status ek_finish_script(ek_script *script, const ek_device *device, bool solves_all,
                            ek_arena *arena, ek_poll *poll);
 

@@ -28,8 +28,8 @@ typedef struct {
  *   outer   a_rows[i] + t * a_step        t * b_step + j                   c_rows[i] + j
  *   dot     a_rows[i] + t                 b_columns[j] + t                 c_rows[i] + c_columns[j]
  *   lanes   a_rows[i] + t * a_step + l    b_columns[j] + t * b_step + l    the same + l
- *
- * where l < lanes is a batch index. */
+ * where l < lanes is a batch index. With b_strip, outer's b(t, j) is at j / w * b_strip + j % w +
+ * t * b_step, where w is ek_strip_width(). The fields on prefetching and stores are only hints. */
 typedef struct {
     const void *a, *b;
     void *c;

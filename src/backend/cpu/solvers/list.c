@@ -2,13 +2,7 @@
  *
  * Among the solvers of one form and one stage, the first that suits a schedule gets it. Each form
  * has a general solver at EK_BY_LAYOUT that suits everything, so any other of that form and stage
- * must come before it.
- *
- *     form    EK_BY_TYPES   EK_BY_LAYOUT                      EK_BY_BLOCKS
- *     outer   int8_dot      widening_outer, small_k, outer    batched_small, small_gemm
- *     dot                   widening_dot, short_dots, dot
- *     lanes                 lanes
- */
+ * must come before it. */
 #include "backend/cpu/solvers/solver.h"
 
 /* clang-format off */

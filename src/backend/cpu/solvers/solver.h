@@ -23,6 +23,7 @@
  *      slot in kernels/interface.h. This folder is compiled only once, for any processor.
  *   4. Declare each cut-off as a named size, in sizes.h and sizes.c.
  *   5. In a test, check the results, and that ek_plan_info's `solver` is the solver's name.
+ *      python/tests/test_solvers.py has a row for each solver.
  */
 #ifndef EK_BACKEND_CPU_SOLVERS_SOLVER_H
 #define EK_BACKEND_CPU_SOLVERS_SOLVER_H
@@ -53,9 +54,10 @@ struct ek_solver {
 
     /* Whether the solver can multiply the schedule's problem, and is the best way to. NULL means
      * always. Every problem of the solver's form is offered, so this must refuse what `multiply`
-     * does not handle: other types, a single input, prepacked weights (`is_prepacked`), or a
-     * structure (ek_is_routine()). Comparing through ek_planner_reaches() lets `explain` show the
-     * comparison. */
+     * does not handle: another accumulator, a single input, prepacked weights (`is_prepacked`), or
+     * a structure (ek_is_routine()). Unless `needs` or `formats` say otherwise, `multiply` sees
+     * every operand in the accumulator's type. Comparing through ek_planner_reaches() lets
+     * `explain` show the comparison. */
     bool (*suits)(const ek_planner *planner, const ek_schedule *schedule);
 
     /* Optional, and called once the solver has been chosen. Sets the schedule's `needs`, which

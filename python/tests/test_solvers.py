@@ -1,0 +1,50 @@
+"""Each of the CPU's solvers is chosen for a problem that it is meant for, and is right there."""
+
+import re
+from pathlib import Path
+
+import einkern
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+MATRICES = "ik,kj->ij"
+# The solver, the spec, the shapes, the operands' types and the result's.
+CASES = [
+    ("outer", MATRICES, [(301, 703), (703, 405)], ["f8", "f8"], "f8"),
+    ("dot", "ik,k->i", [(301, 1703), (1703,)], ["f8", "f8"], "f8"),
+    ("lanes", "ikb,kjb->ijb", [(3, 3, 9001), (3, 3, 9001)], ["f8", "f8"], "f8"),
+    ("small_k", MATRICES, [(3, 3), (3, 90001)], ["f8", "f8"], "f8"),
+    ("small_gemm", MATRICES, [(101, 53), (53, 103)], ["f8", "f8"], "f8"),
+    ("batched_small", "bik,bkj->bij", [(9001, 4, 5), (9001, 5, 4)], ["f8", "f8"], "f8"),
+    ("short_dots", "ik,ik->i", [(9001, 12), (9001, 12)], ["f8", "f8"], "f8"),
+    ("widening_outer", MATRICES, [(2, 301), (301, 1703)], ["f4", "f2"], "f4"),
+    ("widening_dot", "ik,jk->ij", [(1, 301), (1703, 301)], ["f4", "i1"], "f4"),
+    ("int8_dot", MATRICES, [(67, 301), (301, 203)], ["u1", "i1"], "i4"),
+]
+
+
+@pytest.fixture(scope="module")
+def backend():
+    """A context of these tests' own, whose choices are the same on every machine."""
+    name = "cpu:isa=portable,,"
+    for level, size in [("l1", 32 << 10), ("l2", 256 << 10)]:
+        einkern.set_param(f"cpu.cache.{level}_bytes", size, backend=name)
+    return name
+
+
+@pytest.mark.parametrize(("solver", "spec", "shapes", "dtypes", "result"), CASES)
+def test_a_solver_is_chosen_and_is_right(backend, solver, spec, shapes, dtypes, result):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(0, 5, s).astype(t) for s, t in zip(shapes, dtypes, strict=True))
+    assert einkern.explain(spec, a, b, dtype=result, backend=backend).steps[0].solver == solver
+    expected = np.einsum(spec, a.astype("f8"), b.astype("f8"), optimize=True)
+    assert_array_equal(
+        einkern.einsum(spec, a, b, dtype=result, alpha=3, backend=backend), 3 * expected
+    )
+
+
+def test_every_solver_has_a_case():
+    folder = Path(__file__).parents[2] / "src/backend/cpu/solvers"
+    text = "".join(path.read_text() for path in folder.glob("*.c"))
+    assert set(re.findall(r'\.name = "(\w+)"', text)) == {case[0] for case in CASES}
