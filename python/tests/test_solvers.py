@@ -16,7 +16,7 @@ CASES = [
     ("lanes", "ikb,kjb->ijb", [(3, 3, 9001), (3, 3, 9001)], ["f8", "f8"], "f8"),
     ("small_k", MATRICES, [(3, 3), (3, 90001)], ["f8", "f8"], "f8"),
     ("small_gemm", MATRICES, [(101, 53), (53, 103)], ["f8", "f8"], "f8"),
-    ("batched_small", "bik,bkj->bij", [(9001, 4, 5), (9001, 5, 4)], ["f8", "f8"], "f8"),
+    ("batched_small", "bik,bkj->bij", [(9001, 3, 9), (9001, 9, 2)], ["f8", "f8"], "f8"),
     ("short_dots", "ik,ik->i", [(9001, 12), (9001, 12)], ["f8", "f8"], "f8"),
     ("widening_outer", MATRICES, [(2, 301), (301, 1703)], ["f4", "f2"], "f4"),
     ("widening_dot", "ik,jk->ij", [(1, 301), (1703, 301)], ["f4", "i1"], "f4"),
