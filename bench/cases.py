@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["plan", "cblas", "lapack", "einsum", "inference"]
+Kind = Literal["plan", "cblas", "lapack", "einsum", "inference", "network"]
 
 TABLES = Path(__file__).resolve().parent
 DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16, "f16": 2, "bf16": 2, "i8": 1}

@@ -25,13 +25,25 @@ def run(*command: str | Path, cwd: Path | None = None) -> None:
         raise UnavailableError(f"{Path(command[0]).name}: {lines[-1].strip()}")
 
 
-def pypi(*packages: str) -> Recipe:
+def pip_install(python: str | Path, *arguments: str | Path) -> None:
+    run(python, "-m", "pip", "install", "--no-compile", "--only-binary=:all:", *arguments)
+
+
+def virtual_environment(prefix: Path) -> None:
+    run(sys.executable, "-m", "venv", prefix)
+
+
+def pypi(*packages: str, python: Recipe = virtual_environment) -> Recipe:
     def recipe(prefix: Path) -> None:
-        run(sys.executable, "-m", "venv", prefix)
-        options = ("--no-compile", "--only-binary=:all:")
-        run(prefix / "bin" / "python", "-m", "pip", "install", *options, *packages)
+        python(prefix)
+        pip_install(prefix / "bin" / "python", *packages)
 
     return recipe
+
+
+def pure_python(*packages: str) -> Recipe:
+    """A folder for PYTHONPATH, which adds just these packages to any other peer's Python."""
+    return lambda prefix: pip_install(sys.executable, "--no-deps", "--target", prefix, *packages)
 
 
 def conda_forge(*packages: str) -> Recipe:
@@ -67,6 +79,10 @@ def linked(static: Recipe, *archives: str) -> Recipe:
     return recipe
 
 
+EXPRESSIONS = ("opt_einsum==3.4.0", "cotengra==0.8.3", "autoray==0.11.0")
+SEARCH_AIDS = ("cotengrust==0.2.1", "kahypar==1.3.7", "cmaes==0.13.1")
+OMECO = "omeco==0.2.5"  # its only wheel for Linux is for Python 3.12
+
 # The first recipe that works is used. conda-forge has the newer BLIS, and a PyTorch without
 # gigabytes of CUDA. BLIS on OpenMP keeps its threads, where on pthreads each call starts them.
 RECIPES = {
@@ -82,6 +98,9 @@ RECIPES = {
     "jax": [pypi("jax")],
     "matplotlib": [pypi("matplotlib")],
     "pytblis": [pypi("pytblis", "numpy")],
+    "expressions": [pure_python(*EXPRESSIONS)],
+    "cotengra": [pypi(*EXPRESSIONS, *SEARCH_AIDS, "numpy", "threadpoolctl")],
+    "omeco": [pypi(OMECO, "numpy"), pypi(OMECO, "numpy", python=conda_forge("python=3.12", "pip"))],
 }
 
 

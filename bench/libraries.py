@@ -9,6 +9,7 @@ from pathlib import Path
 from cases import INFERENCE_GROUPS, CaseSet, Kind
 from install import BUILD, UnavailableError, installed
 from machine import cpu_info
+from networks.sets import NETWORK_PEERS, figure_of
 
 OURS = "einkern"
 UNTUNED = "untuned"  # einkern with its defaults, which is the only peer when a tuning is raced
@@ -19,6 +20,7 @@ LIBRARIES: dict[Kind, list[str]] = {
     "lapack": [OURS, "openblas"],
     "einsum": [OURS, "numpy", "torch", "jax", "pytblis"],
     "inference": [OURS, "plain", "mkl", "torch", "onednn"],
+    "network": [OURS, "unsliced", "numpy", "torch", "pytblis", "omeco", "opt_einsum", "cotengra"],
 }
 SHARED_OBJECTS = {
     "mkl": "libmkl_rt.so*",
@@ -28,10 +30,18 @@ SHARED_OBJECTS = {
     "lapack": "liblapack.so.3",
     "openblas-as-blas": "libblas.so.3",
 }
-PYTHON_OF = {OURS: "numpy", "plain": "numpy", "mkl": "numpy", "onednn": "torch"}
+PYTHON_OF = {
+    OURS: "numpy",
+    "plain": "numpy",
+    "mkl": "numpy",
+    "onednn": "torch",
+    "unsliced": "numpy",
+    "opt_einsum": "cotengra",
+}
 THREAD_VARIABLES = [
     *(f"{name}_NUM_THREADS" for name in ("EINKERN", "OMP", "MKL", "OPENBLAS", "BLIS", "TBLIS")),
     "PJRT_NPROC",  # JAX
+    "RAYON_NUM_THREADS",  # omeco and cotengrust
 ]
 BLIS_SKX, BLIS_HASWELL = "0", "3"  # BLIS 0.9 takes any name for 0
 HELD_TO_AVX2 = {
@@ -57,7 +67,13 @@ class Launch:
 def default_libraries(cases: CaseSet) -> list[str]:
     if cases.kind == "inference":
         return [OURS, *INFERENCE_GROUPS[cases.name]]
+    if cases.kind == "network":
+        return [OURS, *NETWORK_PEERS[figure_of(cases)]]
     return LIBRARIES[cases.kind]
+
+
+def eligible_libraries(cases: CaseSet) -> list[str]:
+    return default_libraries(cases) if cases.kind == "network" else LIBRARIES[cases.kind]
 
 
 @functools.cache
@@ -106,12 +122,15 @@ def launches(
     environment |= HELD_TO_AVX2 if os.environ.get("EINKERN_ISA") == "avx2" else {}
     drop_in = einkern.parent / "blas" / "libblas.so.3"
     command: list[str | Path]
-    if kind in ("einsum", "inference"):
+    if kind in ("einsum", "inference", "network"):
         # NumPy asks for huge pages. This gives them to the other libraries' results too.
         environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
         python = installed(PYTHON_OF.get(library, library)) / "bin" / "python"
         package = einkern.parent / "python"  # CMake lays it out beside the library
-        environment["PYTHONPATH"] = os.pathsep.join(map(str, (WORKERS.parent, package)))
+        folders = [WORKERS.parent, package]
+        if kind == "network" and library in NETWORK_PEERS["repeated"]:
+            folders.append(installed("expressions"))
+        environment["PYTHONPATH"] = os.pathsep.join(map(str, folders))
         command = [python, "-m", f"workers.{kind}_worker", library]
         if library == "mkl":
             command.append(path := shared_object(library))

@@ -8,13 +8,25 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from cases import DTYPE_BYTES, SET_NAMES, CaseSet, find_sets, sample_sets, warm_up_case
+from cases import DTYPE_BYTES, SET_NAMES, CaseSet, Kind, find_sets, sample_sets, warm_up_case
 from drawn import DRAWN_NAMES, drawn_sets
 from install import BUILD, UnavailableError, installed
-from libraries import LIBRARIES, OTHER_BUILD, OURS, UNTUNED, default_libraries, launches
+from libraries import (
+    LIBRARIES,
+    OTHER_BUILD,
+    OURS,
+    UNTUNED,
+    default_libraries,
+    eligible_libraries,
+    launches,
+)
 from machine import cpu_name, usable_cpus
+from networks.races import NetworkRaces
+from networks.sets import NETWORK_NAMES, compares_costs, figure_of, network_sample, network_sets
+from networks.table import NetworkTable
 from race import race, warm_up
 from report import Table, write_tsv
 from roofline import roof_of
@@ -29,6 +41,7 @@ EXAMPLES = """examples:
   bench/run tccg_f64 -k ccsd_t -l einkern,pytblis -r 2
   EINKERN_ISA=avx2 bench/run large           everyone held to AVX2
   bench/run mine.tsv -d f32,c64              a table in either format
+  bench/run networks-order --effort 2        one figure of the networks, with shorter searches
 
 Peers are installed on first use in $EINKERN_BENCH_PEERS, by default build/bench/peers."""
 
@@ -37,6 +50,12 @@ def positive(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise ValueError(f"'{text}' is not a positive number")
     return int(text)
+
+
+def effort(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"'{text}' is not a positive number")
+    return float(text)
 
 
 def argument_parser() -> argparse.ArgumentParser:
@@ -51,7 +70,7 @@ def argument_parser() -> argparse.ArgumentParser:
         "sets",
         nargs="*",
         metavar="SET",
-        help=f"{', '.join(SET_NAMES + DRAWN_NAMES)}, or a table's file",
+        help=f"{', '.join(SET_NAMES + DRAWN_NAMES + NETWORK_NAMES)}, or a table's file",
     )
     add("-t", "--threads", metavar="N,...", help="thread counts (default: 1,2)")
     add("-k", "--cases", metavar="REGEX", default="", help="only cases whose names match")
@@ -63,6 +82,7 @@ def argument_parser() -> argparse.ArgumentParser:
     add("--against", metavar="SO", type=Path, help="race einkern against this build alone")
     add("--tuning", metavar="FILE", type=Path, help="race einkern with it against einkern without")
     add("--seed", metavar="N", type=positive, default=random.randint(1, 10**6), help="to draw by")
+    add("--effort", metavar="S", type=effort, default=10, help="seconds a search (default: 10)")
     add("--charts", action="store_true", help="draw SVG charts beside the output")
     return parser
 
@@ -79,10 +99,14 @@ def choose_sets(options: argparse.Namespace) -> list[CaseSet]:
     dtypes = names(options.dtype, list(DTYPE_BYTES))
     sets = []
     for name in options.sets:
-        is_drawn = name in DRAWN_NAMES
-        sets += drawn_sets(name, options.seed) if is_drawn else find_sets(name, dtypes or ["f64"])
+        if name in DRAWN_NAMES:
+            sets += drawn_sets(name, options.seed)
+        elif name in NETWORK_NAMES:
+            sets += network_sets(name)
+        else:
+            sets += find_sets(name, dtypes or ["f64"])
     chosen = []
-    for whole in sets if options.sets else sample_sets():
+    for whole in sets if options.sets else [*sample_sets(), network_sample()]:
         cases = [case for case in whole.cases if case.dtype in (dtypes or DTYPE_BYTES)]
         if cases := [case for case in cases if re.search(options.cases, case.name)]:
             chosen.append(replace(whole, cases=cases))
@@ -98,12 +122,14 @@ def choose_tables(options: argparse.Namespace) -> list[Table]:
     wanted = names(options.libraries, [name for kind in LIBRARIES.values() for name in kind])
     tables = []
     for cases in choose_sets(options):
-        libraries = [n for n in wanted or default_libraries(cases) if n in LIBRARIES[cases.kind]]
+        libraries = [
+            n for n in wanted or default_libraries(cases) if n in eligible_libraries(cases)
+        ]
         libraries = [OURS, UNTUNED] if options.tuning else libraries
         libraries = [OURS, OTHER_BUILD] if options.against else libraries
         tables += [
-            Table(cases, threads, libraries)
-            for threads in counts
+            (NetworkTable if cases.kind == "network" else Table)(cases, threads, libraries)
+            for threads in ([1] if compares_costs(cases) else counts)
             if libraries and (threads == 1 or cases.kind != "plan")
         ]
     if not tables:
@@ -129,9 +155,26 @@ class Runner:
         self.tuning: Path | None = options.tuning
         self.introduced: set[str] = set()
         self.missing: set[str] = set()
+        start_searcher = partial(self._start, kind="network", threads=1)
+        self.networks = NetworkRaces(start_searcher, options.effort, options.rounds)
 
     def run(self, table: Table) -> None:
-        workers = [worker for name in table.libraries for worker in self._start(name, table)]
+        kind, threads = table.cases.kind, table.threads
+        workers = [w for name in table.libraries for w in self._start(name, kind, threads)]
+        (self._race_networks if kind == "network" else self._race_calls)(table, workers)
+        for worker in workers:
+            worker.close()
+        print(table.summary())
+
+    def _race_networks(self, table: Table, workers: list[Worker]) -> None:
+        figure = figure_of(table.cases)
+        self.networks.start_searchers(figure)
+        table.print_header()
+        for case in table.cases.cases:
+            table.add(self.networks.race(figure, case, workers))
+        self.networks.close()
+
+    def _race_calls(self, table: Table, workers: list[Worker]) -> None:
         warm_up(warm_up_case(table.cases.kind, table.cases.cases[0].dtype), workers)
         table.print_header()
         for case in table.cases.cases:
@@ -140,28 +183,25 @@ class Runner:
                 result.roof = roof_of(case, self.einkern, table.threads)
             table.add(result)
         retime_falls(table, [worker for worker in workers if worker.launch.library == OURS])
-        for worker in workers:
-            worker.close()
-        print(table.summary())
 
-    def _start(self, library: str, table: Table) -> list[Worker]:
+    def _start(self, library: str, kind: Kind, threads: int) -> list[Worker]:
         """A worker for each distinct choice of the library's kernels."""
         if library in self.missing:
             return []
         workers: list[Worker] = []
         try:
             build = self.other_build if library == OTHER_BUILD else self.einkern
-            for launch in launches(library, table.cases.kind, table.threads, build, self.tuning):
+            for launch in launches(library, kind, threads, build, self.tuning):
                 workers.append(worker := Worker(launch))
                 if any(other.description == worker.description for other in workers[:-1]):
                     workers.pop().close()
                 elif worker.description not in self.introduced:
                     self.introduced.add(worker.description)
-                    print(f"{library:9}{worker.description}", flush=True)
+                    print(f"{library:8} {worker.description}", flush=True)
         except (UnavailableError, WorkerError, OSError) as error:
             if library == OURS:
                 sys.exit(f"bench/run: einkern does not start: {error}")
-            print(f"{library:9}{'with other kernels, ' if workers else ''}CANNOT RUN: {error}")
+            print(f"{library:8} {'with other kernels, ' if workers else ''}CANNOT RUN: {error}")
             if not workers:
                 self.missing.add(library)
         return workers
@@ -188,7 +228,11 @@ def main() -> int:
     finally:
         write_tsv(options.output, tables)
     if len(tables) > 1:
-        print("\nThe fastest peer's time over ours", *(t.summary() for t in tables), sep="\n")
+        print(
+            "\nThe fastest peer's time over ours, unless a line says otherwise",
+            *(t.summary() for t in tables),
+            sep="\n",
+        )
     if runner.missing:
         print("Raced without", ", ".join(sorted(runner.missing)))
     print("Wrote", options.output, flush=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cases import Case
@@ -23,17 +24,24 @@ class Result:
     roof: Roof | None = None
     extra_bytes: int | None = None  # einkern's peak memory beyond the operands and the result
     retimed_seconds: float = math.inf  # einkern's best in later turns alone; no ratio counts it
+    multiply_adds: dict[str, int] = field(default_factory=dict)  # of the orders, in a search's race
+    stopped: set[str] = field(default_factory=set)  # the peers whose seconds are a lower bound
+
+    @property
+    def scores(self) -> Mapping[str, float]:
+        """What is compared, and the least wins."""
+        return self.multiply_adds or self.seconds
 
     @property
     def fastest_peer(self) -> str | None:
-        peers = (name for name in self.seconds if name != OURS)
-        return min(peers, key=self.seconds.__getitem__, default=None)
+        peers = (name for name in self.scores if name != OURS)
+        return min(peers, key=self.scores.__getitem__, default=None)
 
     def ratio(self, peer: str | None) -> float | None:
-        """The peer's time over ours, so above 1 we win."""
-        if peer is None or peer not in self.seconds or OURS not in self.seconds:
+        """The peer's score over ours, so above 1 we win."""
+        if peer is None or peer not in self.scores or OURS not in self.scores:
             return None
-        return self.seconds[peer] / self.seconds[OURS]
+        return self.scores[peer] / self.scores[OURS]
 
 
 def default_rounds(case: Case) -> int:

@@ -153,7 +153,8 @@ def write_tsv(path: Path, tables: list[Table]) -> None:
                 for name in table.libraries:
                     values = [result.seconds.get(name), gflops(result, name), result.ratio(name)]
                     values.append(mebibytes(result) if name == OURS else None)
-                    values += [result.case.flops, result.case.bytes]
+                    flops = 2 * result.multiply_adds.get(name, 0) or result.case.flops
+                    values += [flops, result.case.bytes]
                     values += astuple(result.roof) if result.roof else (None, None)
-                    note = result.failures.get(name, "")
+                    note = result.failures.get(name, "a lower bound" * (name in result.stopped))
                     write([*key, name, *(f"{v:.5g}" if v else "" for v in values), note])

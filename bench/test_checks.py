@@ -1,18 +1,29 @@
 """Shows that the races catch wrong results and copies. Run it with a Python that has NumPy."""
 
+import json
+import math
 import os
 import subprocess
+import sys
 import unittest
+from collections import Counter
 from pathlib import Path
+from random import Random
 from unittest import mock
 
 import numpy as np
 from cases import blas_case, einsum_case
 from install import BUILD
 from libraries import Launch, blas_worker
+from networks.families import mera
+from networks.network import Network
+from networks.races import first_call
+from networks.sets import ROWS, drawn_network, network_case
 from race import Result, race
 from worker import Worker, WorkerError
+from workers import network_problem
 from workers.einsum_problem import Problem
+from workers.network_search import path_of_nest
 from workers.peak_memory import PeakMemory
 
 
@@ -76,6 +87,58 @@ class ContractionRace(unittest.TestCase):
         self.assertAlmostEqual(memory.growth() / 2**20, 100, delta=8)
         memory.restart()
         self.assertLess(memory.growth() / 2**20, 8)
+
+
+class NetworkRace(unittest.TestCase):
+    CHAIN = Network([(0, 1), (1, 2), (2, 3)], (0, 3), {0: 2, 1: 3, 2: 5, 3: 7})
+
+    def test_a_path_costs_what_was_worked_out_by_hand(self) -> None:
+        path = [(0, 1), (0, 1)]
+        self.assertEqual(self.CHAIN.multiply_adds(path, {}), 2 * 3 * 5 + 2 * 5 * 7)
+        self.assertEqual(self.CHAIN.multiply_adds(path, {3: 1}), 2 * 3 * 5 + 7 * (2 * 5))
+        self.assertEqual(self.CHAIN.multiply_adds(path, {1: 1}), 3 * (2 * 5 + 2 * 5 * 7))
+        self.assertEqual(self.CHAIN.peak_elements(path, {3: 1}), 2 * 5 + 2)
+
+    def test_a_shared_label_stays_until_its_last_tensor(self) -> None:
+        star = Network([(0, 1), (0, 1), (0, 2), (2,)], (), {0: 3, 1: 5, 2: 7})
+        self.assertEqual(star.multiply_adds([(0, 1), (0, 2), (0, 1)], {}), 15 + 21 + 7)
+
+    def test_a_path_that_skips_or_repeats_a_tensor_is_refused(self) -> None:
+        for path in ([(0, 1)], [(0, 0), (0, 1)], [(0, 1), (0, 2)]):
+            self.assertRaisesRegex(ValueError, "wrong path", self.CHAIN.multiply_adds, path, {})
+
+    def test_a_nested_tree_becomes_its_path(self) -> None:
+        a, b, c = ({"tensor_index": number} for number in range(3))
+        self.assertEqual(path_of_nest({"args": [a, {"args": [c, b]}]}, 3), [[2, 1], [0, 1]])
+
+    def test_every_label_joins_tensors_and_a_model_shares_some(self) -> None:
+        for name in ROWS:
+            holders = Counter(label for term in drawn_network(name).inputs for label in term)
+            self.assertGreaterEqual(min(holders.values()), 2, name)
+            self.assertTrue(max(holders.values()) > 2 or "model" not in name)
+
+    def test_the_reference_agrees_with_one_einsum_and_is_near_1(self) -> None:
+        network = mera(Random(1), 1, 3)
+        operands = network_problem.random_operands(network, "c128")
+        pairs = [part for pair in zip(operands, network.inputs, strict=True) for part in pair]
+        path = [(0, 1)] * (len(operands) - 1)
+        result = network_problem.contract_in_double(network, operands, path)
+        self.assertAlmostEqual(complex(result), np.einsum(*pairs, (), optimize=True))
+        self.assertLess(abs(math.log10(abs(result))), 2)
+
+    def test_only_a_right_result_passes(self) -> None:
+        request = {"name": "mps-60", "figure": "first", "paths": [], "share": 1, "expected": ["2"]}
+        problem = network_problem.Problem(json.dumps(request))
+        problem.check(np.array(2 + 1e-12))
+        for wrong in (2 + 1e-6, np.nan, np.float32(2), [2.0]):
+            self.assertRaisesRegex(ValueError, "wrong result", problem.check, np.array(wrong))
+
+    def test_a_first_call_that_hangs_is_stopped_and_the_worker_goes_on(self) -> None:
+        script = "print('ok 1 slow'); input(); print('ok'); input(); input()"
+        worker = Worker(Launch("slow", 1, [sys.executable, "-uc", script], dict(os.environ)))
+        for _ in range(2):
+            self.assertEqual(first_call(worker, network_case("mps-60"), 0.01), math.inf)
+        worker.close()
 
 
 class Turns(unittest.TestCase):

@@ -6,12 +6,14 @@ A worker greets with "ok THREADS DESCRIPTION", then answers each line with a lin
     time SECONDS    "ok TIME": the best time of a call in that long, with the result checked
     memory          "ok BYTES": the case's peak beyond its operands and result (contractions only)
 
-In place of "ok" it may say "error WHY".
+In place of "ok" it may say "error WHY". workers/network_worker.py answers more requests.
 """
 
 import contextlib
 import ctypes
+import math
 import os
+import select
 import signal
 import subprocess
 
@@ -26,16 +28,27 @@ class WorkerError(Exception):
     """The library failed, crashed or gave a wrong result."""
 
 
+class OverdueError(WorkerError):
+    """The worker did not answer in time, and was ended."""
+
+
 class Worker:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.description = self._start()
 
     def load(self, case: Case) -> None:
+        self.ask("load", case.request)
+
+    def ask(self, request: str, argument: str = "", patience: float = math.inf) -> str:
+        """A request that does not need an earlier one to have succeeded. `patience` is seconds."""
         if self._process.poll() is not None:  # an earlier case crashed it
-            self.close()
-            self._start()
-        self._ask(f"load {case.request}")
+            self.restart()
+        return self._ask(f"{request} {argument}", patience)
+
+    def restart(self) -> None:
+        self.close()
+        self._start()
 
     def time(self, seconds: float) -> float:
         return float(self._ask(f"time {seconds}"))
@@ -47,8 +60,14 @@ class Worker:
         except WorkerError:
             return None
 
+    def kill(self) -> None:
+        """With its own process group, since cotengra's pool would outlive it and hold its pipes."""
+        if self._process.returncode is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
     def close(self) -> None:
-        self._process.kill()
+        self.kill()
         self._process.communicate()
 
     def _start(self) -> str:
@@ -75,11 +94,14 @@ class Worker:
         os.sched_setaffinity(0, usable_cpus()[: self.launch.threads])
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
-    def _ask(self, request: str) -> str:
-        assert self._process.stdin
+    def _ask(self, request: str, patience: float = math.inf) -> str:
+        assert self._process.stdin and self._process.stdout
         self._process.send_signal(signal.SIGCONT)
         with contextlib.suppress(BrokenPipeError):  # the missing answer will tell
             os.write(self._process.stdin.fileno(), f"{request}\n".encode())
+        if patience < math.inf and not select.select([self._process.stdout], [], [], patience)[0]:
+            self.kill()
+            raise OverdueError(f"no answer in {patience:.3g} s")
         return self._answer()
 
     def _answer(self) -> str:

@@ -1,15 +1,16 @@
 # The `einkern` command: a client of the public API alone. libzip and cJSON are optional, and its own.
 
-option(EINKERN_FILE_LIBRARIES "Use libzip for .npz and cJSON for safetensors, if they are there" ON)
+option(EINKERN_FILE_LIBRARIES "Use libzip for .npz and cJSON for safetensors and networks, if they are there"
+       ON)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(main|npz|safetensors)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(main|network|npz|safetensors)\\.c$")
 add_library(cli_common OBJECT ${sources})
 target_include_directories(cli_common PUBLIC .)
 target_link_libraries(cli_common PUBLIC einkern_static m)
 
-# The two formats that depend on what is installed.
-add_library(cli_formats OBJECT files/npz.c files/safetensors.c)
+# The formats that depend on what is installed.
+add_library(cli_formats OBJECT files/network.c files/npz.c files/safetensors.c)
 target_include_directories(cli_formats PUBLIC .)
 target_link_libraries(cli_formats PUBLIC einkern_static)
 

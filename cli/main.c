@@ -17,7 +17,9 @@ static const char common_flags[] =
     "  --threads N         use at most N threads\n"
     "  --dtype TYPE        bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 or c128\n"
     "  --ordering METHOD   for three or more operands: auto (the default), greedy or optimal\n"
-    "  --memory-limit N    the most bytes for their intermediates, as in 512M\n"
+    "  --effort SECONDS    search for their order for about this long on one core\n"
+    "  --minimize WHAT     what that order minimises: time (the default), flops or size\n"
+    "  --memory-limit N    slice them until their intermediates fit in N bytes, as in 512M\n"
     "  --param NAME=VALUE  set a size that `einkern params` lists; may be repeated\n"
     "  --tuning FILE       take sizes from this file of `einkern tune`, or from none\n"
     "  --json              print JSON\n"
@@ -28,6 +30,7 @@ static const char examples[] = "Examples:\n"
                                "  einkern einsum 'abcd,ce->abed' a.npy b.npy -o c.npy\n"
                                "  einkern matmul x.csv model.safetensors:weight\n"
                                "  einkern explain 'ij,jk->ik' --sizes i=8,j=9,k=10\n"
+                               "  einkern explain network.json --effort 10 --memory-limit 2G\n"
                                "  einkern bench 'ij,jk->ik' --sizes i=960,j=960,k=960 --dtype f32\n"
                                "  einkern einsum --help\n";
 
@@ -37,7 +40,7 @@ static void print_overview(FILE *stream) {
           "Commands:\n",
           stream);
     for (int i = 0; commands[i]; i++)
-        fprintf(stream, "  %-7s %-22s %s\n", commands[i]->name, commands[i]->synopsis,
+        fprintf(stream, "  %-7s %-23s %s\n", commands[i]->name, commands[i]->synopsis,
                 commands[i]->summary);
     fprintf(stream, "\n%s\n%s", common_flags, examples);
 }

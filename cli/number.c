@@ -104,3 +104,17 @@ number_text format_number(ek_dtype dtype, const void *data, int64_t index) {
     default: return (number_text){"?"};
     }
 }
+
+static ek_text format_power(double exponent, const char *unit) {
+    ek_text power;
+    snprintf(power.text, sizeof power.text, "2^%.1f%s", exponent, unit);
+    return power;
+}
+
+ek_text format_large_count(int64_t count, double log2_count) {
+    return count < INT64_MAX ? ek_format_count(count) : format_power(log2_count, "");
+}
+
+ek_text format_large_bytes(int64_t bytes, double log2_bytes) {
+    return bytes < INT64_MAX ? ek_format_bytes(bytes) : format_power(log2_bytes, " B");
+}

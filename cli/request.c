@@ -15,6 +15,8 @@ typedef enum flag {
     THREADS,
     DTYPE,
     ORDER,
+    EFFORT,
+    MINIMIZE,
     MEMORY_LIMIT,
     PARAM,
     TUNING,
@@ -45,6 +47,8 @@ static const struct {
     {"--help", HELP, NULL},
     {"--version", VERSION, NULL},
     {"--ordering", ORDER, "greedy"},
+    {"--effort", EFFORT, "10"},
+    {"--minimize", MINIMIZE, "flops"},
     {"--memory-limit", MEMORY_LIMIT, "512M"},
     {"--tuning", TUNING, "my.tuning"},
     {"--budget", BUDGET, "60"},
@@ -79,6 +83,26 @@ static outcome parse_order(const char *value, ek_ordering *ordering) {
             return DONE;
         }
     return FAIL(MISUSED, "--ordering takes auto, greedy or optimal, not '%s'", value);
+}
+
+static outcome parse_effort(const char *value, double *seconds) {
+    char *end;
+    *seconds = strtod(value, &end);
+    if (*end || !(*seconds >= 0 && *seconds < 1e9))
+        return FAIL(MISUSED, "--effort takes a number of seconds, as in 0.5 or 60, not '%s'",
+                    value);
+    return DONE;
+}
+
+static outcome parse_objective(const char *value, ek_objective *objective) {
+    static const char *const names[] = {
+        [EK_MINIMIZE_TIME] = "time", [EK_MINIMIZE_FLOPS] = "flops", [EK_MINIMIZE_SIZE] = "size"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(value, names[i]) == 0) {
+            *objective = (ek_objective)i;
+            return DONE;
+        }
+    return FAIL(MISUSED, "--minimize takes time, flops or size, not '%s'", value);
 }
 
 static outcome parse_memory_limit(const char *value, int64_t *bytes) {
@@ -118,6 +142,8 @@ static outcome set_flag(request *asked, flag meaning, const char *value) {
     case THREADS: return parse_threads(value, &asked->threads);
     case DTYPE: return check(ek_dtype_from_name(value, &asked->dtype)) == DONE ? DONE : MISUSED;
     case ORDER: return parse_order(value, &asked->ordering);
+    case EFFORT: return parse_effort(value, &asked->effort);
+    case MINIMIZE: return parse_objective(value, &asked->minimize);
     case MEMORY_LIMIT: return parse_memory_limit(value, &asked->memory_limit);
     case PARAM: asked->params.words[asked->params.count++] = value; break;
     case TUNING: asked->tuning = value; break;
@@ -182,6 +208,9 @@ void request_free(request *asked) {
 }
 
 ek_options request_options(const request *asked, ek_context *context) {
-    return (ek_options){
-        .context = context, .ordering = asked->ordering, .memory_limit = asked->memory_limit};
+    return (ek_options){.context = context,
+                        .ordering = asked->ordering,
+                        .memory_limit = asked->memory_limit,
+                        .effort = asked->effort,
+                        .minimize = asked->minimize};
 }

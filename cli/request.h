@@ -18,10 +18,11 @@ typedef struct request {
     word_list params;
     const char *output, *format, *sizes, *backend, *tuning;
     char decimal_mark;
-    double budget;
+    double budget, effort;
     int32_t threads;
     ek_dtype dtype;
     ek_ordering ordering;
+    ek_objective minimize;
     int64_t memory_limit;
     bool small, json, help, version;
 } request;

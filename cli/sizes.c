@@ -5,17 +5,15 @@
 #include "spec.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
+/* It is indexed by label. Only the few pages that are written to take any memory. */
 typedef struct size_table {
-    bool given[LABELS];
-    int64_t extents[LABELS];
+    bool given[CODE_POINTS], is_in_spec[CODE_POINTS];
+    int64_t extents[CODE_POINTS];
     ek_shape ellipsis;
 } size_table;
-
-static ek_text label_name(int label) {
-    return label == ELLIPSIS ? (ek_text){"..."} : (ek_text){{(char)label}};
-}
 
 static void skip_spaces(const char **text) {
     *text += strspn(*text, " ");
@@ -61,29 +59,34 @@ static outcome parse_sizes(const char *text, size_table *table) {
         const int label = read_size(&text, table);
         if (!label)
             return FAIL(MISUSED,
-                        "--sizes: cannot read '%.*s'; write a letter and an extent from 0 to "
+                        "--sizes: cannot read '%.*s'; write a label and an extent from 0 to "
                         "2^63 - 1, as in i=8, or ...=2x3 for an ellipsis",
                         (int)strcspn(start, ","), start);
         if (table->given[label])
-            return FAIL(MISUSED, "--sizes gives '%s' twice", label_name(label).text);
+            return FAIL(MISUSED, "--sizes gives '%s' twice", label_text(label).text);
         table->given[label] = true;
     } while (accept(&text, ','));
     return DONE;
 }
 
-/* The spec is known to be sound, so any letter or dot in it is a label. */
-static outcome match_labels(const char *spec, const size_table *table) {
-    for (int label = 1; label < LABELS; label++)
-        if (table->given[label] && !strchr(spec, label))
+/* The spec is known to be sound, so each label of its result is in an input too. */
+static outcome match_labels(const char *spec, const char *sizes, size_table *table) {
+    int missing = 0;
+    for (const char *next = spec; *next && *next != '-';)
+        for (int label; (label = next_label(&next));) {
+            table->is_in_spec[label] = true;
+            missing = missing || table->given[label] ? missing : label;
+        }
+    for (const char *next = sizes; *next; accept(&next, ',')) {
+        const int label = read_size(&next, table);
+        if (!table->is_in_spec[label])
             return FAIL(MISUSED, "--sizes gives '%s', which is not in the spec '%s'",
-                        label_name(label).text, spec);
-    for (const char *next = spec; *next; next++) {
-        const int label = (unsigned char)*next;
-        if ((label == ELLIPSIS || isalpha(label)) && !table->given[label])
-            return FAIL(MISUSED, "no size for '%s': give one with --sizes, as in %s=%s",
-                        label_name(label).text, label_name(label).text,
-                        label == ELLIPSIS ? "2x3" : "8");
+                        label_text(label).text, spec);
     }
+    if (missing)
+        return FAIL(MISUSED, "no size for '%s': give one with --sizes, as in %s=%s",
+                    label_text(missing).text, label_text(missing).text,
+                    missing == ELLIPSIS ? "2x3" : "8");
     return DONE;
 }
 
@@ -109,17 +112,23 @@ static outcome shape_operands(const char *spec, const size_table *table, operand
     return check(ek_einsum_shape(spec, all->count, operands_views(all), &all->result.shape));
 }
 
+static outcome apply_sizes(const char *spec, const char *sizes, size_table *table, operands *all) {
+    /* Shape the operands first with every extent 0, so that a bad spec is not blamed on the
+     * sizes. */
+    TRY(shape_operands(spec, table, all));
+    if (sizes)
+        TRY(parse_sizes(sizes, table));
+    TRY(match_labels(spec, sizes ? sizes : "", table));
+    return shape_operands(spec, table, all);
+}
+
 outcome operands_from_sizes(const char *spec, const char *sizes, ek_dtype dtype, operands *all) {
     TRY(operands_create(all, count_inputs(spec)));
     for (int32_t i = 0; i < all->count; i++)
         all->inputs[i].shape.dtype = dtype;
-
-    /* Shape the operands first with every extent 0, so that a bad spec is not blamed on the
-     * sizes. */
-    size_table table = {0};
-    TRY(shape_operands(spec, &table, all));
-    if (sizes)
-        TRY(parse_sizes(sizes, &table));
-    TRY(match_labels(spec, &table));
-    return shape_operands(spec, &table, all);
+    size_table *const table = calloc(1, sizeof *table);
+    const outcome result =
+        table ? apply_sizes(spec, sizes, table, all) : FAIL(FAILED, "out of memory");
+    free(table);
+    return result;
 }

@@ -2,9 +2,11 @@
 #ifndef CLI_SPEC_H
 #define CLI_SPEC_H
 
+#include <einkern/units.h>
+
 #include <stdint.h>
 
-enum { ELLIPSIS = '.', LABELS = 128 }; /* a label is its ASCII letter, or ELLIPSIS */
+enum { ELLIPSIS = '.', CODE_POINTS = 0x110000 }; /* a label is its code point, or ELLIPSIS */
 
 /* Reads a label and moves past it, or returns 0. */
 int read_label(const char **text);
@@ -13,5 +15,8 @@ int read_label(const char **text);
 int next_label(const char **spec);
 
 int32_t count_inputs(const char *spec);
+
+/* A label as a spec has it, in UTF-8. */
+ek_text label_text(int label);
 
 #endif

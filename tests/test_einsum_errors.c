@@ -28,7 +28,7 @@ static void a_bad_spec_gets_a_caret_under_the_fault(void **state) {
     static const struct {
         const char *spec, *message, *caret;
     } cases[] = {
-        {"i1,jk", "'1' is not a label",
+        {"i$,jk", "'$' is not a label",
          " ^"},
         {"ij,jk->%s", "'%' is not a label",
          "       ^"},
@@ -72,6 +72,19 @@ static void unprintable_bytes_are_escaped(void **state) {
     assert_fails(shape_of("i\tj\xc3\xa9\n", INPUTS(SHAPED(2))), EK_ERROR_SPEC,
                  "'\\x09' is not a label");
     assert_points_at("i\\x09j\\xc3\\xa9\\x0a", " ^");
+}
+
+static void labels_beyond_ascii_are_well_formed_utf_8(void **state) {
+    (void)state;
+    assert_ok(shape_of("7\xc3\xa9\xe4\xb8\x80\xf0\x9f\x98\x80", INPUTS(SHAPED(2, 3, 4, 5))));
+    static const char *const broken[] = {
+        "\xc3", "\xa9", "\xc1\x81", "\xe0\x80\x80", "\xf4\x90\x80\x80", "\xff"};
+    for (int i = 0; i < COUNT_OF(broken); i++)
+        assert_fails(shape_of(broken[i], INPUTS(SHAPED(2))), EK_ERROR_SPEC, "is not a label");
+    assert_fails(shape_of("\xc3\xa9\xc3\xa9", INPUTS(SHAPED(2, 3))), EK_ERROR_SHAPE,
+                 "label '\xc3\xa9' has");
+    assert_fails(shape_of("\xc2\x9b\xc2\x9b", INPUTS(SHAPED(2, 3))), EK_ERROR_SHAPE,
+                 "label U+009B has");
 }
 
 static void a_long_spec_is_cut_around_the_fault(void **state) {
@@ -222,6 +235,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bad_spec_gets_a_caret_under_the_fault),
         cmocka_unit_test(unprintable_bytes_are_escaped),
+        cmocka_unit_test(labels_beyond_ascii_are_well_formed_utf_8),
         cmocka_unit_test(a_long_spec_is_cut_around_the_fault),
         cmocka_unit_test(a_dropped_ellipsis_is_named),
         cmocka_unit_test(a_mismatch_names_the_label_the_axes_and_both_extents),

@@ -58,6 +58,8 @@ static void large_intermediates_last_only_as_long_as_what_needs_them(void **stat
     (void)state;
     static double v[LONG], result[LONG];
     const ek_options options = {.context = make_context(2), .ordering = EK_ORDER_WRITTEN};
+    ek_options unsliced = options; /* which the cache would otherwise call for */
+    unsliced.minimize = EK_MINIMIZE_FLOPS;
     const ek_view vector = TENSOR(v, LONG), vectors[] = {vector, vector, vector};
     const ek_view output = TENSOR(result, LONG);
     ek_expr *const outer = binary(EK_OP_ADD, leaf(TENSOR(v, LONG, 1)), leaf(vector));
@@ -65,7 +67,7 @@ static void large_intermediates_last_only_as_long_as_what_needs_them(void **stat
     const int64_t before = live_bytes;
 
     assert_ok(ek_expr_evaluate(expr, &output, &options));
-    assert_ok(ek_einsum("i,j,j->i", 3, vectors, &output, &options));
+    assert_ok(ek_einsum("i,j,j->i", 3, vectors, &output, &unsliced));
     assert_true(live_bytes - before < SMALL_BYTES);
 
     ek_function *function;
@@ -76,7 +78,7 @@ static void large_intermediates_last_only_as_long_as_what_needs_them(void **stat
     assert_true(live_bytes - before < SMALL_BYTES);
 
     ek_plan *plan;
-    assert_ok(ek_einsum_plan("i,j,j->i", 3, vectors, &output, &options, &plan));
+    assert_ok(ek_einsum_plan("i,j,j->i", 3, vectors, &output, &unsliced, &plan));
     assert_ok(ek_plan_run(plan, (const void *[]){v, v, v}, result, NULL));
     assert_true(live_bytes - before > 8 * LONG * LONG);
     ek_plan_destroy(plan);

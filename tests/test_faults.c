@@ -98,8 +98,16 @@ static void tour_contractions(const ek_options *options) {
         CALL(ek_plan_list_steps(plans[i], &(ek_plan_step){0}, 1, &count));
         CALL(ek_plan_list_dimensions(plans[i], &(ek_folded_dimension){0}, 1, &count));
         CALL(ek_plan_list_comparisons(plans[i], &(ek_comparison){0}, 1, &count));
+        CALL(ek_plan_list_sliced(plans[i], &(ek_sliced_label){0}, 1, &count));
         ek_plan_destroy(plans[i]);
     }
+    ek_options sliced = *options;
+    sliced.memory_limit = 8 * N;
+    CALL(ek_einsum("ji,jk,kl", 3, aliased, C, &sliced));
+    CALL(ek_einsum_explain("ij,kj,kl", 3, inputs, C, &sliced, &plans[0]));
+    CALL(ek_einsum_labels_explain(&labels, 3, inputs, NULL, options, &plans[1]));
+    ek_plan_destroy(plans[0]);
+    ek_plan_destroy(plans[1]);
 }
 
 static void tour_tensors(const ek_options *options) {

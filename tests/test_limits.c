@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void an_einsum_has_up_to_16384_inputs(void **state) {
+static void an_einsum_has_up_to_131072_inputs(void **state) {
     (void)state;
     static ek_view inputs[EK_MAX_INPUTS + 1];
     static char spec[EK_MAX_INPUTS + 1];
@@ -14,19 +14,19 @@ static void an_einsum_has_up_to_16384_inputs(void **state) {
     memset(spec, ',', EK_MAX_INPUTS);
     const ek_options options = {.ordering = EK_ORDER_WRITTEN};
     assert_fails(ek_einsum(spec, EK_MAX_INPUTS + 1, inputs, VIEW(SCALAR(&product)), &options),
-                 EK_ERROR_UNSUPPORTED, "at most 16384 inputs, not 16385");
+                 EK_ERROR_UNSUPPORTED, "at most 131072 inputs, not 131073");
     assert_ok(ek_einsum(spec + 1, EK_MAX_INPUTS, inputs, VIEW(SCALAR(&product)), &options));
     assert_values(&product, -3);
 }
 
-static void a_spec_has_up_to_2_to_the_21_characters(void **state) {
+static void a_spec_has_up_to_2_to_the_26_bytes(void **state) {
     (void)state;
     static char spec[EK_MAX_SPEC_LENGTH + 2];
     memset(spec, ' ', sizeof spec);
     stpcpy(spec + sizeof spec - sizeof "i->", "i->");
     double sum;
     assert_fails(ek_einsum(spec, INPUTS(TENSOR(VALUES(1, 2), 2)), VIEW(SCALAR(&sum)), NULL),
-                 EK_ERROR_SPEC, "at most 2097152 characters");
+                 EK_ERROR_SPEC, "at most 67108864 bytes");
     assert_ok(ek_einsum(spec + 1, INPUTS(TENSOR(VALUES(1, 2), 2)), VIEW(SCALAR(&sum)), NULL));
     assert_values(&sum, 3);
 }
@@ -54,8 +54,8 @@ more_memory_than_the_machine_has_is_refused_however_much_the_system_promises(voi
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_einsum_has_up_to_16384_inputs),
-        cmocka_unit_test(a_spec_has_up_to_2_to_the_21_characters),
+        cmocka_unit_test(an_einsum_has_up_to_131072_inputs),
+        cmocka_unit_test(a_spec_has_up_to_2_to_the_26_bytes),
         cmocka_unit_test(an_expression_is_up_to_2_to_the_20_deep),
         cmocka_unit_test(
             more_memory_than_the_machine_has_is_refused_however_much_the_system_promises),

@@ -193,20 +193,44 @@ static void a_chain_reuses_two_buffers(void **state) {
     ek_plan_destroy(list.plan);
 }
 
-/* Summing j first takes 10 * 2 * 10 + 10 * 10 * 100 multiplications and stores ik, 100 elements.
- * Summing k first takes 2 * 10 * 100 + 10 * 2 * 100 and stores jl, 200. */
-static void a_memory_limit_changes_the_order(void **state) {
+/* Summing k first takes 2 * 10 * 100 + 10 * 2 * 100 multiplications and stores jl, 200 elements.
+ * Both steps run along l, so slicing that adds nothing. */
+static void a_memory_limit_slices_where_that_is_free(void **state) {
     (void)state;
     const ek_view inputs[] = {SHAPED(10, 2), SHAPED(2, 10), SHAPED(10, 100)};
-    const listing cheap = list_plan("ij,jk,kl", 3, inputs, SHAPED(10, 100), (ek_options){0});
+    const listing whole = list_plan("ij,jk,kl", 3, inputs, SHAPED(10, 100), (ek_options){0});
     const listing lean =
-        list_plan("ij,jk,kl", 3, inputs, SHAPED(10, 100), (ek_options){.memory_limit = 1000});
-    assert_int_equal(cheap.info.intermediate_bytes, 200 * sizeof(double));
-    assert_int_equal(cheap.info.flops, 2 * 4000);
-    assert_int_equal(lean.info.intermediate_bytes, 100 * sizeof(double));
-    assert_int_equal(lean.info.flops, 2 * 10200);
-    ek_plan_destroy(cheap.plan);
+        list_plan("ij,jk,kl", 3, inputs, SHAPED(10, 100), (ek_options){.memory_limit = 400});
+    assert_int_equal(whole.info.intermediate_bytes, 200 * sizeof(double));
+    assert_int_equal(whole.info.flops, 2 * 4000);
+    assert_int_equal(whole.info.slices, 1);
+    assert_int_equal(lean.info.intermediate_bytes, 50 * sizeof(double));
+    assert_int_equal(lean.info.flops, 2 * 4000);
+    assert_int_equal(lean.info.slices, 4);
+    ek_sliced_label sliced;
+    int32_t count;
+    assert_ok(ek_plan_list_sliced(lean.plan, &sliced, 1, &count));
+    assert_true(count == 1 && sliced.label == 'l' && sliced.width == 25);
+    ek_plan_destroy(whole.plan);
     ek_plan_destroy(lean.plan);
+}
+
+/* Of ((A B) C) v with l sliced in 2 + 2 + 1, A B has no l, and the last step comes after its sum.
+ */
+static void only_the_steps_that_depend_on_a_slice_are_repeated(void **state) {
+    (void)state;
+    const ek_path_step path[] = {{LIST(0, 1)}, {LIST(3, 0)}, {LIST(2, 0)}, {LIST(1, 0)}};
+    const ek_options options = {
+        .path_length = 4, .path = path, .sliced_count = 1, .sliced = &(ek_sliced_label){'l', 2}};
+    const listing list = list_plan(
+        "ij,jk,kl,lm,m", INPUTS(SHAPED(7, 3), SHAPED(3, 4), SHAPED(4, 5), SHAPED(5, 6), SHAPED(6)),
+        SHAPED(7), options);
+    const int64_t runs[] = {1, 3, 3, 1}, products[] = {7 * 3 * 4, 7 * 4 * 5, 7 * 5 * 6, 7 * 6};
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(list.steps[i].runs, runs[i]);
+        assert_int_equal(list.steps[i].flops, 2 * products[i]);
+    }
+    ek_plan_destroy(list.plan);
 }
 
 static void equal_calls_share_their_steps_until_the_context_changes(void **state) {
@@ -301,7 +325,8 @@ int main(void) {
         cmocka_unit_test(an_inputs_own_sums_come_first),
         cmocka_unit_test(two_inputs_are_one_step),
         cmocka_unit_test(a_chain_reuses_two_buffers),
-        cmocka_unit_test(a_memory_limit_changes_the_order),
+        cmocka_unit_test(a_memory_limit_slices_where_that_is_free),
+        cmocka_unit_test(only_the_steps_that_depend_on_a_slice_are_repeated),
         cmocka_unit_test(equal_calls_share_their_steps_until_the_context_changes),
         cmocka_unit_test(progress_runs_across_the_steps_and_can_cancel),
         cmocka_unit_test(threads_share_the_cache_of_networks),

@@ -70,6 +70,10 @@ static void bad_options_are_refused(void **state) {
     (void)state;
     char scratch[8];
     assert_fails(cube_with((ek_options){.ordering = (ek_ordering)4}), EK_ERROR_ARGUMENT, "unknown");
+    assert_fails(cube_with((ek_options){.minimize = (ek_objective)3}), EK_ERROR_ARGUMENT,
+                 "unknown");
+    assert_fails(cube_with((ek_options){.effort = -1}), EK_ERROR_ARGUMENT,
+                 "the effort is negative");
     assert_fails(cube_with((ek_options){.memory_limit = -1}), EK_ERROR_ARGUMENT, "is negative");
     assert_fails(cube_with((ek_options){.alpha = ek_complex(0, 1)}), EK_ERROR_DTYPE, "alpha");
     assert_fails(cube_with((ek_options){.workspace = scratch, .workspace_bytes = sizeof scratch}),
@@ -78,11 +82,44 @@ static void bad_options_are_refused(void **state) {
 
 static void a_limit_that_cannot_be_met_says_what_would_do(void **state) {
     (void)state;
-    assert_fails(cube_with((ek_options){.memory_limit = 31}), EK_ERROR_MEMORY,
-                 "the memory limit is 31 bytes, but the leanest order found needs 32");
+    assert_fails(cube_with((ek_options){.memory_limit = 7}), EK_ERROR_MEMORY,
+                 "the memory limit of 7 bytes, and without any, the best order found needs 32");
     ek_options options = PATH({LIST(0, 2)}, {LIST(0, 1)});
-    options.memory_limit = 32;
+    options.memory_limit = 7;
     assert_fails(cube_with(options), EK_ERROR_MEMORY, "the path needs 128");
+}
+
+static ek_status cube_sliced(int32_t count, const ek_sliced_label *labels) {
+    ek_options options = PATH({LIST(0, 1)}, {LIST(0, 1)});
+    options.sliced_count = count;
+    options.sliced = labels;
+    return cube_with(options);
+}
+
+static void bad_slices_are_refused(void **state) {
+    (void)state;
+    const ek_sliced_label twice[] = {{'j', 1}, {'j', 1}};
+    assert_fails(cube_sliced(1, &(ek_sliced_label){'x', 1}), EK_ERROR_ARGUMENT, "is in no input");
+    assert_fails(cube_sliced(1, &(ek_sliced_label){'j', 0}), EK_ERROR_ARGUMENT, "a width below 1");
+    assert_fails(cube_sliced(2, twice), EK_ERROR_ARGUMENT, "0 and 1 are the same");
+    assert_fails(cube_sliced(1, NULL), EK_ERROR_ARGUMENT, "need a path and a list");
+    assert_fails(cube_with((ek_options){.sliced_count = 1, .sliced = twice}), EK_ERROR_ARGUMENT,
+                 "need a path");
+}
+
+static void an_exponent_is_stripped_only_where_that_makes_sense(void **state) {
+    (void)state;
+    int64_t exponent = 5;
+    double sum = 0;
+    const ek_view x = TENSOR(VALUES(1, 2), 2);
+    assert_fails(cube_with((ek_options){.exponent = &exponent, .beta = ek_integer(1)}),
+                 EK_ERROR_ARGUMENT, "beta must be 0");
+    assert_fails(cube_with((ek_options){.exponent = &exponent, .accumulator = EK_F32}),
+                 EK_ERROR_DTYPE, "they are f64 and f32");
+    assert_fails(
+        ek_einsum("i,i", INPUTS(x, x), VIEW(SCALAR(&sum)), &(ek_options){.exponent = &exponent}),
+        EK_ERROR_UNSUPPORTED, "three or more inputs");
+    assert_true(exponent == 5 && sum == 0);
 }
 
 static void the_optimal_order_of_many_inputs_is_not_attempted(void **state) {
@@ -95,15 +132,24 @@ static void the_optimal_order_of_many_inputs_is_not_attempted(void **state) {
                  "at most 16 operands, not 17");
 }
 
-static void an_order_too_large_to_run_is_an_overflow(void **state) {
+static void a_hopeless_network_is_explained_but_not_planned(void **state) {
     (void)state;
     ek_plan *plan;
+    ek_plan_info info;
     const ek_view m = SHAPED(1 << 21, 1 << 21);
-    assert_fails(ek_einsum_plan("ij,jk,kl", INPUTS(m, m, m), &m, NULL, &plan), EK_ERROR_OVERFLOW,
-                 "step 0 of the order");
-    const ek_options outer_first = PATH({LIST(0, 2)}, {LIST(0, 1)});
+    assert_fails(ek_einsum_plan("ij,jk,kl", INPUTS(m, m, m), &m, NULL, &plan), EK_ERROR_MEMORY,
+                 "the best order found needs 2^65 FLOPs, which would take about");
+    ek_options outer_first = PATH({LIST(0, 2)}, {LIST(0, 1)});
+    outer_first.memory_limit = INT64_MAX;
     assert_fails(ek_einsum_plan("ij,jk,kl", INPUTS(m, m, m), &m, &outer_first, &plan),
-                 EK_ERROR_OVERFLOW, "larger than any memory");
+                 EK_ERROR_MEMORY, "the path needs over 2^87 bytes");
+    assert_ok(ek_einsum_explain("ij,jk,kl", INPUTS(m, m, m), &m, &outer_first, &plan));
+    assert_ok(ek_plan_get_info(plan, &info));
+    assert_string_equal(info.strategy, "order");
+    assert_true(info.log2_flops == 86 && info.log2_largest == 84 && info.flops == INT64_MAX);
+    assert_fails(ek_plan_run(plan, (const void *[]){&m, &m, &m}, &info, NULL), EK_ERROR_ARGUMENT,
+                 "cannot be run");
+    ek_plan_destroy(plan);
 }
 
 int main(void) {
@@ -115,7 +161,9 @@ int main(void) {
         cmocka_unit_test(bad_options_are_refused),
         cmocka_unit_test(a_limit_that_cannot_be_met_says_what_would_do),
         cmocka_unit_test(the_optimal_order_of_many_inputs_is_not_attempted),
-        cmocka_unit_test(an_order_too_large_to_run_is_an_overflow),
+        cmocka_unit_test(bad_slices_are_refused),
+        cmocka_unit_test(an_exponent_is_stripped_only_where_that_makes_sense),
+        cmocka_unit_test(a_hopeless_network_is_explained_but_not_planned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,6 +5,7 @@
 
 #include <complex.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,7 @@ typedef struct {
     int64_t extents[LABELS];
     operand inputs[MOST_INPUTS], output;
     double complex alpha, beta;
+    int64_t exponent;
 } network;
 
 /* Dense, but with the axes in any order and either direction. */
@@ -113,12 +115,28 @@ static int64_t place(const operand *x, const int64_t at[LABELS]) {
     return offset;
 }
 
+static int64_t elements_of(const operand *x) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < x->rank; axis++)
+        elements *= x->shape[axis];
+    return elements;
+}
+
+/* Multiplies some pairs of inputs by 2^700 and 2^-700. That changes no result, but takes most
+ * orders out of range. */
+static void endanger(generator *random, network *net) {
+    for (operand *x = net->inputs; x + 1 < net->inputs + net->count; x += 2) {
+        const double factor = one_in(random, 2) ? 0x1p700 : 0x1p-700;
+        for (int side = 0; side < 2 && x[0].dtype != EK_I8 && x[1].dtype != EK_I8; side++)
+            for (int i = 0; i < 2 * MOST_ELEMENTS; i++)
+                ((double *)x[side].storage)[i] *= side ? 1 / factor : factor;
+    }
+}
+
 /* Puts the result in the output's `values`. */
 static void contract_naively(network *net) {
-    int64_t elements = 1, terms = 1;
-    for (int axis = 0; axis < net->output.rank; axis++)
-        elements *= net->output.shape[axis];
-    for (int64_t i = 0; i < elements; i++)
+    int64_t terms = 1;
+    for (int64_t i = 0; i < elements_of(&net->output); i++)
         net->output.values[i] *= net->beta;
     for (int label = 0; label < LABELS; label++)
         terms *= net->extents[label];
@@ -203,8 +221,18 @@ static void contract_somehow(generator *random, network *net) {
                           .path = way.steps};
     if (one_in(random, 3))
         options.path_length = draw_path(random, net->count, &way);
-    if (one_in(random, 5))
-        options.memory_limit = least_memory(&spec, net->count, inputs, &output, options);
+    ek_sliced_label sliced[LABELS];
+    options.sliced = sliced;
+    for (int32_t label = 0; label < LABELS && options.path_length > 0; label++)
+        if (one_in(random, 3) && is_in_an_input(net, label))
+            sliced[options.sliced_count++] =
+                (ek_sliced_label){label, label < 3 ? random_between(random, 1, 3) : 1};
+    if (one_in(random, 3)) {
+        const int64_t bytes = least_memory(&spec, net->count, inputs, &output, options);
+        options.memory_limit =
+            one_in(random, 4) && !options.sliced_count ? bytes : 32 * MOST_INPUTS + bytes / 8;
+    }
+    options.exponent = net->beta == 0 && one_in(random, 4) ? &net->exponent : NULL;
 
     if (one_in(random, 2)) {
         assert_ok(ek_einsum_labels(&spec, net->count, inputs, &output, &options));
@@ -224,9 +252,13 @@ static void random_networks_match_a_naive_loop(void **state) {
         generator random = {seed};
         draw_network(&random, &net);
         contract_naively(&net);
+        if (one_in(&random, 3))
+            endanger(&random, &net);
         contract_somehow(&random, &net);
         for (int i = 0; i < MOST_ELEMENTS; i++)
-            if (net.output.storage[i] != net.output.values[i])
+            if (net.output.storage[i] *
+                    (i < elements_of(&net.output) ? exp2((double)net.exponent) : 1) !=
+                net.output.values[i])
                 fail_msg("element %d is wrong with EINKERN_TEST_SEED=%" PRIu64, i, seed);
     }
 }

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -33,6 +33,8 @@ class Library(Generic[Loaded]):
     threads: int  # as the library itself reports them
     description: str  # its version and kernels
     prepare: Callable[[Loaded], list[Call]]  # the ways to call it, of which the fastest counts
+    # The answers to further requests, from the argument, the loaded case and its calls.
+    requests: dict[str, Callable[[str, Any, list[Call]], str]] = field(default_factory=dict)
 
 
 def take_turn(problem: Checkable, call: Call, seconds: float) -> float:
@@ -78,6 +80,8 @@ def serve(open_library: Callable[[str], Library[Loaded]], load: Callable[[str], 
                 calls = library.prepare(problem)
                 memory.restart()
                 print("ok", flush=True)
+            elif request in library.requests:
+                print("ok", library.requests[request](argument, problem, calls), flush=True)
             elif request == "memory":
                 assert problem, "no case is loaded"
                 print("ok", memory.growth() - problem.bytes, flush=True)

@@ -1,4 +1,5 @@
 /* `einkern bench`: times a contraction on random data, against the machine's measured roofline. */
+#include "balance.h"
 #include "commands.h"
 #include "json.h"
 #include "planned_case.h"
@@ -25,12 +26,34 @@ typedef struct measurement {
 /* The operands' memory, the result last. Managed tensors hold it, even on the CPU. */
 typedef struct data {
     ek_tensor **tensors;
-    void **pointers; /* as the plan takes them */
+    void **pointers;    /* as the plan takes them */
+    double *magnitudes; /* of the inputs, if they need to be balanced */
 } data;
 
-/* Fills a tensor with numbers uniform in [-8, 8), a range that gives integer types some variety
- * too. The library converts them to the tensor's type. */
-static outcome fill_randomly(const ek_shape *shape, char *elements, ek_context *cpu) {
+/* Numbers are uniform within `spread` of `centre`, and imaginary parts within it of 0. */
+typedef struct distribution {
+    double centre, spread;
+} distribution;
+
+/* This range gives integer types some variety too. */
+static const distribution around_zero = {0, 8};
+
+/* A product of n numbers of random sign and size drifts out of any range, however they are scaled.
+ * If each is within 1/sqrt(n) of 1, the variance of its logarithm is about 1/3 for any n. */
+static distribution around_magnitude(double magnitude, int32_t inputs) {
+    return (distribution){magnitude, magnitude / sqrt(inputs)};
+}
+
+/* Whether the library would repeat a run in which an intermediate left the range of its type. */
+static bool needs_balance(const planned_case *subject) {
+    const ek_dtype part = part_type(subject->tensors.result.shape.dtype);
+    return is_network(subject) &&
+           (part == EK_F16 || part == EK_BF16 || part == EK_F32 || part == EK_F64);
+}
+
+/* The library converts the numbers to the tensor's type. */
+static outcome fill_randomly(const ek_shape *shape, distribution range, char *elements,
+                             ek_context *cpu) {
     enum { CHUNK = 4096 };
     const ek_options options = {.context = cpu};
     const ek_dtype part = part_type(shape->dtype);
@@ -40,8 +63,10 @@ static outcome fill_randomly(const ek_shape *shape, char *elements, ek_context *
     double values[CHUNK];
     for (int64_t offset = 0; offset < bytes; offset += CHUNK * width) {
         const int64_t left = (bytes - offset) / width, count = left < CHUNK ? left : CHUNK;
-        for (int64_t i = 0; i < count; i++)
-            values[i] = 16 * drand48() - 8;
+        for (int64_t i = 0; i < count; i++) {
+            const bool is_imaginary = part != shape->dtype && i % 2 == 1;
+            values[i] = (is_imaginary ? 0 : range.centre) + range.spread * (2 * drand48() - 1);
+        }
         const ek_view from = ek_dense(values, EK_F64, 1, &count);
         const ek_view to = ek_dense(elements + offset, part, 1, &count);
         TRY(check(ek_einsum("i->i", 1, &from, &to, &options)));
@@ -51,13 +76,18 @@ static outcome fill_randomly(const ek_shape *shape, char *elements, ek_context *
 
 static outcome make_data(const planned_case *subject, ek_context *cpu, const data *made) {
     const operands *const all = &subject->tensors;
+    const bool is_balanced = needs_balance(subject);
+    if (is_balanced)
+        TRY(balance_inputs(&subject->labelled, all, made->magnitudes));
     for (int32_t i = all->count; i >= 0; i--) {
         const ek_shape *const shape = i < all->count ? &all->inputs[i].shape : &all->result.shape;
         ek_view host;
         TRY(check(ek_tensor_create(shape->dtype, shape->rank, shape->extents, &made->tensors[i])));
         TRY(check(ek_tensor_access(made->tensors[i], EK_WRITE_ONLY, &host)));
+        const distribution range =
+            is_balanced ? around_magnitude(made->magnitudes[i], all->count) : around_zero;
         if (i < all->count)
-            TRY(fill_randomly(shape, host.data, cpu));
+            TRY(fill_randomly(shape, range, host.data, cpu));
         made->pointers[i] = subject->is_managed ? (void *)made->tensors[i] : host.data;
     }
     return DONE;
@@ -122,10 +152,11 @@ static outcome compare_with_roofline(const planned_case *subject, ek_context *co
 
 static outcome measure(const planned_case *subject, measurement *measured) {
     const size_t count = (size_t)subject->tensors.count + 1;
-    const data made = {calloc(count, sizeof(ek_tensor *)), calloc(count, sizeof(void *))};
+    const data made = {calloc(count, sizeof(ek_tensor *)), calloc(count, sizeof(void *)),
+                       calloc(count, sizeof(double))};
     ek_context_options options = {.backend = "cpu"};
     ek_context *cpu = NULL;
-    outcome result = made.tensors && made.pointers
+    outcome result = made.tensors && made.pointers && made.magnitudes
                          ? check(ek_context_get_threads(subject->context, &options.threads))
                          : FAIL(FAILED, "out of memory");
     if (result == DONE && subject->is_managed)
@@ -139,6 +170,7 @@ static outcome measure(const planned_case *subject, measurement *measured) {
         ek_tensor_destroy(made.tensors[i]);
     free(made.tensors);
     free(made.pointers);
+    free(made.magnitudes);
     if (result == DONE)
         result = compare_with_roofline(
             subject, strcmp(subject->info.backend, "cpu") == 0 ? host : subject->context, measured);
@@ -188,20 +220,21 @@ static outcome bench(planned_case *subject, bool json) {
 }
 
 static outcome run_bench(const request *asked, ek_context *context) {
-    return run_case(asked, context, bench);
+    return run_case(asked, context, TO_RUN, bench);
 }
 
 const command bench_command = {
     .name = "bench",
-    .synopsis = "SPEC --sizes i=8,j=9",
+    .synopsis = CASE_SYNOPSIS,
     .summary = "time a contraction against the roofline",
     .help = "Times a planned contraction on random data for half a second, or three runs if\n"
             "that is longer. It then measures this machine's peak arithmetic and bandwidth,\n"
             "and shows the best run's share of the tighter limit. On a GPU the data stays there,\n"
-            "and neither transfers nor compilation are timed.\n\n" SIZES_HELP "\n"
+            "and neither transfers nor compilation are timed.\n\n" CASE_HELP "\n"
             "Examples:\n"
             "  einkern bench 'ij,jk->ik' --sizes i=1920,j=1920,k=1920 --threads 1\n"
-            "  einkern bench 'abc->cba' --sizes a=200,b=200,c=200 --dtype f32 --json\n",
+            "  einkern bench 'abc->cba' --sizes a=200,b=200,c=200 --dtype f32 --json\n"
+            "  einkern bench network.json --memory-limit 512M\n",
     .fewest_arguments = 1,
     .most_arguments = 1,
     .takes_sizes = true,

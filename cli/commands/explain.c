@@ -2,28 +2,25 @@
 #include "commands.h"
 #include "json.h"
 #include "planned_case.h"
+#include "steps.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct explanation {
-    int32_t inputs, dimension_count, comparison_count, step_count;
+    int32_t inputs, dimension_count, comparison_count;
     ek_folded_dimension *dimensions;
     ek_comparison *comparisons;
-    ek_plan_step *steps;
 } explanation;
 
 static outcome gather(const ek_plan *plan, explanation *why) {
     TRY(check(ek_plan_list_dimensions(plan, NULL, 0, &why->dimension_count)));
     TRY(check(ek_plan_list_comparisons(plan, NULL, 0, &why->comparison_count)));
-    TRY(check(ek_plan_list_steps(plan, NULL, 0, &why->step_count)));
-    why->steps = calloc((size_t)why->step_count, sizeof *why->steps);
     why->dimensions = calloc((size_t)why->dimension_count + 1, sizeof *why->dimensions);
     why->comparisons = calloc((size_t)why->comparison_count + 1, sizeof *why->comparisons);
-    if (!why->steps || !why->dimensions || !why->comparisons)
+    if (!why->dimensions || !why->comparisons)
         return FAIL(FAILED, "out of memory");
-    TRY(check(ek_plan_list_steps(plan, why->steps, why->step_count, &why->step_count)));
     TRY(check(ek_plan_list_dimensions(plan, why->dimensions, why->dimension_count,
                                       &why->dimension_count)));
     return check(ek_plan_list_comparisons(plan, why->comparisons, why->comparison_count,
@@ -75,88 +72,48 @@ static void print_explanation_json(const explanation *why) {
     json_close(']');
 }
 
-/* "input 2" for an input, "step 0" for an intermediate. */
-static ek_text operand_name(const explanation *why, int32_t operand) {
-    ek_text name;
-    if (operand < why->inputs)
-        snprintf(name.text, sizeof name.text, "input %d", operand);
-    else
-        snprintf(name.text, sizeof name.text, "step %d", operand - why->inputs);
-    return name;
-}
-
-static void print_steps(const explanation *why) {
-    printf("\nstep  %-19s %8s %10s %10s  %-10s  spec\n", "operands", "FLOPs", "bytes", "result",
-           "strategy");
-    for (int32_t i = 0; i < why->step_count; i++) {
-        const ek_plan_step *const step = &why->steps[i];
-        printf("%4d  %-9s %-9s %8s %10s %10s  %-10s  %s\n", i,
-               operand_name(why, step->operands[0]).text,
-               step->count > 1 ? operand_name(why, step->operands[1]).text : "",
-               ek_format_count(step->flops).text, ek_format_bytes(step->bytes).text,
-               ek_format_bytes(step->result_bytes).text, step->strategy, step->spec);
-    }
-}
-
-static void print_steps_json(const explanation *why) {
-    json_open("steps", '[');
-    for (const ek_plan_step *step = why->steps; step < why->steps + why->step_count; step++) {
-        json_open(NULL, '{');
-        json_integers("operands", (int64_t[]){step->operands[0], step->operands[1]}, step->count);
-        json_integers("positions", (int64_t[]){step->positions[0], step->positions[1]},
-                      step->count);
-        json_string("spec", step->spec);
-        json_integer("flops", step->flops);
-        json_integer("bytes", step->bytes);
-        json_integer("result_bytes", step->result_bytes);
-        json_string("strategy", step->strategy);
-        ek_plan_info info;
-        if (ek_plan_get_info(step->plan, &info) == EK_OK)
-            json_string("solver", info.solver);
-        json_close('}');
-    }
-    json_close(']');
-}
-
-static outcome explain(planned_case *subject, bool json) {
+static outcome print_reasons(const planned_case *subject, bool json) {
     explanation why = {.inputs = subject->tensors.count};
     const outcome result = gather(subject->plan, &why);
-    if (result == DONE && json) {
-        json_open(NULL, '{');
-        print_case_json(subject);
-        if (is_network(subject))
-            print_steps_json(&why);
-        else
-            print_explanation_json(&why);
-        json_close('}');
-    } else if (result == DONE) {
-        print_case(subject);
-        if (is_network(subject))
-            print_steps(&why);
-        else
-            print_explanation(&why);
-    }
-    free(why.steps);
+    if (result == DONE && json)
+        print_explanation_json(&why);
+    else if (result == DONE)
+        print_explanation(&why);
     free(why.dimensions);
     free(why.comparisons);
     return result;
 }
 
+static outcome explain(planned_case *subject, bool json) {
+    if (json) {
+        json_open(NULL, '{');
+        print_case_json(subject);
+    } else {
+        print_case(subject);
+    }
+    TRY(is_network(subject) ? print_steps(subject, json) : print_reasons(subject, json));
+    if (json)
+        json_close('}');
+    return DONE;
+}
+
 static outcome run_explain(const request *asked, ek_context *context) {
-    return run_case(asked, context, explain);
+    return run_case(asked, context, TO_DESCRIBE, explain);
 }
 
 const command explain_command = {
     .name = "explain",
-    .synopsis = "SPEC --sizes i=8,j=9",
+    .synopsis = CASE_SYNOPSIS,
     .summary = "show how a contraction would run, and why",
     .help = "Shows a contraction's folded shape, FLOPs and bytes, its strategy, and the\n"
             "comparisons with thresholds that chose it. With three or more operands it shows\n"
-            "the pairwise steps and their cost. No tensor is allocated.\n\n" SIZES_HELP "\n"
+            "the pairwise steps, their cost and any slices, even of a network that is too large\n"
+            "to run. No tensor is allocated.\n\n" CASE_HELP "\n"
             "Examples:\n"
             "  einkern explain 'abcd,ce->abed' --sizes a=32,b=32,c=64,d=48,e=64\n"
             "  einkern explain 'ij,jk,kl' --sizes i=100,j=20,k=100,l=1000 --memory-limit 100K\n"
-            "  einkern explain '...ij,...jk' --sizes ...=100x8,i=4,j=4,k=4 --dtype f32\n",
+            "  einkern explain '...ij,...jk' --sizes ...=100x8,i=4,j=4,k=4 --dtype f32\n"
+            "  einkern explain network.json --effort 10 --minimize flops --json\n",
     .fewest_arguments = 1,
     .most_arguments = 1,
     .takes_sizes = true,

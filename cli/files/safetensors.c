@@ -10,8 +10,8 @@
 #ifdef HAS_CJSON
 
 #include "../printable.h"
+#include "json_values.h"
 
-#include <cjson/cJSON.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -52,21 +52,6 @@ static outcome damaged(const input_file *file, const cJSON *json, const char *fa
                 printable(json->string).text, fault);
 }
 
-/* Reads a list of counts, and returns its length, or -1. cJSON's numbers are doubles, so only
- * counts below 2^53 are exact. */
-static int32_t read_counts(const cJSON *list, int64_t *counts, int32_t capacity) {
-    int32_t found = 0;
-    if (!cJSON_IsArray(list))
-        return -1;
-    for (const cJSON *item = list->child; item; item = item->next) {
-        const double value = cJSON_IsNumber(item) ? item->valuedouble : -1;
-        if (found == capacity || !(value >= 0 && value < 0x1p53) || value != (double)(int64_t)value)
-            return -1;
-        counts[found++] = (int64_t)value;
-    }
-    return found;
-}
-
 static outcome parse_member(const input_file *file, member *entry, ek_shape *shape) {
     const cJSON *const json = entry->json;
     const char *const type = cJSON_GetStringValue(field(json, "dtype"));
@@ -104,14 +89,6 @@ static int by_width(const void *a, const void *b) {
     const int difference = (int)ek_dtype_size(((const member *)b)->dtype) -
                            (int)ek_dtype_size(((const member *)a)->dtype);
     return difference != 0 ? difference : by_name(a, b);
-}
-
-/* cJSON would take a NUL for the end of a name. */
-static bool has_nul(const char *text, size_t length) {
-    for (size_t i = 0; i < length; i += text[i] == '\\' ? 2 : 1)
-        if (!text[i] || (length - i >= 6 && memcmp(text + i, "\\u0000", 6) == 0))
-            return true;
-    return false;
 }
 
 static outcome parse_json(source *file, parsed_header *header) {

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -98,4 +99,29 @@ uint64_t source_number(const source *file, size_t offset, int count) {
     while (count-- > 0)
         number = number << 8 | (uint8_t)file->bytes[offset + (size_t)count];
     return number;
+}
+
+bool source_is_utf16(const source *file) {
+    const uint64_t start = file->size >= 2 ? source_number(file, 0, 2) : 0;
+    return start == 0xfeff || start == 0xfffe;
+}
+
+outcome source_convert_utf16(source *file) {
+    size_t left = file->size, room = left / 2 * 3;
+    source converted = {file->name, malloc(room), .capacity = room};
+    char *from = file->bytes, *to = converted.bytes;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    const bool is_open = (intptr_t)converter != -1;
+    const bool is_converted =
+        to && is_open && iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+    if (is_open)
+        iconv_close(converter);
+    converted.size = converted.capacity - room;
+    const outcome checked = source_check(file);
+    source_close(file);
+    *file = converted;
+    TRY(checked);
+    return is_converted
+               ? DONE
+               : FAIL(FAILED, "%s: cannot be read as UTF-16; save it as UTF-8", file->name);
 }

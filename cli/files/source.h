@@ -35,4 +35,11 @@ void source_close(source *file);
 /* The little-endian number in `count` of the bytes that are there. */
 uint64_t source_number(const source *file, size_t offset, int count);
 
+/* Whether the bytes that are there begin with the byte-order mark of UTF-16, as Excel's "Unicode
+ * text" and PowerShell's redirections do. */
+bool source_is_utf16(const source *file);
+
+/* Replaces such a file, which has been read to its end, with its UTF-8. */
+outcome source_convert_utf16(source *file);
+
 #endif

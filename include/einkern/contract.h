@@ -26,11 +26,27 @@ typedef bool (*ek_progress_fn)(void *user_data, double fraction_done);
 /* How an einsum of three or more inputs chooses the order of its pairwise steps. The same problem
  * always gets the same order. */
 typedef enum ek_ordering {
-    EK_ORDER_AUTO = 0,    /* optimal for up to 10 inputs; beyond, greedy and a bounded search */
+    EK_ORDER_AUTO = 0,    /* optimal for up to 10 inputs; beyond, a search: see `effort` */
     EK_ORDER_GREEDY = 1,  /* no search: the quickest to plan */
-    EK_ORDER_OPTIMAL = 2, /* the fewest FLOPs; more than 16 inputs are EK_ERROR_UNSUPPORTED */
+    EK_ORDER_OPTIMAL = 2, /* by default the fewest FLOPs; over 16 inputs are EK_ERROR_UNSUPPORTED */
     EK_ORDER_WRITTEN = 3  /* from left to right, and an expression's products as they were built */
 } ek_ordering;
+
+/* What that order minimises. */
+typedef enum ek_objective {
+    EK_MINIMIZE_TIME = 0,  /* a model of it: arithmetic, bytes moved and the fixed cost of a step */
+    EK_MINIMIZE_FLOPS = 1, /* the multiply-adds */
+    EK_MINIMIZE_SIZE = 2   /* the elements of the largest intermediate */
+} ek_objective;
+
+/* A label that is sliced: the steps that depend on it run once for each range of so many positions.
+ * In a spec of text, a label is its code point. The n axes of an ellipsis are -n to -1. */
+typedef struct ek_sliced_label {
+    int32_t label;
+    int64_t width;
+} ek_sliced_label;
+
+#define EK_MAX_SLICED_LABELS 60
 
 /* One step of a path, as in numpy.einsum_path and opt_einsum. The operands at these positions leave
  * the list, which starts as the inputs, and their contraction joins it at the end. More than two
@@ -55,32 +71,46 @@ typedef struct ek_options {
      * By default the context keeps its own. A GPU always does. */
     void *workspace;
     size_t workspace_bytes;
-    /* The next four are for an einsum of three or more inputs. Other calls of this header ignore
-     * them. */
+    /* From here on, all but the queue are for an einsum of three or more inputs. Other calls of
+     * this header ignore them, but refuse an `exponent`. */
     ek_ordering ordering;
     /* The caller's own order, if the length is not 0. It must leave one operand. */
     int32_t path_length;
     const ek_path_step *path;
-    /* The most bytes for all the intermediates that exist at one time, or 0 for no limit. If no
-     * order within it is found, the call gives EK_ERROR_MEMORY and says how much would do. */
+    /* The most bytes for all the intermediates that exist at one time. A network that needs more is
+     * sliced. 0 stands for half of the memory that the process or the device may have. */
     int64_t memory_limit;
     /* The caller's in-order cl_command_queue or CUstream, on the context's device, to run on in
      * place of the context's own. Managed operands cannot have one. */
     void *queue;
-    uint64_t reserved[16];
+    /* About how many seconds of one core to search for an order. With 0, a call searches for a
+     * small share of the time that it will run, and a plan as if it were to run 100 times. */
+    double effort;
+    ek_objective minimize;
+    /* Labels to slice, with a path. The library adds others if the memory limit calls for them. */
+    int32_t sliced_count;
+    const ek_sliced_label *sliced;
+    /* If not NULL, the result is the output times 2^*exponent, and may be far beyond the type's
+     * range. The output's largest real or imaginary part is then from 1 up to 2, unless all are 0.
+     * It must have the accumulator's type, which is floating point, and beta must be 0. */
+    int64_t *exponent;
+    uint64_t reserved[12];
 } ek_options;
 
-#define EK_MAX_INPUTS 16384
-#define EK_MAX_SPEC_LENGTH (1 << 21) /* which holds the most inputs, each of the highest rank */
+#define EK_MAX_INPUTS 131072
+#define EK_MAX_SPEC_LENGTH                                                                         \
+    (1 << 26) /* bytes, which hold the most inputs, each of the highest rank */
 
 /* NumPy's einsum, of any number of inputs: "ij,jk->ik", "bij,bjk", "...ii->...i", "ij,jk,kl".
  *
- * Labels are ASCII letters and spaces are ignored. Without "->", the result has the ellipsis's axes
- * and then the labels that appear once, in ASCII order. A label repeated in one input takes its
- * diagonal, one that is not in the result is summed, and an extent of 1 broadcasts.
+ * Labels are ASCII letters and digits, and in UTF-8 any code point above 127. Spaces are ignored.
+ * Without "->", the result has the ellipsis's axes and then the labels that appear once, in the
+ * order of their code points. A label repeated in one input takes its diagonal, one that is not in
+ * the result is summed, and an extent of 1 broadcasts.
  *
  * Three or more inputs are contracted in pairs, with intermediates in the accumulator's type. The
- * context remembers the plans of the latest such calls. */
+ * context remembers the plans of the latest such calls. One that would run for over a day, or for
+ * over 30 if it has a memory limit, is EK_ERROR_MEMORY at once. */
 EK_API ek_status ek_einsum(const char *spec, int32_t count, const ek_view *inputs,
                            const ek_view *output, const ek_options *options);
 

@@ -24,6 +24,18 @@ EK_API ek_status ek_dot_general_plan(const ek_dot_axes *axes, const ek_view *lef
 EK_API ek_status ek_matmul_plan(const ek_view *left, const ek_view *right, const ek_view *output,
                                 const ek_options *options, ek_plan **plan);
 
+/* These give a plan that says what ek_einsum() or ek_einsum_labels() would do, to be described
+ * rather than run. They never fail for a network's cost. If it is hopeless, or if `output` is NULL,
+ * the plan has only the order: its strategy is "order", its details say why it would be refused,
+ * and its steps have no specs and no plans. That needs two or more inputs, of which it reads no
+ * strides. */
+EK_API ek_status ek_einsum_explain(const char *spec, int32_t count, const ek_view *inputs,
+                                   const ek_view *output, const ek_options *options,
+                                   ek_plan **plan);
+EK_API ek_status ek_einsum_labels_explain(const ek_label_spec *spec, int32_t count,
+                                          const ek_view *inputs, const ek_view *output,
+                                          const ek_options *options, ek_plan **plan);
+
 /* Runs a plan on what would be the views' `data`, one pointer for each input. With NULL `options`
  * it uses those that it was made with. Others replace them, all but the context and the
  * accumulator, which must be left at 0 or be the plan's own, and the order, which stays. A run
@@ -60,7 +72,12 @@ typedef struct ek_plan_info {
     /* What multiplies within the strategy, such as "outer", "small_k" or "int8_dot". Unlike the
      * strategies, these may change from release to release. "" for a network. */
     const char *solver;
-    uint64_t reserved[11];
+    /* Of a network that is not empty, and otherwise 0. Counts that may be beyond any type are
+     * base-2 logarithms, to four decimals. Labels that only one input has do not count. */
+    double log2_flops, log2_unsliced_flops; /* with its slices, and of the same order without */
+    double log2_largest;                    /* the elements of the largest intermediate */
+    int64_t slices;                         /* 1 if it is not sliced */
+    uint64_t reserved[7];
 } ek_plan_info;
 
 /* Says how a plan runs, and what that costs. */
@@ -75,17 +92,26 @@ typedef struct ek_plan_step {
      * inputs. An ellipsis is spelt out, and an intermediate's axes are in memory order. */
     const char *spec;
     const char *strategy; /* these three as in ek_plan_info */
-    int64_t flops, bytes;
-    int64_t result_bytes;
-    const ek_plan *plan; /* the step alone, to ask for its details, dimensions and comparisons; it
-                            cannot be run */
-    uint64_t reserved[7];
+    int64_t flops, bytes; /* of all its runs; they saturate */
+    int64_t result_bytes; /* of one */
+    const ek_plan *plan;  /* the step alone, to ask for its details, dimensions and comparisons; it
+                             cannot be run */
+    int64_t runs;         /* more than 1 if it depends on a slice */
+    double log2_flops, log2_elements; /* in a network: `flops`, and the elements of its result */
+    uint64_t reserved[4];
 } ek_plan_step;
 
 /* Sets *count to the number of steps and describes the first `capacity`, in the order that they
- * run. A plan of one or two inputs has one. */
+ * run, except that those which depend on no slice come before the slices. A plan of one or two
+ * inputs has one. */
 EK_API ek_status ek_plan_list_steps(const ek_plan *plan, ek_plan_step *steps, int32_t capacity,
                                     int32_t *count);
+
+/* Sets *count to the number of labels that a network slices, and describes the first `capacity`.
+ * With its steps' positions for a path, they make options that give the same plan with no search.
+ */
+EK_API ek_status ek_plan_list_sliced(const ek_plan *plan, ek_sliced_label *labels, int32_t capacity,
+                                     int32_t *count);
 
 /* A dimension that is left when extents of 1 are dropped and contiguous axes are folded. */
 typedef struct ek_folded_dimension {

@@ -1,7 +1,7 @@
 """Matrix products and tensor contractions at the hardware's speed.
 
-`einsum`, `matmul`, `tensordot` and `transpose` stand in for NumPy's, and `dot_general` for JAX's.
-They read NumPy's arrays and DLPack's tensors where they lie, with any strides, and return NumPy's
+`einsum`, `einsum_path`, `matmul`, `tensordot` and `transpose` stand in for NumPy's, and `dot_general`
+for JAX's. They read NumPy's arrays and DLPack's tensors where they lie, with any strides, and return NumPy's
 arrays. `plan` analyses an einsum once, and `explain` says how it would run. `asarray` makes a
 `Tensor`, which stays on a GPU from one operation to the next. `blas` has the BLAS, for both.
 `lazy` begins an expression, which computes only what is asked of it and fuses the rest, and
@@ -16,6 +16,7 @@ from ._explanation import Explanation, Step
 from ._expr import Cost, Expr, lazy, where
 from ._extents import Extent
 from ._functions import dot_general, einsum, matmul, tensordot, transpose
+from ._orders import Optimizer, einsum_path
 from ._plan import Plan, explain, plan
 from ._tensor import Tensor
 from ._tuning import (
@@ -37,6 +38,7 @@ __all__ = [
     "Expr",
     "Extent",
     "Function",
+    "Optimizer",
     "Param",
     "Plan",
     "Step",
@@ -50,6 +52,7 @@ __all__ = [
     "devices",
     "dot_general",
     "einsum",
+    "einsum_path",
     "empty",
     "explain",
     "get_num_threads",

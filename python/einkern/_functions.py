@@ -11,12 +11,23 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _einkern, _options, _pytorch
+from . import _einkern, _pytorch
 from ._casting import SAFE, Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
+from ._exponents import contract_stripped
 from ._expr import Expr, any_lazy, lazy, numpy_product, product
 from ._operands import Operand, as_array, as_output, scalar_or_array
-from ._options import Optimize, Options, Order, integers, is_fortran_order
+from ._options import (
+    Minimize,
+    Options,
+    Order,
+    integers,
+    is_fortran_order,
+    read_search,
+    with_arithmetic,
+)
+from ._orders import Optimize, with_order
+from ._specs import split_arguments
 from ._tensor import Tensor, broadcast_to
 from ._types import supported
 
@@ -70,8 +81,15 @@ def einsum(
     alpha: complex = 1,
     beta: complex = 0,
     backend: str | None = None,
+    effort: float | None = None,
+    minimize: Minimize = "time",
+    memory_limit: float | None = None,
+    strip_exponent: bool = False,
 ) -> Any:
     """numpy.einsum: `einsum("ij,jk->ik", a, b)`, or `einsum(a, [0, 1], b, [1, 2], [0, 2])`.
+
+    Labels are ASCII letters and digits and any other characters beyond ASCII, or in the second form
+    any hashable values.
 
     Args:
         out: Where to put the result, with just its shape. It may overlap an input.
@@ -81,13 +99,21 @@ def einsum(
         casting: Which casts to and from `dtype` are allowed, as in numpy.can_cast. As in
             NumPy, the default becomes "same_kind" for several operands if `optimize` is set.
         optimize: How to order the pairwise steps of three or more operands. A good order is
-            sought even with False. "optimal" asks for the best, `("greedy", n)` keeps the
-            intermediates within n elements, and a path of numpy.einsum_path or opt_einsum is
-            followed.
+            sought even with False. "optimal" asks for the fewest FLOPs, and `("greedy", n)` keeps
+            the intermediates within n elements. A path, an Explanation or a tree of cotengra's is
+            followed, and an optimiser of opt_einsum's or cotengra's is asked.
         alpha, beta: The result is `alpha * sum + beta * out`. With beta = 0, `out` is not read.
         backend: Such as "opencl", "cuda:device=1", "auto" or "cpu:isa=avx2". By default that of the
             first einkern.Tensor or CUDA tensor among the operands, else EINKERN_BACKEND, else
             "cpu". Arrays are copied to a device and back for each call.
+        effort: About how many seconds of one core to search for an order. By default, a small
+            share of the time that the order will take.
+        minimize: What the order minimises: a model of "time", the "flops", or the "size" of the
+            largest intermediate.
+        memory_limit: The most bytes of intermediates. A network that needs more is sliced. By
+            default, half of what the process or the device may have.
+        strip_exponent: Returns `(mantissa, exponent)`, for a result of `mantissa * 10**exponent`
+            that may be beyond the range of its type.
 
     Returns:
         `out`, or a new array, or a scalar in place of a new array of rank 0; or an einkern.Tensor,
@@ -95,10 +121,17 @@ def einsum(
         and in the other products. With one operand and no sum, as in "ij->ji" or "ii->i", it is a
         view, unless `out`, `dtype`, `alpha`, `backend` or an `order` other than "K" is given.
     """
-    spec, inputs = _options.split_arguments(operands)
+    spec, inputs = split_arguments(operands)
     if any_lazy(inputs):
         refuse_for_expressions(
-            out=out is not None, alpha=alpha != 1, beta=beta != 0, backend=backend is not None
+            out=out is not None,
+            alpha=alpha != 1,
+            beta=beta != 0,
+            backend=backend is not None,
+            effort=effort is not None,
+            minimize=minimize != "time",
+            memory_limit=memory_limit is not None,
+            strip_exponent=strip_exponent,
         )
         return numpy_product(("einsum", spec), inputs, dtype, casting, order)
     arrays = [as_array(operand) for operand in inputs]
@@ -112,7 +145,13 @@ def einsum(
     computed = compute_type(
         [array.dtype for array in arrays], dtype, casting, None if output is None else output.dtype
     )
-    options = _options.einsum_options(len(arrays), computed, optimize, alpha, beta, backend)
+    options = with_arithmetic(
+        read_search(effort, minimize, memory_limit), computed, alpha, beta, backend
+    )
+    options = with_order(options, optimize, spec, arrays, computed)
+    if strip_exponent:
+        options = options._replace(strips_exponent=True)
+        return contract_stripped(spec, arrays, computed, options, out, fortran_order)
     asks_for_more = dtype is not None or backend is not None or order not in (None, "K", "k")
     if len(arrays) == 1 and out is None and not asks_for_more and alpha == 1 and beta == 0:
         view = view_of(("einsum", spec), arrays[0])

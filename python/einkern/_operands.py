@@ -34,6 +34,11 @@ class Layout(NamedTuple):
             step *= shape[axis]
         return cls(dtype, shape, tuple(strides))
 
+    @classmethod
+    def of_shape(cls, dtype: DType, shape: Shape) -> "Layout":
+        """One whose strides do not matter, and so may have more elements than any memory."""
+        return cls(supported(dtype), shape, (0,) * len(shape))
+
 
 def export(tensor: Any) -> tuple[object, str | None]:
     """A DLPack capsule, and the back end that has its memory unless that is the host."""

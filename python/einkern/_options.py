@@ -1,26 +1,25 @@
-"""Reading the arguments that are not operands: specs, orders, paths and scalars."""
+"""Reading the arguments that are not operands or specs: orders, limits and scalars."""
 
+import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ._meaning import check_plain
+from ._specs import Terms
 from ._types import DType
 
 Order: TypeAlias = Literal["C", "F", "A", "K"] | None
-Optimize: TypeAlias = bool | str | Sequence[Any] | None
-Terms: TypeAlias = tuple[tuple[int, ...], ...]
+Minimize: TypeAlias = Literal["time", "flops", "size"]
 
-ELLIPSIS = -1
-# The values of ek_ordering. "greedy" is NumPy's default, so it gets ours, which begins greedily.
-ORDERINGS = {"auto": 0, "greedy": 0, "optimal": 2}
-MOST_OPTIMAL_INPUTS = 16
+OBJECTIVES = ("time", "flops", "size")  # in the order of ek_objective
+NO_LIMIT = 1 << 62
 
 
 class Options(NamedTuple):
-    """What the extension makes an ek_options of."""
+    """What the extension makes an ek_options of. Plans are pickled with it, so it only grows."""
 
     accumulator: DType | None = None
     alpha: complex = 1
@@ -29,31 +28,14 @@ class Options(NamedTuple):
     ordering: int = 0
     path: Terms = ()
     memory_limit: int = 0
+    effort: float = 0
+    minimize: int = 0
+    sliced: Terms = ()  # a label and a width for each
+    strips_exponent: bool = False
 
 
 def integers(values: Iterable[Any]) -> tuple[int, ...]:
     return tuple(map(operator.index, values))
-
-
-def read_label(label: Any) -> int:
-    if label is Ellipsis:
-        return ELLIPSIS
-    if operator.index(label) < 0:
-        raise ValueError(f"a label cannot be negative, but one is {label}")
-    return operator.index(label)
-
-
-def split_arguments(arguments: Sequence[Any]) -> tuple[str | Terms, Sequence[Any]]:
-    """einsum's spec and its operands, from either form of its positional arguments."""
-    if len(arguments) < 2:
-        raise ValueError("einsum needs a spec and an operand, or an operand and its labels")
-    if isinstance(arguments[0], str):
-        return arguments[0], arguments[1:]
-    if isinstance(arguments[0], bytes):
-        return arguments[0].decode("ascii"), arguments[1:]
-    end = len(arguments) // 2 * 2
-    terms = [*arguments[1:end:2], *arguments[end:]]
-    return tuple(tuple(map(read_label, term)) for term in terms), arguments[0:end:2]
 
 
 def is_fortran_order(order: Order, inputs_are_fortran: Callable[[], bool]) -> bool:
@@ -78,33 +60,37 @@ def read_scalar(name: str, value: Any, dtype: DType) -> complex:
     return number if isinstance(number, int) and dtype.kind in "biu" else complex(number)
 
 
-def read_ordering(name: str, count: int) -> int:
-    if name not in ORDERINGS:
-        raise KeyError(f"optimize={name!r} is none of {', '.join(map(repr, ORDERINGS))}")
-    return ORDERINGS[name] if count <= MOST_OPTIMAL_INPUTS else ORDERINGS["auto"]
-
-
-def read_optimize(optimize: Optimize, count: int, dtype: DType) -> tuple[int, Terms, int]:
-    """The ordering, the path and the memory limit in bytes, for `count` inputs."""
-    match optimize:
-        case None | bool() | np.bool_():
-            return ORDERINGS["auto"], (), 0
-        case str(name):
-            return read_ordering(name, count), (), 0
-        case [str(name), int() | float() | np.integer() as elements] if elements >= 0:
-            limit = min(max(elements * dtype.itemsize, 1), 1 << 62)
-            return read_ordering(name, count), (), int(limit)
-        case ["einsum_path", *steps] | [*steps] if all(isinstance(s, tuple | list) for s in steps):
-            return ORDERINGS["auto"], tuple(map(integers, steps)), 0
-    raise TypeError(
-        f"optimize must be a bool, a method, a method and a limit, or a path, not {optimize!r}"
+def read_amount(name: str, value: Any, unit: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        raise TypeError(f"{name} must be a number of {unit}, not {value!r}")
+    if not value > 0:
+        raise ValueError(f"{name} must be above 0, not {value!r}")
+    return (
+        float(min(value, NO_LIMIT))
+        if isinstance(value, float | np.floating)
+        else min(int(value), NO_LIMIT)
     )
 
 
-def einsum_options(
-    count: int, dtype: DType, optimize: Optimize, alpha: Any, beta: Any, backend: str | None
+def read_search(effort: float | None, minimize: Minimize, memory_limit: float | None) -> Options:
+    """The options of the search for an order."""
+    if minimize not in OBJECTIVES:
+        raise ValueError(f"minimize must be 'time', 'flops' or 'size', not {minimize!r}")
+    if effort == math.inf:
+        raise ValueError("effort must be finite")
+    return Options(
+        effort=0 if effort is None else read_amount("effort", effort, "seconds"),
+        minimize=OBJECTIVES.index(minimize),
+        memory_limit=0
+        if memory_limit is None
+        else math.ceil(read_amount("memory_limit", memory_limit, "bytes")),
+    )
+
+
+def with_arithmetic(
+    options: Options, dtype: DType, alpha: Any, beta: Any, backend: str | None
 ) -> Options:
     if not isinstance(backend, str | None):
         raise TypeError(f"backend must be a str, not {type(backend).__name__}")
     alpha, beta = read_scalar("alpha", alpha, dtype), read_scalar("beta", beta, dtype)
-    return Options(dtype, alpha, beta, backend, *read_optimize(optimize, count, dtype))
+    return Options(dtype, alpha, beta, backend, *options[4:])

@@ -1,8 +1,8 @@
 """Contractions of chunked Dask arrays, with einkern on each chunk. Needs ``einkern[dask]``."""
 
-import string
-from collections.abc import Sequence
-from dataclasses import dataclass
+import itertools
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import einkern
+from einkern import _einkern
+from einkern._casting import compute_type
 from einkern._meaning import check_plain
+from einkern._operands import Layout
+from einkern._options import NO_LIMIT, Minimize, read_search
+from einkern._orders import Optimize, find_order, with_order
+from einkern._specs import spell_out, split_arguments, symbol
 
 __all__ = ["einsum"]
 
@@ -20,7 +26,7 @@ _Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 @dataclass(frozen=True)
 class _Term:
-    labels: str  # a letter for each axis
+    labels: str  # a character for each axis
     array: da.Array
 
 
@@ -28,13 +34,20 @@ def einsum(
     *operands: Any,
     dtype: DTypeLike | None = None,
     casting: _Casting = "safe",
-    optimize: bool | str | Sequence[Any] = "greedy",
+    optimize: Optimize = "greedy",
     split_every: int | None = None,
+    effort: float | None = None,
+    minimize: Minimize = "time",
+    memory_limit: float | None = None,
+    tasks: int = 256,
 ) -> da.Array:
     """Like ``dask.array.einsum``: a lazy Dask array, whose tasks call ``einkern.einsum``.
 
     Operands are contracted two at a time. In each step, every pair of chunks that meet gives a
     partial result, and Dask adds those up in a tree.
+
+    With a memory limit, a network of three or more operands is sliced instead. One order is found
+    here, and each task runs the whole of it on some of the slices, however the operands are chunked.
 
     Parameters
     ----------
@@ -44,94 +57,99 @@ def einsum(
         takes. They need not be chunked alike.
     dtype, casting
         As for ``einkern.einsum``.
-    optimize
-        How to order the steps: as for ``numpy.einsum_path``, with False for left to right.
+    optimize, effort, minimize
+        How to order the steps: as for ``einkern.einsum``, but with False for left to right.
     split_every
         How many partial results one task adds up; by default, Dask's choice.
+    memory_limit
+        The most bytes of intermediates in one task.
+    tasks
+        About how many tasks the slices are dealt out to, if there are enough of them.
 
     Raises
     ------
     ValueError, TypeError
         For wrong subscripts, shapes or types: at once, not when the result is computed.
     """
-    subscripts, given = _split_arguments(operands)
+    spec, given = split_arguments(operands)
     for operand in given:
         check_plain(operand._meta if isinstance(operand, da.Array) else operand)
     arrays = [da.asarray(operand) for operand in given]
     if any(np.isnan(array.shape).any() for array in arrays):
         raise ValueError("an operand's chunk sizes are unknown: call its compute_chunk_sizes()")
 
-    # One element of each operand shows the result's type, and whatever is wrong but the extents.
-    samples = [np.zeros((1,) * array.ndim, array.dtype) for array in arrays]
-    result_type = einkern.einsum(subscripts, *samples, dtype=dtype, casting=casting).dtype
+    layouts = tuple(Layout.of_shape(array.dtype, array.shape) for array in arrays)
+    _einkern.result_shape(("einsum", spec), layouts)
+    result_type = compute_type([array.dtype for array in arrays], dtype, casting)
     # Partial results in a 16-bit float would each be rounded to a few digits.
     narrow = result_type.name in ("float16", "bfloat16")
     sum_type = np.dtype(np.float32) if narrow else result_type
 
-    inputs, output = _explicit_labels(subscripts, [array.ndim for array in arrays])
-    terms = _without_broadcast_axes([_Term(*pair) for pair in zip(inputs, arrays, strict=True)])
+    network = spell_out(spec, [array.shape for array in arrays])
+    names = {label: symbol(number) for number, label in enumerate(network.extents)}
+    terms = [
+        _without_broadcast_axes(array, [names[x] for x in term], [network.extents[x] for x in term])
+        for term, array in zip(network.inputs, arrays, strict=True)
+    ]
+    output = "".join(names[label] for label in network.output)
+    search = read_search(effort, minimize, memory_limit)._replace(
+        accumulator=sum_type, backend="cpu"
+    )
+    if len(terms) <= 2:
+        return _contract(
+            list(map(_with_square_chunks, terms)), output, sum_type, split_every
+        ).astype(result_type)
+
+    if optimize is False:
+        optimize = [(0, 1), *((0, last) for last in range(len(terms) - 2, 0, -1))]
+    options = with_order(search, optimize, spec, layouts, sum_type)
+    order = find_order(
+        spec, layouts, sum_type, options._replace(memory_limit=options.memory_limit or NO_LIMIT)
+    )
+    if not options.memory_limit and not order._sliced:
+        return _in_pairs(terms, output, order.path[1:], sum_type, split_every).astype(result_type)
+    widths = {names[label]: width for label, width in order._sliced}
+    renamed = replace(order, _sliced=tuple((ord(label), width) for label, width in widths.items()))
+    keywords = {"optimize": renamed, "memory_limit": options.memory_limit or None}
+    return _contract(
+        _in_slices(terms, widths, tasks), output, sum_type, split_every, **keywords
+    ).astype(result_type)
+
+
+def _without_broadcast_axes(array: da.Array, labels: list[str], extents: list[int]) -> _Term:
+    """Drops each axis of extent 1 that is longer in another operand."""
+    is_kept = [own == extent for own, extent in zip(array.shape, extents, strict=True)]
+    if not all(is_kept):
+        array = array[tuple(slice(None) if keeps else 0 for keeps in is_kept)]
+    return _Term("".join(itertools.compress(labels, is_kept)), array)
+
+
+def _in_pairs(
+    terms: list[_Term],
+    output: str,
+    path: list[tuple[int, ...]],
+    dtype: np.dtype[Any],
+    split_every: int | None,
+) -> da.Array:
+    """Each step takes the terms at some positions, and appends its result to the rest."""
     terms = [_with_square_chunks(term) for term in terms]
-    for positions in _steps(terms, output, optimize):
+    for positions in path:
         taken = [terms.pop(position) for position in sorted(positions, reverse=True)][::-1]
         needed = output + "".join(term.labels for term in terms)
         kept = "".join(label for label in _labels_of(taken) if label in needed) if terms else output
-        terms.append(_Term(kept, _contract(taken, kept, sum_type, split_every)))
-    return terms[0].array.astype(result_type)
+        terms.append(_Term(kept, _contract(taken, kept, dtype, split_every)))
+    return terms[0].array
 
 
-def _split_arguments(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
-    """The subscripts and the operands, from either form of call."""
-    if len(arguments) < 2:
-        raise ValueError("einsum needs subscripts and at least one operand")
-    if isinstance(arguments[0], str):
-        return arguments[0].replace(" ", ""), arguments[1:]
-    letters = string.ascii_uppercase + string.ascii_lowercase
-
-    def spell(labels: Sequence[Any]) -> str:
-        if any(label is not ... and not 0 <= label < len(letters) for label in labels):
-            raise ValueError(f"a label in {labels} is not from 0 to {len(letters) - 1}")
-        return "".join("..." if label is ... else letters[label] for label in labels)
-
-    output = f"->{spell(arguments[-1])}" if len(arguments) % 2 else ""
-    return ",".join(map(spell, arguments[1::2])) + output, arguments[:-1:2]
-
-
-def _explicit_labels(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
-    """The inputs' and the output's labels in valid subscripts, with letters for the ellipsis."""
-    left, arrow, output = subscripts.partition("->")
-    inputs = left.split(",")
-    if not arrow:
-        once = (label for label in left if label.isalpha() and left.count(label) == 1)
-        output = "..." + "".join(sorted(once))
-    widths = [rank - len(term.replace("...", "")) for term, rank in zip(inputs, ranks, strict=True)]
-    spare = "".join(letter for letter in string.ascii_letters if letter not in left)[: max(widths)]
-    if len(spare) < max(widths):
-        raise ValueError(f"the labels and the ellipsis are over {len(string.ascii_letters)} axes")
-    spelled = [
-        t.replace("...", spare[len(spare) - w :]) for t, w in zip(inputs, widths, strict=True)
-    ]
-    return spelled, output.replace("...", spare)
-
-
-def _without_broadcast_axes(terms: list[_Term]) -> list[_Term]:
-    """Checks the extents, and drops each axis of extent 1 that is longer in another operand."""
-    extents: dict[str, int] = {}
-    for term in terms:
-        for label, extent in zip(term.labels, term.array.shape, strict=True):
-            known = extents.get(label, 1)
-            first = term.array.shape[term.labels.index(label)]  # a diagonal is never broadcast
-            if extent != first or (extent != known and 1 not in (extent, known)):
-                other = first if extent != first else known
-                raise ValueError(f"label '{label}' has the extents {other} and {extent}")
-            extents[label] = extent if known == 1 else known
-
-    def squeezed(term: _Term) -> _Term:
-        axes = list(zip(term.labels, term.array.shape, strict=True))
-        index = tuple(slice(None) if extent == extents[label] else 0 for label, extent in axes)
-        labels = "".join(label for label, extent in axes if extent == extents[label])
-        return term if labels == term.labels else _Term(labels, term.array[index])
-
-    return [squeezed(term) for term in terms]
+def _in_slices(terms: list[_Term], widths: dict[str, int], tasks: int) -> list[_Term]:
+    """Chunks the first sliced labels by whole slices, until there are enough tasks, and no others."""
+    extents = {x: n for term in terms for x, n in zip(term.labels, term.array.shape, strict=True)}
+    chunks: dict[str, int] = {}
+    for label, width in widths.items():
+        ranges = math.ceil(extents[label] / width)
+        chunks[label] = width * math.ceil(ranges / min(ranges, max(tasks, 1)))
+        tasks = math.ceil(tasks / math.ceil(extents[label] / chunks[label]))
+    return [_Term(t.labels, t.array.rechunk([chunks.get(x, -1) for x in t.labels])) for t in terms]
 
 
 def _with_square_chunks(term: _Term) -> _Term:
@@ -140,47 +158,44 @@ def _with_square_chunks(term: _Term) -> _Term:
     return _Term(term.labels, term.array.rechunk(chunks))
 
 
-def _steps(terms: list[_Term], output: str, optimize: Any) -> list[tuple[int, ...]]:
-    """Each step takes the terms at some positions, and appends its result to the rest."""
-    if len(terms) <= 2:
-        return [tuple(range(len(terms)))]
-    if optimize is False:
-        return [(0, 1), *((0, last) for last in range(len(terms) - 2, 0, -1))]
-    if optimize is True or isinstance(optimize, str):
-        # With its default limit on memory, NumPy would leave many operands to one step.
-        optimize = ("greedy" if optimize is True else optimize, np.iinfo(np.int64).max)
-    spec = ",".join(term.labels for term in terms) + "->" + output
-    shapes_only = [np.broadcast_to(False, term.array.shape) for term in terms]
-    return list(np.einsum_path(spec, *shapes_only, optimize=optimize)[0][1:])
-
-
 def _labels_of(terms: list[_Term]) -> list[str]:
     return list(dict.fromkeys("".join(term.labels for term in terms)))
 
 
 def _contract(
-    terms: list[_Term], output: str, dtype: np.dtype[Any], split_every: int | None
+    terms: list[_Term], output: str, dtype: np.dtype[Any], split_every: int | None, **keywords: Any
 ) -> da.Array:
-    """The partial results lie along an extra axis for each summed label, one to a chunk."""
-    summed = "".join(label for label in _labels_of(terms) if label not in output)
+    """The partial results lie along an extra axis for each summed label that has several chunks."""
+    chunked = {x for t in terms for x, n in zip(t.labels, t.array.numblocks, strict=True) if n > 1}
+    summed = "".join(
+        label for label in _labels_of(terms) if label in chunked and label not in output
+    )
     spec = ",".join(term.labels for term in terms) + "->" + output
     partials = da.blockwise(
-        partial(_contract_chunks, spec, dtype, len(summed)),
+        partial(_contract_chunks, spec, dtype, len(summed), keywords),
         output + summed,
         *(part for term in terms for part in (term.array, term.labels)),
+        concatenate=False,
         adjust_chunks=dict.fromkeys(summed, 1),
         meta=np.empty((0,) * len(output + summed), dtype),
         token="einkern-einsum",
     )
     extra_axes = tuple(range(len(output), partials.ndim))
-    if all(partials.numblocks[axis] == 1 for axis in extra_axes):  # a sum would copy each chunk
-        return partials[(..., *(0 for _ in extra_axes))] if extra_axes else partials
-    return partials.sum(axis=extra_axes, dtype=dtype, split_every=split_every)
+    return (
+        partials.sum(axis=extra_axes, dtype=dtype, split_every=split_every) if summed else partials
+    )
+
+
+def _only(chunks: Any) -> Any:
+    """Dask puts a chunk in a list for each axis that it has whole, and that the result lacks."""
+    return _only(*chunks) if isinstance(chunks, list) else chunks
 
 
 def _contract_chunks(
-    spec: str, dtype: np.dtype[Any], extra_axes: int, *chunks: Any
+    spec: str, dtype: np.dtype[Any], extra_axes: int, keywords: dict[str, Any], *chunks: Any
 ) -> NDArray[Any]:
-    # The caller's rule for casting was applied to the samples.
-    result = np.asarray(einkern.einsum(spec, *chunks, dtype=dtype, casting="unsafe"))
+    # The caller's rule for casting has been applied.
+    result = np.asarray(
+        einkern.einsum(spec, *map(_only, chunks), dtype=dtype, casting="unsafe", **keywords)
+    )
     return result.reshape(result.shape + (1,) * extra_axes)

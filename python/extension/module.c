@@ -40,6 +40,7 @@ static PyMethodDef functions[] = {
     {"counters", py_counters, METH_VARARGS, NULL},
     {"device", py_device, METH_VARARGS, NULL},
     {"empty", py_empty, METH_VARARGS, NULL},
+    {"explain", py_explain, METH_VARARGS, NULL},
     {"format_bytes", py_format_bytes, METH_VARARGS, NULL},
     {"format_count", py_format_count, METH_VARARGS, NULL},
     {"from_dlpack", py_from_dlpack, METH_VARARGS, NULL},

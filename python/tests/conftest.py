@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -17,3 +18,8 @@ settings.load_profile("einkern")
 
 # A shell starts its background jobs with SIGINT ignored, and the tests of Ctrl-C would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(params=["cpu", "opencl", "cuda"])
+def backend(request):
+    return request.param

@@ -1,6 +1,8 @@
 """einkern.dask.einsum against numpy.einsum, in this process and on two worker processes."""
 
+import itertools
 import os
+import signal
 
 import dask.array as da
 import einkern
@@ -8,6 +10,7 @@ import einkern.dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from networks import lattice, regular
 
 CASES = [
     ("ij,jk->ik", [(7, 9), (9, 5)]),
@@ -122,6 +125,15 @@ def test_a_narrower_type_needs_leave_to_cast():
     assert_computes_to(lazy, np.int32(21))
 
 
+def two_workers():
+    loopback_only = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    return LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback_only)
+
+
 def test_two_worker_processes_share_the_chunks():
     def count_calls(dask_worker):
         original, dask_worker.einkern_calls = einkern.einsum, []
@@ -134,15 +146,7 @@ def test_two_worker_processes_share_the_chunks():
 
     spec, operands = "bij,bjk->kbi", random_operands([(3, 37, 41), (3, 41, 29)])
     a, b = (da.from_array(operand, chunks=(1, 15, 15)) for operand in operands)
-    loopback_only = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    }
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback_only) as cluster,
-        Client(cluster) as client,
-    ):
+    with two_workers() as cluster, Client(cluster) as client:
         client.run(count_calls)
         assert_computes_to(einkern.dask.einsum(spec, a, b), np.einsum(spec, *operands), client)
         calls = dict(
@@ -151,3 +155,40 @@ def test_two_worker_processes_share_the_chunks():
     assert len(calls.keys() - {os.getpid()}) == 2
     assert all(calls.values())
     assert sum(map(len, calls.values())) >= 3 * 3 * 3 * 2  # one for each pair of chunks that meet
+
+
+@pytest.mark.parametrize(
+    "network", [lattice(5, 5, bond=3), regular(40, open_legs=7), lattice(3, 3, batch=101)]
+)
+def test_a_memory_limit_deals_slices_out_to_tasks(network):
+    arrays = network.arrays()
+    operands = [da.from_array(arrays[0], chunks=1), *arrays[1:]]
+    lazy = einkern.dask.einsum(network.spec, *operands, memory_limit=600, tasks=6)
+    tasks = sum(
+        key[0].startswith("einkern-einsum") for key in dict(lazy.dask) if isinstance(key, tuple)
+    )
+    assert 6 <= tasks <= 12
+    np.testing.assert_allclose(lazy.compute(scheduler="synchronous"), network.expected(arrays))
+
+
+def test_a_sliced_network_survives_a_worker_that_is_killed(tmp_path):
+    def die_on_the_way():
+        original, calls = einkern.einsum, itertools.count()
+
+        def dying(*arguments, **options):
+            if next(calls) == 2:
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return original(*arguments, **options)
+
+        einkern.einsum = dying
+
+    network = lattice(5, 5, bond=3)
+    arrays = network.arrays()
+    lazy = einkern.dask.einsum(network.spec, *arrays, memory_limit=600, tasks=27)
+    with two_workers() as cluster, Client(cluster) as client:
+        client.run(die_on_the_way, workers=[next(iter(client.nthreads()))])
+        result = lazy.compute(scheduler=client)
+    assert (tmp_path / "killed").exists()
+    assert result == lazy.compute(scheduler="synchronous")
+    np.testing.assert_allclose(result, network.expected(arrays))

@@ -15,11 +15,6 @@ from numpy.testing import assert_array_equal
 DEVICES = ["opencl", "cuda"]
 
 
-@pytest.fixture(params=["cpu", *DEVICES])
-def backend(request):
-    return request.param
-
-
 def whole(*shape, dtype="f4"):
     return np.random.default_rng(shape).integers(-3, 4, shape).astype(dtype)
 

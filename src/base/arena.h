@@ -34,6 +34,12 @@ ek_status ek_arena_reserve(ek_arena *arena, size_t bytes);
 /* Gives back all but the first bytes of the latest allocation. */
 void ek_arena_trim(ek_arena *arena, void *latest, size_t bytes);
 
+/* Gives back all that has been taken since the arena was as `earlier` is. */
+static inline void ek_arena_rewind(ek_arena *arena, ek_arena earlier) {
+    earlier.chunks = arena->chunks;
+    *arena = earlier;
+}
+
 void ek_arena_empty(ek_arena *arena);
 void ek_arena_free(ek_arena *arena);
 

@@ -36,9 +36,24 @@ typedef struct {
     int32_t operands[2];
 } ek_pair;
 
-/* Gives the n - 1 pairs of `options`' path, or else those that its ordering finds. It avoids, as
- * far as it can, steps that touch more than `room` elements of intermediates. */
-ek_status ek_network_order(const ek_network *network, const ek_options *options, double room,
-                           ek_poll *poll, ek_pair *pairs);
+/* An index that is sliced, into ranges of `width` positions. The last range may be shorter. */
+typedef struct {
+    int32_t index;
+    int64_t width;
+} ek_cut;
+
+/* Each index with a short last range doubles the loops of a script, so few may have one. */
+enum { EK_MAX_RAGGED_CUTS = 3 };
+
+/* How a network is contracted. */
+typedef struct {
+    ek_pair *pairs; /* one fewer than the inputs */
+    int cut_count;
+    ek_cut cuts[EK_MAX_SLICED_LABELS];
+} ek_sliced_order;
+
+static inline int64_t ek_ranges_of(const ek_network *network, ek_cut cut) {
+    return ek_divide_up(network->indices[cut.index].extent, cut.width);
+}
 
 #endif

@@ -188,7 +188,7 @@ __attribute__((noinline)) static ek_status analyse_labels(const ek_label_spec *l
 
 /* What the caller wants of a network. */
 typedef struct {
-    enum { RESULT, PLAN, SHAPE } kind;
+    enum { RESULT, PLAN, EXPLANATION, SHAPE } kind;
     const ek_view *output;
     const ek_options *options;
     ek_plan **plan;
@@ -200,6 +200,8 @@ static ek_status serve_network(const ek_einsum_spec *spec, const ek_view *inputs
         return ek_network_einsum_shape(spec, inputs, asked.shape);
     if (asked.kind == PLAN)
         return ek_network_einsum_plan(spec, inputs, asked.output, asked.options, asked.plan);
+    if (asked.kind == EXPLANATION)
+        return ek_network_einsum_explain(spec, inputs, asked.output, asked.options, asked.plan);
     return ek_network_einsum(spec, inputs, asked.output, asked.options);
 }
 
@@ -240,6 +242,14 @@ ek_status ek_einsum_plan(const char *spec, int32_t count, const ek_view *inputs,
     return ek_contraction_plan(&contraction, output, options, plan);
 }
 
+ek_status ek_einsum_explain(const char *spec, int32_t count, const ek_view *inputs,
+                            const ek_view *output, const ek_options *options, ek_plan **plan) {
+    if (count + !output <= PAIR)
+        return ek_einsum_plan(spec, count, inputs, output, options, plan);
+    return many_inputs(spec, NULL, count, inputs,
+                       (request){EXPLANATION, output, options, plan, NULL});
+}
+
 ek_status ek_einsum_shape(const char *spec, int32_t count, const ek_view *inputs,
                           ek_shape *result) {
     if (count > PAIR)
@@ -268,6 +278,15 @@ ek_status ek_einsum_labels_plan(const ek_label_spec *spec, int32_t count, const 
     ek_contraction contraction;
     EK_TRY(analyse_labels(spec, count, inputs, &contraction));
     return ek_contraction_plan(&contraction, output, options, plan);
+}
+
+ek_status ek_einsum_labels_explain(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
+                                   const ek_view *output, const ek_options *options,
+                                   ek_plan **plan) {
+    if (count + !output <= PAIR)
+        return ek_einsum_labels_plan(spec, count, inputs, output, options, plan);
+    return many_inputs(NULL, spec, count, inputs,
+                       (request){EXPLANATION, output, options, plan, NULL});
 }
 
 ek_status ek_einsum_labels_shape(const ek_label_spec *spec, int32_t count, const ek_view *inputs,

@@ -1,9 +1,13 @@
 /* Reading einsum specs, and pointing at a place in one. The grammar is NumPy's:
  *
  *     spec = term {"," term} ["->" term]
- *     term = {letter | " "} ["..." {letter | " "}]
+ *     term = {label | " "} ["..." {label | " "}]
+ *
+ * As in opt_einsum, a label may also be a digit or any code point above 127.
  */
 #include "ops/einsum_spec.h"
+
+#include "base/arithmetic.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,8 +16,47 @@
 enum { CONTEXT_LENGTH = 40 };
 
 /* <ctype.h> would ask the locale. */
-static bool is_letter(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+static bool is_alphanumeric(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
+/* So would mbrtoc32(). Returns the bytes of the UTF-8 character above 127 that a text begins with,
+ * or 0 if there is none. */
+static int decode(const char *text, int32_t *code) {
+    static const int32_t least[] = {[2] = 0x80, 0x800, 0x10000};
+    const unsigned first = (unsigned char)text[0];
+    const int length = first >= 0xf8   ? 0
+                       : first >= 0xf0 ? 4
+                       : first >= 0xe0 ? 3
+                       : first >= 0xc0 ? 2
+                                       : 0;
+    *code = (int32_t)(first & 0x7fu >> length);
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (text[i] & 0x3f);
+    }
+    return *code >= least[length] && *code <= 0x10ffff ? length : 0;
+}
+
+/* It leaves out controls, spaces, combining accents, marks of direction and surrogates. */
+bool ek_is_printable_label(int32_t label) {
+    static const int32_t unprintable[][2] = {{0x7f, 0xa0},    {0xad, 0xad},     {0x300, 0x36f},
+                                             {0x590, 0x8ff},  {0x2000, 0x206f}, {0xd800, 0xdfff},
+                                             {0xfb1d, 0xffff}};
+    for (int i = 0; i < EK_COUNT_OF(unprintable); i++)
+        if (label >= unprintable[i][0] && label <= unprintable[i][1])
+            return false;
+    return true;
+}
+
+ek_text ek_label_text(int32_t label) {
+    const int length = label < 0x80 ? 1 : label < 0x800 ? 2 : label < 0x10000 ? 3 : 4;
+    ek_text encoded = {""};
+    for (int i = length - 1; i > 0; i--, label >>= 6)
+        encoded.text[i] = (char)(0x80 | (label & 0x3f));
+    encoded.text[0] = (char)(length == 1 ? label : 0xf00 >> length | label);
+    return encoded;
 }
 
 static bool is_printable(char c) {
@@ -52,7 +95,10 @@ void ek_spec_point_at(const ek_einsum_spec *spec, const ek_term *term, int i) {
 
 ek_text ek_spec_label_name(const ek_einsum_spec *spec, int32_t label) {
     ek_text name;
-    snprintf(name.text, sizeof name.text, spec->text ? "label '%c'" : "label %d", (int)label);
+    if (spec->text && ek_is_printable_label(label))
+        snprintf(name.text, sizeof name.text, "label '%.4s'", ek_label_text(label).text);
+    else
+        snprintf(name.text, sizeof name.text, spec->text ? "label U+%04X" : "label %d", (int)label);
     return name;
 }
 
@@ -70,11 +116,14 @@ static ek_status parse_term(const char *text, size_t *position, ek_term *term) {
     bool has_ellipsis = false;
     size_t at = *position;
     for (;; at++) {
-        if (is_letter(text[at])) {
+        int32_t label = (unsigned char)text[at];
+        const int length = label < 0x80 ? is_alphanumeric(text[at]) : decode(text + at, &label);
+        if (length > 0) {
             if (count - has_ellipsis == EK_MAX_RANK)
                 return FAIL_AT(text, at, "a term may have at most %d labels", EK_MAX_RANK);
             term->positions[count] = at;
-            term->labels[count++] = (unsigned char)text[at];
+            term->labels[count++] = label;
+            at += (size_t)length - 1;
         } else if (is_ellipsis(text + at)) {
             if (has_ellipsis)
                 return FAIL_AT(text, at, "a term may have only one ellipsis");
@@ -87,7 +136,7 @@ static ek_status parse_term(const char *text, size_t *position, ek_term *term) {
         }
     }
     if (at > EK_MAX_SPEC_LENGTH)
-        return EK_FAIL(EK_ERROR_SPEC, "a spec may have at most %d characters", EK_MAX_SPEC_LENGTH);
+        return EK_FAIL(EK_ERROR_SPEC, "a spec may have at most %d bytes", EK_MAX_SPEC_LENGTH);
     term->count = count;
     term->has_ellipsis = has_ellipsis;
     term->positions[count] = *position = at;
@@ -106,7 +155,9 @@ __attribute__((cold, noinline)) static void explain_character(const char *text, 
         else
             ek_set_error("'%c' is not part of an arrow, \"->\"", text[at]);
         break;
-    default: ek_set_error("'%s' is not a label: those are a-z and A-Z", escaped(text[at]).text);
+    default:
+        ek_set_error("'%s' is not a label: those are a-z, A-Z, 0-9 and UTF-8 above 127",
+                     escaped(text[at]).text);
     }
     point_at(text, at);
 }

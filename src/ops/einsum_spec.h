@@ -10,7 +10,7 @@
 /* The longest term: a label for every axis, and an ellipsis that stands for no axes. */
 #define EK_MAX_TERM (EK_MAX_RANK + 1)
 
-/* One operand's labels. A letter's label is its ASCII code. */
+/* One operand's labels. A character's label is its code point. */
 typedef struct {
     int count;                   /* with the ellipsis */
     bool has_ellipsis;           /* EK_ELLIPSIS is among the labels, once */
@@ -32,6 +32,10 @@ typedef struct {
 ek_status ek_spec_from_text(const char *text, int count, ek_term *terms, ek_einsum_spec *spec);
 ek_status ek_spec_from_labels(const ek_label_spec *labels, int count, ek_term *terms,
                               ek_einsum_spec *spec);
+
+/* Whether a label of a text can be shown as it is, and its UTF-8. */
+bool ek_is_printable_label(int32_t label);
+ek_text ek_label_text(int32_t label);
 
 /* How messages name a label: "label 'j'", or in a spec of numbers "label 7". */
 __attribute__((cold)) ek_text ek_spec_label_name(const ek_einsum_spec *spec, int32_t label);

@@ -11,7 +11,7 @@
 static const struct {
     int64_t entries, steps;
 } bounds[EK_SHELVES] = {
-    [EK_SOLUTIONS] = {512, INT64_MAX}, [EK_NETWORKS] = {64, 4096}, [EK_ORDERS] = {64, 1 << 16}};
+    [EK_SOLUTIONS] = {512, INT64_MAX}, [EK_NETWORKS] = {64, 1 << 14}, [EK_ORDERS] = {64, 1 << 16}};
 
 static bool has_key(const ek_cached *entry, const ek_cache_key *key, uint64_t hash) {
     return entry->hash == hash && entry->key.shelf == key->shelf &&

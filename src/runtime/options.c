@@ -97,6 +97,9 @@ ek_status ek_read_scalar(ek_scalar scalar, const char *name, ek_dtype accumulato
 ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPERANDS],
                           uint8_t *accumulator, ek_call *call) {
     EK_TRY(ek_check_reserved(options->reserved, EK_COUNT_OF(options->reserved), "ek_options"));
+    if (options->exponent)
+        return EK_FAIL(EK_ERROR_UNSUPPORTED,
+                       "only an einsum of three or more inputs can strip its exponent");
     const ek_beta_class beta_class = classify(options->beta);
     ek_dtype chosen;
     EK_TRY(choose_accumulator(dtypes, options->accumulator, beta_class != EK_BETA_ZERO, &chosen));

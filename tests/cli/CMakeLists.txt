@@ -13,7 +13,8 @@ target_link_libraries(cli_harness PUBLIC ${CMOCKA_LIBRARY} m)
 
 # The command as it is built where libzip and cJSON are missing.
 set(cli ${PROJECT_SOURCE_DIR}/cli)
-add_executable(einkern_bare ${cli}/main.c ${cli}/files/npz.c ${cli}/files/safetensors.c)
+add_executable(einkern_bare ${cli}/main.c ${cli}/files/network.c ${cli}/files/npz.c
+                            ${cli}/files/safetensors.c)
 target_link_libraries(einkern_bare PRIVATE cli_common)
 set_target_properties(einkern_bare PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -28,6 +29,9 @@ foreach(source IN LISTS cli_test_sources)
                                 $<TARGET_FILE:test_${name}>)
   set_tests_properties(${name} PROPERTIES LABELS cli TIMEOUT 120)
 endforeach()
+
+# This one calls the command's code instead.
+target_link_libraries(test_cli_balance PRIVATE cli_common cli_formats)
 
 # A sanitizer reserves far more memory than this test allows.
 set_tests_properties(cli_limits PROPERTIES LABELS capped)

@@ -127,13 +127,13 @@ static void an_ellipsis_takes_its_axes_from_the_sizes(void **state) {
     expect_contains(run("%s ...=,i=4,j=5", line)->out, "[[4, 5], [5]], \"result_shape\": [4]");
 }
 
-static void explain_needs_no_memory_but_refuses_an_overflow(void **state) {
+static void explain_needs_no_memory_and_gives_an_order_beyond_64_bits(void **state) {
     (void)state;
     const char *const line = "einkern explain ij,jk --json --sizes i=1000000,j=1000000,k=";
     expect_contains(run("%s1000000", line)->out, "\"flops\": 2000000000000000000,");
-    const transcript *const ran = run("%s1000000000000000", line);
-    assert_int_equal(ran->status, 1);
-    assert_string_equal(ran->out, "");
+    expect_contains(run("%s1000000000000000", line)->out, "\"strategy\": \"order\"");
+    expect_error("einkern explain ij --sizes i=1000000000000,j=1000000000000", 1,
+                 "larger than any memory");
 }
 
 static void moving_a_threshold_changes_the_comparison_that_explain_shows(void **state) {
@@ -218,9 +218,10 @@ static void explain_lists_the_steps_within_the_memory_limit(void **state) {
     const char *const line = "einkern explain 'ij,jk,kl' --sizes i=10,j=2,k=10,l=100";
     expect_contains(run("%s", line)->out, "jk,kl->jl");
     expect_contains(
-        run("%s --memory-limit 1K --ordering greedy --json", line)->out,
-        "\"steps\": [{\"operands\": [0, 1], \"positions\": [0, 1], \"spec\": \"ij,jk->ik\"");
-    expect_contains(run("%s --memory-limit 799", line)->err, "needs 800");
+        run("%s --ordering optimal --json", line)->out,
+        "\"steps\": [{\"operands\": [1, 2], \"positions\": [1, 2], \"spec\": \"jk,kl->jl\"");
+    assert_in_range(
+        json_number(run("%s --memory-limit 799 --json", line)->out, "intermediate_bytes"), 1, 799);
     expect_error("einkern explain i --memory-limit 1KB", 2, "--memory-limit takes bytes");
     expect_error("einkern explain i --ordering best", 2, "auto, greedy or optimal");
 }
@@ -234,7 +235,7 @@ int main(void) {
         CLI_TEST(sizes_must_name_each_label_exactly_once),
         CLI_TEST(explain_gives_the_folded_shape_and_the_cost),
         CLI_TEST(an_ellipsis_takes_its_axes_from_the_sizes),
-        CLI_TEST(explain_needs_no_memory_but_refuses_an_overflow),
+        CLI_TEST(explain_needs_no_memory_and_gives_an_order_beyond_64_bits),
         CLI_TEST(moving_a_threshold_changes_the_comparison_that_explain_shows),
         CLI_TEST(the_rates_and_share_of_bench_follow_from_its_time),
         CLI_TEST(bench_reports_on_one_operand_too),

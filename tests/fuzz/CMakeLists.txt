@@ -14,7 +14,7 @@ function(add_fuzzer name source)
 endfunction()
 
 add_custom_target(fuzzers DEPENDS einkern_cli)
-foreach(name spec backend tuning table)
+foreach(name spec backend tuning table network)
   add_fuzzer(${name} ${name}.c)
 endforeach()
 foreach(name npy npz safetensors txt)

@@ -2,41 +2,18 @@
 #include "number.h"
 #include "rows.h"
 
-#include <iconv.h>
 #include <string.h>
-
-/* Excel's "Unicode text" and PowerShell's redirections are UTF-16, with a byte-order mark. */
-static outcome convert_utf16(source *file) {
-    size_t left = file->size, room = left / 2 * 3;
-    source converted = {file->name, malloc(room), .capacity = room};
-    char *from = file->bytes, *to = converted.bytes;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    const bool is_open = (intptr_t)converter != -1;
-    const bool is_converted =
-        to && is_open && iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-    if (is_open)
-        iconv_close(converter);
-    converted.size = converted.capacity - room;
-    const outcome checked = source_check(file);
-    source_close(file);
-    *file = converted;
-    TRY(checked);
-    return is_converted
-               ? DONE
-               : FAIL(FAILED, "%s: cannot be read as UTF-16; save it as UTF-8", file->name);
-}
 
 static outcome declare_matrix(input_file *file, int64_t index, declaration *declared) {
     enum { FIRST_LOOK = 4096 }; /* lest an endless stream of something else be read to its end */
     (void)index;
     source *const text = &file->bytes;
     TRY(source_reach(text, FIRST_LOOK));
-    const uint64_t start = text->size >= 2 ? source_number(text, 0, 2) : 0;
-    const bool is_utf16 = start == 0xfeff || start == 0xfffe;
+    const bool is_utf16 = source_is_utf16(text);
     if (is_utf16 || !memchr(text->bytes, 0, text->size < FIRST_LOOK ? text->size : FIRST_LOOK))
         TRY(source_reach(text, UINT64_MAX));
     if (is_utf16)
-        TRY(convert_utf16(text));
+        TRY(source_convert_utf16(text));
     if (memchr(text->bytes, 0, text->size))
         return FAIL(FAILED, "%s: is not text, nor a .npy, .npz or safetensors file", text->name);
     return read_matrix(file, &declared->shape, NULL);

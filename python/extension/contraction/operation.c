@@ -11,6 +11,16 @@ static bool is_pair(PyObject *object) {
     return is_sequence(object) && PySequence_Fast_GET_SIZE(object) == 2;
 }
 
+bool read_integer(PyObject *item, int32_t *number) {
+    if (!PyLong_Check(item))
+        return RAISE(PyExc_TypeError, "expected an int, not %s", Py_TYPE(item)->tp_name);
+    int overflow;
+    const long value = PyLong_AsLongAndOverflow(item, &overflow);
+    *number = (int32_t)value;
+    return (!overflow && value == *number) ||
+           RAISE(PyExc_ValueError, "%R is out of range for an axis or a label", item);
+}
+
 bool read_integers(PyObject *sequence, integers *list) {
     if (!is_sequence(sequence))
         return RAISE(PyExc_TypeError, "expected a tuple of ints, not %s",
@@ -20,16 +30,9 @@ bool read_integers(PyObject *sequence, integers *list) {
         return RAISE(PyExc_ValueError, "%zd axes are named, and the most is %d", count,
                      EK_MAX_RANK);
     list->count = (int32_t)count;
-    for (int32_t i = 0; i < list->count; i++) {
-        PyObject *const item = PySequence_Fast_GET_ITEM(sequence, i);
-        if (!PyLong_Check(item))
-            return RAISE(PyExc_TypeError, "expected an int, not %s", Py_TYPE(item)->tp_name);
-        int overflow;
-        const long value = PyLong_AsLongAndOverflow(item, &overflow);
-        if (overflow || value != (int32_t)value)
-            return RAISE(PyExc_ValueError, "%R is out of range for an axis or a label", item);
-        list->items[i] = (int32_t)value;
-    }
+    for (int32_t i = 0; i < list->count; i++)
+        if (!read_integer(PySequence_Fast_GET_ITEM(sequence, i), &list->items[i]))
+            return false;
     return true;
 }
 
@@ -160,4 +163,20 @@ bool plan_operation(const operation *what, const operands *tensors, const ek_opt
     released_gil away;
     leave_python(&away, NULL, &watched);
     return return_to_python(&away, make_plan(what, tensors, &watched, plan));
+}
+
+bool explain_einsum(const operation *what, const operands *tensors, bool has_output,
+                    const ek_options *options, ek_plan **plan) {
+    const ek_view *const output = has_output ? output_of(tensors) : NULL;
+    ek_options watched = *options;
+    released_gil away;
+    if (what->kind != EINSUM && what->kind != EINSUM_LABELS)
+        return RAISE(PyExc_ValueError, "only an einsum can be explained");
+    leave_python(&away, NULL, &watched);
+    return return_to_python(
+        &away,
+        what->kind == EINSUM
+            ? ek_einsum_explain(what->text, tensors->count, tensors->views, output, &watched, plan)
+            : ek_einsum_labels_explain(&what->labels, tensors->count, tensors->views, output,
+                                       &watched, plan));
 }

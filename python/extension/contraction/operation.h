@@ -10,6 +10,8 @@ typedef struct integers {
     int32_t items[EK_MAX_RANK + 1];
 } integers;
 
+bool read_integer(PyObject *item, int32_t *number);
+
 /* Reads a tuple or a list of ints. */
 bool read_integers(PyObject *sequence, integers *list);
 
@@ -51,9 +53,11 @@ bool shape_operation(const operation *what, const operands *tensors, ek_shape *s
 ek_status make_plan(const operation *what, const operands *tensors, const ek_options *options,
                     ek_plan **plan);
 
-/* These two release the GIL. The first sets the progress callback in `options`. */
+/* These release the GIL. The first sets the progress callback in `options`. */
 bool run_operation(const operation *what, const operands *tensors, ek_options *options);
 bool plan_operation(const operation *what, const operands *tensors, const ek_options *options,
                     ek_plan **plan);
+bool explain_einsum(const operation *what, const operands *tensors, bool has_output,
+                    const ek_options *options, ek_plan **plan);
 
 #endif

@@ -17,6 +17,7 @@ typedef struct plan {
     operands layouts;
     PyArray_Descr *result_descr;
     bool fortran_order, reads_output;
+    bool strips_exponent; /* which is for Python to finish */
 } plan;
 
 static bool is_zero(ek_scalar scalar) {
@@ -32,8 +33,11 @@ static bool is_fortran_order(const ek_view *output) {
     return axis < output->rank && output->strides[axis] == 1;
 }
 
-static bool fill(plan *self, const call *asked, PyObject *inputs) {
-    if (!plan_operation(&asked->what, &asked->tensors, &asked->options, &self->plan))
+static bool fill(plan *self, call *asked, PyObject *inputs) {
+    self->strips_exponent = asked->options.exponent != NULL;
+    asked->options.exponent = NULL;
+    if (!has_output(asked) ||
+        !plan_operation(&asked->what, &asked->tensors, &asked->options, &self->plan))
         return false;
     if (!read_operands(&self->layouts, inputs, asked->output)) {
         self->layouts.views = NULL; /* they are released already */
@@ -106,7 +110,7 @@ static bool run(const plan *self, const operands *tensors) {
 static bool serve(const plan *self, PyObject *inputs, PyObject *keywords, PyObject **result) {
     PyObject *const out = keywords ? PyDict_GetItemString(keywords, "out") : NULL;
     operands tensors;
-    if ((keywords && PyDict_GET_SIZE(keywords) > (out != NULL)) ||
+    if (self->strips_exponent || (keywords && PyDict_GET_SIZE(keywords) > (out != NULL)) ||
         PyTuple_GET_SIZE(inputs) != self->layouts.count ||
         !reserve_operands(&tensors, self->layouts.count))
         return false;

@@ -11,7 +11,7 @@ import pytest
 
 # Each must fail, and any other failure is a fault.
 DIFFERENCES = {
-    "test_subscript_range": "einkern also takes labels from 52 on",
+    "test_subscript_range": "einkern takes any hashable labels",
     "test_output_order": "with order='K' a new result is row-major, whatever the operands are",
     "test_path_type_input_invalid": "a path that is too short raises ValueError, not RuntimeError",
     "test_out_arg": "the TypeError for an `out` of integers has other words",

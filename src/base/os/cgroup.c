@@ -55,6 +55,12 @@ static int64_t reclaimable_bytes(const group *of) {
     return bytes;
 }
 
+static int64_t memory_limit_of(const group *of, int64_t unused) {
+    (void)unused;
+    const int64_t limit = number_in(of, of->is_version_2 ? "memory.max" : "memory.limit_in_bytes");
+    return limit < 0 || limit >> 62 ? INT64_MAX : limit;
+}
+
 /* A group's limit less its usage, or INT64_MAX for no limit, which version 1 writes as nearly
  * 2^63. */
 static int64_t room_under(const group *of, const char *limit_name, const char *usage_name) {
@@ -124,6 +130,10 @@ static int64_t least_over_groups(const query *asked) {
 
 int64_t ek_cgroup_cpus(const char *root) {
     return least_over_groups(&(query){root, "cpu", cpus_of, 0});
+}
+
+int64_t ek_cgroup_memory_limit(const char *root) {
+    return least_over_groups(&(query){root, "memory", memory_limit_of, 0});
 }
 
 int64_t ek_cgroup_free_bytes(const char *root, int64_t free_swap) {

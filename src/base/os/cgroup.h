@@ -10,6 +10,9 @@
 /* The cores that the process's CPU quota pays for, rounded up. */
 int64_t ek_cgroup_cpus(const char *root);
 
+/* The limit on the group's memory. */
+int64_t ek_cgroup_memory_limit(const char *root);
+
 /* The further bytes that the process can touch without being killed. The page cache counts as free,
  * since the kernel drops that first. So does as much of the machine's `free_swap` as the group may
  * use. */

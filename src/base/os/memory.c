@@ -4,12 +4,14 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/os/cgroup.h"
+#include "base/os/topology.h"
 
 #include <einkern/units.h>
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 /* Reading the cgroups takes some 50 microseconds, and filling this many new bytes 50 times that. */
@@ -40,6 +42,18 @@ static ek_status find_room(size_t bytes, int64_t *room) {
 
 ek_status ek_check_room(size_t bytes) {
     return find_room(bytes, &(int64_t){0});
+}
+
+int64_t ek_memory_ceiling(void) {
+    static _Atomic int64_t known; /* the part that takes long to read */
+    int64_t bytes = known;
+    if (bytes == 0)
+        known = bytes = ek_min(ek_physical_bytes(), ek_cgroup_memory_limit(""));
+    struct rlimit limit;
+    for (int i = 0; i < 2; i++)
+        if (getrlimit(i ? RLIMIT_DATA : RLIMIT_AS, &limit) == 0 && limit.rlim_cur < (rlim_t)bytes)
+            bytes = (int64_t)limit.rlim_cur;
+    return bytes;
 }
 
 ek_status ek_allocate(size_t bytes, void **memory) {

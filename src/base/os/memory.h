@@ -18,4 +18,8 @@ static inline char *ek_on_cache_line(void *memory) {
  * ek_allocate() checks this itself. */
 ek_status ek_check_room(size_t bytes);
 
+/* The least of the machine's memory, the cgroup's limit and the process's own limits on its address
+ * space and its data. It does not depend on what is in use. */
+int64_t ek_memory_ceiling(void);
+
 #endif

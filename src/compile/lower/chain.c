@@ -1,7 +1,8 @@
 /* A product of three or more factors is a network. It gets the order that an einsum of them would
  * have, and the compiler of trees makes steps of all its pairs but the last. */
 #include "compile/lower/passes.h"
-#include "compile/tree/tree.h"
+#include "compile/order/order.h"
+#include "compile/tree/steps.h"
 
 #include <math.h>
 #include <string.h>
@@ -88,6 +89,7 @@ static ek_status describe(const ek_pending *value, ek_window target, ek_network 
 typedef struct {
     const ek_network *network;
     const ek_setting *setting;
+    ek_dtype dtype;
 } wanted_order;
 
 static ek_status find_order(const void *argument, ek_cached *entry) {
@@ -96,8 +98,12 @@ static ek_status find_order(const void *argument, ek_cached *entry) {
     EK_TAKE(&entry->arena, pairs, wanted->network->inputs);
     entry->value = pairs;
     entry->steps = wanted->network->inputs;
-    return ek_network_order(wanted->network, &(ek_options){.ordering = wanted->setting->ordering},
-                            INFINITY, wanted->setting->poll, pairs);
+    const ek_setting *const setting = wanted->setting;
+    return ek_find_order(&(ek_order_request){wanted->network,
+                                             &(ek_options){.ordering = setting->ordering},
+                                             wanted->dtype, 1, &setting->context->host.device,
+                                             setting->poll, .room = INFINITY},
+                         &(ek_sliced_order){.pairs = pairs});
 }
 
 /* All that an order depends on: the extents, which of them are kept, and each tensor's indices. */
@@ -132,11 +138,12 @@ static ek_status search(ek_lowering *lowering, const ek_pending *value, const ek
             pairs[i] = (ek_pair){{i ? count + i - 1 : 0, i + 1}};
         return EK_OK;
     }
-    ek_cache_key key = {EK_ORDERS, (int32_t)setting->ordering, NULL, 0};
+    const ek_dtype dtype = ek_widened(value->product_dtype);
+    ek_cache_key key = {EK_ORDERS, (int32_t)(setting->ordering * EK_DTYPES + dtype), NULL, 0};
     ek_cached *entry;
     EK_TRY(write_key(lowering->arena, network, &key));
     EK_TRY(ek_cache_acquire(&setting->context->cache, key, find_order,
-                            &(wanted_order){network, setting}, &entry));
+                            &(wanted_order){network, setting, dtype}, &entry));
     memcpy(pairs, entry->value, (size_t)(count - 1) * sizeof *pairs);
     ek_cache_release(entry);
     return EK_OK;
@@ -169,6 +176,11 @@ static ek_window window_of(const ek_pending *chain, const ek_compiled_tree *tree
                : (ek_window){.buffer = operand->ref.buffer, .dtype = operand->dtype};
 }
 
+static bool is_guarded(const ek_lowering *lowering, const ek_pending *chain) {
+    return lowering->setting->ordering != EK_ORDER_WRITTEN &&
+           ek_kind_of(chain->product_dtype) >= EK_KIND_FLOAT;
+}
+
 /* Only B can be read as it is packed, so packed weights take that side. */
 static ek_status add_pair(ek_lowering *lowering, const ek_pending *chain, ek_compiled_tree *tree,
                           int32_t result) {
@@ -184,7 +196,10 @@ static ek_status add_pair(ek_lowering *lowering, const ek_pending *chain, ek_com
     ek_problem *problem;
     EK_TRY(ek_problem_of_pair(tree, result, &problem));
     EK_TRY(ek_unpack_factors(lowering, problem, &made.windows[EK_FIRST_FACTOR]));
-    return ek_add_pass(lowering, &made, problem, NULL);
+    ek_step *const *const added = lowering->builder.next_step;
+    EK_TRY(ek_add_pass(lowering, &made, problem, NULL));
+    (*added)->is_guarded = is_guarded(lowering, chain);
+    return EK_OK;
 }
 
 /* The last pair is left pending, with the chain's program. An index that an earlier pair has summed
@@ -218,6 +233,34 @@ static ek_status leave_last_pair(const ek_pending *chain, const ek_compiled_tree
     return EK_OK;
 }
 
+/* All the pairs go in a loop that rescales them, and what is left pending only reads their result.
+ */
+static ek_status rescale_chain(ek_lowering *lowering, ek_window target, ek_compiled_tree *tree,
+                               ek_network *network, const ek_pending **value) {
+    ek_pending *chain;
+    ek_window sums;
+    ek_pair *pairs;
+    EK_TAKE(lowering->arena, chain, 1);
+    *chain = **value;
+    EK_TRY(ek_new_window(lowering, chain, target.strides, tree->accumulator, &sums));
+    EK_TRY(describe(chain, sums, network, tree));
+    EK_TRY(choose(lowering, chain, network, &pairs));
+    for (int number = 0; number <= chain->factor_count; number++) {
+        const bool is_result = number == chain->factor_count;
+        ek_window window = is_result ? sums : chain->factors[number];
+        ek_operand *const operand = &tree->operands[is_result ? ek_root_of(tree) : number];
+        EK_TRY(ek_unpack(lowering, &window));
+        operand->ref = (ek_buffer_ref){window.buffer, window.offset * ek_size_of(window.dtype)};
+        operand->dtype = window.dtype;
+    }
+    EK_TRY(ek_add_tree(&(ek_tree_request){tree, &(ek_sliced_order){.pairs = pairs},
+                                          .is_rescaled = true, .poll = lowering->setting->poll},
+                       &lowering->builder));
+    chain->index_count = chain->rank;
+    *value = chain;
+    return ek_give_factor(lowering, chain, sums);
+}
+
 ek_status ek_shorten_chain(ek_lowering *lowering, ek_window target, const ek_pending **value) {
     const ek_pending *const chain = *value;
     if (chain->factor_count <= 2)
@@ -225,6 +268,8 @@ ek_status ek_shorten_chain(ek_lowering *lowering, ek_window target, const ek_pen
     const ek_dtype accumulator = ek_widened(chain->product_dtype);
     ek_network network;
     ek_compiled_tree tree = {&network, lowering->arena, accumulator, accumulator, NULL};
+    if (lowering->setting->is_rescaled && is_guarded(lowering, chain))
+        return rescale_chain(lowering, target, &tree, &network, value);
     ek_pair *pairs;
     EK_TRY(describe(chain, target, &network, &tree));
     EK_TRY(choose(lowering, chain, &network, &pairs));

@@ -1,9 +1,9 @@
 /* The forward sweep: a value for each node that is needed, and the steps that write the root's. */
 #include "compile/lower/lowering.h"
-#include "compile/order/tree.h"
+#include "compile/order/order.h"
 #include "problem/layout.h"
 #include "runtime/memory/job.h"
-#include "runtime/script/solve.h"
+#include "runtime/script/finish.h"
 
 #include <string.h>
 
@@ -255,6 +255,7 @@ ek_status ek_lower(const ek_setting *setting, ek_arena *arena, ek_script *script
     }
     EK_TRY(write_output(&lowering));
     EK_TRY(ek_place_intermediates(&lowering.builder, setting->poll));
-    return ek_finish_script(script, lowering.device, setting->has_own_solutions, arena,
-                            setting->poll);
+    return ek_finish_script(script, &(ek_finishing){lowering.device, lowering.device->threads,
+                                                    setting->has_own_solutions, INT64_MAX, arena,
+                                                    setting->poll});
 }

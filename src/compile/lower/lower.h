@@ -28,6 +28,8 @@ typedef struct {
     const ek_view *inputs, *output; /* either may be NULL, for dense ones on the engine */
     bool goes_aside;                /* the output overlaps a leaf */
     bool has_own_solutions;         /* in the script's arena, rather than in the context's cache */
+    /* A run has left the range, so chains of products are to be rescaled: see rescale.h. */
+    bool is_rescaled;
     /* A dry run is never run. It takes the inputs and the output for dense, whatever their
      * extents, and lets a slice reach outside its axis. */
     bool is_dry_run;

@@ -1,8 +1,6 @@
 /* From pairs to intermediates and problems. */
 #include "compile/tree/tree.h"
 
-#include "base/os/memory.h"
-
 /* No machine has this much. */
 #define MAX_BYTES 0x1p57
 
@@ -33,7 +31,6 @@ static ek_status find_indices(const ek_compiled_tree *tree, int32_t *holders, ek
     return EK_OK;
 }
 
-/* Only a large one begins on a cache line, so that many small ones take no more than they need. */
 static ek_status give_buffer(const ek_compiled_tree *tree, ek_operand *result) {
     const int64_t size = ek_size_of(tree->dtype);
     double elements = !tree->network->empty;
@@ -49,7 +46,7 @@ static ek_status give_buffer(const ek_compiled_tree *tree, ek_operand *result) {
                        "memory",
                        elements);
     result->dtype = tree->dtype;
-    return ek_new_intermediate(tree->arena, bytes, bytes < EK_PAGE ? size : EK_CACHE_LINE,
+    return ek_new_intermediate(tree->arena, bytes, ek_alignment_for(bytes, tree->dtype),
                                &result->ref.buffer);
 }
 
@@ -114,5 +111,6 @@ ek_status ek_problem_of_pair(const ek_compiled_tree *tree, int32_t result, ek_pr
     if (status == EK_ERROR_OVERFLOW)
         return EK_FAIL(status, "step %d of the order: %s", result - tree->network->inputs,
                        ek_last_error());
+    ek_arena_trim(tree->arena, problem, ek_problem_size(problem));
     return status;
 }

@@ -3,6 +3,7 @@
 #ifndef EK_COMPILE_TREE_TREE_H
 #define EK_COMPILE_TREE_TREE_H
 
+#include "base/os/memory.h"
 #include "compile/network.h"
 #include "runtime/script/script.h"
 
@@ -56,6 +57,12 @@ static inline bool ek_has_index(const ek_layout *layout, int32_t index) {
 static inline int64_t ek_stride_along(const ek_layout *layout, int32_t index) {
     const int place = ek_layout_find(layout, index);
     return place < layout->rank ? layout->axes[place].stride : 0;
+}
+
+/* Only a large intermediate begins on a cache line, so that many small ones take no more than they
+ * need. */
+static inline int64_t ek_alignment_for(int64_t bytes, ek_dtype dtype) {
+    return bytes < EK_PAGE ? ek_size_of(dtype) : EK_CACHE_LINE;
 }
 
 /* Sets up the intermediates. The front end has given the inputs and the output their layouts, and

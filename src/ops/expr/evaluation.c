@@ -7,6 +7,7 @@
 #include "problem/shape.h"
 #include "runtime/options.h"
 #include "runtime/script/jobs.h"
+#include "runtime/script/rescale.h"
 
 ek_status ek_check_lazy_options(const ek_options **options) {
     const ek_options *const given = *options = *options ? *options : &ek_default_options;
@@ -14,10 +15,11 @@ ek_status ek_check_lazy_options(const ek_options **options) {
     if ((unsigned)given->ordering > EK_ORDER_WRITTEN)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the ordering %d is unknown", (int)given->ordering);
     if (given->alpha.dtype || given->beta.dtype || given->accumulator || given->workspace ||
-        given->path_length || given->memory_limit)
-        return EK_FAIL(
-            EK_ERROR_ARGUMENT,
-            "an expression takes no alpha, beta, accumulator, workspace, path or memory limit");
+        given->path_length || given->memory_limit || given->effort != 0 || given->minimize ||
+        given->sliced_count || given->exponent)
+        return EK_FAIL(EK_ERROR_ARGUMENT,
+                       "an expression takes no alpha, beta, accumulator, workspace, path or memory "
+                       "limit, nor other options of a network but the ordering");
     return EK_OK;
 }
 
@@ -90,6 +92,20 @@ ek_status ek_bind_setting(ek_setting *setting, void *queue, ek_bindings bindings
     return EK_OK;
 }
 
+__attribute__((cold, noinline)) static ek_status
+evaluate_rescaled(ek_setting setting, ek_bindings bindings, const ek_options *options) {
+    ek_arena arena = {0};
+    ek_script script;
+    setting.is_rescaled = true;
+    setting.choices = NULL;
+    ek_status status = ek_lower(&setting, &arena, &script);
+    if (status == EK_OK)
+        status = ek_evaluate_borrowing(&setting, &script, bindings, script.intermediate_bytes,
+                                       false, options);
+    ek_arena_free(&arena);
+    return status;
+}
+
 ek_status ek_evaluate_in(const ek_setting *setting, const ek_script *script, ek_bindings bindings,
                          void *intermediates, const ek_options *options) {
     const ek_call call = {.progress = options->progress,
@@ -97,14 +113,16 @@ ek_status ek_evaluate_in(const ek_setting *setting, const ek_script *script, ek_
                           .queue = options->queue ? options->queue
                                                   : ek_own_queue(setting->engine->device.space),
                           .is_awaited = ek_residence_of(setting->output) == EK_HOST_MEMORY};
-    return ek_run_script(script,
-                         &(ek_run){.engine = setting->engine,
-                                   .inputs = bindings.slots,
-                                   .output = bindings.slots[setting->graph->leaf_count],
-                                   .call = &call,
-                                   .scratch = {intermediates, 0, script->intermediate_bytes},
-                                   .run_as_job = ek_run_step_as_job,
-                                   .context = setting->context});
+    const ek_status status =
+        ek_run_script(script, &(ek_run){.engine = setting->engine,
+                                        .inputs = bindings.slots,
+                                        .output = bindings.slots[setting->graph->leaf_count],
+                                        .call = &call,
+                                        .scratch = {intermediates, 0, script->intermediate_bytes},
+                                        .run_as_job = ek_run_step_as_job,
+                                        .context = setting->context,
+                                        .guard = &ek_expression_guard});
+    return status == EK_OUT_OF_RANGE ? evaluate_rescaled(*setting, bindings, options) : status;
 }
 
 ek_status ek_evaluate_borrowing(const ek_setting *setting, const ek_script *script,

@@ -115,13 +115,17 @@ static ek_status make_listing(const void *argument, ek_cached *entry) {
     EK_TAKE(&entry->arena, listing, 1);
     EK_TAKE(&entry->arena, array_numbers, graph->leaf_count);
     EK_TRY(ek_lower(&setting, &entry->arena, &listing->script));
-    EK_TRY(ek_list_script(setting.context, &setting.engine->device, "function", &entry->arena,
-                          listing));
+    listing->step_count = (int32_t)listing->script.step_count;
+    EK_TAKE(&entry->arena, listing->steps, listing->step_count);
+    ek_list_totals(setting.context, &setting.engine->device, "function", listing);
     listing->info.accumulator = ek_widened(graph->root->node->dtype);
     for (int64_t leaf = 0, arrays = 0; leaf < graph->leaf_count; leaf++)
         array_numbers[leaf] = graph->leaves[leaf]->input < 0 ? arrays++ : -1;
     writer out = {graph, array_numbers, listing->script.steps, ""};
     for (ek_plan_step *listed = listing->steps; out.step; out.step = out.step->next, listed++) {
+        EK_TRY(ek_list_step(setting.context, &setting.engine->device, out.step, &entry->arena,
+                            listed));
+        listing->info.bytes = ek_saturating_add(listing->info.bytes, listed->bytes);
         write_step(&out);
         listed->count = 0;
         memset(listed->operands, 0, sizeof listed->operands);

@@ -11,7 +11,7 @@ static int by_label(const void *left, const void *right) {
     return (a->label > b->label) - (a->label < b->label);
 }
 
-static ek_network_index *find_index(const ek_network *network, int64_t label) {
+ek_network_index *ek_find_index(const ek_network *network, int64_t label) {
     const ek_network_index wanted = {.label = (int32_t)label};
     return bsearch(&wanted, network->indices, (size_t)network->index_count, sizeof wanted,
                    by_label);
@@ -95,7 +95,7 @@ static ek_status bind_input(ek_network *network, const ek_einsum_spec *spec, int
     for (int i = 0; i < term->count; i++) {
         const int32_t entry = term->labels[i];
         for (int64_t label = ek_first_label(entry, ellipsis_rank); label <= entry; label++)
-            if (bind_axis(network, spec, input, find_index(network, label)) != EK_OK) {
+            if (bind_axis(network, spec, input, ek_find_index(network, label)) != EK_OK) {
                 ek_spec_point_at(spec, term, i);
                 return EK_ERROR_SHAPE;
             }
@@ -125,7 +125,7 @@ static ek_status keep_listed_labels(ek_network *network, const ek_einsum_spec *s
     for (int i = 0; i < term->count; i++) {
         const int32_t entry = term->labels[i];
         for (int64_t label = ek_first_label(entry, ellipsis_rank); label <= entry; label++) {
-            ek_network_index *const index = find_index(network, label);
+            ek_network_index *const index = ek_find_index(network, label);
             if (!index || index->kept)
                 return ek_refuse_output_label(spec, i, index != NULL);
             keep(network, index);

@@ -1,32 +1,97 @@
-/* From a network to the script of a plan, within the caller's memory limit. */
+/* From a network to the script of a plan, within its memory limit. */
 #include "ops/network/network.h"
 #include "problem/layout.h"
 #include "problem/shape.h"
-#include "runtime/plan/listing.h"
+
+#include <einkern/units.h>
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-/* An order that is over the limit is sought again with less room: by this factor each time, and at
- * last with none. The attempts do not depend on the limit, so the least of them is a limit that
- * will be met. */
-#define TIGHTENING 0.7
-enum { MOST_ATTEMPTS = 16 };
+/* From here on, a limit is none. No machine has this much. */
+#define BEYOND_ANY_MEMORY 0x1p56
 
-static bool leaves_no_choice(const ek_options *options) {
-    for (int i = 0; i < options->path_length; i++)
-        if (options->path[i].count > 2)
-            return false;
-    return options->path_length > 0;
-}
+/* The search's counts of elements may be too large by this factor. */
+#define ROUNDING 1.0002
+
+enum { MOST_BYTES_OF_PARTS = 4 << 20, MOST_PRODUCT_BITS = 61 };
 
 typedef struct {
     const ek_view *output;
     const ek_plan *plan;
+    ek_cached *entry;
+    ek_arena arena; /* for what the plan does not keep */
     ek_poll poll;
+    int64_t limit;
+    ek_order_request request;
+    ek_sliced_order order;
+    ek_order_costs costs;
+    ek_pair_costs *pair_costs;
     ek_compiled_tree tree;
-    ek_listing *listing;
+    ek_tree_request steps;
 } compilation;
+
+/* Half, since the inputs, the output and the rest of the program need room too. On a device the
+ * intermediates are one buffer. */
+static int64_t default_limit(const ek_context *context) {
+    const ek_device_info *const device = &context->accelerator.device.info;
+    if (!context->has_accelerator)
+        return ek_memory_ceiling() / 2;
+    const int64_t bytes = ek_min(device->memory_bytes / 2, device->largest_buffer_bytes);
+    return context->is_auto ? ek_min(bytes, ek_memory_ceiling() / 2) : bytes;
+}
+
+/* Labels that only one input has are summed before anything is stored, so they are passed over. */
+static ek_status read_sliced_labels(const ek_network *network, const ek_options *options,
+                                    ek_sliced_order *order) {
+    int64_t slices = 1;
+    for (int i = 0, ragged = 0; i < options->sliced_count; i++) {
+        const ek_sliced_label given = options->sliced[i];
+        const ek_network_index *const index = ek_find_index(network, given.label);
+        if (!index || given.width < 1)
+            return EK_FAIL(EK_ERROR_ARGUMENT, "sliced label %d %s", i,
+                           index ? "has a width below 1" : "is in no input");
+        for (int earlier = 0; earlier < i; earlier++)
+            if (options->sliced[earlier].label == given.label)
+                return EK_FAIL(EK_ERROR_ARGUMENT, "sliced labels %d and %d are the same", earlier,
+                               i);
+        if (index->holders < 2 || given.width >= index->extent || network->empty)
+            continue;
+        const ek_cut cut = order->cuts[order->cut_count++] =
+            (ek_cut){(int32_t)(index - network->indices), given.width};
+        slices = ek_saturating_multiply(slices, ek_ranges_of(network, cut));
+        if ((ragged += index->extent % cut.width != 0) > EK_MAX_RAGGED_CUTS ||
+            slices > INT64_C(1) << EK_MAX_SLICED_LABELS)
+            return EK_FAIL(EK_ERROR_UNSUPPORTED,
+                           "there may be at most 2^%d slices, and at most %d labels whose width "
+                           "does not divide their extent",
+                           EK_MAX_SLICED_LABELS, EK_MAX_RAGGED_CUTS);
+    }
+    return EK_OK;
+}
+
+static ek_status find_grains(compilation *work) {
+    const ek_network *const network = work->request.network;
+    ek_grain *grains;
+    EK_TAKE(&work->arena, grains, network->index_count);
+    for (int tensor = 0; tensor <= network->inputs; tensor++) {
+        const bool is_input = tensor < network->inputs;
+        const ek_view *const view = is_input ? &network->views[tensor] : work->output;
+        int64_t strides[EK_MAX_RANK];
+        double elements = 1;
+        EK_TRY(ek_read_strides(view, is_input ? ek_input(tensor) : EK_C, strides));
+        for (int axis = 0; axis < view->rank; axis++)
+            elements *= strides[axis] ? (double)view->shape[axis] : 1;
+        for (int axis = 0; axis < view->rank; axis++) {
+            ek_grain *const grain = &grains[network->tensors[tensor].indices[axis]];
+            if (strides[axis] && elements > grain->elements)
+                *grain = (ek_grain){elements, fabs((double)strides[axis])};
+        }
+    }
+    work->request.grains = grains;
+    return EK_OK;
+}
 
 /* Makes one of the caller's tensors an operand. A diagonal's strides add up. */
 static ek_status read_operand(const ek_compiled_tree *tree, int tensor, const ek_view *view,
@@ -50,79 +115,126 @@ static ek_status read_operand(const ek_compiled_tree *tree, int tensor, const ek
     return ek_new_slot(tree->arena, is_output ? EK_OUTPUT_SLOT : tensor, &operand->ref.buffer);
 }
 
-/* Starts afresh, and makes a script whose steps are yet to be solved. See ek_network_order(). */
-static ek_status attempt(compilation *work, double room) {
+/* Starts afresh, with a listing that has only the order. */
+static ek_status list_order(compilation *work) {
+    ek_arena *const arena = &work->entry->arena;
+    ek_listing *listing;
+    ek_arena_empty(arena);
+    EK_TAKE(arena, listing, 1);
+    work->entry->value = listing;
+    listing->info.accumulator = work->tree.accumulator;
+    listing->info.backend = ek_presumed_engine(work->plan->context)->device.backend->name;
+    if (!work->request.network->empty)
+        EK_TRY(ek_cost_order(&work->request, &work->order, &work->costs, work->pair_costs));
+    return ek_list_order(work->request.network, &work->order, &work->costs, work->pair_costs, arena,
+                         listing);
+}
+
+/* Gives the listing a script whose steps are yet to be solved. */
+static ek_status write_script(compilation *work, ek_listing *listing) {
     ek_compiled_tree *const tree = &work->tree;
-    const ek_network *const network = tree->network;
+    const ek_network *const network = tree->network = work->request.network;
     const int32_t root = ek_root_of(tree);
-    ek_pair *pairs;
-    ek_arena_empty(tree->arena);
-    EK_TAKE(tree->arena, work->listing, 1);
-    EK_TAKE(tree->arena, pairs, network->inputs);
-    EK_TAKE(tree->arena, tree->operands, root + 1);
-    EK_TRY(ek_network_order(network, &work->plan->options, room, &work->poll, pairs));
+    EK_TAKE(&work->arena, tree->operands, root + 1);
     for (int input = 0; input < network->inputs; input++)
         EK_TRY(read_operand(tree, input, &network->views[input], &tree->operands[input]));
     EK_TRY(read_operand(tree, network->inputs, work->output, &tree->operands[root]));
-    EK_TRY(ek_compile_tree(tree, pairs));
-
-    ek_builder builder = ek_begin_script(tree->arena, &work->listing->script);
-    for (int32_t number = network->inputs; number <= root; number++) {
-        const ek_operand *const result = &tree->operands[number];
-        ek_problem *problem;
-        EK_TRY(ek_problem_of_pair(tree, number, &problem));
-        problem->beta_class = number == root ? (uint8_t)work->plan->call.beta_class : EK_BETA_ZERO;
-        const ek_step step = ek_product_step(
-            problem, (ek_buffer_ref[]){tree->operands[result->sources[0]].ref,
-                                       tree->operands[result->sources[1]].ref, result->ref});
-        EK_TRY(ek_add_step(&builder, &step));
-    }
+    work->steps =
+        (ek_tree_request){tree,
+                          &work->order,
+                          work->plan->call.beta_class,
+                          .is_guarded = work->plan->options.ordering != EK_ORDER_WRITTEN &&
+                                        !network->empty && ek_kind_of(tree->dtype) >= EK_KIND_FLOAT,
+                          .most_bytes_of_parts = ek_min(work->limit / 16, MOST_BYTES_OF_PARTS),
+                          .poll = &work->poll};
+    EK_TAKE(&work->arena, work->steps.pairs, network->inputs);
+    ek_builder builder = ek_begin_script(tree->arena, &listing->script);
+    EK_TRY(ek_add_tree(&work->steps, &builder));
     return ek_place_intermediates(&builder, &work->poll);
 }
 
+/* 2^bits, which may be beyond any type. */
+static ek_text format_power(double bits) {
+    ek_text text = {""};
+    if (bits < 59)
+        return ek_format_count((int64_t)round(exp2(bits)));
+    ek_append(text.text, sizeof text.text, "2^%.0f", bits);
+    return text;
+}
+
+static const char *name_of_order(const compilation *work) {
+    return work->plan->options.path_length ? "the path" : "the best order found";
+}
+
+/* Says what the order needs with no slices, which is a limit that would be met. */
+static ek_status refuse_for_memory(compilation *work) {
+    work->order.cut_count = 0;
+    EK_TRY(list_order(work));
+    ek_listing *const listing = work->entry->value;
+    const double size = (double)ek_size_of(work->tree.dtype);
+    char text[256] = "";
+    ek_append(text, sizeof text,
+              "no slices were found that fit the memory limit of %" PRId64
+              " bytes, and without any, %s needs ",
+              work->limit, name_of_order(work));
+    if (work->costs.peak * size < BEYOND_ANY_MEMORY && work->costs.products < MOST_PRODUCT_BITS) {
+        EK_TRY(write_script(work, listing));
+        const int64_t bytes = listing->script.intermediate_bytes;
+        ek_append(text, sizeof text, "%" PRId64 " (%s)", bytes, ek_format_bytes(bytes).text);
+    } else {
+        ek_append(text, sizeof text, "over 2^%.0f bytes", floor(work->costs.largest + log2(size)));
+    }
+    ek_append(text, sizeof text, " for its intermediates, and %s FLOPs",
+              format_power(work->costs.products + 1).text);
+    return ek_arena_copy_text(&work->entry->arena, text, &listing->refusal);
+}
+
+/* A caller who gives a memory limit expects slices, and so a long run. */
+static ek_status refuse_if_too_long(const compilation *work, ek_listing *listing) {
+    enum { CORES_OF_A_GPU = 512 };
+    const ek_context *const context = work->plan->context;
+    const bool has_limit = work->plan->options.memory_limit > 0;
+    const bool has_gpu =
+        context->has_accelerator && strcmp(context->accelerator.device.info.kind, "cpu") != 0;
+    const double days =
+        work->costs.seconds / 86400 / (has_gpu ? CORES_OF_A_GPU : context->host.device.threads);
+    if (days <= (has_limit ? 30 : 1) && work->costs.products < MOST_PRODUCT_BITS)
+        return EK_OK;
+    char text[384] = "";
+    ek_append(text, sizeof text, "%s needs %s FLOPs, which would take about %s days here",
+              name_of_order(work), format_power(work->costs.products + 1).text,
+              format_power(fmax(log2(days), 0)).text);
+    if (listing->info.slices > 1)
+        ek_append(text, sizeof text, ", in %s slices to keep within %s",
+                  ek_format_count(listing->info.slices).text, ek_format_bytes(work->limit).text);
+    ek_append(text, sizeof text, ". A call may take %s",
+              has_limit ? "30 days" : "one day, or 30 if it has a memory limit");
+    return ek_arena_copy_text(&work->entry->arena, text, &listing->refusal);
+}
+
+/* The search counts elements. If gaps between the intermediates or the parts of a sum take them
+ * over the limit, the order is sliced further. */
 static ek_status compile_within_limit(compilation *work) {
-    const ek_options *const options = &work->plan->options;
-    const int attempts = leaves_no_choice(options) ? 1 : MOST_ATTEMPTS;
-    double room = INFINITY;
-    int64_t least = INT64_MAX;
-    for (int count = 1; count <= attempts; count++) {
-        EK_TRY(attempt(work, room));
-        const int64_t bytes = work->listing->script.intermediate_bytes;
-        if (options->memory_limit == 0 || bytes <= options->memory_limit)
+    const double size = (double)ek_size_of(work->tree.dtype),
+                 limit = fmin((double)work->limit, BEYOND_ANY_MEMORY);
+    EK_TRY(ek_find_order(&work->request, &work->order));
+    for (;;) {
+        EK_TRY(list_order(work));
+        ek_listing *const listing = work->entry->value;
+        if (!work->output)
             return EK_OK;
-        least = ek_min(least, bytes);
-        const double elements = (double)least / (double)ek_size_of(work->tree.dtype);
-        room = count + 1 < attempts ? TIGHTENING * fmin(room, elements) : 0;
+        if (work->costs.peak > fmin(work->request.room, limit / size * ROUNDING))
+            return refuse_for_memory(work);
+        EK_TRY(refuse_if_too_long(work, listing));
+        if (listing->refusal)
+            return EK_OK;
+        EK_TRY(write_script(work, listing));
+        const double bytes = (double)ek_bytes_on_one_thread(&listing->script);
+        if (bytes <= limit)
+            return EK_OK;
+        work->request.room = work->costs.peak * fmin(limit / bytes, 0.95);
+        EK_TRY(ek_slice_further(&work->request, &work->order));
     }
-    return EK_FAIL(EK_ERROR_MEMORY,
-                   "the memory limit is %" PRId64 " bytes, but %s needs %" PRId64
-                   " (%s) for its intermediates",
-                   options->memory_limit,
-                   options->path_length ? "the path" : "the leanest order found", least,
-                   ek_format_bytes(least).text);
-}
-
-/* An operand's position in a path's list just before a step: the older ones still waiting. */
-static int32_t position_of(const ek_compiled_tree *tree, int32_t operand, int32_t result) {
-    int32_t position = 0;
-    for (int32_t older = 0; older < operand; older++)
-        position += tree->operands[older].consumer >= result;
-    return position;
-}
-
-static ek_status name_steps(compilation *work) {
-    const ek_compiled_tree *const tree = &work->tree;
-    ek_plan_step *step = work->listing->steps;
-    for (int32_t number = tree->network->inputs; number <= ek_root_of(tree); number++, step++) {
-        EK_TRY(ek_poll_after(&work->poll, number)); /* for position_of() */
-        step->count = 2;
-        for (int side = 0; side < 2; side++) {
-            step->operands[side] = tree->operands[number].sources[side];
-            step->positions[side] = position_of(tree, step->operands[side], number);
-        }
-        EK_TRY(ek_step_text(tree, number, &step->spec));
-    }
-    return EK_OK;
 }
 
 /* Booleans stay booleans between steps: their counts in f32 could grow to Inf, and Inf * 0 is not
@@ -132,19 +244,53 @@ static ek_dtype intermediate_dtype(const ek_shape *result, const ek_view *output
     return result->dtype == EK_BOOL && output->dtype == EK_BOOL ? EK_BOOL : accumulator;
 }
 
+static ek_status compile(compilation *work) {
+    const ek_network *const network = work->request.network;
+    ek_context *const context = work->plan->context;
+    EK_TAKE(&work->arena, work->order.pairs, network->inputs);
+    EK_TAKE(&work->arena, work->pair_costs, network->inputs);
+    EK_TRY(read_sliced_labels(network, &work->plan->options, &work->order));
+    if (work->output && ek_presumed_engine(context) == &context->host)
+        EK_TRY(find_grains(work));
+    EK_TRY(compile_within_limit(work));
+    ek_listing *const listing = work->entry->value;
+    work->entry->steps = listing->step_count;
+    listing->info.details = listing->refusal ? listing->refusal : listing->details;
+    if (!work->output || listing->refusal)
+        return EK_OK;
+    const ek_device *device;
+    EK_TRY(ek_prepare_listing(work->plan, network->views, work->output, work->limit, work->entry,
+                              &device));
+    return ek_list_pairs(context, device, &work->steps, listing);
+}
+
 ek_status ek_network_compile(const ek_network *network, const ek_view *output, const ek_plan *plan,
-                             ek_cached *entry) {
+                             double runs, ek_cached *entry) {
+    const ek_options *const options = &plan->options;
+    const ek_dtype accumulator = plan->problem->accumulator;
     ek_shape result;
     ek_network_shape(network, &result);
-    EK_TRY(ek_check_output_shape(&result, output));
-    const ek_dtype accumulator = plan->problem->accumulator;
+    EK_TRY(output ? ek_check_output_shape(&result, output) : EK_OK);
+    const ek_dtype dtype = output ? intermediate_dtype(&result, output, accumulator) : accumulator;
     compilation work = {output,
                         plan,
-                        {plan->options.progress, plan->options.progress_data, 0},
-                        .tree = {network, &entry->arena, accumulator,
-                                 intermediate_dtype(&result, output, accumulator), NULL}};
-    EK_TRY(compile_within_limit(&work));
-    entry->value = work.listing;
-    EK_TRY(ek_prepare_listing(plan, network->views, output, entry));
-    return name_steps(&work);
+                        entry,
+                        .poll = {options->progress, options->progress_data, 0},
+                        .limit = options->memory_limit ? options->memory_limit
+                                                       : default_limit(plan->context),
+                        .tree = {network, &entry->arena, accumulator, dtype, NULL}};
+    work.request =
+        (ek_order_request){network,
+                           options,
+                           dtype,
+                           network->empty ? 0 : runs,
+                           &plan->context->host.device,
+                           &work.poll,
+                           .room = (double)work.limit < BEYOND_ANY_MEMORY
+                                       ? (double)work.limit / (double)ek_size_of(dtype) * ROUNDING
+                                       : INFINITY,
+                           .output_adds = !output || output->dtype == dtype};
+    const ek_status status = compile(&work);
+    ek_arena_free(&work.arena);
+    return status;
 }

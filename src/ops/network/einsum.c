@@ -4,10 +4,25 @@
 #include "runtime/options.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* The runs that a plan's order is sought for. */
+enum { RUNS_OF_A_PLAN = 100 };
 
 static ek_status check_order_options(const ek_options *options) {
     if ((unsigned)options->ordering > EK_ORDER_WRITTEN)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the ordering %d is unknown", (int)options->ordering);
+    if ((unsigned)options->minimize > EK_MINIMIZE_SIZE)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the objective %d is unknown", (int)options->minimize);
+    if (!(options->effort >= 0) || isinf(options->effort))
+        return EK_FAIL(EK_ERROR_ARGUMENT, "the effort is negative or not finite");
+    if (options->sliced_count != 0 &&
+        (options->sliced_count < 0 || options->sliced_count > EK_MAX_SLICED_LABELS ||
+         !options->sliced || options->path_length == 0))
+        return EK_FAIL(EK_ERROR_ARGUMENT,
+                       "sliced labels need a path and a list of up to %d, but their count is %d",
+                       EK_MAX_SLICED_LABELS, options->sliced_count);
     if (options->memory_limit < 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the memory limit, %" PRId64 ", is negative",
                        options->memory_limit);
@@ -30,21 +45,22 @@ static void summarise_dtypes(int count, const ek_view *inputs, const ek_view *ou
     const bool mixed_signs = whole && ek_kind_of(promoted) == EK_KIND_FLOAT;
     dtypes[EK_A] = (uint8_t)(mixed_signs ? EK_U64 : promoted);
     dtypes[EK_B] = (uint8_t)(mixed_signs ? EK_I64 : promoted);
-    dtypes[EK_C] = (uint8_t)output->dtype;
+    dtypes[EK_C] = (uint8_t)(output ? output->dtype : promoted);
 }
 
-/* Checks the views and the options, and sets all of a plan but its listing. `types` is room for its
- * problem. */
+/* Checks the inputs and the options, and sets all of a plan but its listing. `types` is room for
+ * its problem. */
 static ek_status begin_plan(int count, const ek_view *inputs, const ek_view *output,
                             const ek_options *options, ek_problem *types, ek_plan *plan) {
     for (int input = 0; input < count; input++)
         EK_TRY(ek_check_shape(&inputs[input], ek_input(input)));
-    EK_TRY(ek_check_shape(output, EK_C));
     *plan = (ek_plan){
         .inputs = count, .problem = types, .options = options ? *options : ek_default_options};
     ek_problem_begin(types, 0);
     summarise_dtypes(count, inputs, output, types->dtype);
+    plan->options.exponent = NULL; /* which only a run reads */
     EK_TRY(ek_read_options(&plan->options, types->dtype, &types->accumulator, &plan->call));
+    plan->options.exponent = options ? options->exponent : NULL;
     EK_TRY(check_order_options(&plan->options));
     plan->context = plan->options.context;
     return ek_resolve_context(&plan->context);
@@ -68,16 +84,16 @@ static void put_list(key_words *key, int count, const int32_t *items) {
         put(key, items[i]);
 }
 
-static ek_status put_view(key_words *key, const ek_view *view, int operand) {
+static ek_status put_view(key_words *key, const ek_view *view, int operand, bool has_strides) {
     int64_t strides[EK_MAX_RANK];
-    EK_TRY(ek_read_strides(view, operand, strides));
+    EK_TRY(has_strides ? ek_read_strides(view, operand, strides) : EK_OK);
     put(key, view->dtype);
     put(key, (int64_t)view->flags);
     put(key, view->offset);
     put(key, view->rank);
     for (int axis = 0; axis < view->rank; axis++) {
         put(key, view->shape[axis]);
-        put(key, strides[axis]);
+        put(key, has_strides ? strides[axis] : 0);
     }
     return EK_OK;
 }
@@ -89,23 +105,32 @@ static ek_status write_key(key_words *key, const ek_einsum_spec *spec, const ek_
     put(key, spec->count);
     for (int input = 0; input < spec->count; input++) {
         put_list(key, spec->inputs[input].count, spec->inputs[input].labels);
-        EK_TRY(put_view(key, &inputs[input], ek_input(input)));
+        EK_TRY(put_view(key, &inputs[input], ek_input(input), output != NULL));
     }
     put(key, spec->text != NULL);
     put_list(key, spec->has_output ? spec->output.count : -1, spec->output.labels);
     put(key, plan->problem->accumulator);
     put(key, plan->call.beta_class);
-    put(key, plan->options.ordering);
+    int64_t effort;
+    memcpy(&effort, &plan->options.effort, sizeof effort);
+    put(key, effort);
+    put(key,
+        plan->options.ordering | plan->options.minimize << 8 | plan->options.sliced_count << 16);
+    for (int i = 0; i < plan->options.sliced_count; i++) {
+        put(key, plan->options.sliced[i].label);
+        put(key, plan->options.sliced[i].width);
+    }
     put(key, plan->options.memory_limit);
     put(key, plan->options.path_length);
     for (int i = 0; i < plan->options.path_length; i++)
         put_list(key, plan->options.path[i].count, plan->options.path[i].positions);
-    return put_view(key, output, EK_C);
+    return output ? put_view(key, output, EK_C, true) : EK_OK;
 }
 
 typedef struct {
     const ek_einsum_spec *spec;
     const ek_view *inputs, *output;
+    int32_t runs;
     ek_plan plan;
     ek_problem types;
     ek_arena arena; /* for the key and the pointers of a call */
@@ -117,15 +142,16 @@ static ek_status compile(const void *argument, ek_cached *entry) {
     ek_network network;
     ek_status status = ek_network_bind(call->spec, call->inputs, &network);
     if (status == EK_OK)
-        status = ek_network_compile(&network, call->output, &call->plan, entry);
+        status = ek_network_compile(&network, call->output, &call->plan, call->runs, entry);
     ek_network_free(&network);
     return status;
 }
 
 /* Sets a plan that holds its listing, but not its context. Free the arena whatever the status. */
 static ek_status prepare(const ek_einsum_spec *spec, const ek_view *inputs, const ek_view *output,
-                         const ek_options *options, network_call *call) {
+                         const ek_options *options, int32_t runs, network_call *call) {
     ek_plan *const plan = &call->plan;
+    call->runs = runs;
     call->spec = spec;
     call->inputs = inputs;
     call->output = output;
@@ -135,15 +161,20 @@ static ek_status prepare(const ek_einsum_spec *spec, const ek_view *inputs, cons
     EK_TRY(write_key(&key, spec, inputs, output, plan));
     EK_TAKE(&call->arena, key.words, key.length);
     EK_TRY(write_key(&key, spec, inputs, output, plan));
-    EK_TRY(
-        ek_cache_acquire(&plan->context->cache,
-                         (ek_cache_key){EK_NETWORKS, 0, key.words, key.length * sizeof *key.words},
-                         compile, call, &plan->held));
+    EK_TRY(ek_cache_acquire(
+        &plan->context->cache,
+        (ek_cache_key){EK_NETWORKS, runs, key.words, key.length * sizeof *key.words}, compile, call,
+        &plan->held));
     plan->listing = plan->held->value;
     return EK_OK;
 }
 
+static ek_status refusal_of(const ek_plan *plan) {
+    return plan->listing->refusal ? EK_FAIL(EK_ERROR_MEMORY, "%s", plan->listing->refusal) : EK_OK;
+}
+
 static ek_status run(network_call *call) {
+    EK_TRY(refusal_of(&call->plan));
     const void **data;
     EK_TAKE(&call->arena, data, call->spec->count);
     for (int input = 0; input < call->spec->count; input++)
@@ -153,8 +184,9 @@ static ek_status run(network_call *call) {
 
 ek_status ek_network_einsum(const ek_einsum_spec *spec, const ek_view *inputs,
                             const ek_view *output, const ek_options *options) {
+    EK_TRY(ek_check_shape(output, EK_C));
     network_call call;
-    ek_status status = prepare(spec, inputs, output, options, &call);
+    ek_status status = prepare(spec, inputs, output, options, 1, &call);
     if (status == EK_OK) {
         status = run(&call);
         ek_cache_release(call.plan.held);
@@ -166,8 +198,22 @@ ek_status ek_network_einsum(const ek_einsum_spec *spec, const ek_view *inputs,
 ek_status ek_network_einsum_plan(const ek_einsum_spec *spec, const ek_view *inputs,
                                  const ek_view *output, const ek_options *options, ek_plan **plan) {
     EK_REQUIRE(plan);
+    EK_TRY(ek_check_shape(output, EK_C));
     network_call call;
-    const ek_status status = prepare(spec, inputs, output, options, &call);
+    ek_status status = prepare(spec, inputs, output, options, RUNS_OF_A_PLAN, &call);
+    ek_arena_free(&call.arena);
+    if (status == EK_OK && (status = refusal_of(&call.plan)) != EK_OK)
+        ek_cache_release(call.plan.held);
+    return status == EK_OK ? ek_plan_publish(&call.plan, plan) : status;
+}
+
+ek_status ek_network_einsum_explain(const ek_einsum_spec *spec, const ek_view *inputs,
+                                    const ek_view *output, const ek_options *options,
+                                    ek_plan **plan) {
+    EK_REQUIRE(plan);
+    EK_TRY(output ? ek_check_shape(output, EK_C) : EK_OK);
+    network_call call;
+    const ek_status status = prepare(spec, inputs, output, options, 1, &call);
     ek_arena_free(&call.arena);
     return status == EK_OK ? ek_plan_publish(&call.plan, plan) : status;
 }

@@ -1,12 +1,13 @@
 /* The front end for an einsum of three or more inputs. bind.c makes a network from a spec,
- * compile.c makes that a script within the memory limit, and einsum.c finds the script again in the
- * cache. */
+ * compile.c makes that a script within the memory limit, describe.c lists its steps, and einsum.c
+ * finds the script again in the cache. */
 #ifndef EK_OPS_NETWORK_NETWORK_H
 #define EK_OPS_NETWORK_NETWORK_H
 
-#include "compile/tree/tree.h"
+#include "compile/order/order.h"
+#include "compile/tree/steps.h"
 #include "ops/einsum_spec.h"
-#include "runtime/plan/plan.h"
+#include "runtime/plan/listing.h"
 
 #include <einkern/shape.h>
 
@@ -14,23 +15,35 @@
 ek_status ek_network_bind(const ek_einsum_spec *spec, const ek_view *inputs, ek_network *network);
 void ek_network_free(ek_network *network);
 
+/* A label's index, or NULL. */
+ek_network_index *ek_find_index(const ek_network *network, int64_t label);
+
 void ek_network_shape(const ek_network *network, ek_shape *result);
 
 /* The inputs' types promoted. */
 ek_dtype ek_promote_all(int count, const ek_view *inputs);
 
-/* Makes a cache's entry the listing of a network, for a plan that has all but that. */
+/* Makes a cache's entry the listing of a network, for a plan that has all but that. The order is
+ * sought for so many runs. With no output, or if it is refused, the listing has only the order. */
 ek_status ek_network_compile(const ek_network *network, const ek_view *output, const ek_plan *plan,
-                             ek_cached *entry);
+                             double runs, ek_cached *entry);
 
-/* Gives the spec of the step that makes an operand, as ek_plan_step has it. */
-ek_status ek_step_text(const ek_compiled_tree *tree, int32_t result, const char **text);
+/* The parts of that which describe it. The first lists the order, and the second adds what has
+ * become of it in the listing's script. */
+ek_status ek_list_order(const ek_network *network, const ek_sliced_order *order,
+                        const ek_order_costs *costs, const ek_pair_costs *pairs, ek_arena *arena,
+                        ek_listing *listing);
+ek_status ek_list_pairs(ek_context *context, const ek_device *device, const ek_tree_request *tree,
+                        ek_listing *listing);
 
 /* The public calls, for a spec of three or more inputs. */
 ek_status ek_network_einsum(const ek_einsum_spec *spec, const ek_view *inputs,
                             const ek_view *output, const ek_options *options);
 ek_status ek_network_einsum_plan(const ek_einsum_spec *spec, const ek_view *inputs,
                                  const ek_view *output, const ek_options *options, ek_plan **plan);
+ek_status ek_network_einsum_explain(const ek_einsum_spec *spec, const ek_view *inputs,
+                                    const ek_view *output, const ek_options *options,
+                                    ek_plan **plan);
 ek_status ek_network_einsum_shape(const ek_einsum_spec *spec, const ek_view *inputs,
                                   ek_shape *result);
 

@@ -80,16 +80,27 @@ static ek_plan_step describe_step(const ek_plan *plan) {
                           .bytes = info.bytes,
                           .result_bytes =
                               ek_problem_elements(problem, EK_C) * ek_size_of(problem->dtype[EK_C]),
-                          .plan = plan};
+                          .plan = plan,
+                          .runs = 1};
 }
 
 ek_status ek_plan_list_steps(const ek_plan *plan, ek_plan_step *steps, int32_t capacity,
                              int32_t *count) {
     EK_REQUIRE(plan);
     EK_TRY(ek_check_list(steps, capacity, count));
-    *count = plan->listing ? (int32_t)plan->listing->script.step_count : 1;
+    *count = plan->listing ? plan->listing->step_count : 1;
     for (int i = 0; i < *count && i < capacity; i++)
         steps[i] = plan->listing ? plan->listing->steps[i] : describe_step(plan);
+    return EK_OK;
+}
+
+ek_status ek_plan_list_sliced(const ek_plan *plan, ek_sliced_label *labels, int32_t capacity,
+                              int32_t *count) {
+    EK_REQUIRE(plan);
+    EK_TRY(ek_check_list(labels, capacity, count));
+    *count = plan->listing ? plan->listing->sliced_count : 0;
+    for (int i = 0; i < *count && i < capacity; i++)
+        labels[i] = plan->listing->sliced[i];
     return EK_OK;
 }
 
@@ -134,31 +145,28 @@ static ek_status list_map(ek_context *context, const ek_device *device, const ek
     return EK_OK;
 }
 
-ek_status ek_list_script(ek_context *context, const ek_device *device, const char *strategy,
-                         ek_arena *arena, ek_listing *listing) {
+ek_status ek_list_step(ek_context *context, const ek_device *device, const ek_step *step,
+                       ek_arena *arena, ek_plan_step *listed) {
+    return step->problem ? list_product(context, step, arena, listed)
+                         : list_map(context, device, step, arena, listed);
+}
+
+void ek_list_totals(const ek_context *context, const ek_device *device, const char *strategy,
+                    ek_listing *listing) {
     const ek_script *const script = &listing->script;
     /* "auto" may run it on the host after all, where the intermediates need a workspace. */
     const int64_t workspace_bytes =
         device->space ? script->intermediate_bytes + ek_scratch_alignment(&context->host.device)
                       : script->scratch_bytes;
-    ek_plan_info *const total = &listing->info;
-    *total = (ek_plan_info){.strategy = strategy,
-                            .details = listing->details,
-                            .solver = "",
-                            .threads = script->threads,
-                            .workspace_bytes = (size_t)workspace_bytes,
-                            .flops = script->flops,
-                            .intermediate_bytes = script->intermediate_bytes,
-                            .backend = device->backend->name};
-    ek_append(listing->details, sizeof listing->details, "%" PRId64 " steps, %s of intermediates",
-              script->step_count, ek_format_bytes(script->intermediate_bytes).text);
-    EK_TAKE(arena, listing->steps, script->step_count);
-    ek_plan_step *listed = listing->steps;
-    for (const ek_step *step = script->steps; step; step = step->next, listed++) {
-        EK_TRY(step->problem ? list_product(context, step, arena, listed)
-                             : list_map(context, device, step, arena, listed));
-        total->accumulator = step->accumulator;
-        total->bytes = ek_saturating_add(total->bytes, listed->bytes);
-    }
-    return EK_OK;
+    listing->info =
+        (ek_plan_info){.strategy = strategy,
+                       .details = listing->details,
+                       .solver = "",
+                       .threads = script->threads,
+                       .workspace_bytes = (size_t)workspace_bytes,
+                       .flops = script->flops,
+                       .intermediate_bytes = script->intermediate_bytes + script->nested_bytes,
+                       .backend = device->backend->name};
+    ek_append(listing->details, sizeof listing->details, "%d steps, %s of intermediates",
+              listing->step_count, ek_format_bytes(listing->info.intermediate_bytes).text);
 }

@@ -6,32 +6,53 @@
 #include "runtime/plan/plan.h"
 #include "runtime/script/replay.h"
 
+/* One of the caller's tensors. */
+typedef struct {
+    ek_slot slot; /* unbound, and without its data */
+    ek_dtype dtype;
+    ek_span span; /* from its element (0, 0, ...); empty if it is not used */
+} ek_listed_tensor;
+
 struct ek_listing {
     ek_script script;
     ek_plan_info info;
-    char details[96];
+    char details[128];
+    int32_t step_count, sliced_count;
     ek_plan_step *steps;
+    ek_sliced_label *sliced;
     ek_placement placement;
+    const char *refusal; /* why a network cannot be run, or NULL */
 
-    /* The rest are for running. Only the last step writes to the output, so only that has alpha and
-     * beta, and only that need mind an overlap. */
-    ek_slot *slots; /* the inputs and then the output, unbound and without their data; or NULL */
+    /* The rest are for running. Only the last step writes to the output, or the last loops, so only
+     * those have alpha and beta, and only those need mind an overlap. */
+    ek_listed_tensor *tensors; /* the inputs and then the output; or NULL */
     int32_t inputs;
     bool needs_jobs;
     const ek_step *last;
-    ek_span spans[EK_OPERANDS]; /* the last step's */
-    ek_replayer *replayer;      /* of the steps before it, or NULL */
+    ek_problem *copy;      /* of the output, to another with its strides */
+    ek_replayer *replayer; /* of the steps before the last, or NULL */
 };
 
-/* Describes a script that is finished. The front end adds each step's operands and spec. */
-ek_status ek_list_script(ek_context *context, const ek_device *device, const char *strategy,
-                         ek_arena *arena, ek_listing *listing);
+/* Sets the totals of a script that is finished, but for its bytes and its accumulator. */
+void ek_list_totals(const ek_context *context, const ek_device *device, const char *strategy,
+                    ek_listing *listing);
 
-/* Takes an entry whose value is a listing, with a script of products whose intermediates are
- * placed. Chooses its engine, finishes and describes it, and makes it ready to run on views like
- * these. */
+/* Describes a product or a map. The front end adds its operands and its spec. */
+ek_status ek_list_step(ek_context *context, const ek_device *device, const ek_step *step,
+                       ek_arena *arena, ek_plan_step *listed);
+
+/* Takes an entry whose value is a listing, with a script of products and loops whose intermediates
+ * are placed, and may take `room` bytes. Chooses its engine and finishes it, and makes it ready to
+ * run on views like these. */
 ek_status ek_prepare_listing(const ek_plan *plan, const ek_view *inputs, const ek_view *output,
-                             ek_cached *entry);
+                             int64_t room, ek_cached *entry, const ek_device **device);
+
+/* All the steps run on one engine, so that the intermediates never move. */
+ek_demand ek_weigh_listing(const ek_plan *plan, const ek_listing *listing, const ek_slot *slots,
+                           const ek_call *call);
+
+/* Fails if a device lacks a type of a script of products and loops. */
+ek_status ek_check_script_dtypes(const ek_script *script, const ek_device *device);
 
 ek_status ek_run_listing(const ek_plan *plan, const void *const *inputs, void *output,
                          const ek_plan_call *given);

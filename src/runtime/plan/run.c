@@ -21,6 +21,7 @@ static ek_status begin_run(const ek_plan *plan, const ek_options *options, ek_pl
                        ek_dtype_name(options->accumulator));
     ek_options merged = *options;
     merged.accumulator = plan->options.accumulator;
+    merged.exponent = plan->listing ? NULL : options->exponent;
     return ek_read_options(&merged, plan->problem->dtype, &run->accumulator, &run->call);
 }
 
@@ -40,9 +41,10 @@ __attribute__((noinline)) static ek_status run_checking(const ek_plan *plan,
     EK_REQUIRE(plan);
     EK_REQUIRE(inputs);
     const ek_problem *const problem = plan->problem;
-    if (plan->listing ? !plan->listing->slots : !plan->is_published)
-        return EK_FAIL(EK_ERROR_ARGUMENT,
-                       "this plan only describes a step or a function, and cannot be run");
+    if (plan->listing ? !plan->listing->tensors : !plan->is_published)
+        return EK_FAIL(
+            EK_ERROR_ARGUMENT,
+            "this plan only describes a step, an order or a function, and cannot be run");
     ek_plan_call run;
     EK_TRY(begin_run(plan, options, &run));
     if (plan->listing)

@@ -1,6 +1,8 @@
 /* Adding buffers and steps to a script. */
 #include "runtime/script/script.h"
 
+#include "base/os/memory.h"
+
 ek_status ek_new_slot(ek_arena *arena, int64_t slot, ek_buffer **buffer) {
     EK_TAKE(arena, *buffer, 1);
     (*buffer)->slot = slot;
@@ -40,6 +42,8 @@ ek_status ek_add_step(ek_builder *builder, const ek_step *step) {
         note_use(builder, step->operands[operand].buffer);
     for (int load = 0; load < EK_MAP_LOADS && step->map; load++)
         note_use(builder, step->loads[load].buffer);
+    for (int32_t input = 0; step->loop && input < step->loop->input_count; input++)
+        note_use(builder, step->loop->inputs[input].ref.buffer);
     return EK_OK;
 }
 
@@ -73,8 +77,19 @@ static void add_needs_of_step(ek_script *script, const ek_step *step) {
                                .least_scratch_bytes = (int64_t)plan->least_workspace_bytes});
     if (step->solution)
         add_needs(script, &step->solution->script);
-    if (step->body && (!plan || script->intermediate_bytes > 0))
+    if (step->body && script->intermediate_bytes > 0)
         add_needs(script, step->body);
+    if (step->loop) {
+        const ek_script *const body = step->loop->body;
+        const int32_t threads = step->loop->threads;
+        add_needs(script, body);
+        add_needs(script, &(ek_script){.threads = threads,
+                                       .scratch_bytes =
+                                           threads * ek_round_up(body->scratch_bytes,
+                                                                 threads > 1 ? EK_CACHE_LINE : 1)});
+        script->nested_bytes =
+            ek_max(script->nested_bytes, threads * (body->intermediate_bytes + body->nested_bytes));
+    }
 }
 
 void ek_add_up(ek_script *script, const ek_device *device) {
@@ -91,4 +106,11 @@ void ek_add_up(ek_script *script, const ek_device *device) {
     }
     if (script->step_count == 1 && !script->steps->body)
         script->lone = script->steps->plan;
+}
+
+int64_t ek_bytes_on_one_thread(const ek_script *script) {
+    int64_t nested = 0;
+    for (const ek_step *step = script->steps; step; step = step->next)
+        nested = ek_max(nested, step->loop ? ek_bytes_on_one_thread(step->loop->body) : 0);
+    return script->intermediate_bytes + nested;
 }

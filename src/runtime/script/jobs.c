@@ -61,14 +61,33 @@ ek_status ek_run_step_as_job(const ek_run *run, const ek_step *step, const ek_ca
     make_job(run, step, call, &own);
     if (is_transfer(run, step, &own))
         return transfer(run->engine->device.space, step->problem, call, own.unbound == 1 << EK_A);
-    return run->accumulator && step->operands[EK_C].buffer->slot == EK_OUTPUT_SLOT
-               ? run_widened(run, own.job)
-               : ek_run_job(&own.job, run->engine);
+    return run->accumulator && ek_writes_output(step) ? run_widened(run, own.job)
+                                                      : ek_run_job(&own.job, run->engine);
+}
+
+/* Each turn counts as much as the first, since host memory is transferred in every one. */
+static void weigh_loop(const ek_run *run, const ek_step *step, ek_demand *demand) {
+    const int64_t turns = step->loop->turns;
+    ek_turn turn;
+    ek_demand one = {0};
+    ek_begin_turn(run, step, 0, run->scratch, &turn);
+    ek_weigh_script(step->loop->body, &turn.run, &one);
+    demand->flops = ek_saturating_add(demand->flops, ek_saturating_multiply(one.flops, turns));
+    demand->bytes_if_on_host = ek_saturating_add(
+        demand->bytes_if_on_host, ek_saturating_multiply(one.bytes_if_on_host, turns));
+    demand->bytes_if_on_device = ek_saturating_add(
+        demand->bytes_if_on_device, ek_saturating_multiply(one.bytes_if_on_device, turns));
+    demand->needs_device |= one.needs_device;
+    demand->needs_host |= one.needs_host;
 }
 
 void ek_weigh_script(const ek_script *script, const ek_run *run, ek_demand *demand) {
     for (const ek_step *step = script->steps; step && ek_has_choice_of_engine(run->context);
          step = step->next) {
+        if (step->loop) {
+            weigh_loop(run, step, demand);
+            continue;
+        }
         ek_call call;
         step_job own;
         ek_call_of(run, step, &call);
@@ -80,6 +99,8 @@ void ek_weigh_script(const ek_script *script, const ek_run *run, ek_demand *dema
 ek_status ek_bind_resident_inputs(const ek_script *script, const ek_step *end, const ek_run *run,
                                   ek_slot *inputs) {
     for (const ek_step *step = script->steps; step != end; step = step->next) {
+        if (step->loop)
+            continue;
         ek_call call;
         step_job own;
         ek_call_of(run, step, &call);

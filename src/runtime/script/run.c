@@ -2,65 +2,15 @@
  * functions here call each other to the depth of that nesting. */
 #include "runtime/script/run.h"
 
+#include "base/os/range_flags.h"
 #include "runtime/script/group.h"
+#include "runtime/script/loop.h"
 #include "runtime/script/solve.h"
 #include "runtime/watch.h"
 
 /* Steps too short to report their own progress are reported together, after this much work. */
 #define WORK_BETWEEN_REPORTS 0x1p25
-
-/* The bytes to skip from the start of the scratch memory to the intermediates. */
-static int64_t padding_of(const ek_run *run) {
-    const ek_device *const device = &run->engine->device;
-    const uintptr_t address =
-        (device->space ? 0 : (uintptr_t)run->scratch.buffer) + (uintptr_t)run->scratch.offset;
-    return (int64_t)(-address & (uintptr_t)(ek_scratch_alignment(device) - 1));
-}
-
-static inline ek_slot locate(const ek_run *run, ek_buffer_ref ref) {
-    const int64_t number = ref.buffer->slot;
-    ek_slot slot;
-    if (number == EK_INTERMEDIATE)
-        slot = (ek_slot){.data = run->scratch.buffer,
-                         .offset = run->scratch.offset + padding_of(run) + ref.buffer->offset};
-    else if (number == EK_OUTPUT_SLOT)
-        slot = run->output;
-    else
-        slot = run->inputs ? run->inputs[number] : (ek_slot){.data = (void *)run->pointers[number]};
-    slot.offset += ref.offset;
-    if (!run->engine->device.space && !slot.is_unbound) {
-        slot.data = ek_advance(slot.data, slot.offset);
-        slot.offset = 0;
-    }
-    return slot;
-}
-
-ek_slot ek_locate(const ek_run *run, ek_buffer_ref ref) {
-    return ref.buffer ? locate(run, ref) : (ek_slot){0};
-}
-
-static void add_to_output(ek_call *call, ek_dtype accumulator) {
-    call->beta = ek_one(accumulator);
-    call->beta_class = EK_BETA_ONE;
-    call->factors[EK_BETA].buffer = NULL;
-}
-
-bool ek_call_of(const ek_run *run, const ek_step *step, ek_call *call) {
-    const bool is_scaled = run->is_scaled && step->operands[EK_C].buffer->slot == EK_OUTPUT_SLOT;
-    *call = is_scaled ? *run->call : ek_plain_call(step->accumulator);
-    call->workspace = NULL;
-    call->queue = run->call->queue;
-    call->is_awaited = run->call->is_awaited;
-    bool is_bound = true;
-    for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        const ek_buffer_ref ref = step->operands[operand];
-        const ek_slot slot = ref.buffer ? locate(run, ref) : (ek_slot){0};
-        call->data[operand] = slot.data;
-        call->offset[operand] = slot.offset;
-        is_bound &= !slot.is_unbound;
-    }
-    return is_bound;
-}
+#define WORK_BETWEEN_LOOKS 0x1p16
 
 /* A run of one script. */
 typedef struct {
@@ -69,6 +19,8 @@ typedef struct {
     ek_region spare; /* the scratch memory after the intermediates */
     /* The work that is finished, that of what is running, and the total at the latest report. */
     double done, running, reported;
+    bool is_guarding; /* the range flags are those of the guarded steps so far */
+    int earlier_flags;
 } runner;
 
 /* Turns the progress of what is running into the whole script's. */
@@ -80,7 +32,7 @@ static bool report(void *argument, double fraction) {
                           at->reported < at->script->work ? at->reported / at->script->work : 1);
 }
 
-/* Comes before each step and each turn. Gives their call the callback. */
+/* Comes before each step. Gives its call the callback. */
 static ek_status begin_work(runner *at, double work, ek_call *call) {
     at->done += at->running;
     at->running = work;
@@ -121,17 +73,10 @@ static ek_status run_on_call(ek_engine *engine, const ek_script *script, ek_call
                              ek_region scratch) {
     if (scratch.bytes >= script->least_scratch_bytes)
         return run_in(engine, script, call, scratch);
-    ek_space *const space = engine->device.space;
-    ek_region own = {.bytes = script->scratch_bytes};
-    ek_workspace *workspace = NULL;
-    EK_TRY(space ? ek_space_allocate(space, call->queue, own.bytes, NULL, &own.buffer)
-                 : ek_workspace_acquire(&engine->workspaces, (size_t)own.bytes, &workspace));
-    own.buffer = workspace ? workspace->memory : own.buffer;
-    const ek_status status = run_in(engine, script, call, own);
-    if (space)
-        ek_space_free(space, call->queue, own.buffer);
-    else
-        ek_workspace_release(&engine->workspaces, workspace);
+    ek_borrowed borrowed;
+    EK_TRY(ek_find_scratch(engine, call->queue, script, &scratch, &borrowed));
+    const ek_status status = run_in(engine, script, call, scratch);
+    ek_give_back(engine, call->queue, borrowed);
     return status;
 }
 
@@ -144,7 +89,7 @@ static ek_map_call map_call_of(const ek_run *run, const ek_step *step, const ek_
                        .progress_data = call->progress_data,
                        .is_awaited = call->is_awaited};
     for (int load = 0; load < step->map->program.loads; load++) {
-        const ek_slot slot = locate(run, step->loads[load]);
+        const ek_slot slot = ek_locate(run, step->loads[load]);
         map.data[load] = slot.data;
         map.offset[load] = slot.offset;
     }
@@ -167,18 +112,9 @@ static ek_status run_product(const runner *at, const ek_step *step, ek_call *cal
                     : ek_run_problem(engine, step->problem, call);
 }
 
-static ek_status run_loop(runner *at, const ek_step *step, ek_call *call) {
-    ek_engine *const engine = at->run->engine;
-    at->running = 0;
-    for (int64_t turn = 0; turn < step->turns; turn++) {
-        if (step->adds || (turn > 0 && step->strides[EK_C] == 0))
-            add_to_output(call, step->accumulator);
-        EK_TRY(begin_work(at, step->body->work, call));
-        EK_TRY(run_on_call(engine, step->body, call, at->spare));
-        for (int operand = 0; operand < EK_OPERANDS && turn + 1 < step->turns; operand++)
-            ek_move_operand(engine, call, operand, step->strides[operand]);
-    }
-    return EK_OK;
+static ek_status run_turn(void *unused, const ek_script *body, const ek_run *run) {
+    (void)unused;
+    return run->loop->is_rescaled ? run->guard->rescale(body, run) : ek_run_script(body, run);
 }
 
 /* Reads the count that a step has written. On a device, that waits for it. */
@@ -203,10 +139,11 @@ static ek_status run_step(runner *at, const ek_step *step) {
     ek_call call;
     const bool is_bound = ek_call_of(run, step, &call);
     EK_TRY(begin_work(at, step->work, &call));
+    if (step->kind == EK_STEP_LOOP)
+        return ek_run_loop(
+            &(ek_looping){run, step, at->spare, call.progress, at, run_turn, NULL, true});
     if (!is_bound)
         return run->run_as_job(run, step, &call);
-    if (step->kind == EK_STEP_LOOP)
-        return run_loop(at, step, &call);
     ek_map_call map;
     if (step->map) {
         map = map_call_of(run, step, &call);
@@ -217,15 +154,60 @@ static ek_status run_step(runner *at, const ek_step *step) {
     return step->objection ? check_count(run, step, &call) : EK_OK;
 }
 
-ek_status ek_run_script(const ek_script *script, const ek_run *run) {
-    const int64_t taken =
-        script->intermediate_bytes > 0 ? padding_of(run) + script->intermediate_bytes : 0;
-    runner at = {script, run,
-                 .spare = {run->scratch.buffer, run->scratch.offset + taken,
-                           ek_max(run->scratch.bytes - taken, 0)}};
-    for (const ek_step *step = run->first ? run->first : script->steps; step; step = step->next)
-        EK_TRY(run_step(&at, step));
+/* Begins or ends a stretch of guarded steps. */
+static ek_status change_guard(runner *at, const ek_step *next) {
+    const ek_run *const run = at->run;
+    at->is_guarding = !at->is_guarding;
+    if (run->engine->device.space)
+        return at->is_guarding || !run->call->is_awaited ? EK_OK : run->guard->inspect(run, next);
+    if (!at->is_guarding)
+        return ek_range_flags() ? EK_OUT_OF_RANGE : EK_OK;
+    at->earlier_flags |= ek_take_range_flags();
     return EK_OK;
+}
+
+/* A long run does not wait for the end of its guarded steps to look at the flags. */
+static ek_status run_steps(runner *at) {
+    const ek_run *const run = at->run;
+    for (const ek_step *step = run->first ? run->first : at->script->steps; step;
+         step = step->next) {
+        if (step->is_guarded != at->is_guarding && !run->is_in_guarded_step)
+            EK_TRY(change_guard(at, step));
+        EK_TRY(run_step(at, step));
+        if (step->work > WORK_BETWEEN_LOOKS && (at->is_guarding || run->is_in_guarded_step) &&
+            !run->engine->device.space && ek_range_flags())
+            return EK_OUT_OF_RANGE;
+    }
+    return EK_OK;
+}
+
+ek_status ek_run_script(const ek_script *script, const ek_run *run) {
+    runner at = {script, run, .spare = ek_spare_scratch(script, run)};
+    ek_status status = run_steps(&at);
+    if (EK_UNLIKELY(status == EK_OUT_OF_RANGE) && !run->is_in_guarded_step) {
+        ek_take_range_flags();
+        status = run->guard->rescues ? run->guard->rescale(script, run) : status;
+    }
+    ek_raise_range_flags(at.earlier_flags);
+    return status;
+}
+
+ek_status ek_run_on_slots(const ek_run *run, const ek_problem *problem, const ek_solution *solution,
+                          const ek_slot slots[EK_OPERANDS], const ek_call *call) {
+    ek_buffer buffers[] = {{.slot = EK_A}, {.slot = EK_B}, {.slot = EK_OUTPUT_SLOT}};
+    ek_step step = ek_product_step(
+        problem, (ek_buffer_ref[]){{buffers, 0}, {buffers + 1, 0}, {buffers + 2, 0}});
+    step.solution = solution;
+    return ek_run_script(&(ek_script){.steps = &step, .work = step.work},
+                         &(ek_run){.engine = run->engine,
+                                   .inputs = slots,
+                                   .output = slots[EK_C],
+                                   .call = call,
+                                   .is_scaled = true,
+                                   .scratch = run->scratch,
+                                   .run_as_job = run->run_as_job,
+                                   .context = run->context,
+                                   .accumulator = run->accumulator});
 }
 
 ek_status ek_run_solution(ek_engine *engine, const ek_solution *solution, const ek_call *call) {

@@ -2,38 +2,14 @@
 #ifndef EK_RUNTIME_SCRIPT_RUN_H
 #define EK_RUNTIME_SCRIPT_RUN_H
 
-#include "runtime/context.h"
-#include "runtime/memory/slot.h"
-#include "runtime/script/script.h"
-
-typedef struct ek_run {
-    ek_engine *engine;
-    /* The inputs: slots, or if that is NULL, plain pointers to host memory. */
-    const ek_slot *inputs;
-    const void *const *pointers;
-    ek_slot output;
-    /* The queue, the progress callback and is_awaited, for every step. With `is_scaled` it also has
-     * the scalars and the epilogue of the steps that write the output. */
-    const ek_call *call;
-    bool is_scaled;
-    /* The engine's memory, with room for the intermediates from its first aligned byte on. A step
-     * that finds too little after those borrows its own. */
-    ek_region scratch;
-    const ek_step *first; /* to begin with; NULL for the script's first */
-
-    /* Takes over each product that has an unbound operand. See jobs.h. */
-    ek_status (*run_as_job)(const struct ek_run *run, const ek_step *step, const ek_call *call);
-    ek_context *context;
-    ek_dtype accumulator; /* if not 0, it replaces that of the job that writes the output */
-} ek_run;
+#include "runtime/script/frame.h"
 
 ek_status ek_run_script(const ek_script *script, const ek_run *run);
 
-/* Where a buffer is in a run. */
-ek_slot ek_locate(const ek_run *run, ek_buffer_ref ref);
-
-/* Gives a step's call, with its operands and scalars. Returns false if any operand is unbound. */
-bool ek_call_of(const ek_run *run, const ek_step *step, ek_call *call);
+/* Runs a product on other slots than a step has, with the engine of a run and the scalars and queue
+ * of a call. `solution` may be NULL. */
+ek_status ek_run_on_slots(const ek_run *run, const ek_problem *problem, const ek_solution *solution,
+                          const ek_slot slots[EK_OPERANDS], const ek_call *call);
 
 /* Runs a solution of the engine's, in the call's workspace if it has one. */
 ek_status ek_run_solution(ek_engine *engine, const ek_solution *solution, const ek_call *call);

@@ -26,6 +26,28 @@ typedef struct ek_script ek_script;
 typedef struct ek_solution ek_solution;
 typedef struct ek_group ek_group;
 
+typedef struct {
+    ek_buffer_ref ref;
+    const int64_t *strides; /* in bytes, for each axis of the loop; NULL if it does not move */
+} ek_loop_input;
+
+/* A nest of loops around a script, whose inputs and output move on from turn to turn. Turns are
+ * numbered with axis 0 the fastest. The output stands still along the first axes, so that each of
+ * its places gets `terms` turns in a row, which add up. */
+typedef struct {
+    ek_script *body;
+    int axis_count;
+    const int64_t *extents, *output_strides;
+    int64_t turns, terms;
+    bool adds; /* even the first term adds to the output */
+    int32_t input_count;
+    ek_loop_input *inputs;
+    /* If more than 1, the places are dealt out to so many threads, and the body is solved for one.
+     */
+    int32_t threads;
+    bool is_rescaled; /* its body always runs so: see rescale.h */
+} ek_loop_nest;
+
 typedef enum {
     /* One problem, with `map` for its epilogue if it has one. It runs by its `solution`, or else by
      * the one that the cache has. Inside a solution it is a back end's `plan` instead, and if that
@@ -33,8 +55,7 @@ typedef enum {
     EK_STEP_PRODUCT,
     /* One fused pass, which writes operand C. */
     EK_STEP_MAP,
-    /* `body`, `turns` times. Its inputs and its output are the step's operands, each of which moves
-     * on by its stride from turn to turn. If the output's is 0, later turns add to it. */
+    /* The turns of `loop`, which write operand C. */
     EK_STEP_LOOP,
     /* Products of many shapes, which are dealt out to threads: see group.h. */
     EK_STEP_GROUP
@@ -53,9 +74,10 @@ typedef struct ek_step {
     const ek_backend_plan *plan;
     const ek_map *map;
     const ek_script *body;
-    int64_t turns, strides[EK_OPERANDS]; /* in bytes */
-    bool adds;                           /* even the first turn adds to the output */
+    ek_loop_nest *loop;
     const ek_group *group;
+    /* The library chose to make this step's result, so it must not leave the range of its type. */
+    bool is_guarded;
 
     /* If not NULL, the step writes one i64, and unless that is 0 the run fails with this message.
      */
@@ -68,6 +90,7 @@ struct ek_script {
     double work;
     int32_t threads; /* the most that any planned step uses */
     int64_t intermediate_bytes;
+    int64_t nested_bytes; /* the most intermediates that a loop's bodies have besides */
     /* The scratch memory of a run is the intermediates, and then step_scratch_bytes, which is the
      * most that a planned step wants. Down to least_scratch_bytes, steps run on fewer threads. */
     int64_t scratch_bytes, least_scratch_bytes, step_scratch_bytes;
@@ -118,6 +141,9 @@ ek_step ek_product_step(const ek_problem *problem, const ek_buffer_ref operands[
 
 /* Sets a script's totals, once its intermediates are placed and its steps have their solutions. */
 void ek_add_up(ek_script *script, const ek_device *device);
+
+/* The intermediates of a script that is placed, with those of its loops if they have one thread. */
+int64_t ek_bytes_on_one_thread(const ek_script *script);
 
 /* place.c */
 

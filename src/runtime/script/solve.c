@@ -136,16 +136,34 @@ static ek_status add_early_sum(solver *state, ek_builder *builder, subproblem pa
 static ek_status add_loop(solver *state, ek_builder *builder, subproblem part, ek_slab slab,
                           int64_t first, int64_t turns) {
     const ek_dimension *const along = &part.problem->dimensions[slab.dimension];
-    ek_step step = {.kind = EK_STEP_LOOP,
-                    .accumulator = part.problem->accumulator,
-                    .turns = turns,
-                    .adds = first > 0 && along->stride[EK_C] == 0};
+    struct {
+        ek_loop_nest loop;
+        ek_loop_input inputs[2];
+        int64_t extent, strides[EK_OPERANDS];
+    } * own;
+    EK_TAKE(state->arena, own, 1);
+    const bool is_summed = along->stride[EK_C] == 0;
+    own->extent = turns;
+    own->loop = (ek_loop_nest){.axis_count = 1,
+                               .extents = &own->extent,
+                               .output_strides = &own->strides[EK_C],
+                               .turns = turns,
+                               .terms = is_summed ? turns : 1,
+                               .adds = is_summed && first > 0,
+                               .input_count = 2,
+                               .inputs = own->inputs,
+                               .threads = 1};
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const int64_t stride = along->stride[operand] * ek_size_of(part.problem->dtype[operand]);
-        step.operands[operand] = part.operands[operand];
-        step.operands[operand].offset += first * stride;
-        step.strides[operand] = slab.extent * stride;
+        part.operands[operand].offset += first * stride;
+        own->strides[operand] = slab.extent * stride;
+        if (operand != EK_C)
+            own->inputs[operand] = (ek_loop_input){part.operands[operand], &own->strides[operand]};
     }
+    ek_step step = {.kind = EK_STEP_LOOP,
+                    .accumulator = part.problem->accumulator,
+                    .operands[EK_C] = part.operands[EK_C],
+                    .loop = &own->loop};
     ek_problem *one;
     ek_script *body;
     ek_builder inner;
@@ -156,7 +174,7 @@ static ek_status add_loop(solver *state, ek_builder *builder, subproblem part, e
     EK_TRY(begin(state, body, &inner, &part));
     EK_TRY(add_problem(state, &inner, part));
     EK_TRY(end(state, &inner));
-    step.body = body;
+    own->loop.body = body;
     step.flops = ek_saturating_multiply(body->flops, turns);
     step.work = body->work * (double)turns;
     return ek_add_step(builder, &step);
@@ -293,46 +311,6 @@ ek_status ek_find_solution(ek_engine *engine, const ek_problem *problem, bool is
                             &(wanted){&engine->device, problem, is_on_one_thread}, entry);
 }
 
-/* Problems that are alike, as in the layers of a model, share a solution. */
-typedef struct {
-    const ek_solution *latest[16];
-    int count;
-} recent_solutions;
-
-static ek_status solve_step(const ek_device *device, recent_solutions *recent, ek_arena *arena,
-                            ek_step *step) {
-    for (int i = 0; i < recent->count && i < EK_COUNT_OF(recent->latest) && !step->solution; i++)
-        if (ek_same_problem(recent->latest[i]->problem, step->problem))
-            step->solution = recent->latest[i];
-    if (!step->solution) {
-        EK_TRY(ek_solve(device, step->problem, device->threads, arena, &step->solution));
-        recent->latest[recent->count++ % EK_COUNT_OF(recent->latest)] = step->solution;
-    }
-    step->flops -= ek_problem_flops(step->problem) - step->solution->script.flops;
-    return EK_OK;
-}
-
-static bool may_sum_early(const ek_device *device, const ek_problem *problem) {
-    const ek_host_slots *const host = &device->backend->host;
-    return (ek_has_lone_sum(problem, EK_A) || ek_has_lone_sum(problem, EK_B)) &&
-           !(host->is_small && host->is_small(device, problem, NULL));
-}
-
-ek_status ek_finish_script(ek_script *script, const ek_device *device, bool solves_all,
-                           ek_arena *arena, ek_poll *poll) {
-    enum { STEPS_OF_SOLVING = 1024 }; /* for ek_poll_after() */
-    recent_solutions recent;
-    recent.count = 0;
-    for (ek_step *step = script->steps; step; step = step->next)
-        if (step->problem && !step->problem->empty_output &&
-            (solves_all || may_sum_early(device, step->problem))) {
-            EK_TRY(ek_poll_after(poll, STEPS_OF_SOLVING));
-            EK_TRY(solve_step(device, &recent, arena, step));
-        }
-    ek_add_up(script, device);
-    return EK_OK;
-}
-
 /* An epilogue needs its product's whole output at once, so it cannot go with slabs. The second of
  * two early sums is sure of a quarter of the room. */
 bool ek_declines_epilogue(const ek_device *device, const ek_problem *problem) {
@@ -348,8 +326,8 @@ bool ek_declines_epilogue(const ek_device *device, const ek_problem *problem) {
 uint64_t ek_digest(const ek_device *device, const ek_script *script) {
     uint64_t hash = 1;
     for (const ek_step *step = script->steps; step; step = step->next)
-        hash = ek_mix(ek_mix(hash, (uint64_t)step->turns), step->plan
-                                                               ? device->backend->digest(step->plan)
-                                                               : ek_digest(device, step->body));
+        hash = step->plan ? ek_mix(hash, device->backend->digest(step->plan))
+                          : ek_mix(ek_mix(hash, (uint64_t)step->loop->turns),
+                                   ek_digest(device, step->loop->body));
     return hash;
 }

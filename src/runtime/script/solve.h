@@ -13,11 +13,6 @@ ek_status ek_solve(const ek_device *device, const ek_problem *problem, int32_t t
 ek_status ek_find_solution(ek_engine *engine, const ek_problem *problem, bool is_on_one_thread,
                            ek_cached **entry);
 
-/* Gives the products of a script their solutions, and the script its totals. Without `solves_all`,
- * only those are solved that may sum an input early, and the others are left to the cache. */
-ek_status ek_finish_script(ek_script *script, const ek_device *device, bool solves_all,
-                           ek_arena *arena, ek_poll *poll);
-
 /* Whether a product is better off with its epilogue as a pass of its own. */
 bool ek_declines_epilogue(const ek_device *device, const ek_problem *problem);
 

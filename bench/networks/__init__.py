@@ -1,0 +1,1 @@
+"""The set `networks`: whole tensor networks, their orders and their slices."""

@@ -1,0 +1,254 @@
+/* Magnitudes are in bits here: a tensor has b bits if its peak is below 2^b. */
+#include "runtime/script/rescale.h"
+
+#include "problem/derived.h"
+#include "runtime/script/loop.h"
+#include "runtime/script/magnitude.h"
+
+#include <math.h>
+
+/* What the stored values of a result are to be multiplied by: 2^exponent. The turns of a loop must
+ * all agree on it. Unless it is fixed, the first that is not 0 sets it, and one that is too large
+ * for it sets it anew, and has them all begin again. */
+typedef struct {
+    int64_t exponent;
+    bool is_set, is_fixed;
+} scale;
+
+#define BEGIN_AGAIN EK_OUT_OF_RANGE
+
+/* A run of one script. The product of all that it has yet to read is too small by 2^owed. */
+typedef struct {
+    const ek_script *script;
+    const ek_run *run;
+    int64_t owed;
+    scale *result;
+    double done, running, reported; /* work, for the progress */
+} tree_run;
+
+static int bits_of(double peak) {
+    return ilogb(peak) + 1;
+}
+
+/* How far an input may move: not into overflow, even if it is summed early, and down only while
+ * three quarters of the range below 1 are left for its smaller elements. */
+static int clamp_shift(const ek_problem *problem, int input, int bits, int64_t shift) {
+    const int most = ek_most_bits(problem->accumulator);
+    const int top =
+        most - 1 - (ek_has_lone_sum(problem, input) ? bits_of((double)problem->extent[EK_K]) : 0);
+    return (int)ek_max(ek_min(shift, ek_max(top - bits, 0)), ek_min(-most / 4 - bits, 0));
+}
+
+/* Shifts a product's sums by up to so many bits, and takes those that it does from *shift. The
+ * smaller input goes first. What is left is done only if it is downwards, or more than `slack`. */
+static ek_status shift_inputs(ek_scaled_product *product, const int bits[2], int slack,
+                              int64_t *shift) {
+    const ek_problem *const problem = &product->problem;
+    const int smaller = problem->inputs == 2 &&
+                        ek_problem_elements(problem, EK_B) < ek_problem_elements(problem, EK_A);
+    for (int i = 0; i < problem->inputs && (*shift < 0 || *shift > (i ? slack : slack / 4)); i++) {
+        const int input = smaller ^ i, part = clamp_shift(problem, input, bits[input], *shift);
+        EK_TRY(ek_shift_input(product, input, part));
+        *shift -= part;
+    }
+    return EK_OK;
+}
+
+/* Gives the bits that a step's sums should have, if they have `bits` now and are to go to `result`.
+ * Alpha does the rest, but has only half of the range downwards, since the caller's is in it too. A
+ * scale that is not fixed leaves two thirds of the range above 1 for larger turns and their sum. */
+static ek_status aim(int most, int64_t bits, scale *result, int64_t *wanted) {
+    const bool is_too_large =
+        result->is_set && !result->is_fixed && bits - result->exponent > most * 2 / 3;
+    if (!result->is_set || is_too_large)
+        *result = (scale){bits - most / 3, true, false};
+    *wanted = ek_max(ek_min(bits - result->exponent + most / 2, most - 1), -most / 2);
+    return is_too_large ? BEGIN_AGAIN : EK_OK;
+}
+
+/* Multiplies alpha by 2^bits, but keeps it finite, so that a sum of 0 stays 0. */
+static void shift_alpha(ek_call *call, ek_dtype dtype, int64_t bits) {
+    const double most = ek_most_bits(dtype) == FLT_MAX_EXP ? FLT_MAX : DBL_MAX;
+    double parts[2] = {0};
+    for (int part = 0; part <= ek_is_complex(dtype); part++) {
+        const double alpha = ek_part_of(&call->alpha, dtype, part);
+        const double shifted = ldexp(alpha, (int)ek_max(ek_min(bits, 4096), -4096));
+        parts[part] = isfinite(alpha) ? fmax(fmin(shifted, most), -most) : alpha;
+    }
+    call->alpha = ek_value_of(dtype, parts[0], parts[1]);
+}
+
+/* The two peaks may never meet, and then shifting an input down would lose its small elements for
+ * nothing. Single precision has a way out: it is summed in double, and alpha does the shift.
+ * Returns false if there is none. */
+static bool widen(ek_scaled_product *product, ek_call *call) {
+    const ek_dtype narrow = product->problem.accumulator,
+                   wide = ek_is_complex(narrow) ? EK_C128 : EK_F64;
+    if (narrow == wide || !(product->run->engine->device.info.dtypes >> wide & 1))
+        return false;
+    product->problem.accumulator = (uint8_t)wide;
+    product->solution = NULL;
+    call->alpha =
+        ek_value_of(wide, call->alpha.f32[0], ek_is_complex(wide) ? call->alpha.f32[1] : 0);
+    call->beta = ek_value_of(wide, call->beta.f32[0], ek_is_complex(wide) ? call->beta.f32[1] : 0);
+    return true;
+}
+
+/* Scales the inputs and alpha. Only the last step of a script has to reach a certain scale. */
+static ek_status scale_product(tree_run *at, const ek_step *step, ek_scaled_product *product,
+                               ek_call *call) {
+    const ek_problem *const problem = &product->problem;
+    const int most = ek_most_bits(problem->accumulator);
+    int bits[2] = {0}, sum_bits = bits_of((double)problem->extent[EK_K]) + 1;
+    for (int input = 0; input < problem->inputs; input++) {
+        double peak;
+        EK_TRY(ek_find_peak(product, input, true, &peak));
+        if (peak == 0)
+            return EK_OK; /* 0, Inf and NaN are the same at any scale */
+        sum_bits += bits[input] = bits_of(peak);
+    }
+    const bool is_last = ek_writes_output(step);
+    int64_t wanted = most - 1;
+    if (is_last)
+        EK_TRY(aim(most, sum_bits + at->owed, at->result, &wanted));
+    const ek_dtype widened =
+        is_last ? at->run->accumulator : EK_DTYPE_AUTO; /* by the caller's beta */
+    int64_t left = wanted - sum_bits;
+    const bool is_wide = left < -most / 8 && !widened && widen(product, call);
+    EK_TRY(is_wide ? EK_OK : shift_inputs(product, bits, is_last ? 0 : most / 2, &left));
+    const int64_t owed = at->owed - (wanted - sum_bits - left);
+    const int64_t by_alpha = is_last ? owed - at->result->exponent : is_wide ? left : 0;
+    shift_alpha(call, widened ? widened : problem->accumulator, by_alpha);
+    at->owed = owed - by_alpha;
+    return EK_OK;
+}
+
+static bool report(void *argument, double fraction) {
+    tree_run *const at = argument;
+    const ek_call *const call = at->run->call;
+    at->reported = at->done + fraction * at->running;
+    return call->progress(call->progress_data, fmin(at->reported / at->script->work, 1));
+}
+
+/* Apart, so that the product is not on the stack once for each loop. */
+__attribute__((noinline)) static ek_status run_product(tree_run *at, const ek_step *step) {
+    ek_scaled_product product;
+    ek_call call;
+    ek_run own = *at->run;
+    own.scratch = ek_spare_scratch(at->script, at->run);
+    own.accumulator = ek_writes_output(step) ? own.accumulator : EK_DTYPE_AUTO;
+    ek_call_of(at->run, step, &call);
+    call.progress = at->run->call->progress ? report : NULL;
+    call.progress_data = at;
+    ek_begin_scaled_product(at->run, step, &product);
+    ek_status status = step->problem->inputs > 0 ? scale_product(at, step, &product, &call) : EK_OK;
+    if (status == EK_OK)
+        status = ek_run_on_slots(&own, &product.problem, product.solution, product.slots, &call);
+    ek_end_scaled_product(&product);
+    return status;
+}
+
+static ek_status run_tree(void *argument, const ek_script *script, const ek_run *run);
+
+/* Runs the loops from *step on that write one buffer, and sets *step to the last of them. With a
+ * fixed scale, the turns have nothing to agree on, and may run at the same time. */
+static ek_status run_loops(tree_run *at, const ek_step **step, tree_run *turns) {
+    for (const ek_step *loop = *step;
+         loop && loop->loop && loop->operands[EK_C].buffer == (*step)->operands[EK_C].buffer;
+         loop = loop->next) {
+        at->done += loop == *step ? 0 : at->running;
+        at->running = loop->work;
+        *step = loop;
+        EK_TRY(ek_run_loop(&(ek_looping){at->run, loop, ek_spare_scratch(at->script, at->run),
+                                         at->run->call->progress ? report : NULL, at, run_tree,
+                                         turns, turns->result->is_fixed}));
+    }
+    return EK_OK;
+}
+
+/* Loops that write an intermediate choose its scale. */
+static ek_status run_inner_loops(tree_run *at, const ek_step **step) {
+    const ek_step *const first = *step;
+    const double done = at->done;
+    scale own = {0};
+    ek_status status;
+    do {
+        *step = first;
+        at->done = done;
+        status = run_loops(at, step, &(tree_run){.result = &own});
+    } while (status == BEGIN_AGAIN);
+    at->owed += own.exponent;
+    return status;
+}
+
+/* `argument` is a tree_run, of which only what is owed and the result's scale count. */
+static ek_status run_tree(void *argument, const ek_script *script, const ek_run *run) {
+    enum { WORK_BETWEEN_REPORTS = 1 << 22 };
+    const tree_run *const outer = argument;
+    tree_run at = {script, run, outer->owed, .result = outer->result};
+    for (const ek_step *step = script->steps; step; step = step->next) {
+        at.done += at.running;
+        at.running = step->work;
+        if (run->call->progress && at.done - at.reported >= WORK_BETWEEN_REPORTS && !report(&at, 0))
+            return EK_CANCEL();
+        if (step->loop)
+            EK_TRY(ek_writes_output(step) ? run_loops(&at, &step, &at)
+                                          : run_inner_loops(&at, &step));
+        else if (!step->problem->empty_output)
+            EK_TRY(run_product(&at, step));
+    }
+    return EK_OK;
+}
+
+static ek_status rescale(const ek_script *script, const ek_run *run) {
+    return run_tree(&(tree_run){.result = &(scale){0, true, true}}, script, run);
+}
+
+/* Inf and NaN spread to the end, and so does an underflow of everything. */
+static ek_status inspect(const ek_run *run, const ek_step *step) {
+    if (!step->problem)
+        return EK_OK;
+    const double least = ldexp(1, DBL_MANT_DIG - ek_most_bits(step->accumulator));
+    ek_scaled_product product;
+    ek_status status = EK_OK;
+    ek_begin_scaled_product(run, step, &product);
+    for (int input = 0; input < step->problem->inputs && status == EK_OK; input++) {
+        double peak = 1;
+        if (product.is_writable[input] && ek_kind_of(step->accumulator) >= EK_KIND_FLOAT)
+            status = ek_find_peak(&product, input, false, &peak);
+        status = status == EK_OK && !(peak >= least && isfinite(peak)) ? EK_OUT_OF_RANGE : status;
+    }
+    ek_end_scaled_product(&product);
+    return status;
+}
+
+const ek_guard ek_network_guard = {inspect, rescale, true};
+const ek_guard ek_expression_guard = {inspect, rescale, false};
+
+/* Brings the output's peak to between 1 and 2. */
+__attribute__((noinline)) static ek_status normalise(const ek_run *run, const ek_problem *copy,
+                                                     int64_t *exponent) {
+    ek_scaled_product product;
+    double peak = 0;
+    ek_begin_scaled_product(run, &(ek_step){.problem = copy}, &product);
+    product.slots[EK_A] = run->output;
+    const ek_status status = copy->empty_output ? EK_OK : ek_find_peak(&product, EK_A, true, &peak);
+    ek_end_scaled_product(&product);
+    *exponent = peak == 0 ? 0 : *exponent + ilogb(peak);
+    return status != EK_OK || peak == 0
+               ? status
+               : ek_shift_in_place(run, copy, EK_A, run->output, -ilogb(peak));
+}
+
+ek_status ek_run_stripping_exponent(const ek_script *script, const ek_run *run,
+                                    const ek_problem *copy, int64_t *exponent) {
+    scale result = {0};
+    ek_status status;
+    do
+        status = run_tree(&(tree_run){.result = &result}, script, run);
+    while (status == BEGIN_AGAIN);
+    EK_TRY(status);
+    EK_TRY(normalise(run, copy, &result.exponent));
+    *exponent = result.exponent;
+    return EK_OK;
+}

@@ -1,0 +1,22 @@
+/* Running the script of a tree so that no intermediate leaves the range of its type.
+ *
+ * A network is linear in each tensor, so any of them may be multiplied by a power of two, which
+ * changes no bit of its mantissas, if the result is divided by it. Before each step, the operands
+ * are scaled so that its largest possible sum is just below overflow. That leaves all of the range
+ * for the smaller elements. It costs a pass over each operand, and on a device a wait for each
+ * step. */
+#ifndef EK_RUNTIME_SCRIPT_RESCALE_H
+#define EK_RUNTIME_SCRIPT_RESCALE_H
+
+#include "runtime/script/run.h"
+
+/* For ek_run.guard. A network that has left the range runs again, rescaled. An expression's run
+ * says EK_OUT_OF_RANGE instead, since it has to be lowered anew. */
+extern const ek_guard ek_network_guard, ek_expression_guard;
+
+/* Runs it so that the result is the output times 2^*exponent: see ek_options. `copy` copies the
+ * output, as its input A, to another with the same strides. */
+ek_status ek_run_stripping_exponent(const ek_script *script, const ek_run *run,
+                                    const ek_problem *copy, int64_t *exponent);
+
+#endif
