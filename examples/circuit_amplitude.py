@@ -1,4 +1,4 @@
-"""An amplitude of a random quantum circuit: cotengra orders the steps and einkern runs them."""
+"""An amplitude of a random quantum circuit, within a memory limit that it has to be sliced for."""
 
 import itertools
 from typing import Any
@@ -10,6 +10,7 @@ from comparison import check, timed
 from numpy.typing import NDArray
 
 ROWS, COLUMNS, LAYERS = 5, 5, 12
+MEMORY_LIMIT = 1 << 20  # bytes
 
 
 def coupled_qubits(layer: int) -> list[tuple[int, int]]:
@@ -39,14 +40,20 @@ def amplitude_network() -> tuple[list[tuple[str, ...]], list[NDArray[Any]]]:
 
 def main() -> None:
     labels, tensors = amplitude_network()
+    spec = ",".join(map("".join, labels)) + "->"
+    whole = einkern.explain(spec, *tensors, minimize="flops")
+    sliced = einkern.explain(spec, *tensors, memory_limit=MEMORY_LIMIT)
+    print(f"{ROWS * COLUMNS} qubits in {len(tensors)} tensors")
+    print(f"whole, it needs {whole.intermediate_bytes >> 10} KiB")
+    print(f"in {sliced.slices} slices, {sliced.intermediate_bytes >> 10} KiB", end=" ")
+    print(f"and {sliced.slicing_overhead:.2f} times the arithmetic")
+
     search = cotengra.RandomGreedyOptimizer(max_repeats=32, seed=1, parallel=False)
     tree = search.search(labels, (), {label: 2 for term in labels for label in term})
-    axes = round(tree.contraction_width())
-
-    print(f"{ROWS * COLUMNS} qubits in {len(tensors)} tensors, with up to {axes} axes in a step")
-    ours = (einkern.einsum, einkern.tensordot)
     expected = timed("without einkern", lambda: tree.contract(tensors))
-    result = timed("with einkern", lambda: tree.contract(tensors, implementation=ours))
+    result = timed(
+        "with einkern", lambda: einkern.einsum(spec, *tensors, memory_limit=MEMORY_LIMIT)
+    )
     print(f"the amplitude is {complex(result):.6e}")
     check("the relative error", abs(result - expected) / abs(expected), 1e-10)
 

@@ -267,7 +267,8 @@ ek_status ek_shorten_chain(ek_lowering *lowering, ek_window target, const ek_pen
         return EK_OK;
     const ek_dtype accumulator = ek_widened(chain->product_dtype);
     ek_network network;
-    ek_compiled_tree tree = {&network, lowering->arena, accumulator, accumulator, NULL};
+    ek_compiled_tree tree = {&network, lowering->arena,         accumulator, accumulator,
+                             NULL,     !lowering->device->space};
     if (lowering->setting->is_rescaled && is_guarded(lowering, chain))
         return rescale_chain(lowering, target, &tree, &network, value);
     ek_pair *pairs;

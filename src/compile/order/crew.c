@@ -19,15 +19,18 @@ typedef struct {
 } round_of_trials;
 
 /* A search takes a fifth of the time at stake. Beyond a second of that, it grows only as the square
- * root, since it then seldom finds an order that is much better: 2 s for a run of 100 s. An order
- * that would take over a day is likely to be refused, and that should not take long. */
+ * root, since it then seldom finds an order that is much better: 2 s for a run of 100 s. But the
+ * first 0.1 ms for each tensor often halves the time of a run, so up to there it may take as long
+ * as one. An order that would take over a day is likely to be refused, and that should not take
+ * long. */
 double ek_budget(const ek_crew *crew, double ticks_to_run) {
     const double second = 1e9, at_stake = ticks_to_run * crew->request->runs;
     if (crew->request->options->effort > 0)
         return fmin(crew->request->options->effort * second, 0x1p62);
     if (ticks_to_run > 1e5 * second)
         return second / 2;
-    return fmin(fmin(at_stake, sqrt(at_stake * second)) / 5, 20 * second);
+    const double least = fmin(at_stake, 1e-4 * second * crew->request->network->inputs);
+    return fmin(fmax(fmin(at_stake, sqrt(at_stake * second)) / 5, least), 20 * second);
 }
 
 ek_trial ek_own_trial(ek_crew *crew, const ek_hypergraph *graph, ek_arena *arena) {

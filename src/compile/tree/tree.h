@@ -35,6 +35,7 @@ typedef struct {
     ek_dtype dtype; /* of the intermediates */
     /* The n inputs, and then the results of the n - 1 pairs, of which the last is the output. */
     ek_operand *operands;
+    bool is_for_host; /* rather than for a device, whose libraries want plain matrices */
 } ek_compiled_tree;
 
 static inline int32_t ek_root_of(const ek_compiled_tree *tree) {

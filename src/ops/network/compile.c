@@ -250,7 +250,7 @@ static ek_status compile(compilation *work) {
     EK_TAKE(&work->arena, work->order.pairs, network->inputs);
     EK_TAKE(&work->arena, work->pair_costs, network->inputs);
     EK_TRY(read_sliced_labels(network, &work->plan->options, &work->order));
-    if (work->output && ek_presumed_engine(context) == &context->host)
+    if (work->output && work->tree.is_for_host)
         EK_TRY(find_grains(work));
     EK_TRY(compile_within_limit(work));
     ek_listing *const listing = work->entry->value;
@@ -278,7 +278,8 @@ ek_status ek_network_compile(const ek_network *network, const ek_view *output, c
                         .poll = {options->progress, options->progress_data, 0},
                         .limit = options->memory_limit ? options->memory_limit
                                                        : default_limit(plan->context),
-                        .tree = {network, &entry->arena, accumulator, dtype, NULL}};
+                        .tree = {network, &entry->arena, accumulator, dtype, NULL,
+                                 ek_presumed_engine(plan->context) == &plan->context->host}};
     work.request =
         (ek_order_request){network,
                            options,
