@@ -4,7 +4,7 @@ import functools
 import importlib.util
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 
@@ -107,7 +107,7 @@ def layout_of_shape(operand: Any) -> Layout:
     if isinstance(operand, tuple):
         return Layout.of_shape(np.dtype(np.float64), integers(operand))
     array = operand if hasattr(operand, "shape") else np.asarray(operand)
-    dtype = getattr(array, "dtype", None)
+    dtype: Any = getattr(array, "dtype", None)
     is_known = isinstance(dtype, np.dtype) and _einkern.is_supported(dtype)
     return Layout.of_shape(
         supported(dtype if is_known else np.dtype(np.float64)), integers(array.shape)
@@ -150,7 +150,8 @@ class Optimizer:
     minimize: Minimize = "time"
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
-        return object.__new__(known_to_opt_einsum(cls))
+        subclass: type[Self] = known_to_opt_einsum(cast(Any, cls))
+        return object.__new__(subclass)
 
     def __post_init__(self) -> None:
         read_search(self.effort, self.minimize, None)

@@ -47,7 +47,7 @@ def einsum(
     partial result, and Dask adds those up in a tree.
 
     With a memory limit, a network of three or more operands is sliced instead. One order is found
-    here, and each task runs the whole of it on some of the slices, however the operands are chunked.
+    here, and each task runs all of it on some of the slices, however the operands are chunked.
 
     Parameters
     ----------
@@ -142,7 +142,7 @@ def _in_pairs(
 
 
 def _in_slices(terms: list[_Term], widths: dict[str, int], tasks: int) -> list[_Term]:
-    """Chunks the first sliced labels by whole slices, until there are enough tasks, and no others."""
+    """Chunks the first sliced labels by whole slices, until there are enough tasks."""
     extents = {x: n for term in terms for x, n in zip(term.labels, term.array.shape, strict=True)}
     chunks: dict[str, int] = {}
     for label, width in widths.items():

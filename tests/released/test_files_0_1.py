@@ -1,4 +1,4 @@
-"""A workload that version 0.1 recorded, and what it tuned on that. Later releases must open both."""
+"""A workload that version 0.1 recorded, and its tuning for that. Later releases must open both."""
 
 import json
 import os

@@ -22,11 +22,11 @@ typedef struct {
  * root, since it then seldom finds an order that is much better: 2 s for a run of 100 s. But the
  * first 0.1 ms for each tensor often halves the time of a run, so up to there it may take as long
  * as one. An order that would take over a day is likely to be refused, and that should not take
- * long. */
+ * long. A tick is a nanosecond at best, and in a long search 1.4 of them, as measured on Zen 3. */
 double ek_budget(const ek_crew *crew, double ticks_to_run) {
     const double second = 1e9, at_stake = ticks_to_run * crew->request->runs;
     if (crew->request->options->effort > 0)
-        return fmin(crew->request->options->effort * second, 0x1p62);
+        return fmin(crew->request->options->effort * second / 1.4, 0x1p62);
     if (ticks_to_run > 1e5 * second)
         return second / 2;
     const double least = fmin(at_stake, 1e-4 * second * crew->request->network->inputs);
