@@ -1,9 +1,10 @@
 """Matrix products and tensor contractions at the hardware's speed.
 
-`einsum`, `einsum_path`, `matmul`, `tensordot` and `transpose` stand in for NumPy's, and `dot_general`
-for JAX's. They read NumPy's arrays and DLPack's tensors where they lie, with any strides, and return NumPy's
-arrays. `plan` analyses an einsum once, and `explain` says how it would run. `asarray` makes a
-`Tensor`, which stays on a GPU from one operation to the next. `blas` has the BLAS, for both.
+`einsum`, `einsum_path`, `matmul`, `tensordot` and `transpose` stand in for NumPy's, and
+`dot_general` for JAX's. They read NumPy's arrays and DLPack's tensors where they lie, with any
+strides, and return NumPy's arrays. `plan` analyses an einsum once, and `explain` says how it would
+run. `asarray` makes a `Tensor`, which stays on a GPU from one operation to the next. `blas` has the
+BLAS, for both.
 `lazy` begins an expression, which computes only what is asked of it and fuses the rest, and
 `compile` makes a function of one. `tune` finds the fastest sizes for a workload.
 """

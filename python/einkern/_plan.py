@@ -35,7 +35,8 @@ class Plan(_einkern.Plan):
     """An einsum for operands of fixed shapes, made by `plan`. Call it: `p(a, b, out=None)`.
 
     Operands with other strides, or of types that cast safely, are taken too, at einsum's cost per
-    call. Any number of threads may call a plan at once, and it can be pickled, with its order and slices.
+    call. Any number of threads may call a plan at once, and it can be pickled, with its order
+    and slices.
     """
 
     _operation: tuple[Literal["einsum"], Spec]
