@@ -27,6 +27,13 @@ add_subdirectory(cli)
 add_subdirectory(examples)
 include(cmake/install.cmake)
 
+# For `make bench-scaling`. The tests build it too, so that it keeps up with the private headers.
+add_executable(simulator bench/scaling/simulator.c)
+set_target_properties(simulator PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${EINKERN_TESTS}>>)
+target_include_directories(simulator PRIVATE src)
+target_link_libraries(simulator PRIVATE einkern_static m)
+target_link_options(simulator PRIVATE LINKER:--wrap=ek_run_schedule,--wrap=ek_take_task)
+
 if(EINKERN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -56,7 +56,8 @@ bench-hazards: python
 	PYTHONPATH=build/python $(VENV)/python bench/hazards.py build/blas/libblas.so.3 $(BACKEND)
 
 bench-scaling: python
-	PYTHONPATH=build/python $(VENV)/python bench/scaling.py $(THREADS)
+	@MAKEFLAGS=-s cmake --build build --target simulator
+	PYTHONPATH=build/python:bench $(VENV)/python -m scaling build $(THREADS) $(CASES:%=--cases '%')
 
 bench-opencl: python
 	@scripts/need-packages pocl-opencl-icd libclblast1

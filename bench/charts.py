@@ -97,7 +97,7 @@ def tccg(rows: list[Row]) -> Any:
 def roofline(rows: list[Row]) -> Any:
     """Only cases too large for the caches, since one slope stands for the memory."""
     large = [
-        r for r in rows if r["peak"] and float(r["bytes"]) >= 64 << 20 and r["dtype"][0] == "f"
+        r for r in rows if r.get("peak") and float(r["bytes"]) >= 64 << 20 and r["dtype"][0] == "f"
     ]
     groups = grouped(large, lambda r: f"{r['dtype']}, {on_threads(r)}")
     if not groups:
@@ -121,6 +121,23 @@ def roofline(rows: list[Row]) -> Any:
     return figure
 
 
+def scaling(rows: list[Row]) -> Any:
+    """Every library's speed-up is over our time on the fewest threads."""
+    groups = grouped([row for row in rows if row["set"] == "scaling"], lambda r: r["case"])
+    if not groups:
+        return None
+    figure, axes = panels(len(groups), 4, 3, 2.4)
+    for plot, (title, group) in zip(axes.flat, groups.items(), strict=False):
+        first = min((r for r in group if r["library"] == OURS), key=lambda r: int(r["threads"]))
+        for library, own in grouped(group, lambda r: r["library"]).items():
+            gains = [float(first["seconds"]) / float(r["seconds"]) for r in own]
+            threads = [int(r["threads"]) for r in own]
+            plot.plot(threads, gains, marker=".", color=COLOURS.get(library), label=library)
+        plot.set(title=title, xlabel="threads", ylabel="speed-up", xlim=0, ylim=0)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    return figure
+
+
 def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": OURS, "font.size": 9})
     plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
@@ -128,7 +145,7 @@ def main() -> None:
     for path in sys.argv[2:]:
         with open(path) as file:
             rows += [row for row in csv.DictReader(file, delimiter="\t") if row["seconds"]]
-    for chart in (rate_by_size, tccg, roofline):
+    for chart in (rate_by_size, tccg, roofline, scaling):
         if figure := chart(rows):
             output = Path(sys.argv[1]) / f"{chart.__name__.replace('_', '-')}.svg"
             figure.savefig(output, metadata={"Date": None})

@@ -125,3 +125,12 @@ def installed(name: str) -> Path:
                 stamp.touch()
                 return prefix
     raise UnavailableError("; ".join(failures))
+
+
+def draw_charts(results: Path) -> None:
+    """Beside a file of results, by a Python that has matplotlib."""
+    python, script = (
+        installed("matplotlib") / "bin" / "python",
+        Path(__file__).with_name("charts.py"),
+    )
+    subprocess.run([python, script, results.parent, results], check=True)

@@ -5,7 +5,6 @@ import math
 import os
 import random
 import re
-import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from cases import DTYPE_BYTES, SET_NAMES, CaseSet, Kind, find_sets, sample_sets, warm_up_case
 from drawn import DRAWN_NAMES, drawn_sets
-from install import BUILD, UnavailableError, installed
+from install import BUILD, UnavailableError, draw_charts
 from libraries import (
     LIBRARIES,
     OTHER_BUILD,
@@ -237,11 +236,7 @@ def main() -> int:
         print("Raced without", ", ".join(sorted(runner.missing)))
     print("Wrote", options.output, flush=True)
     if options.charts:
-        python, script = (
-            installed("matplotlib") / "bin" / "python",
-            Path(__file__).with_name("charts.py"),
-        )
-        subprocess.run([python, script, options.output.parent, options.output], check=True)
+        draw_charts(options.output)
     return 1 if any(table.our_failures for table in tables) else 0
 
 

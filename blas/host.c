@@ -37,6 +37,7 @@ static void start(void) {
     const bool is_cpu = backend && length == strlen("cpu") && strncmp(backend, "cpu", length) == 0;
     ek_open_host_context(&blas_the_host.context,
                          is_cpu && backend[length] ? backend + length + 1 : "");
+    blas_the_host.context.host.device.yields_to_openmp = true;
     blas_the_host.long_sum = size_named("cpu.split.min_depth");
     consider_device_from(backend && !is_cpu ? size_named("auto.device.min_flops") : INT64_MAX);
     blas_the_host.direct_bytes = size_named("cpu.loop.chunk_bytes");

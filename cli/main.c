@@ -14,6 +14,8 @@ static const command *const commands[] = {
 static const char common_flags[] =
     "Flags for every command:\n"
     "  --backend NAME      cpu (the default), opencl, cuda or auto; with options: cuda:device=1\n"
+    "  --machine NAME      plan for epyc-64, xeon-2x56, epyc-192, arm-64, or "
+    "cores=N,l3_cores=N,...\n"
     "  --threads N         use at most N threads\n"
     "  --dtype TYPE        bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 or c128\n"
     "  --ordering METHOD   for three or more operands: auto (the default), greedy or optimal\n"
@@ -81,10 +83,28 @@ static void print_warning(void *unused, const char *message) {
     complain("warning: %s", message);
 }
 
+/* A machine's name and facts are options of the CPU back end. */
+static outcome select_machine(const request *asked, char *selector, size_t capacity) {
+    const char *const backend = asked->backend ? asked->backend : "cpu";
+    const bool is_named = asked->machine[strcspn(asked->machine, "=,")] != '=';
+    if (strcmp(backend, "cpu") != 0 && strncmp(backend, "cpu:", strlen("cpu:")) != 0)
+        return FAIL(MISUSED, "--machine describes a CPU, so it cannot go with --backend %s",
+                    backend);
+    if ((size_t)snprintf(selector, capacity, "%s%c%s%s", backend, strchr(backend, ':') ? ',' : ':',
+                         is_named ? "machine=" : "", asked->machine) >= capacity)
+        return FAIL(MISUSED, "--machine and --backend may have about %zu characters together",
+                    capacity);
+    return DONE;
+}
+
 static outcome run_in_context(const command *chosen, const request *asked) {
     ek_set_log_callback(print_warning, NULL);
-    const ek_context_options options = {
-        .backend = asked->backend, .threads = asked->threads, .tuning = asked->tuning};
+    char selector[256];
+    if (asked->machine)
+        TRY(select_machine(asked, selector, sizeof selector));
+    const ek_context_options options = {.backend = asked->machine ? selector : asked->backend,
+                                        .threads = asked->threads,
+                                        .tuning = asked->tuning};
     ek_context *context;
     TRY(check(ek_context_create(&options, &context)));
 

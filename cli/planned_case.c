@@ -81,7 +81,7 @@ static outcome make_plan(const request *asked, plan_purpose purpose, planned_cas
 
 outcome run_case(const request *asked, ek_context *context, plan_purpose purpose,
                  outcome (*report)(planned_case *subject, bool json)) {
-    planned_case subject = {.context = context};
+    planned_case subject = {.context = context, .is_described = asked->machine != NULL};
     TRY(check(ek_context_get_device(context, &subject.device)));
     subject.is_managed = subject.device.block_threads > 0;
     outcome result = make_plan(asked, purpose, &subject);
@@ -184,6 +184,9 @@ void print_case(const planned_case *subject) {
     else
         printf("device     %s (%s), %d thread%s\n", subject->device.backend, subject->device.isa,
                info->threads, info->threads == 1 ? "" : "s");
+    if (subject->is_described)
+        printf("machine    %s: %d cores, %d L3 caches, with this processor's kernels\n",
+               subject->device.name, subject->device.cores, subject->device.cache_counts[2]);
     printf("strategy   %s%s%s\n", info->strategy, *info->details ? ": " : "", info->details);
     if (*info->solver)
         printf("solver     %s\n", info->solver);
@@ -211,6 +214,8 @@ void print_case_json(const planned_case *subject) {
     json_integer("intermediate_bytes", info->intermediate_bytes);
     json_string("backend", subject->device.backend);
     json_string("isa", subject->device.isa);
+    if (subject->is_described)
+        json_string("machine", subject->device.name);
     json_integer("threads", info->threads);
     json_string("strategy", info->strategy);
     json_string("solver", info->solver);

@@ -11,8 +11,9 @@ typedef struct planned_case {
     equation labelled;
     ek_context *context;
     ek_device_info device;
-    bool is_managed;  /* whether the plan takes managed tensors, as it does with a GPU */
-    operands tensors; /* dense and row-major, with no elements yet */
+    bool is_managed;   /* whether the plan takes managed tensors, as it does with a GPU */
+    bool is_described; /* the device is that of --machine */
+    operands tensors;  /* dense and row-major, with no elements yet */
     ek_plan *plan;
     ek_plan_info info;
     int32_t sliced_count;

@@ -12,6 +12,7 @@ typedef enum flag {
     DECIMAL,
     SIZES,
     BACKEND,
+    MACHINE,
     THREADS,
     DTYPE,
     ORDER,
@@ -38,6 +39,7 @@ static const struct {
     {"--decimal", DECIMAL, ","},
     {"--sizes", SIZES, "i=8,j=9"},
     {"--backend", BACKEND, "cpu"},
+    {"--machine", MACHINE, "epyc-64"},
     {"--threads", THREADS, "4"},
     {"--dtype", DTYPE, "f32"},
     {"--param", PARAM, "NAME=VALUE"},
@@ -139,6 +141,7 @@ static outcome set_flag(request *asked, flag meaning, const char *value) {
     case DECIMAL: return parse_decimal_mark(value, &asked->decimal_mark);
     case SIZES: asked->sizes = value; break;
     case BACKEND: asked->backend = value; break;
+    case MACHINE: asked->machine = value; break;
     case THREADS: return parse_threads(value, &asked->threads);
     case DTYPE: return check(ek_dtype_from_name(value, &asked->dtype)) == DONE ? DONE : MISUSED;
     case ORDER: return parse_order(value, &asked->ordering);

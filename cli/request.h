@@ -16,7 +16,7 @@ typedef struct request {
     const char *command;
     word_list arguments; /* the words after the command that are not flags */
     word_list params;
-    const char *output, *format, *sizes, *backend, *tuning;
+    const char *output, *format, *sizes, *backend, *machine, *tuning;
     char decimal_mark;
     double budget, effort;
     int32_t threads;

@@ -10,11 +10,13 @@ target_link_libraries(_einkern PRIVATE einkern_static Python::NumPy)
 # The library's symbols stay inside, lest they meet those of another libeinkern in the process.
 target_link_options(_einkern PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/einkern)
-set_target_properties(_einkern PROPERTIES C_VISIBILITY_PRESET hidden
-                                          LIBRARY_OUTPUT_DIRECTORY ${package})
+Python_add_library(_blas_alias MODULE WITH_SOABI alias/module.c)
+add_dependencies(_einkern _blas_alias)
+set_target_properties(_einkern _blas_alias PROPERTIES C_VISIBILITY_PRESET hidden
+                                                      LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)
-  install(TARGETS _einkern DESTINATION einkern COMPONENT python)
+  install(TARGETS _einkern _blas_alias DESTINATION einkern COMPONENT python)
   install(TARGETS einkern_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
   return()
 endif()

@@ -22,6 +22,7 @@ LAYERS = [
     Path("src/ops"),
     Path("src/tools"),
     Path("blas"),  # a client, but one whose calls take too few nanoseconds for the public API
+    Path("bench/scaling"),  # times the tasks inside a run
 ]
 CLIENTS = [Path("cli"), Path("python"), Path("examples"), Path("bench")]
 # The library asks the system for nothing outside this folder, so elsewhere it includes only these

@@ -1,17 +1,14 @@
 /* Threads and memory obey a cgroup's limits. Each test builds its own /proc and /sys. */
 #include "base/os/cgroup.h"
 #include "literals.h"
+#include "support/system_tree.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 enum { MIB = 1 << 20 };
-
-static char root[32];
 
 /* The linker sends the library's own questions here, so that they too are about `root`. */
 __typeof__(ek_cgroup_cpus) __real_ek_cgroup_cpus, __wrap_ek_cgroup_cpus;
@@ -24,35 +21,6 @@ int64_t __wrap_ek_cgroup_cpus(const char *asked) {
 
 int64_t __wrap_ek_cgroup_free_bytes(const char *asked, int64_t free_swap) {
     return __real_ek_cgroup_free_bytes(root, *asked ? free_swap : 0);
-}
-
-static int make_root(void **state) {
-    (void)state;
-    strcpy(root, "cgroups-XXXXXX");
-    return mkdtemp(root) ? 0 : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static int remove_root(void **state) {
-    (void)state;
-    return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-static void write_file(const char *name, const char *text) {
-    char path[256];
-    snprintf(path, sizeof path, "%s/%s", root, name);
-    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        mkdir(path, 0700);
-    }
-    FILE *const file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
 }
 
 static void a_quota_of_two_cores_gives_2(void **state) {

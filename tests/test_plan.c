@@ -180,7 +180,7 @@ static void the_callers_workspace_is_used_and_must_be_large_enough(void **state)
     assert_contracts_rightly(&c);
     assert_int_not_equal(tensor_hash(&workspace), unused);
 
-    c.options.workspace_bytes--;
+    c.options.workspace_bytes = needed / (size_t)contraction_info(&c).threads / 2;
     contraction_fill(&c);
     assert_fails(contraction_run(&c), EK_ERROR_ARGUMENT, "workspace");
     contraction_free(&c);
@@ -195,6 +195,10 @@ static void a_large_product_uses_every_thread(void **state) {
     assert_int_equal(contraction_info(&c).threads, 96);
     assert_ok(ek_context_set_param(context, "cpu.workspace.max_bytes", 32 << 20));
     assert_true(contraction_info(&c).workspace_bytes <= 32 << 20);
+    assert_int_equal(contraction_info(&c).threads, 96); /* with smaller blocks */
+    assert_ok(ek_context_set_param(context, "cpu.workspace.max_bytes", 4 << 20));
+    assert_true(contraction_info(&c).workspace_bytes <= 4 << 20);
+    assert_in_range(contraction_info(&c).threads, 8, 24);
     ek_context_destroy(context);
 }
 
@@ -222,7 +226,7 @@ static void a_workspace_of_32_MiB_serves_any_number_of_threads(void **state) {
     ek_context_destroy(context);
 }
 
-static void the_workspace_has_16_MiB_and_8_for_each_thread_at_most(void **state) {
+static void the_workspace_has_32_MiB_for_each_thread_at_most(void **state) {
     enum { VAST = 1 << 19 };
     static const int64_t extents[] = {1, 3, 40, 300, 2000, VAST};
     static const char *const specs[] = {"ij,jk->ik", "ji,kj->ik", "ijb,jkb->ikb", "bij,bjk->bik",
@@ -241,8 +245,7 @@ static void the_workspace_has_16_MiB_and_8_for_each_thread_at_most(void **state)
                     continue; /* more than any memory */
                 c.options.context = context;
                 const ek_plan_info info = contraction_info(&c);
-                if (info.workspace_bytes > (size_t)(16 + 8 * (info.threads < 2 ? 2 : info.threads))
-                                               << 20)
+                if (info.workspace_bytes > (size_t)info.threads * 32 << 20)
                     fail_msg("%s of %s, m %lld n %lld k %lld, by %s: %zu bytes", specs[spec],
                              ek_dtype_name(dtypes[type]), (long long)info.m, (long long)info.n,
                              (long long)info.k, info.strategy, info.workspace_bytes);
@@ -315,7 +318,7 @@ int main(void) {
         cmocka_unit_test(the_callers_workspace_is_used_and_must_be_large_enough),
         cmocka_unit_test(a_workspace_of_32_MiB_serves_any_number_of_threads),
         FOR_EACH_ISA(a_large_product_uses_every_thread),
-        FOR_EACH_ISA(the_workspace_has_16_MiB_and_8_for_each_thread_at_most),
+        FOR_EACH_ISA(the_workspace_has_32_MiB_for_each_thread_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,7 @@
 
 enum { TRIALS = 800 };
 
-static const int32_t thread_counts[] = {2, 3, 7};
+static const int32_t thread_counts[] = {2, 3, 7, 256};
 
 /* Refills the operands with the same values, each at a different distance from its guard page. */
 static uint64_t bits_of_result(contraction *c, int32_t threads, int64_t shift) {
@@ -28,7 +28,7 @@ static void assert_same_bits_on_any_threads(contraction *c) {
     contraction_free(c);
 }
 
-static void a_product_of_512_has_the_same_bits_on_1_2_3_and_7_threads(void **state) {
+static void a_product_of_512_has_the_same_bits_on_1_to_256_threads(void **state) {
     contraction c = contraction_of("ij,jk->ik", EK_F64, EXTENTS(512, 512, 512));
     c.options.context = context_for_isa(state);
     assert_same_bits_on_any_threads(&c);
@@ -36,7 +36,7 @@ static void a_product_of_512_has_the_same_bits_on_1_2_3_and_7_threads(void **sta
     ek_context_destroy(c.options.context);
 }
 
-static void every_strategy_has_the_same_bits_on_1_2_3_and_7_threads(void **state) {
+static void every_strategy_has_the_same_bits_on_1_to_256_threads(void **state) {
     ek_context *const context = context_for_isa(state);
     for (int strategy = 0; strategy < STRATEGIES; strategy++) {
         contraction c = strategy_example(strategy, EK_F32, context);
@@ -133,8 +133,8 @@ static void random_contractions_keep_their_bits_on_any_threads_and_alignment(voi
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        FOR_EACH_ISA(a_product_of_512_has_the_same_bits_on_1_2_3_and_7_threads),
-        FOR_EACH_ISA(every_strategy_has_the_same_bits_on_1_2_3_and_7_threads),
+        FOR_EACH_ISA(a_product_of_512_has_the_same_bits_on_1_to_256_threads),
+        FOR_EACH_ISA(every_strategy_has_the_same_bits_on_1_to_256_threads),
         cmocka_unit_test(every_thread_rounds_as_the_calling_thread_does),
         FOR_EACH_ISA(every_thread_flushes_to_zero_just_when_the_caller_does),
         FOR_EACH_ISA(random_contractions_keep_their_bits_on_any_threads_and_alignment),

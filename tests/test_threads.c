@@ -42,7 +42,11 @@ static void *run_once(void *c) {
 }
 
 static bool succeeds_on_a_small_stack(void *(*work)(void *), void *argument) {
+#ifdef __SANITIZE_ADDRESS__ /* which pads every variable on the stack */
+    enum { SMALL_STACK = 80 << 10 };
+#else
     enum { SMALL_STACK = 64 << 10 };
+#endif
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     const size_t least = (size_t)PTHREAD_STACK_MIN; /* more than that on aarch64 */

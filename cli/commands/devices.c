@@ -21,6 +21,20 @@ static ek_text selector_of(const ek_device_info *device) {
     return selector;
 }
 
+/* In the words of --machine, so that another computer can plan for this one. */
+static void print_topology(const ek_device_info *cpu) {
+    const int32_t cores = cpu->cores;
+    printf("  machine          cores=%d,siblings=%d,slow_cores=%d", cores,
+           (cpu->hardware_threads + cores - 1) / cores, cpu->slow_cores);
+    for (int level = 0; level < COUNT_OF(cpu->cache_bytes); level++) {
+        printf(",l%d_kib=%" PRId64, level + 1, cpu->cache_bytes[level] >> 10);
+        if (level > 0)
+            printf(",l%d_cores=%d", level + 1,
+                   (cores + cpu->cache_counts[level] - 1) / cpu->cache_counts[level]);
+    }
+    printf(",nodes=%d\n", cpu->memory_nodes);
+}
+
 /* `threads` is 0 for a device that the context does not run its threads on. */
 static void print_device(const ek_device_info *device, int32_t threads) {
     printf("%s: %s\n", selector_of(device).text, device->name);
@@ -35,6 +49,7 @@ static void print_device(const ek_device_info *device, int32_t threads) {
         printf("  instruction set  %s, %d-bit vectors (available: %s)\n", device->isa,
                8 * device->vector_bytes, device->available_isas);
         printf("  cores            %d\n", device->compute_units);
+        print_topology(device);
     }
     if (threads > 0)
         printf("  threads          %d\n", threads);
@@ -74,6 +89,13 @@ static void print_device_json(const ek_device_info *device, int32_t threads) {
         json_integer("grid_blocks", device->grid_blocks);
         json_integer("block_threads", device->block_threads);
         json_integer("block_shared_bytes", device->block_shared_bytes);
+    } else {
+        json_integer("hardware_threads", device->hardware_threads);
+        json_integer("cores", device->cores);
+        json_integer("slow_cores", device->slow_cores);
+        json_integer("memory_nodes", device->memory_nodes);
+        const int32_t *const counts = device->cache_counts;
+        json_integers("cache_counts", (int64_t[]){counts[0], counts[1], counts[2]}, 3);
     }
     json_close('}');
 }

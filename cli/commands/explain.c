@@ -113,6 +113,7 @@ const command explain_command = {
             "  einkern explain 'abcd,ce->abed' --sizes a=32,b=32,c=64,d=48,e=64\n"
             "  einkern explain 'ij,jk,kl' --sizes i=100,j=20,k=100,l=1000 --memory-limit 100K\n"
             "  einkern explain '...ij,...jk' --sizes ...=100x8,i=4,j=4,k=4 --dtype f32\n"
+            "  einkern explain 'ij,jk' --sizes i=8000,j=8000,k=8000 --machine epyc-192\n"
             "  einkern explain network.json --effort 10 --minimize flops --json\n",
     .fewest_arguments = 1,
     .most_arguments = 1,

@@ -19,7 +19,8 @@ typedef void (*ek_parallel_for_fn)(void *user_data, int32_t count,
 typedef struct ek_context_options {
     /* "name[:key=value,...]". NULL: EINKERN_BACKEND, else "cpu".
      *
-     *   cpu     isa=avx512, avx2, neon or portable; else EINKERN_ISA, else the best
+     *   cpu     isa=avx512, avx2, neon or portable; else EINKERN_ISA, else the best.
+     *           machine=NAME, cores=N and others plan for another machine: see docs/threads.md
      *   opencl  device=N, as ek_list_devices() numbers them; else the first GPU, else the first
      *   cuda    device=N; tf32=1 lets cuBLAS round f32 inputs to TF32
      *   auto    the CPU or a device, for each call; backend=NAME chooses the device's back end,

@@ -37,7 +37,13 @@ typedef struct ek_device_info {
     int64_t grid_blocks;
     int32_t block_threads, block_shared_bytes, block_registers;
     int32_t lockstep_threads; /* that run as one: a warp, a wavefront, or 1 */
-    uint64_t reserved[24];
+    /* Of a CPU: what this process may run on, whatever its quota. An L3 that spans several memory
+     * nodes counts once for each, and a node that has no L3 counts as having one. */
+    int32_t hardware_threads, cores;
+    int32_t slow_cores; /* the efficiency cores of a hybrid processor */
+    int32_t memory_nodes;
+    int32_t cache_counts[3]; /* from level 1 */
+    uint64_t reserved[20];
 } ek_device_info;
 
 /* Sets *count to the number of devices on this machine and describes the first `capacity`. */

@@ -1,4 +1,6 @@
-"""Lets threadpoolctl see and limit einkern's threads."""
+"""Lets threadpoolctl see and limit the threads of the package and of the drop-in BLAS."""
+
+import importlib
 
 from . import _einkern
 
@@ -10,7 +12,7 @@ def register() -> None:
     except ImportError:
         return
 
-    class EinkernController(LibController):  # type: ignore[misc]
+    class Package(LibController):  # type: ignore[misc]
         user_api = "einkern"
         internal_api = "einkern"
         filename_prefixes = ("_einkern",)
@@ -25,4 +27,26 @@ def register() -> None:
         def get_version(self) -> str:
             return _einkern.version
 
-    register(EinkernController)
+    class PackageAsBlas(Package):
+        user_api = "blas"
+        filename_prefixes = ("_blas_alias",)
+        check_symbols = ("PyInit__blas_alias",)
+
+    class DropIn(LibController):  # type: ignore[misc]
+        user_api = "blas"
+        internal_api = "einkern"
+        filename_prefixes = ("libblas.so", "libblas64.so")
+        check_symbols = ("einkern_blas_set_num_threads",)
+
+        def get_num_threads(self) -> int:
+            return int(self.dynlib.einkern_blas_get_num_threads())
+
+        def set_num_threads(self, num_threads: int) -> None:
+            self.dynlib.einkern_blas_set_num_threads(num_threads)
+
+        def get_version(self) -> None:
+            """It need not be the package's, and does not say."""
+
+    importlib.import_module("._blas_alias", __package__)
+    for controller in Package, PackageAsBlas, DropIn:
+        register(controller)

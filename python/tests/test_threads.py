@@ -2,10 +2,12 @@
 
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import einkern
 import numpy as np
@@ -38,9 +40,57 @@ def test_the_thread_count_reaches_every_back_end():
 def test_threadpoolctl_sees_and_limits_the_threads():
     (info,) = threadpoolctl.ThreadpoolController().select(user_api="einkern").info()
     assert (info["num_threads"], info["version"]) == (3, einkern.__version__)
-    with threadpoolctl.threadpool_limits(1):
-        assert einkern.get_num_threads() == 1
-    assert einkern.get_num_threads() == 3
+    for user_api in None, "einkern", "blas":
+        with threadpoolctl.threadpool_limits(1, user_api=user_api):
+            assert einkern.get_num_threads() == 1
+        assert einkern.get_num_threads() == 3
+    with threadpoolctl.threadpool_limits(1, user_api="openmp"):
+        assert einkern.get_num_threads() == 3
+
+
+@pytest.mark.parametrize("name", ["libblas.so.3", "libblas64.so.3"])
+def test_threadpoolctl_limits_the_drop_in(name):
+    """In a process of its own, since the drop-in changes what others in a process call."""
+    library = Path(einkern._einkern.__file__).parents[2] / "blas" / name
+    program = f"""
+import ctypes, einkern, threadpoolctl
+blas = ctypes.CDLL({str(library)!r})
+blas.einkern_blas_set_num_threads(5)
+with threadpoolctl.threadpool_limits(1, user_api="blas"):
+    print(blas.einkern_blas_get_num_threads())
+print(blas.einkern_blas_get_num_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n5\n"
+
+
+def tree_of_matrices(count, side):
+    """A chain, and a path that multiplies neighbours pair by pair, as a balanced tree."""
+    matrices = [random_array((side, side)) * (1 + i / count) / side**0.5 for i in range(count)]
+    arguments = [part for i, each in enumerate(matrices) for part in (each, [i, i + 1])]
+    return matrices, [*arguments, [0, count]], ["einsum_path", *[(0, 1)] * (count - 1)]
+
+
+def test_small_independent_steps_share_the_threads_and_keep_their_bits():
+    matrices, arguments, path = tree_of_matrices(64, 31)
+    results = []
+    for threads in 1, 2, 3, 8, 256:
+        einkern.set_num_threads(threads)
+        described = einkern.explain(*arguments, optimize=path)
+        assert min(threads, 8) <= described.threads <= threads
+        results.append(einkern.einsum(*arguments, optimize=path))
+    expected = np.linalg.multi_dot(matrices)
+    np.testing.assert_allclose(results[0], expected, atol=1e-11 * abs(expected).max())
+    np.testing.assert_array_equal(results, [results[0]] * len(results))
+
+
+def test_a_branch_on_another_thread_that_overflows_is_rescued():
+    matrices, arguments, path = tree_of_matrices(64, 31)
+    expected = np.linalg.multi_dot(matrices)
+    for first, factor in (7, 1e-200), (8, 1e200), (9, 1e200), (10, 1e-200):
+        matrices[first] *= factor
+    assert einkern.explain(*arguments, optimize=path).threads > 1
+    result = einkern.einsum(*arguments, optimize=path)
+    np.testing.assert_allclose(result, expected, atol=1e-11 * abs(expected).max())
 
 
 @pytest.mark.parametrize(("size", "released"), [(4, False), (301, True)])

@@ -6,7 +6,9 @@
 #include "backend/answer.h"
 #include "backend/loops.h"
 #include "backend/product.h"
+#include "backend/scratch.h"
 #include "backend/space.h"
+#include "base/dealer.h"
 #include "base/dtype.h"
 #include "problem/format.h"
 #include "problem/map.h"
@@ -25,6 +27,7 @@ struct ek_device {
     _Atomic int32_t threads;
     ek_parallel_for_fn parallel_for; /* NULL for the library's own pool */
     void *parallel_for_data;
+    bool yields_to_openmp; /* a call from a parallel region stays on its thread */
     /* If it computes in host memory: for f32, f64, c64 and c128. Long vectors are for run_loop().
      */
     const ek_loops *loops[EK_DTYPES];
@@ -47,7 +50,7 @@ typedef struct {
     void *queue;
     ek_progress_fn progress;
     void *progress_data;
-    bool is_awaited;
+    bool is_awaited, is_on_one_thread;
 } ek_map_call;
 
 /* All that changes from one run of a problem to the next. */
@@ -56,9 +59,14 @@ typedef struct {
     ek_value alpha, beta;    /* in the accumulator's type */
     /* This run's. It need not be the planned problem's, which is only the one to be fast for. */
     ek_beta_class beta_class;
-    bool is_on_one_thread; /* the other threads are busy with other members of its group */
-    void *workspace;       /* host memory, at any alignment */
+    /* The other threads are busy with the rest of a group, a loop or a network. `thread` is then
+     * this one's index among them. */
+    bool is_on_one_thread;
+    bool keeps_to_workspace; /* that is the caller's, so no thread may take memory of its own */
+    int16_t thread;
+    void *workspace; /* host memory, at any alignment */
     size_t workspace_bytes;
+    ek_scratch_store *store; /* for threads to take their own from; NULL if they may not */
     ek_progress_fn progress;
     void *progress_data;
     /* For a problem that has one, with alpha 1 and beta 0. Its output is C, whose type in the
@@ -98,7 +106,8 @@ struct ek_backend_plan {
     const char *strategy, *solver;
     char details[256];
     int32_t threads;
-    /* The host memory that a run wants, and the least that it can do with, on fewer threads. */
+    /* The host memory that all threads want together, and the least that a run needs: the calling
+     * thread's. The others then take their own, or else the run makes do with less. */
     size_t workspace_bytes, least_workspace_bytes;
     bool is_recordable; /* see ek_recorder */
     ek_shortcut shortcut;
@@ -144,12 +153,11 @@ typedef struct {
     void (*run_columns)(const ek_device *device, ek_dtype dtype, ek_column_loop loop,
                         const ek_column_task *task);
 
-    /* For sharing out a group: a problem's cycles on one core, the threads that so many cycles
-     * deserve, and a call of `task` with each index below `count`, on as many threads. */
+    /* For sharing out steps: a problem's cycles on one core, the threads that so many cycles
+     * deserve, and a call of `run` on each of some threads. */
     int64_t (*estimate_work)(const ek_device *device, const ek_problem *problem);
     int32_t (*count_threads)(const ek_device *device, int64_t work);
-    void (*parallel_for)(const ek_device *device, int32_t count,
-                         void (*task)(void *argument, int32_t index), void *argument);
+    void (*deal)(const ek_device *device, ek_dealing how, ek_hand_fn run, void *argument);
 } ek_host_slots;
 
 struct ek_backend {

@@ -85,7 +85,7 @@ typedef struct {
 } ek_columns;
 
 static inline bool ek_is_full(const ek_columns *a) {
-    return a->below >= a->rows - 1 && a->above >= a->columns - 1;
+    return a->below >= a->rows - 1 && a->above >= a->columns - 1 && a->growth == 0;
 }
 
 /* In all but the two general loops, the matrix is square, and only one side of its diagonal is
@@ -111,6 +111,9 @@ typedef struct {
      * columns. */
     bool conjugates, conjugates_across;
     bool conjugates_x; /* in a general product */
+    /* A symmetric product or update leaves out the columns before this one, and its matrix may have
+     * more rows than columns. So it can be given any panel of a larger matrix. */
+    int64_t first_column;
 } ek_column_task;
 
 /* Threads share a full matrix's product by cutting y. If y has at most this many bytes, they cut

@@ -185,6 +185,7 @@ ek_status ek_context_create(const ek_context_options *options, ek_context **cont
 void ek_context_drop_memory(ek_context *context) {
     ek_forget_plans(context);
     ek_workspaces_clear(&context->host.workspaces);
+    ek_clear_scratch(&context->host.store);
     ek_workspaces_clear(&context->host.intermediates.small);
     ek_workspaces_clear(&context->host.intermediates.large);
 }

@@ -9,7 +9,8 @@
 /* An open device, with what it keeps from one call to the next. */
 typedef struct {
     ek_device device;
-    ek_workspaces workspaces;
+    ek_workspaces workspaces; /* for the threads that call */
+    ek_scratch_store store;   /* for those that help them */
     ek_intermediates intermediates;
     ek_cache *cache;            /* the context's */
     bool is_logged, is_watched; /* the second if it is logged or recorded: see watch.h */

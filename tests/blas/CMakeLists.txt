@@ -5,12 +5,12 @@ function(add_blas_test name label)
   set_tests_properties(drop_in_${name} PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION "^skipped: ")
 endfunction()
 
-foreach(name bounds cases extensions groups resources threads)
+foreach(name bounds cases extensions groups level2 resources threads)
   add_executable(test_blas_${name} test_${name}.c)
   target_link_libraries(test_blas_${name} PRIVATE test_support ${CMAKE_DL_LIBS})
   add_blas_test(${name} library ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:test_blas_${name}>)
 endforeach()
-foreach(name bounds cases extensions groups threads) # test_support needs libeinkern, too
+foreach(name bounds cases extensions groups level2 threads) # test_support needs libeinkern, too
   target_link_libraries(test_blas_${name} PRIVATE blas einkern)
 endforeach()
 target_compile_definitions(test_blas_threads PRIVATE EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
@@ -22,6 +22,16 @@ wrap_resources(test_blas_resources)
 
 if(CMAKE_CROSSCOMPILING)
   return()
+endif()
+
+# A program of a user's, which is bound to its cores before it starts.
+find_package(OpenMP COMPONENTS C QUIET)
+if(OpenMP_C_FOUND AND NOT CMAKE_C_FLAGS MATCHES "sanitize")
+  add_executable(test_blas_openmp test_openmp.c)
+  target_link_libraries(test_blas_openmp PRIVATE test_support blas einkern OpenMP::OpenMP_C)
+  add_blas_test(openmp testers OMP_PROC_BIND=true $<TARGET_FILE:test_blas_openmp>)
+else()
+  add_blas_test(openmp testers echo "skipped: this build has no OpenMP")
 endif()
 
 set(folder $<TARGET_FILE_DIR:blas>)

@@ -23,13 +23,14 @@ static uint64_t run_all(int n, uint64_t seed) {
     return hash.state;
 }
 
-static void the_bits_are_the_same_on_1_2_3_and_7_threads(void **state) {
+static void the_bits_are_the_same_on_1_to_256_threads(void **state) {
     (void)state;
     for (int n = 131; n < (scaled(100) < 100 ? 400 : 600); n += 190) {
         einkern_blas_set_num_threads(1);
         const uint64_t expected = run_all(n, 1);
         assert_true(expected != 0);
-        for (int threads = 2; threads <= 7; threads += threads == 2 ? 1 : 4) {
+        for (int threads = 2; threads <= 256;
+             threads = threads < 7 ? 4 * threads - 5 : threads + 249) {
             einkern_blas_set_num_threads(threads);
             assert_int_equal(einkern_blas_get_num_threads(), threads);
             assert_int_equal(run_all(n, 1), expected);
@@ -91,7 +92,7 @@ static void each_of_96_threads_gets_its_own_answers(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_bits_are_the_same_on_1_2_3_and_7_threads),
+        cmocka_unit_test(the_bits_are_the_same_on_1_to_256_threads),
         cmocka_unit_test(a_stack_of_64_kib_is_enough_and_so_is_a_forked_child),
         cmocka_unit_test(each_of_96_threads_gets_its_own_answers),
     };

@@ -4,6 +4,7 @@
 #include "backend/cpu/plan/plan.h"
 #include "backend/cpu/sizes.h"
 #include "backend/cpu/solvers/solver.h"
+#include "backend/cpu/threads/machine.h"
 #include "backend/cpu/threads/parallel_for.h"
 #include "base/error.h"
 #include "base/os/topology.h"
@@ -45,6 +46,7 @@ static ek_status open_cpu(const char *options, void *queue, ek_device *device) {
         return EK_FAIL(EK_ERROR_BACKEND, "EINKERN_ISA: %s", ek_last_error());
     device->state = isa;
     device->info = describe_with(isa);
+    EK_TRY(ek_describe_machine(options, &device->info));
     for (ek_dtype dtype = EK_F32; dtype <= EK_C128; dtype++)
         device->loops[dtype] = &isa->algebra[dtype]->loops;
     return EK_OK;
@@ -61,7 +63,7 @@ static int32_t count_threads(const ek_device *device, int64_t work) {
 
 static const ek_backend backend = {
     .name = "cpu",
-    .options = "isa",
+    .options = "isa," EK_MACHINE_OPTIONS,
     .sizes = {ek_cpu_sizes, CPU_SIZES},
     .size_index = {CPU_TRIANGLE_ROWS, CPU_PRESUM_MIN_REUSE, CPU_WORKSPACE_BYTES},
     .list = list,
@@ -81,7 +83,7 @@ static const ek_backend backend = {
              .run_columns = ek_cpu_run_columns,
              .estimate_work = estimate_work,
              .count_threads = count_threads,
-             .parallel_for = ek_parallel_for},
+             .deal = ek_deal},
 };
 
 const ek_backend *const ek_cpu_backend = &backend;

@@ -18,7 +18,7 @@
 typedef struct {
     const ek_kernels *kernels;
     int64_t rounds;
-    const char *memory;
+    char *memory;
     int64_t share_bytes;
     _Atomic int64_t done; /* multiply-adds or bytes */
 } measurement;
@@ -27,6 +27,12 @@ static void compute(void *argument, int32_t index) {
     (void)index;
     measurement *const job = argument;
     job->done += job->kernels->peak(job->rounds);
+}
+
+/* Floats near 0.75, on real pages of the thread's own memory node. */
+static void fill_share(void *argument, int32_t index) {
+    const measurement *const job = argument;
+    memset(job->memory + index * job->share_bytes, 0x3f, (size_t)job->share_bytes);
 }
 
 /* A core reads two streams faster than one, so each thread takes the dot product of the two halves
@@ -76,9 +82,9 @@ ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t workin
     const int64_t share = ek_round_up(ek_min(working_set, MAX_WORKING_SET) / threads + 1, EK_PAGE);
     void *memory;
     EK_TRY(ek_allocate((size_t)(share * threads), &memory));
-    memset(memory, 0x3f, (size_t)(share * threads)); /* floats near 0.75, on real pages */
     measurement reading = {
         .kernels = ek_isa_of(device)->kernels[EK_F32], .memory = memory, .share_bytes = share};
+    ek_parallel_for(device, threads, fill_share, &reading);
     measurement computing = {.kernels = ek_isa_of(device)->kernels[dtype]};
     *roofline =
         (ek_roofline){.flops_per_second = 2 * best_rate(device, threads, compute, &computing),

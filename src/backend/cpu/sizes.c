@@ -233,15 +233,22 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.task.packing_cost",
          "The multiply-adds that packing an element is worth, which keeps tasks from being small",
          EK_RANGE(EK_BESPOKE, 1, 256), EK_DEFAULT(1.0 / 4, EK_VECTOR_BYTES)},
-    [CPU_SPLIT_PARTS] = {"cpu.split.parts", "The most parts that a sum is split into",
+    [CPU_SPLIT_PARTS] = {"cpu.split.parts",
+                         "The most parts that a sum is split into, or 16 times as many if "
+                         "its output is too small to share",
                          EK_RANGE(EK_BESPOKE, 2, 1024), EK_DEFAULT(64, EK_ONE)},
 
     /* The run. */
     [CPU_WORKSPACE_BYTES] = {"cpu.workspace.max_bytes",
-                             "The most scratch memory for one call; unless it is set, a quarter "
-                             "more for each thread after the second",
+                             "The most scratch memory for each thread; once it is set, for all "
+                             "the threads of a call together",
                              EK_RANGE(EK_BESPOKE, 64 * KIB, 48 * MIB), EK_DEFAULT(32 * MIB, EK_ONE),
                              .scope = EK_NOT_TUNED},
+    [CPU_MIN_THREAD_BYTES] = {"cpu.workspace.min_thread_bytes",
+                              "Where threads must share scratch memory, use fewer rather than "
+                              "give each less than this",
+                              EK_RANGE(EK_BESPOKE, KIB, 48 * MIB), EK_DEFAULT(128 * KIB, EK_ONE),
+                              .scope = EK_NOT_TUNED},
     [CPU_PROGRESS_WORK] = {"cpu.progress.work", "The work between calls of the progress callback",
                            EK_RANGE(EK_BESPOKE, 1, INT64_MAX), EK_DEFAULT(3000000, EK_ONE),
                            .scope = EK_NOT_TUNED},

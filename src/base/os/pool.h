@@ -4,10 +4,17 @@
 
 #include <stdint.h>
 
-/* Calls `task` once with each index below `count`, on as many threads as it can get, the caller's
- * among them. Afterwards the workers spin for `spin_seconds`, waiting for more work, and then
- * sleep. */
-void ek_run_on_pool(int32_t count, void (*task)(void *argument, int32_t index), void *argument,
-                    double spin_seconds);
+typedef struct {
+    void (*task)(void *argument, int32_t index);
+    void *argument;
+    int32_t count;
+    /* Calls at the same time get workers of their own until the pool has this many threads. */
+    int32_t cpus;
+    double spin_seconds; /* how long the workers then wait for more, before they sleep */
+} ek_pool_call;
+
+/* Calls the task once with each index below the count, on as many threads as it can get. Index 0
+ * runs on the calling thread. Workers that are busy with other calls join in as they come free. */
+void ek_run_on_pool(const ek_pool_call *call);
 
 #endif

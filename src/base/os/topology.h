@@ -2,13 +2,24 @@
 #ifndef EK_BASE_OS_TOPOLOGY_H
 #define EK_BASE_OS_TOPOLOGY_H
 
+#include "base/os/cpu_set.h"
+
 #include <einkern/device.h>
 
-#include <stdbool.h>
-
-/* Fills in the name, the caches, the memory, and the cores that the process may keep busy: those of
- * its affinity mask, or fewer if its cgroup has a quota. It allocates nothing. */
+/* Fills in the name, the caches, the memory, the topology, and the CPUs that the process may keep
+ * busy: those of ek_usable_cpus(), or fewer if its cgroup has a quota. */
 void ek_probe_cpu(ek_device_info *info);
+
+/* The affinity mask of the calling thread, or of the process's first, before OpenMP narrowed it. */
+void ek_usable_cpus(bool of_first_thread, ek_cpu_set *cpus);
+
+/* Counts the cores, caches and memory nodes of some CPUs, and remembers their order for
+ * ek_place_here(). /sys is looked for under `root`, which is "" but in tests. */
+void ek_read_topology(const char *root, const ek_cpu_set *cpus, ek_device_info *info);
+
+/* If the CPUs are listed node by node and L3 by L3, and the list is cut into `places` equal
+ * stretches, the stretch that the calling thread is now in. It is -1 if they all share one L3. */
+int32_t ek_place_here(int32_t places);
 
 int64_t ek_physical_bytes(void);
 

@@ -10,10 +10,9 @@ enum { LEAST_TICKS_TO_WAIT = 20000000 };
 typedef struct {
     ek_crew *crew;
     ek_trial pattern;
-    int count;
     ek_trial_fn work;
     void *argument;
-    _Atomic int next, running; /* trials; threads that have begun and not ended */
+    _Atomic int running; /* the threads that have begun and not ended */
     _Atomic int64_t ticks;
     atomic_bool has_poller, lacks_memory;
 } round_of_trials;
@@ -46,20 +45,20 @@ ek_trial ek_own_trial(ek_crew *crew, const ek_hypergraph *graph, ek_arena *arena
 
 /* The callback is called on the caller's thread, or with a parallel-for of the caller's on the
  * first to start. */
-static void run_trials(void *argument, int32_t thread) {
+static void run_trials(void *argument, ek_hand *hand) {
     round_of_trials *const all = argument;
     ek_crew *const crew = all->crew;
-    const bool polls = (thread == 0 || crew->request->host->parallel_for) &&
+    const bool polls = (hand->thread == 0 || crew->request->host->parallel_for) &&
                        !atomic_exchange(&all->has_poller, true);
     ek_arena own = {0}, *const arena = polls ? &crew->arena : &own;
     all->running++;
-    for (int number; !crew->is_cancelled && (number = all->next++) < all->count;) {
+    for (int64_t number; !crew->is_cancelled && ek_take_task(hand, &number);) {
         ek_trial trial = all->pattern;
         trial.arena = arena;
         trial.random = ek_scramble(trial.random + (uint64_t)number);
         trial.poll = polls ? trial.poll : NULL;
         ek_arena_empty(arena);
-        const ek_status status = all->work(&trial, all->argument, number);
+        const ek_status status = all->work(&trial, all->argument, (int)number);
         all->ticks += trial.ticks;
         if (status != EK_OK && status != EK_CANCELLED)
             all->lacks_memory = crew->is_cancelled = true;
@@ -78,11 +77,11 @@ static void run_trials(void *argument, int32_t thread) {
 ek_status ek_run_trials(ek_crew *crew, const ek_hypergraph *graph, int count, int64_t quota,
                         ek_trial_fn work, void *argument) {
     const ek_device *const host = crew->request->host;
-    round_of_trials all = {crew, ek_own_trial(crew, graph, NULL), count, work, argument, .next = 0};
+    round_of_trials all = {crew, ek_own_trial(crew, graph, NULL), work, argument, .running = 0};
     all.pattern.quota = quota;
     const int32_t threads =
         quota < LEAST_TICKS_TO_SHARE ? 1 : (int32_t)ek_min(count, host->threads);
-    host->backend->host.parallel_for(host, threads, run_trials, &all);
+    host->backend->host.deal(host, (ek_dealing){count, threads, 1}, run_trials, &all);
     crew->ticks += all.ticks;
     if (all.lacks_memory)
         return EK_OUT_OF_MEMORY("the search for an order");

@@ -301,6 +301,9 @@ static ek_status dry_run(instance *own, ek_setting setting) {
     if (step_bytes > 0 && !setting.engine->device.space) {
         EK_TRY(ek_workspace_acquire(&setting.engine->workspaces, (size_t)step_bytes, &workspace));
         ek_workspace_release(&setting.engine->workspaces, workspace);
+        ek_scratch_store *const store = &setting.engine->store;
+        for (int32_t thread = 1; thread < own->script.threads; thread++)
+            ek_return_scratch(store, thread, ek_take_scratch(store, thread, step_bytes));
     }
     return EK_OK;
 }

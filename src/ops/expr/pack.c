@@ -15,12 +15,25 @@ static chunks cut(int64_t extent, int64_t length, bool is_ragged) {
                      : (chunks){0, extent / length, length};
 }
 
-/* `weights` is K by N, and `memory` is all zeros. */
+/* Zeroes the last group of each strip and the last strip, where those are ragged. */
+static void clear_padding(const ek_view *weights, ek_format format, char *memory) {
+    const int64_t k = weights->shape[0], n = weights->shape[1];
+    const int64_t row = format.width * ek_size_of(weights->dtype);
+    const int64_t strip = ek_round_up(k, format.group) * row, strips = n / format.width;
+    for (int64_t i = 1; i <= strips && k % format.group != 0; i++)
+        memset(memory + i * strip - format.group * row, 0, (size_t)(format.group * row));
+    if (n % format.width != 0)
+        memset(memory + strips * strip, 0, (size_t)strip);
+}
+
+/* `weights` is K by N. The whole strips come first, so that threads are the first to touch them. */
 static ek_status copy_into_strips(const ek_view *weights, ek_format format, void *memory,
                                   const ek_options *options) {
     const int64_t width = format.width, group = format.group;
     const int64_t depth = ek_round_up(weights->shape[0], group), *const step = weights->strides;
     for (int corner = 0; corner < 4; corner++) {
+        if (corner == 1)
+            clear_padding(weights, format, memory);
         const chunks k = cut(weights->shape[0], group, corner / 2),
                      n = cut(weights->shape[1], width, corner % 2);
         const int64_t shape[] = {n.count, k.count, n.length, k.length};
@@ -36,6 +49,29 @@ static ek_status copy_into_strips(const ek_view *weights, ek_format format, void
     return EK_OK;
 }
 
+typedef struct {
+    uint8_t *bytes;
+    int64_t count;
+} byte_array;
+
+enum { FLIPPED_AT_ONCE = 64 << 10 };
+
+static void flip_chunks(void *argument, ek_hand *hand) {
+    const byte_array all = *(const byte_array *)argument;
+    for (int64_t chunk; ek_take_task(hand, &chunk);) {
+        const int64_t end = ek_min((chunk + 1) * FLIPPED_AT_ONCE, all.count);
+        for (int64_t at = chunk * FLIPPED_AT_ONCE; at < end; at++)
+            all.bytes[at] ^= 0x80;
+    }
+}
+
+static void flip_signs(const ek_device *device, byte_array all) {
+    const ek_host_slots *const host = &device->backend->host;
+    const ek_dealing how = {ek_divide_up(all.count, FLIPPED_AT_ONCE),
+                            host->count_threads(device, all.count / 8), 0};
+    host->deal(device, how, flip_chunks, &all);
+}
+
 static ek_status fill_strips(const ek_view *weights, int summed_axis, ek_format format,
                              ek_tensor *tensor, const ek_options *options) {
     int64_t strides[EK_MAX_RANK];
@@ -45,10 +81,9 @@ static ek_status fill_strips(const ek_view *weights, int summed_axis, ek_format 
     matrix.strides = (int64_t[]){strides[summed_axis], strides[!summed_axis]};
     EK_TRY(ek_tensor_access(tensor, EK_WRITE_ONLY, &strips));
     const int64_t bytes = strips.shape[0] * strips.shape[1] * ek_size_of(strips.dtype);
-    memset(strips.data, 0, (size_t)bytes);
     EK_TRY(copy_into_strips(&matrix, format, strips.data, options));
-    for (int64_t at = 0; format.flips && at < bytes; at++)
-        ((uint8_t *)strips.data)[at] ^= 0x80;
+    if (format.flips)
+        flip_signs(&options->context->host.device, (byte_array){strips.data, bytes});
     return EK_OK;
 }
 

@@ -6,10 +6,7 @@
 #include "base/os/memory.h"
 
 static ek_status allocate(size_t bytes, ek_workspace **workspace) {
-    /* On huge pages a packed block is contiguous in physical memory too, so that it spreads evenly
-     * over the sets of the L2 cache. */
-    const size_t whole = (size_t)ek_round_up((int64_t)(sizeof **workspace + bytes),
-                                             bytes > EK_HUGE_PAGE / 16 ? EK_HUGE_PAGE : EK_PAGE);
+    const size_t whole = (size_t)ek_in_whole_pages((int64_t)(sizeof **workspace + bytes));
     void *memory;
     EK_TRY(ek_allocate(whole, &memory));
     *workspace = memory;

@@ -2,7 +2,7 @@
 #include "runtime/plan/listing.h"
 
 #include "problem/layout.h"
-#include "runtime/script/finish.h"
+#include "runtime/script/branches.h"
 #include "runtime/script/jobs.h"
 
 #include <string.h>
@@ -112,10 +112,11 @@ ek_status ek_prepare_listing(const ek_plan *plan, const ek_view *inputs, const e
     const ek_engine *const engine = ek_place_plan(plan->context, &demand, &listing->placement);
     *device = &engine->device;
     EK_TRY(ek_check_script_dtypes(script, *device));
-    EK_TRY(ek_finish_script(
-        script,
-        &(ek_finishing){*device, (*device)->threads, true, room, &entry->arena,
-                        &(ek_poll){plan->options.progress, plan->options.progress_data, 0}}));
+    ek_poll poll = {plan->options.progress, plan->options.progress_data, 0};
+    const ek_finishing how = {*device, (*device)->threads, true, room, &entry->arena, &poll};
+    EK_TRY(ek_finish_script(script, &how));
+    if (!listing->needs_jobs)
+        EK_TRY(ek_find_branches(script, &how));
     entry->finalise = finalise;
     return suits_replay(listing, engine)
                ? ek_replayer_create(*device, (int)script->step_count - 1, &listing->replayer)

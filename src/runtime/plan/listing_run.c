@@ -104,10 +104,14 @@ static ek_status run_in_scratch(const occasion *given, ek_run *run) {
 
 static ek_status run_on_host(const occasion *given, ek_run *run) {
     const ek_options *const options = given->options;
-    const int64_t bytes = (int64_t)given->plan->listing->info.workspace_bytes;
+    const ek_listing *const listing = given->plan->listing;
+    const size_t wanted = listing->info.workspace_bytes;
+    const int64_t bytes = ek_min((int64_t)wanted, listing->script.least_scratch_bytes);
     if (options->workspace) {
         EK_TRY(ek_check_workspace(options->workspace_bytes, bytes));
-        run->scratch = (ek_region){options->workspace, 0, bytes};
+        run->scratch = (ek_region){
+            options->workspace, 0,
+            (int64_t)(options->workspace_bytes < wanted ? options->workspace_bytes : wanted)};
         return run_in_scratch(given, run);
     }
     ek_loan loan;
@@ -187,6 +191,7 @@ ek_status ek_run_listing(const ek_plan *plan, const void *const *inputs, void *o
     const occasion own = {plan, given->options, overlaps && listing->last->loop};
     ek_call call = given->call;
     call.queue = given->options->queue;
+    call.keeps_to_workspace = given->options->workspace != NULL;
     const bool is_widened = given->accumulator != plan->problem->accumulator;
     ek_run run = {.engine = &plan->context->host,
                   .pointers = inputs,

@@ -82,11 +82,11 @@ static void add_needs_of_step(ek_script *script, const ek_step *step) {
     if (step->loop) {
         const ek_script *const body = step->loop->body;
         const int32_t threads = step->loop->threads;
-        add_needs(script, body);
-        add_needs(script, &(ek_script){.threads = threads,
-                                       .scratch_bytes =
-                                           threads * ek_round_up(body->scratch_bytes,
-                                                                 threads > 1 ? EK_CACHE_LINE : 1)});
+        const int64_t bytes = threads * ek_round_up(body->scratch_bytes, EK_CACHE_LINE);
+        add_needs(script, threads == 1 ? body
+                                       : &(ek_script){.threads = threads,
+                                                      .scratch_bytes = bytes,
+                                                      .least_scratch_bytes = bytes});
         script->nested_bytes =
             ek_max(script->nested_bytes, threads * (body->intermediate_bytes + body->nested_bytes));
     }
@@ -98,7 +98,7 @@ void ek_add_up(ek_script *script, const ek_device *device) {
         script->work += step->work;
         add_needs_of_step(script, step);
     }
-    script->step_scratch_bytes = script->scratch_bytes;
+    script->step_scratch_bytes = script->least_scratch_bytes;
     if (script->intermediate_bytes > 0) {
         const int64_t reserved = script->intermediate_bytes + ek_scratch_alignment(device);
         script->scratch_bytes += reserved;

@@ -51,6 +51,8 @@ bool ek_call_of(const ek_run *run, const ek_step *step, ek_call *call) {
     call->queue = run->call->queue;
     call->is_awaited = run->call->is_awaited;
     call->is_on_one_thread = run->call->is_on_one_thread;
+    call->keeps_to_workspace = run->call->keeps_to_workspace;
+    call->thread = run->call->thread;
     bool is_bound = true;
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const ek_buffer_ref ref = step->operands[operand];
@@ -82,25 +84,32 @@ ek_status ek_borrow(ek_engine *engine, void *queue, int64_t bytes, ek_borrowed *
 void ek_give_back(ek_engine *engine, void *queue, ek_borrowed borrowed) {
     if (borrowed.loan.workspace)
         ek_return_intermediates(borrowed.loan);
+    else if (borrowed.own.memory)
+        ek_return_scratch(&engine->store, borrowed.thread, borrowed.own);
     else if (borrowed.region.buffer)
         ek_space_free(engine->device.space, queue, borrowed.region.buffer);
 }
 
 /* What threads pack is kept for the next call, however much it is; large intermediates are not. On
  * a device, a script with loops may have been made for the host, which aligns their memory less. */
-ek_status ek_find_scratch(ek_engine *engine, void *queue, const ek_script *script,
+ek_status ek_find_scratch(ek_engine *engine, const ek_call *call, const ek_script *script,
                           ek_region *offered, ek_borrowed *borrowed) {
     const ek_device *const device = &engine->device;
-    *borrowed = (ek_borrowed){.loan.lender = &engine->workspaces};
-    if (offered->bytes >= script->least_scratch_bytes)
+    const int64_t bytes = script->least_scratch_bytes;
+    *borrowed = (ek_borrowed){.loan.lender = &engine->workspaces, .thread = call->thread};
+    if (offered->bytes >= bytes)
         return EK_OK;
     if (device->space || ek_is_large(script->intermediate_bytes)) {
         const int64_t slack = script->nested_bytes > 0 ? 2 * ek_scratch_alignment(device) : 0;
-        EK_TRY(ek_borrow(engine, queue, script->scratch_bytes + slack, borrowed));
+        EK_TRY(ek_borrow(engine, call->queue, bytes + slack, borrowed));
+    } else if (call->thread > 0) {
+        borrowed->own = ek_take_scratch(&engine->store, call->thread, bytes);
+        if (!borrowed->own.memory)
+            return EK_OUT_OF_MEMORY("the scratch of a thread");
+        borrowed->region = (ek_region){borrowed->own.memory, 0, bytes};
     } else {
-        EK_TRY(ek_workspace_acquire(&engine->workspaces, (size_t)script->scratch_bytes,
-                                    &borrowed->loan.workspace));
-        borrowed->region = (ek_region){borrowed->loan.workspace->memory, 0, script->scratch_bytes};
+        EK_TRY(ek_workspace_acquire(&engine->workspaces, (size_t)bytes, &borrowed->loan.workspace));
+        borrowed->region = (ek_region){borrowed->loan.workspace->memory, 0, bytes};
     }
     *offered = borrowed->region;
     return EK_OK;

@@ -64,7 +64,9 @@ ek_region ek_spare_scratch(const ek_script *script, const ek_run *run);
 /* Memory of an engine's, for a while. */
 typedef struct {
     ek_region region;
-    ek_loan loan; /* on the host */
+    ek_loan loan;   /* on the host */
+    ek_scratch own; /* or there, by a thread that helps with a call */
+    int32_t thread;
 } ek_borrowed;
 
 ek_status ek_borrow(ek_engine *engine, void *queue, int64_t bytes, ek_borrowed *borrowed);
@@ -73,7 +75,7 @@ ek_status ek_borrow(ek_engine *engine, void *queue, int64_t bytes, ek_borrowed *
 void ek_give_back(ek_engine *engine, void *queue, ek_borrowed borrowed);
 
 /* Gives the scratch memory for a script: `offered`, unless that is too small. */
-ek_status ek_find_scratch(ek_engine *engine, void *queue, const ek_script *script,
+ek_status ek_find_scratch(ek_engine *engine, const ek_call *call, const ek_script *script,
                           ek_region *offered, ek_borrowed *borrowed);
 
 /* A turn of a loop. Its run points into it. */

@@ -3,8 +3,10 @@
  * The members are sorted by the address of their output. Those whose outputs meet make a cluster,
  * which one thread runs in the caller's order. A cluster that is a large share of the whole, and
  * whose members are large enough to be split, runs by itself on all threads. The others are joined
- * in chunks of about equal cost, which the threads claim one after another. */
+ * in chunks of about equal cost, which are dealt out. */
 #include "runtime/script/group.h"
+
+#include "runtime/script/solve.h"
 
 #include <stdlib.h>
 
@@ -25,7 +27,7 @@ typedef struct {
     ek_family_key family;
     int64_t index; /* family.first + index is its place in the caller's order */
     int64_t work;
-    int64_t chunk_end; /* in the first member of a chunk: the member after its last */
+    int64_t chunk_end; /* in member c of the list: the member after the last of chunk c */
     bool is_large;
 } member;
 
@@ -35,13 +37,13 @@ typedef struct {
     ek_member_fn run_member;
     int64_t count, work;
     member *members;
-    _Atomic int64_t next_chunk;
+    int64_t chunks;
 } dealer;
 
-static void run_one(const dealer *deal, ek_family *family, int64_t index) {
+static void run_one(const dealer *deal, ek_family *family, int64_t index, const ek_cached *entry) {
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         family->call.data[operand] = (void *)family->data[operand][index];
-    deal->run_member(deal->engine, &family->problem, &family->call);
+    deal->run_member(deal->engine, &family->problem, entry ? entry->value : NULL, &family->call);
 }
 
 static void run_in_order(const dealer *deal) {
@@ -50,35 +52,61 @@ static void run_in_order(const dealer *deal) {
     for (int64_t number = 0, first = 0; number < group->family_count; number++) {
         first += group->describe(group->source, (ek_family_key){number, first, false}, &family);
         for (int64_t index = 0; index < family.count; index++)
-            run_one(deal, &family, index);
+            run_one(deal, &family, index, NULL);
     }
 }
 
-/* Runs those of the members [begin, end) that are large, or else those that are not. */
-static void run_members(const dealer *deal, int64_t begin, int64_t end, bool are_large) {
+static void run_large_members(const dealer *deal) {
     ek_family family;
-    int64_t described = -1;
-    for (const member *at = deal->members + begin; at < deal->members + end; at++) {
-        if (at->is_large != are_large)
-            continue;
-        if (at->family.number != described)
+    for (const member *at = deal->members; at < deal->members + deal->count; at++)
+        if (at->is_large) {
             deal->group->describe(deal->group->source, at->family, &family);
-        described = at->family.number;
-        family.call.is_on_one_thread = !are_large;
-        run_one(deal, &family, at->index);
-    }
+            run_one(deal, &family, at->index, NULL);
+        }
 }
 
-static void run_chunks(void *argument, int32_t thread) {
-    (void)thread;
-    dealer *const deal = argument;
-    for (int64_t begin = deal->next_chunk; begin < deal->count;) {
-        const int64_t end = deal->members[begin].chunk_end;
-        if (atomic_compare_exchange_weak(&deal->next_chunk, &begin, end)) {
-            run_members(deal, begin, end, false);
-            begin = deal->next_chunk;
+/* The family that a thread is in. It holds on to the solution, since all threads would queue for
+ * the cache's lock if they asked for it at each member. */
+typedef struct {
+    int64_t number;
+    ek_family family;
+    ek_cached *entry; /* NULL if the problem is small, or there was no memory */
+} held_family;
+
+static void let_go(held_family *held) {
+    if (held->entry)
+        ek_cache_release(held->entry);
+    held->entry = NULL;
+}
+
+static void hold(const dealer *deal, ek_family_key key, int32_t thread, held_family *held) {
+    const ek_device *const device = &deal->engine->device;
+    const ek_problem *const problem = &held->family.problem;
+    let_go(held);
+    held->number = key.number;
+    deal->group->describe(deal->group->source, key, &held->family);
+    held->family.call.is_on_one_thread = true;
+    held->family.call.thread = (int16_t)thread;
+    if (!device->backend->host.is_small(device, problem, NULL) &&
+        ek_find_solution(deal->engine, problem, true, &held->entry) != EK_OK)
+        held->entry = NULL;
+}
+
+static void run_chunks(void *argument, ek_hand *hand) {
+    const dealer *const deal = argument;
+    const member *const all = deal->members;
+    held_family held;
+    held.number = -1;
+    held.entry = NULL;
+    for (int64_t chunk; ek_take_task(hand, &chunk);)
+        for (int64_t i = chunk ? all[chunk - 1].chunk_end : 0; i < all[chunk].chunk_end; i++) {
+            if (all[i].is_large)
+                continue;
+            if (all[i].family.number != held.number)
+                hold(deal, all[i].family, hand->thread, &held);
+            run_one(deal, &held.family, all[i].index, held.entry);
         }
-    }
+    let_go(&held);
 }
 
 static stretch stretch_of(const ek_family *family, const ek_span *spans, int operand,
@@ -128,7 +156,7 @@ static void find_clusters(dealer *deal, int32_t threads) {
         is_sorted &= by_output(&all[i - 1], &all[i]) < 0;
     if (!is_sorted)
         qsort(all, (size_t)deal->count, sizeof *all, by_output);
-    int64_t chunk = 0, chunk_work = 0;
+    int64_t chunk_work = 0;
     for (int64_t begin = 0, end; begin < deal->count; begin = end) {
         stretch output = all[begin].output;
         int64_t work = all[begin].work;
@@ -144,10 +172,10 @@ static void find_clusters(dealer *deal, int32_t threads) {
         }
         if (end - begin > 1)
             qsort(all + begin, (size_t)(end - begin), sizeof *all, by_output);
-        all[chunk].chunk_end = end;
+        all[deal->chunks].chunk_end = end;
         chunk_work = ek_saturating_add(chunk_work, is_large ? 0 : work);
-        if (chunk_work >= deal->work / CHUNKS_PER_THREAD / threads)
-            chunk = end, chunk_work = 0;
+        if (chunk_work >= deal->work / CHUNKS_PER_THREAD / threads || end == deal->count)
+            deal->chunks++, chunk_work = 0;
     }
 }
 
@@ -197,8 +225,8 @@ static bool share_out(dealer *deal) {
     find_clusters(deal, threads);
     if (reads_an_output(deal))
         return false;
-    run_members(deal, 0, deal->count, true);
-    device->backend->host.parallel_for(device, threads, run_chunks, deal);
+    run_large_members(deal);
+    device->backend->host.deal(device, (ek_dealing){deal->chunks, threads, 0}, run_chunks, deal);
     return true;
 }
 

@@ -34,9 +34,9 @@ struct ek_group {
     const void *source;
 };
 
-/* Runs one member, and cannot fail. */
-typedef ek_status (*ek_member_fn)(ek_engine *engine, const ek_problem *problem,
-                                  const ek_call *call);
+/* Runs one member, and cannot fail. `solution` may be NULL. */
+typedef void (*ek_member_fn)(ek_engine *engine, const ek_problem *problem,
+                             const ek_solution *solution, const ek_call *call);
 
 /* If there is no memory for sharing the members out, they run in order. */
 ek_status ek_run_group(ek_engine *engine, const ek_group *group, ek_member_fn run_member);

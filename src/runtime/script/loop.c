@@ -17,7 +17,7 @@ typedef struct {
     int32_t threads;
     int64_t turns_per_claim;
     double turn_work;
-    _Atomic int64_t next_turn, turns_done;
+    _Atomic int64_t turns_done;
     _Atomic int running; /* threads */
     _Atomic ek_status status;
     atomic_bool has_poller;
@@ -25,13 +25,15 @@ typedef struct {
 
 typedef struct {
     shared_loop *all;
+    int32_t thread;
     bool polls;        /* this is the thread that calls the callback */
     int64_t uncounted; /* turns that it has done since it last added to turns_done */
     double fraction;   /* the most that it has reported */
 } worker;
 
 static void stop(shared_loop *all, ek_status status) {
-    atomic_compare_exchange_strong(&all->status, &(ek_status){EK_OK}, status);
+    if (status != EK_OK)
+        atomic_compare_exchange_strong(&all->status, &(ek_status){EK_OK}, status);
 }
 
 /* The callback of a turn, on any thread. */
@@ -56,7 +58,10 @@ static ek_status run_turns(worker *own, int64_t first, int64_t end, ek_region sc
     for (int64_t number = first; number < end && all->status == EK_OK; number++) {
         ek_turn turn;
         ek_begin_turn(looping->run, looping->step, number, scratch, &turn);
-        turn.call.is_on_one_thread |= all->threads > 1;
+        if (all->threads > 1) {
+            turn.call.is_on_one_thread = true;
+            turn.call.thread = (int16_t)own->thread;
+        }
         turn.call.progress = reports ? report : NULL;
         turn.call.progress_data = own;
         EK_TRY(looping->run_turn(looping->argument, looping->step->loop->body, &turn.run));
@@ -68,22 +73,20 @@ static ek_status run_turns(worker *own, int64_t first, int64_t end, ek_region sc
 
 /* The callback is called on the caller's thread, or with a parallel-for of the caller's on the
  * first to start. It is still heard while the others finish. */
-static void run_claims(void *argument, int32_t thread) {
+static void run_claims(void *argument, ek_hand *hand) {
     shared_loop *const all = argument;
     const ek_looping *const looping = all->looping;
-    const int64_t turns = looping->step->loop->turns;
-    worker own = {all,
-                  looping->progress && (thread == 0 || looping->run->engine->device.parallel_for) &&
-                      !atomic_exchange(&all->has_poller, true),
-                  0, 0};
+    const int64_t turns = looping->step->loop->turns, length = all->turns_per_claim;
+    const bool may_poll = hand->thread == 0 || looping->run->engine->device.parallel_for;
+    worker own = {all, hand->thread,
+                  looping->progress && may_poll && !atomic_exchange(&all->has_poller, true), 0, 0};
     ek_region scratch = all->scratch;
-    scratch.offset += thread * scratch.bytes;
+    scratch.offset += hand->thread * scratch.bytes;
     all->running++;
-    for (int64_t first; all->status == EK_OK &&
-                        (first = atomic_fetch_add(&all->next_turn, all->turns_per_claim)) < turns;)
-        stop(all, run_turns(&own, first, ek_min(first + all->turns_per_claim, turns), scratch));
+    for (int64_t claim; all->status == EK_OK && ek_take_task(hand, &claim);)
+        stop(all, run_turns(&own, claim * length, ek_min((claim + 1) * length, turns), scratch));
     all->running--;
-    const bool is_long = (double)all->turns_per_claim * all->turn_work > 32 * WORK_BETWEEN_REPORTS;
+    const bool is_long = (double)length * all->turn_work > 32 * WORK_BETWEEN_REPORTS;
     while (own.polls && is_long && all->running > 0 && report(&own, 0))
         ek_nap();
 }
@@ -111,9 +114,11 @@ static ek_status share_out(const ek_looping *looping, ek_region scratch) {
         all.scratch.bytes = bytes;
         all.turns_per_claim =
             loop->terms * ek_divide_up(loop->turns / loop->terms, threads * CLAIMS_PER_THREAD);
-        device->backend->host.parallel_for(device, all.threads, run_claims, &all);
+        const int64_t claims = ek_divide_up(loop->turns, all.turns_per_claim);
+        device->backend->host.deal(device, (ek_dealing){claims, all.threads, 0}, run_claims, &all);
     } else {
-        run_claims(&all, 0);
+        worker own = {&all, .polls = looping->progress != NULL};
+        stop(&all, run_turns(&own, 0, loop->turns, scratch));
     }
     if (all.status == EK_CANCELLED)
         return EK_CANCEL();
@@ -124,11 +129,11 @@ static ek_status share_out(const ek_looping *looping, ek_region scratch) {
 
 ek_status ek_run_loop(const ek_looping *looping) {
     ek_engine *const engine = looping->run->engine;
-    void *const queue = looping->run->call->queue;
+    const ek_call *const call = looping->run->call;
     ek_region scratch = looping->scratch;
     ek_borrowed borrowed;
-    EK_TRY(ek_find_scratch(engine, queue, looping->step->loop->body, &scratch, &borrowed));
+    EK_TRY(ek_find_scratch(engine, call, looping->step->loop->body, &scratch, &borrowed));
     const ek_status status = share_out(looping, scratch);
-    ek_give_back(engine, queue, borrowed);
+    ek_give_back(engine, call->queue, borrowed);
     return status;
 }

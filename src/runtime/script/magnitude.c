@@ -33,6 +33,7 @@ static ek_status run_aside(const ek_run *run, const ek_problem *problem, ek_slot
     const ek_run bare = {run->engine, .run_as_job = run->run_as_job, .context = run->context};
     call.queue = run->call->queue;
     call.is_on_one_thread = run->call->is_on_one_thread;
+    call.thread = run->call->thread;
     return ek_run_on_slots(&bare, problem, NULL, (ek_slot[]){from, from, to}, &call);
 }
 
@@ -110,7 +111,8 @@ __attribute__((noinline)) static ek_status measure(const ek_scaled_product *prod
                   &(ek_map_call){&map,
                                  {product->slots[input].data},
                                  {product->slots[input].offset + spans[input].begin},
-                                 .queue = product->run->call->queue},
+                                 .queue = product->run->call->queue,
+                                 .is_on_one_thread = product->run->call->is_on_one_thread},
                   &parts));
     *peak = 0;
     for (int64_t i = 0; i < map.parts && !isnan(*peak); i++) {

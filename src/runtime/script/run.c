@@ -3,6 +3,7 @@
 #include "runtime/script/run.h"
 
 #include "base/os/range_flags.h"
+#include "runtime/script/branches.h"
 #include "runtime/script/group.h"
 #include "runtime/script/loop.h"
 #include "runtime/script/solve.h"
@@ -43,11 +44,12 @@ static ek_status begin_work(runner *at, double work, ek_call *call) {
     return is_due && !report(at, 0) ? EK_CANCEL() : EK_OK;
 }
 
-static ek_status run_plan(const ek_engine *engine, const ek_backend_plan *plan, ek_call *call,
+static ek_status run_plan(ek_engine *engine, const ek_backend_plan *plan, ek_call *call,
                           ek_region scratch) {
     if (plan->workspace_bytes > 0) {
         call->workspace = (char *)scratch.buffer + scratch.offset;
         call->workspace_bytes = (size_t)scratch.bytes;
+        call->store = call->keeps_to_workspace ? NULL : &engine->store;
     }
     return engine->device.backend->run(plan, call);
 }
@@ -74,7 +76,7 @@ static ek_status run_on_call(ek_engine *engine, const ek_script *script, ek_call
     if (scratch.bytes >= script->least_scratch_bytes)
         return run_in(engine, script, call, scratch);
     ek_borrowed borrowed;
-    EK_TRY(ek_find_scratch(engine, call->queue, script, &scratch, &borrowed));
+    EK_TRY(ek_find_scratch(engine, call, script, &scratch, &borrowed));
     const ek_status status = run_in(engine, script, call, scratch);
     ek_give_back(engine, call->queue, borrowed);
     return status;
@@ -87,7 +89,8 @@ static ek_map_call map_call_of(const ek_run *run, const ek_step *step, const ek_
                        .queue = call->queue,
                        .progress = call->progress,
                        .progress_data = call->progress_data,
-                       .is_awaited = call->is_awaited};
+                       .is_awaited = call->is_awaited,
+                       .is_on_one_thread = call->is_on_one_thread};
     for (int load = 0; load < step->map->program.loads; load++) {
         const ek_slot slot = ek_locate(run, step->loads[load]);
         map.data[load] = slot.data;
@@ -129,11 +132,17 @@ static ek_status check_count(const ek_run *run, const ek_step *step, const ek_ca
     return count == 0 ? EK_OK : EK_FAIL(EK_ERROR_ARGUMENT, "%s", step->objection);
 }
 
+static void run_member(ek_engine *engine, const ek_problem *problem, const ek_solution *solution,
+                       const ek_call *call) {
+    if (!solution || ek_run_solution(engine, solution, call) != EK_OK)
+        ek_finish_problem(engine, problem, call);
+}
+
 static ek_status run_step(runner *at, const ek_step *step) {
     const ek_run *const run = at->run;
     const ek_device *const device = &run->engine->device;
     if (step->kind == EK_STEP_GROUP)
-        return ek_run_group(run->engine, step->group, ek_finish_problem);
+        return ek_run_group(run->engine, step->group, run_member);
     if (step->problem && step->problem->empty_output)
         return EK_OK;
     ek_call call;
@@ -166,11 +175,49 @@ static ek_status change_guard(runner *at, const ek_step *next) {
     return EK_OK;
 }
 
-/* A long run does not wait for the end of its guarded steps to look at the flags. */
+typedef struct {
+    const ek_run *run;
+    const ek_wave *wave;
+    atomic_bool has_failed;
+} shared_wave;
+
+static void run_branches(void *argument, ek_hand *hand) {
+    shared_wave *const all = argument;
+    ek_run own = *all->run;
+    own.call = &(ek_call){.is_on_one_thread = true, .thread = (int16_t)hand->thread};
+    for (int64_t branch; ek_take_task(hand, &branch);)
+        if (ek_run_script(&all->wave->branches[branch], &own) != EK_OK)
+            all->has_failed = true;
+}
+
+/* On plain host memory, a step can fail only for want of more. */
+__attribute__((noinline)) static ek_status run_waves(runner *at) {
+    const ek_device *const device = &at->run->engine->device;
+    if (at->script->steps->is_guarded)
+        EK_TRY(change_guard(at, at->script->steps));
+    for (const ek_wave *wave = at->script->waves; wave; wave = wave->next) {
+        shared_wave all = {at->run, wave, false};
+        EK_TRY(begin_work(at, wave->work, &(ek_call){0}));
+        device->backend->host.deal(device, (ek_dealing){wave->count, wave->threads, 0},
+                                   run_branches, &all);
+        if (all.has_failed)
+            return EK_OUT_OF_MEMORY("the scratch of a thread");
+    }
+    return EK_OK;
+}
+
+/* A long run does not wait for the end of its guarded steps to look at the flags. Waves need
+ * operands in plain host memory and scratch for their threads, and a log lists steps in order. */
 static ek_status run_steps(runner *at) {
     const ek_run *const run = at->run;
+    const bool has_waves = at->script->waves && !run->inputs && !run->call->keeps_to_workspace &&
+                           !run->engine->is_watched;
+    if (has_waves)
+        EK_TRY(run_waves(at));
     for (const ek_step *step = run->first ? run->first : at->script->steps; step;
          step = step->next) {
+        if (has_waves && step->is_in_branch)
+            continue;
         if (step->is_guarded != at->is_guarding && !run->is_in_guarded_step)
             EK_TRY(change_guard(at, step));
         EK_TRY(run_step(at, step));
@@ -222,6 +269,7 @@ ek_status ek_run_solution(ek_engine *engine, const ek_solution *solution, const 
                                                                 : INT64_MAX};
     }
     ek_call own = *call;
+    own.keeps_to_workspace |= call->workspace != NULL;
     return run_on_call(engine, script, &own, scratch);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct ek_script ek_script;
 typedef struct ek_solution ek_solution;
 typedef struct ek_group ek_group;
+typedef struct ek_wave ek_wave;
 
 typedef struct {
     ek_buffer_ref ref;
@@ -78,6 +79,7 @@ typedef struct ek_step {
     const ek_group *group;
     /* The library chose to make this step's result, so it must not leave the range of its type. */
     bool is_guarded;
+    bool is_in_branch; /* one of the script's waves has a copy of it */
 
     /* If not NULL, the step writes one i64, and unless that is 0 the run fails with this message.
      */
@@ -91,10 +93,11 @@ struct ek_script {
     int32_t threads; /* the most that any planned step uses */
     int64_t intermediate_bytes;
     int64_t nested_bytes; /* the most intermediates that a loop's bodies have besides */
-    /* The scratch memory of a run is the intermediates, and then step_scratch_bytes, which is the
-     * most that a planned step wants. Down to least_scratch_bytes, steps run on fewer threads. */
+    /* The scratch memory of a run is the intermediates, and then the most that a planned step
+     * wants, or at least the most that one needs, which is step_scratch_bytes. */
     int64_t scratch_bytes, least_scratch_bytes, step_scratch_bytes;
     const ek_backend_plan *lone; /* if not NULL, the script is only this plan, on its operands */
+    ek_wave *waves;              /* see branches.h */
 };
 
 /* The script of one problem on one device. Its inputs are A and B. */

@@ -99,7 +99,7 @@ static bool carries_on(void *argument, double fraction) {
 /* The case is loaded. `watch` may be NULL. */
 static ek_status run(ek_harness *harness, const ek_case *subject, int64_t calls, stopwatch *watch) {
     ek_context *const context = harness->context;
-    ek_call call = ek_scratch_call(&harness->scratch, harness->way);
+    ek_call call = ek_call_on_operands(&harness->operands, harness->way);
     call.progress = watch ? carries_on : NULL;
     call.progress_data = watch;
     const ek_job job = job_of(harness, subject->problem, &call);
@@ -110,7 +110,7 @@ static ek_status run(ek_harness *harness, const ek_case *subject, int64_t calls,
             EK_TRY(ek_has_choice_of_engine(context)
                        ? ek_run_job(&job, NULL)
                        : ek_run_work(ek_main_engine(context), subject->problem, &call));
-    return harness->scratch.space ? ek_space_wait(harness->scratch.space, call.queue) : EK_OK;
+    return harness->operands.space ? ek_space_wait(harness->operands.space, call.queue) : EK_OK;
 }
 
 static void switch_to(ek_harness *harness, const ek_values *values) {
@@ -128,7 +128,7 @@ static ek_status try_once(ek_harness *harness, const ek_case *subject, const ek_
     if (subject->problem) {
         const ek_device *const device = &ek_presumed_engine(context)->device;
         EK_TRY(ek_check_dtypes(device, subject->problem));
-        EK_TRY(ek_load_scratch(&harness->scratch, subject->problem, device->space));
+        EK_TRY(ek_load_operands(&harness->operands, subject->problem, device->space));
     }
     switch_to(harness, values);
     harness->way = 0;
@@ -138,7 +138,7 @@ static ek_status try_once(ek_harness *harness, const ek_case *subject, const ek_
     *seconds =
         (ek_now() - start) / (status == EK_CANCELLED && watch.fraction > 0 ? watch.fraction : 1);
     EK_TRY(status);
-    return subject->problem ? ek_hash_output(&harness->scratch, outcome) : EK_OK;
+    return subject->problem ? ek_hash_output(&harness->operands, outcome) : EK_OK;
 }
 
 /* The seconds of a call that is `expected` to take so many, or 0 if it fails or there is no time.

@@ -3,7 +3,7 @@
 #ifndef EK_TOOLS_TUNER_HARNESS_H
 #define EK_TOOLS_TUNER_HARNESS_H
 
-#include "tools/tuner/scratch.h"
+#include "tools/tuner/operands.h"
 #include "tools/tuner/workload.h"
 
 #include <einkern/tune.h>
@@ -26,8 +26,8 @@ typedef struct {
     ek_context *context;
     int table_count;
     ek_sizes *tables[EK_MAX_TABLES];
-    ek_scratch scratch;
-    uint64_t way, ways; /* the present way of ek_scratch_call(), and the number used */
+    ek_tuner_operands operands;
+    uint64_t way, ways; /* the present way of ek_call_on_operands(), and the number used */
 
     double end, deadline; /* of the budget, and of what is being done now */
     double overhead;      /* the most that a first run has taken beyond later ones, to compile */

@@ -235,7 +235,7 @@ ek_status ek_tune(const ek_tune_options *options) {
     run->tuner.harness = (ek_harness){
         .options = options, .end = start + (options->seconds > 0 ? options->seconds : 60)};
     const ek_status status = tune(run, &arena);
-    ek_free_scratch(&run->tuner.harness.scratch);
+    ek_free_operands(&run->tuner.harness.operands);
     ek_context_destroy(run->tuner.harness.context);
     ek_arena_free(&arena);
     return status;

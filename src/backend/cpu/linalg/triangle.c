@@ -57,7 +57,6 @@ typedef struct {
     char *c, *scratch;
     int64_t size, tile_rows;
     ek_value alpha;
-
 } shared_run;
 
 /* A tile's rows, and the `terms` other rows that it depends on: see the picture in triangle.h. */
@@ -145,15 +144,13 @@ static void run_panel(const shared_run *run, char *x, int64_t x_row, int64_t col
     }
 }
 
-static void run_thread(void *argument, int32_t index) {
+static void run_thread(void *argument, ek_hand *hand) {
     const shared_run *const run = argument;
     const ek_panels *const panels = run->panels;
     const int64_t m = run->problem->extent[EK_M], n = run->problem->extent[EK_N];
     const int64_t c_row = run->problem->dimensions[EK_AT_M].stride[EK_C];
     const int64_t c_column = run->problem->dimensions[EK_AT_N].stride[EK_C], pitch = panels->pitch;
-    const int64_t count = ek_divide_up(n, panels->panel_columns);
-    const int64_t end = ek_share_begin(count, panels->threads, index + 1);
-    for (int64_t panel = ek_share_begin(count, panels->threads, index); panel < end; panel++) {
+    for (int64_t panel; ek_take_task(hand, &panel);) {
         const int64_t first = panel * panels->panel_columns;
         const int64_t columns = ek_min(panels->panel_columns, n - first);
         char *const c = run->c + first * c_column * run->size;
@@ -161,7 +158,7 @@ static void run_thread(void *argument, int32_t index) {
             run_panel(run, c, c_row, columns);
             continue;
         }
-        char *const x = run->scratch + m * (panels->t_pitch + index * pitch) * run->size;
+        char *const x = run->scratch + m * (panels->t_pitch + hand->thread * pitch) * run->size;
         run->isa->move(x, c, &(ek_plane){m, columns, c_row, c_column, pitch, 1}, run->size);
         run_panel(run, x, pitch, columns);
         run->isa->move(c, x,
@@ -186,5 +183,6 @@ void ek_run_panels(const ek_device *device, const ek_problem *problem, const ek_
                       .alpha = call->alpha};
     if (panels->t_pitch)
         pack_triangle(&run);
-    ek_parallel_for(device, panels->threads, run_thread, &run);
+    const int64_t count = ek_divide_up(problem->extent[EK_N], panels->panel_columns);
+    ek_deal(device, (ek_dealing){count, panels->threads, 0}, run_thread, &run);
 }

@@ -231,14 +231,18 @@ static void cut_whole_map(const ek_device *device, const ek_map_call *call, ek_m
     ek_cut_into_tiles(box, ek_size_value(&device->sizes, CPU_MAP_BYTES));
 }
 
+/* Each part writes the whole output, so beyond cpu.split.parts tasks it has to have many tiles. */
 int64_t ek_cpu_count_parts(const ek_device *device, const ek_map *map) {
+    enum { MANY_TILES = 128 };
     ek_map_box box;
     cut_whole_map(device, &(ek_map_call){.map = map}, &box);
     const int64_t depth = ek_map_volume(map, map->output_rank, map->rank);
-    const int64_t most = ek_min(ek_size_value(&device->sizes, CPU_SPLIT_PARTS) / box.output_tiles,
-                                box.reduced_tiles);
-    const int64_t parts = ek_min(most, depth / ek_size_value(&device->sizes, CPU_SPLIT_MIN_DEPTH));
-    return parts < 2 ? 1 : ek_power_below(parts);
+    const int64_t tasks = ek_size_value(&device->sizes, CPU_SPLIT_PARTS);
+    const int64_t short_parts = ek_min(ek_min(tasks / box.output_tiles, box.reduced_tiles),
+                                       depth / ek_size_value(&device->sizes, CPU_SPLIT_MIN_DEPTH));
+    const int64_t long_parts =
+        ek_min(16 * tasks / box.output_tiles, box.reduced_tiles / MANY_TILES);
+    return ek_power_below(ek_max(ek_max(short_parts, long_parts), 1));
 }
 
 /* Work in cycles, comparable with ek_estimate_work()'s:
@@ -259,22 +263,20 @@ static int64_t estimate_work(const ek_map_box *box) {
     return ek_saturating_multiply(ek_map_volume(box->map, 0, box->map->rank) / lanes, for_a_vector);
 }
 
-/* The output's tiles are cut into shares, and each thread begins with the share of its own index. A
- * long map has many more shares than threads, so that the threads finish together, and the one that
- * reports the progress does not fall silent while the others work on. */
+/* The output's tiles are cut into shares. A long map has many more shares than threads, so that the
+ * threads finish together, and the one that reports the progress does not fall silent while the
+ * others work on. */
 typedef struct {
     const ek_device *device;
     ek_map_box box;
     int64_t work, tiles, shares;
-    _Atomic int64_t next_share;
     ek_progress progress; /* in tiles that are interpreted */
 } shared_run;
 
-static void run_shares(void *argument, int32_t index) {
+static void run_shares(void *argument, ek_hand *hand) {
     shared_run *const run = argument;
-    tally done = {ek_begin_reporting(&run->progress, run->device, run->work, index), 0};
-    for (int64_t share = index; share < run->shares && !run->progress.is_cancelled;
-         share = run->next_share++)
+    tally done = {ek_begin_reporting(&run->progress, run->device, run->work, hand->thread), 0};
+    for (int64_t share; !run->progress.is_cancelled && ek_take_task(hand, &share);)
         run_tiles(&run->box, ek_share_begin(run->tiles, run->shares, share),
                   ek_share_begin(run->tiles, run->shares, share + 1),
                   run->progress.callback ? &done : NULL);
@@ -288,13 +290,12 @@ ek_status ek_cpu_run_map(const ek_device *device, const ek_map_call *call) {
     run.tiles = run.box.output_tiles * call->map->parts;
     const int64_t threads =
         ek_min(ek_count_threads(&(ek_planner){&device->sizes, run.box.isa, NULL}, run.work,
-                                device->threads),
+                                call->is_on_one_thread ? 1 : device->threads),
                run.tiles);
     const int64_t rounds = run.work / ek_size_value(&device->sizes, CPU_PROGRESS_WORK) / threads;
     run.shares = ek_min(threads * ek_max(rounds, 1), run.tiles);
-    atomic_init(&run.next_share, threads);
     run.progress = (ek_progress){call->progress, call->progress_data,
                                  .volume = run.box.output_tiles * run.box.reduced_tiles};
-    ek_parallel_for(device, (int32_t)threads, run_shares, &run);
+    ek_deal(device, (ek_dealing){run.shares, (int32_t)threads, 0}, run_shares, &run);
     return run.progress.is_cancelled ? EK_CANCEL() : EK_OK;
 }

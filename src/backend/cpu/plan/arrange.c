@@ -161,6 +161,7 @@ void ek_arrange(const ek_planner *planner, const ek_problem *problem, ek_form fo
     schedule->tile_vectors = 1;
     schedule->parts = 1;
     schedule->part_stride = 0;
+    schedule->teams = schedule->l2_sharers = 0;
     schedule->epilogue_bytes = ek_planner_size(planner, CPU_MAP_BYTES);
     /* The dot and lanes kernels pass through A once, and through B for every few rows of A, so for
      * them A is the input with the longer side. */

@@ -41,7 +41,7 @@ static block_limits find_limits(const ek_planner *planner, const ek_schedule *sc
                                 int64_t bytes) {
     const ek_problem *const problem = &schedule->problem;
     const int64_t size = ek_size_of(problem->accumulator);
-    const int64_t l2 = ek_room_in(planner, CPU_L2_BYTES) / size;
+    const int64_t l2 = ek_room_in(planner, CPU_L2_BYTES) / size / ek_max(schedule->l2_sharers, 1);
     const int64_t l3 = ek_planner_size(planner, CPU_A_BYTES) / size;
     const int64_t buffer = ek_planner_size(planner, CPU_BUFFER_BYTES) / size;
     block_limits limits = {.depth = schedule->form == EK_FORM_DOT

@@ -86,7 +86,7 @@ int ek_table_begin(const ek_schedule *schedule, ek_role role) {
 ek_scratch_map ek_map_scratch(const ek_schedule *schedule, const int64_t *extents) {
     const ek_problem *const problem = &schedule->problem;
     ek_scratch_map map;
-    int64_t at = EK_CACHE_LINE; /* the thread's queue of tasks comes first */
+    int64_t at = 0;
     for (ek_role role = 0; role < EK_K; role++) {
         int64_t entries = 1;
         for (int d = ek_table_begin(schedule, role); d < problem->role_end[role]; d++)

@@ -23,7 +23,6 @@ int ek_table_begin(const ek_schedule *schedule, ek_role role);
 /* Where things are in a thread's scratch memory, in bytes from its start:
  *
  *     0                +--------------------------------+
- *                      | the number of its next task    |  one cache line
  *     tables[batch]    | offsets in A | in B | in C     |  int64_t, one for each product,
  *     tables[M]        | offsets in A | in C            |  for each row,
  *     tables[N]        | offsets in B | in C            |  and for each line or column

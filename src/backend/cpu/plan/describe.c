@@ -53,6 +53,8 @@ void ek_describe_plan(ek_cpu_plan *plan) {
         ek_append(text, capacity, ", writes past the cache");
     if (schedule->parts > 1)
         ek_append(text, capacity, ", %" PRId64 " parts", schedule->parts);
+    if (schedule->teams)
+        ek_append(text, capacity, ", %d team%s", schedule->teams, schedule->teams > 1 ? "s" : "");
     ek_append(text, capacity, ", tasks %" PRId64 "%s", schedule->tasks * schedule->parts,
               problem->rank ? ", block" : "");
     for (ek_role role = 0; role < EK_ROLES; role++)
@@ -71,7 +73,8 @@ static uint64_t mix_schedule(uint64_t hash, const ek_schedule *of) {
         of->flat,         of->streams,       of->is_non_temporal,
         of->tile_vectors, of->c_ahead,       of->prefetch_runs,
         of->sweep_rows,   of->sweep_columns, of->prefetches_rows,
-        of->parts,        of->threads,       of->prefetch_runs ? of->slowest_pace : 0};
+        of->parts,        of->threads,       of->prefetch_runs ? of->slowest_pace : 0,
+        of->teams};
     hash = ek_mix_bytes(hash, of->solver->name, strlen(of->solver->name));
     hash = ek_mix_bytes(hash, choices, sizeof choices);
     hash = ek_mix_bytes(hash, of->problem.dimensions, rank * sizeof(ek_dimension));

@@ -1,6 +1,7 @@
 /* Answering a request: with one plan, or with the two of a split sum. */
 #include "backend/cpu/plan/plan.h"
 
+#include "backend/cpu/run/team.h"
 #include "base/os/memory.h"
 #include "problem/derived.h"
 
@@ -28,11 +29,9 @@ static int64_t packing_bytes(const ek_planner *planner) {
     return (ek_planner_size(planner, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE) / 2;
 }
 
-/* Unless the caller has set that size, every two threads have as much. */
-static int64_t packing_bytes_for(const ek_request *request, const ek_planner *planner,
-                                 int32_t threads) {
-    const bool grows = request->device->sizes.sources[CPU_WORKSPACE_BYTES] == EK_FROM_DEFAULT;
-    return packing_bytes(planner) / 2 * (grows ? ek_max(threads, 2) : 2);
+/* Once the caller has set that size, it holds for all threads together. */
+static bool is_bounded(const ek_device *device) {
+    return device->sizes.sources[CPU_WORKSPACE_BYTES] != EK_FROM_DEFAULT;
 }
 
 /* Plans a loop nest, whose sum is dealt out to at most `parts` outputs that follow each other. */
@@ -51,15 +50,21 @@ static ek_status plan_schedule(const ek_request *request, const ek_planner *plan
     }
     const bool is_small = ek_cpu_is_small(request->device, problem, NULL);
     const int32_t threads = is_small ? 1 : ek_count_threads(planner, plan->work, request->threads);
-    ek_choose_tasks(planner, schedule, threads, packing_bytes_for(request, planner, threads));
+    if (threads > 1 && !is_bounded(request->device)) {
+        EK_TAKE(request->arena, plan->uncut, 1);
+        *plan->uncut = *schedule;
+    }
+    ek_choose_tasks(planner, schedule,
+                    (ek_allowance){&request->device->info, threads,
+                                   packing_bytes(planner) * (plan->uncut ? threads : 1)});
 
     plan->base.threads = schedule->threads;
     const int64_t bytes = schedule->threads * schedule->thread_bytes;
     if (!is_small || bytes > EK_STACK_BYTES) {
-        plan->base.workspace_bytes = (size_t)(EK_CACHE_LINE + bytes);
+        const int64_t shared = EK_CACHE_LINE + ek_shelf_bytes(schedule);
+        plan->base.workspace_bytes = (size_t)(shared + bytes);
         plan->base.least_workspace_bytes =
-            (size_t)(EK_CACHE_LINE +
-                     ek_min(bytes, ek_max(packing_bytes(planner), schedule->thread_bytes)));
+            (size_t)(shared + (plan->uncut ? schedule->thread_bytes : bytes));
     }
     ek_describe_plan(plan);
     return EK_OK;
@@ -77,7 +82,8 @@ static int64_t weigh_depth(const ek_problem *problem) {
     return crosses_short_rows && k / 16 >= ek_min(m, n) ? ek_saturating_multiply(k, 16) : k;
 }
 
-/* Into how many parts to split the sum. It depends on the shape alone, never on the threads. */
+/* Into how many parts to split the sum. It depends on the shape alone, never on the threads. An
+ * output of less than a page gives few tasks, so it has more parts. */
 static int64_t count_parts(const ek_request *request, const ek_planner *planner) {
     const ek_problem *const problem = request->problem;
     const int64_t k = weigh_depth(problem);
@@ -87,7 +93,8 @@ static int64_t count_parts(const ek_request *request, const ek_planner *planner)
         ek_planner_reaches(planner, CPU_UNSPLIT_MIN_BYTES, bytes))
         return 1;
     const int64_t most =
-        ek_min(ek_planner_size(planner, CPU_SPLIT_PARTS), request->room / 2 / bytes);
+        ek_min(ek_planner_size(planner, CPU_SPLIT_PARTS) * ek_min(ek_divide_up(EK_PAGE, bytes), 16),
+               request->room / 2 / bytes);
     const int64_t parts = ek_min(most, 2 * (k / ek_planner_size(planner, CPU_SPLIT_MIN_DEPTH)));
     return parts < 2 ? 1 : ek_power_below(parts); /* shares out evenly */
 }
@@ -110,7 +117,10 @@ static ek_status plan_triangle(const ek_request *request, const ek_planner *plan
                                ek_cpu_plan **made) {
     EK_TRY(begin_plan(request, request->problem, EK_PLAN_TRIANGLE, made));
     ek_cpu_plan *const plan = *made;
-    plan->panels = ek_plan_panels(planner, plan->problem, request->threads, false);
+    const int64_t fitting = packing_bytes(planner) / ek_planner_size(planner, CPU_PANEL_BYTES);
+    const int64_t threads =
+        ek_min(request->threads, is_bounded(request->device) ? ek_max(fitting, 1) : INT32_MAX);
+    plan->panels = ek_plan_panels(planner, plan->problem, (int32_t)threads, false);
     plan->base.strategy = plan->base.solver = "triangle";
     plan->base.threads = plan->panels.threads;
     plan->base.workspace_bytes = plan->base.least_workspace_bytes =

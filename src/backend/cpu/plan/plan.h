@@ -26,6 +26,9 @@ typedef struct {
         ek_panels panels;
         int64_t parts;
     };
+    /* The schedule before it was shared among threads, for a caller whose workspace is too small
+     * for them all. NULL if the plan needs all that it wants. */
+    ek_schedule *uncut;
 } ek_cpu_plan;
 
 /* An early sum needs a plan, but it saves most of the work, and so repays one far sooner. */

@@ -88,6 +88,9 @@ typedef struct {
     int64_t part_stride;
     int64_t tasks; /* in each part */
     int32_t threads;
+    int32_t teams;        /* that share the blocks of A which they pack, or 0: see run/team.h */
+    int32_t sharers;      /* the members of a team that need one such block */
+    int32_t l2_sharers;   /* if not 0, a block has only this thread's part of L2 */
     int64_t thread_bytes; /* of scratch memory */
 } ek_schedule;
 
@@ -145,13 +148,19 @@ int64_t ek_granule(const ek_schedule *schedule, int dimension);
 /* The size of the fewest chunks of `extent`, as even as the granule allows and at most `most`. */
 int64_t ek_even_chunk(int64_t extent, int64_t most, int64_t granule);
 
-/* Ends a schedule that has blocks and parts: shares it among at most `threads` threads, whose
- * scratch adds up to at most `bytes`. */
-void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
-                     int64_t bytes);
+/* What a schedule may use. */
+typedef struct {
+    const ek_device_info *machine;
+    int32_t threads;
+    int64_t bytes; /* of scratch, for all threads together */
+} ek_allowance;
 
-/* Each thread needs thread_bytes of the call's workspace, which is aligned to a cache line, and as
- * many run as it has room for. `work` paces the progress callback. False if it was cancelled. */
+/* Ends a schedule that has blocks and parts, by sharing it among threads. */
+void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, ek_allowance most);
+
+/* The call's workspace is aligned to a cache line. It has the teams' shelves, and thread_bytes for
+ * the calling thread. If the call has no store, it has as much for each of the others, and only as
+ * many run as fit. `work` paces the progress callback. Returns false if it was cancelled. */
 bool ek_run_schedule(const ek_device *device, const ek_schedule *schedule, const ek_call *call,
                      int64_t work);
 

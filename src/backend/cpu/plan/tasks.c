@@ -1,12 +1,12 @@
 /* Grouping blocks into tasks, and ordering both the tasks and the tiles within a block. */
+#include "backend/cpu/plan/balance.h"
 #include "backend/cpu/plan/buffers.h"
+#include "backend/cpu/run/team.h"
 #include "backend/cpu/sizes.h"
 #include "backend/cpu/solvers/solver.h"
+#include "backend/cpu/threads/machine.h"
 #include "base/os/memory.h"
 #include "problem/routine.h"
-
-#include <math.h>
-#include <string.h>
 
 /* How many blocks of the output a task has. If C is packed, each needs a buffer of its own while
  * the task goes through K. */
@@ -45,137 +45,13 @@ static void extend_along_n(const ek_planner *planner, ek_schedule *schedule, int
     }
 }
 
-static int64_t count_tasks(const ek_schedule *schedule) {
-    int64_t tasks = 1;
-    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++)
-        tasks *= ek_divide_up(schedule->problem.dimensions[d].extent, schedule->task[d]);
-    return tasks;
-}
-
-/* The multiple that tasks are cut at. A task of only a few strips is too coarse to share evenly in
- * whole strips, so it may be cut at any cache line, and end in a narrow strip. */
-static int64_t task_granule(const ek_schedule *schedule, int d) {
-    const ek_problem *const problem = &schedule->problem;
-    const bool may_narrow = schedule->form == EK_FORM_OUTER && ek_role_at(problem, d) == EK_N &&
-                            !problem->is_prepacked && !schedule->needs.has_whole_strips &&
-                            !ek_is_routine(problem);
-    const int64_t granule = ek_granule(schedule, d);
-    return may_narrow && schedule->task[d] > granule && schedule->task[d] < 16 * granule
-               ? ek_min(granule, EK_CACHE_LINE / ek_size_of(problem->accumulator))
-               : granule;
-}
-
-/* Cuts into one more chunk the slowest of a role's dimensions whose tasks are longer than a
- * granule. Returns false if there is none. */
-static bool cut_role(ek_schedule *schedule, ek_role role) {
-    const ek_problem *const problem = &schedule->problem;
-    for (int d = problem->role_end[role] - 1; d >= ek_role_begin(problem, role); d--) {
-        const int64_t extent = problem->dimensions[d].extent, granule = task_granule(schedule, d);
-        if (schedule->task[d] <= granule)
-            continue;
-        const int64_t chunk = ek_divide_up(extent, ek_divide_up(extent, schedule->task[d]) + 1);
-        schedule->task[d] =
-            ek_min(ek_round_up(chunk, granule), ek_round_up(schedule->task[d], granule) - granule);
-        return true;
-    }
-    return false;
-}
-
-/* The work of the busiest thread over its fair share, if every task were of full size:
- *
- *     turns     = ceil(tasks * parts / threads)
- *     imbalance = turns * threads / parts * (the elements of C in a task) / (those in all of C)
- */
-static double imbalance(const ek_schedule *schedule) {
-    const ek_problem *const problem = &schedule->problem;
-    const int64_t turns = ek_divide_up(schedule->tasks * schedule->parts, schedule->threads);
-    double most = (double)(turns * schedule->threads) / (double)schedule->parts;
-    for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
-        most *= (double)schedule->task[d] / (double)problem->dimensions[d].extent;
-    return most;
-}
-
-/* Whether no thread will idle for more than 1 / divisor of the time: because there are many tasks,
- * or because they are even. */
-static bool is_balanced(const ek_schedule *schedule, int64_t divisor) {
-    return schedule->threads == 1 ||
-           ek_divide_up(schedule->tasks * schedule->parts, schedule->threads) >= divisor ||
-           imbalance(schedule) <= 1 + 1 / (double)divisor;
-}
-
-/* A task's time over that of its arithmetic alone, since each task fetches its own inputs. In a
- * task of m rows and n columns, an element of A serves n multiply-adds, and one of B serves m:
- *
- *     overhead = 1 + cost(A) / n + cost(B) / m
- *
- * where the cost is cpu.task.packing_cost for a packed input, and a quarter of that for one in
- * place. */
-static double overhead(const ek_planner *planner, const ek_schedule *schedule) {
-    double total = 1;
-    for (int input = EK_A; input <= EK_B; input++)
-        total += (double)ek_planner_size(planner, CPU_PACKING_COST) /
-                 (schedule->packed[input] ? 1 : 4) /
-                 (double)ek_role_product(&schedule->problem, schedule->task,
-                                         input == EK_A ? EK_N : EK_M);
-    return total;
-}
-
-/* is_balanced() for a triangular C, whose rows differ in length. If the rows are cut into a
- * multiple of twice as many stretches as there are threads, and taken longest first, long and short
- * stretches pair off evenly. */
-static bool pairs_off(const ek_schedule *schedule, int64_t divisor) {
-    const int64_t stretches = ek_divide_up(schedule->problem.extent[EK_M], schedule->task[EK_AT_M]);
-    return schedule->threads == 1 || schedule->parts % schedule->threads == 0 ||
-           stretches % (2 * schedule->threads) == 0 ||
-           schedule->tasks * schedule->parts >= divisor * schedule->threads;
-}
-
-/* Cutting the batch is free. Cutting M makes two threads read the same B, and cutting N the same A,
- * so the task's longer side is cut. */
-static bool cut_once(ek_schedule *schedule, bool is_triangle) {
-    const ek_problem *const problem = &schedule->problem;
-    const bool m_is_longer = is_triangle || ek_role_product(problem, schedule->task, EK_M) >=
-                                                ek_role_product(problem, schedule->task, EK_N);
-    return cut_role(schedule, EK_BATCH) || cut_role(schedule, m_is_longer ? EK_M : EK_N) ||
-           cut_role(schedule, m_is_longer ? EK_N : EK_M);
-}
-
-/* Cuts tasks smaller until the threads are balanced, and keeps the cut with the least
- *
- *     time = imbalance * overhead
- *
- * where a balanced cut counts as having an imbalance of 1. A triangle keeps its last cut. */
-static void balance(const ek_planner *planner, ek_schedule *schedule) {
-    const ek_problem *const problem = &schedule->problem;
-    const bool is_triangle = ek_has_structure(problem, EK_C);
-    const int64_t divisor = ek_planner_size(planner, CPU_IDLE_DIVISOR);
-    const size_t bytes = (size_t)problem->rank * sizeof *schedule->task;
-    int64_t best[EK_MAX_DIMENSIONS];
-    double least = INFINITY;
-    for (bool is_last = false; !is_last;) {
-        schedule->tasks = count_tasks(schedule);
-        is_last = (is_triangle ? pairs_off : is_balanced)(schedule, divisor);
-        const double time =
-            is_triangle ? 0 : (is_last ? 1 : imbalance(schedule)) * overhead(planner, schedule);
-        if (time <= least) {
-            least = time;
-            memcpy(best, schedule->task, bytes);
-        }
-        is_last = is_last || !cut_once(schedule, is_triangle);
-    }
-    memcpy(schedule->task, best, bytes);
-    schedule->tasks = count_tasks(schedule);
-    schedule->threads = (int32_t)ek_min(schedule->threads, schedule->tasks * schedule->parts);
-    for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
-        schedule->block[d] =
-            ek_even_chunk(schedule->task[d], schedule->block[d], ek_granule(schedule, d));
-}
-
 /* Tasks follow the largest operand's memory order, mixing M and N as that operand does. The
- * dimensions that it lacks go fastest of all, so that it is packed or streamed only once. */
+ * dimensions that it lacks go fastest of all, so that it is packed or streamed only once. For teams
+ * that operand is A, whatever its size, since their members take consecutive tasks. */
 static void order_tasks(ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
-    const int largest = ek_largest_operand(problem), output_rank = ek_role_begin(problem, EK_K);
+    const int largest = schedule->teams ? EK_A : ek_largest_operand(problem);
+    const int output_rank = ek_role_begin(problem, EK_K);
     if (ek_has_structure(problem, EK_C)) {
         schedule->task_order[0] = EK_AT_N;
         schedule->task_order[1] = EK_AT_M;
@@ -222,32 +98,64 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                                : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
 }
 
+static bool is_a_beyond_l2(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    return ek_role_product(problem, schedule->block, EK_M) *
+               ek_role_product(problem, schedule->block, EK_K) * ek_size_of(problem->accumulator) >
+           ek_room_in(planner, CPU_L2_BYTES);
+}
+
 /* A block of A that is too large for L2 is prefetched one sweep ahead. Otherwise the inputs of the
  * whole next block are prefetched, since they can wait in L2 or L3. */
 static void choose_prefetch(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
-    const int64_t a_bytes = ek_role_product(problem, schedule->block, EK_M) *
-                            ek_role_product(problem, schedule->block, EK_K) *
-                            ek_size_of(problem->accumulator);
     const bool has_rows = schedule->packed[EK_A] || ek_role_rank(problem, EK_K) == 0 ||
                           problem->dimensions[ek_role_begin(problem, EK_K)].stride[EK_A] == 1;
     schedule->prefetches_rows =
-        schedule->prefetch_runs && has_rows && a_bytes > ek_room_in(planner, CPU_L2_BYTES);
+        schedule->prefetch_runs && has_rows && is_a_beyond_l2(planner, schedule);
 }
 
-void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, int32_t threads,
-                     int64_t bytes) {
-    if (threads > 1 && ek_map_scratch(schedule, schedule->block).end > bytes / threads) {
-        /* Shrink the blocks to a thread's share of the scratch memory, but not below twice the room
-         * in L2: rather than starve every thread, use fewer. */
-        const int64_t least = 2 * ek_room_in(planner, CPU_L2_BYTES);
-        ek_choose_blocks(planner, schedule, ek_min(ek_max(bytes / threads, least), bytes), true);
-        threads = (int32_t)ek_min(threads,
-                                  ek_max(bytes / ek_map_scratch(schedule, schedule->block).end, 1));
-    }
-    schedule->threads = threads;
-    extend_along_n(planner, schedule, bytes / threads);
-    balance(planner, schedule);
+/* As in BLIS, the block that is shared is the one that lives in L3, and each thread packs its own
+ * for L2. With a single block of K there is nothing to gain, since a thread then keeps its block of
+ * A from task to task. A solver's own packing cannot be done in chunks. */
+static bool suits_teams(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    return schedule->form == EK_FORM_OUTER && schedule->packed[EK_A] &&
+           schedule->depth_blocks > schedule->parts && ek_role_rank(problem, EK_M) > 0 &&
+           !schedule->solver->finish_packing && !ek_has_structure(problem, EK_C) &&
+           is_a_beyond_l2(planner, schedule);
+}
+
+/* Shrinks the blocks of M and N to a thread's share of the scratch memory, and of an L2 that
+ * siblings share. Below cpu.workspace.min_thread_bytes, blocks would spend as long on packing as on
+ * arithmetic, so from there on the threads become fewer instead. Returns a thread's share. */
+static int64_t fit_threads(const ek_planner *planner, ek_schedule *schedule, ek_allowance most) {
+    schedule->threads = most.threads;
+    if (most.threads == 1)
+        return most.bytes;
+    const int32_t l2_sharers = ek_spread_threads(most.machine, most.threads).l2_sharers;
+    const int64_t least = ek_min(ek_planner_size(planner, CPU_MIN_THREAD_BYTES), most.bytes);
+    const int64_t shelf = (int64_t)sizeof(ek_shelf_place);
+    const int64_t share = ek_max(most.bytes / most.threads, least) - shelf;
+    if (l2_sharers > 1 && schedule->form == EK_FORM_OUTER && schedule->is_large)
+        schedule->l2_sharers = l2_sharers;
+    if (schedule->l2_sharers || ek_map_scratch(schedule, schedule->block).end > share)
+        ek_choose_blocks(planner, schedule, share, true);
+    const int64_t fitting = most.bytes / (ek_map_scratch(schedule, schedule->block).end + shelf);
+    schedule->threads = (int32_t)ek_min(most.threads, ek_max(fitting, 1));
+    return most.bytes / schedule->threads - shelf;
+}
+
+void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, ek_allowance most) {
+    extend_along_n(planner, schedule, fit_threads(planner, schedule, most));
+    const ek_spread spread = schedule->threads > 1
+                                 ? ek_spread_threads(most.machine, schedule->threads)
+                                 : (ek_spread){1, 1, false};
+    if (spread.teams < schedule->threads && suits_teams(planner, schedule))
+        schedule->teams = spread.teams;
+    ek_balance(planner, schedule, spread.is_uneven);
+    if (schedule->sharers == 1 || !is_a_beyond_l2(planner, schedule))
+        schedule->teams = 0;
     order_tasks(schedule);
     choose_prefetch(planner, schedule);
     ek_choose_solver(planner, schedule, EK_BY_BLOCKS);

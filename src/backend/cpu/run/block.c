@@ -28,6 +28,9 @@ void ek_start_worker(ek_worker *worker, const ek_schedule *schedule, const ek_ca
     worker->only_copies = is_plain_copy(&schedule->problem, call);
     worker->is_laid_out = false;
     worker->packed_from[EK_A] = worker->packed_from[EK_B] = NULL;
+    for (int input = EK_A; input <= EK_B; input++)
+        worker->buffers[input] = scratch + worker->map.packed[input];
+    worker->member.shelf = NULL;
 }
 
 /* Brings the strides and tables up to date with a block's extents. */
@@ -90,6 +93,61 @@ static void prefetch_block(ek_worker *worker, const ek_box *box, const ek_box *n
                 ek_role_product(&schedule->problem, box->extents, EK_K));
 }
 
+static void pack_input(const ek_worker *worker, int input, char *buffer, const char *from) {
+    (ek_has_structure(&worker->schedule->problem, input) ? ek_pack_mirroring
+                                                         : ek_pack)(worker, input, buffer, from);
+}
+
+/* A block of A, in chunks of `length` along one dimension of M. */
+typedef struct {
+    ek_worker *worker;
+    const char *from;
+    int dimension;
+    int64_t length;
+} chunked_block;
+
+/* The packers read the block's shape from the worker, so that is narrowed for a moment. */
+static void pack_chunk(void *argument, char *buffer, int32_t chunk) {
+    const chunked_block *const block = argument;
+    ek_worker *const worker = block->worker;
+    const ek_problem *const problem = &worker->schedule->problem;
+    const ek_box *const whole = worker->box;
+    const int d = block->dimension;
+    const int64_t begin = chunk * block->length;
+    worker->box = &(ek_box){.diagonal = whole->diagonal + begin};
+    worker->extents[d] = ek_min(block->length, whole->extents[d] - begin);
+    pack_input(worker, EK_A,
+               buffer + begin * worker->strides[EK_A][d] * ek_kernel_size(worker->schedule, EK_A),
+               block->from +
+                   begin * problem->dimensions[d].stride[EK_A] * ek_size_of(problem->dtype[EK_A]));
+    worker->extents[d] = whole->extents[d];
+    worker->box = whole;
+}
+
+/* Chunks are cut along M's longest dimension, two for each member that needs the block. If A is
+ * contiguous along that, they are whole runs of several cache lines. */
+__attribute__((noinline)) static void pack_with_team(ek_worker *worker, const char *from) {
+    enum { RUN_ELEMENTS = 64 };
+    const ek_schedule *const schedule = worker->schedule;
+    const ek_problem *const problem = &schedule->problem;
+    int longest = ek_role_begin(problem, EK_M);
+    int64_t shape = 0;
+    for (int d = 0; d < problem->rank; d++) {
+        if (ek_role_at(problem, d) != EK_N)
+            shape = shape * schedule->block[d] + worker->extents[d] - 1;
+        if (ek_role_at(problem, d) == EK_M && worker->extents[d] > worker->extents[longest])
+            longest = d;
+    }
+    const int64_t extent = worker->extents[longest];
+    const int64_t length =
+        ek_round_up(ek_divide_up(extent, 2 * (int64_t)schedule->sharers),
+                    ek_abs(problem->dimensions[longest].stride[EK_A]) == 1 ? RUN_ELEMENTS : 1);
+    worker->buffers[EK_A] = ek_share_packing(
+        &worker->member,
+        &(ek_shared_block){from, shape, (int32_t)ek_divide_up(extent, length), schedule->sharers,
+                           pack_chunk, &(chunked_block){worker, from, longest, length}});
+}
+
 void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) {
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
@@ -109,12 +167,14 @@ void ek_compute_block(ek_worker *worker, const ek_box *box, const ek_box *next) 
     for (int input = EK_A; input <= EK_B; input++) {
         if (!schedule->packed[input])
             continue;
-        char *const buffer = worker->scratch + worker->map.packed[input];
-        if (worker->packed_from[input] != data[input])
-            (ek_has_structure(problem, input) ? ek_pack_mirroring : ek_pack)(worker, input, buffer,
-                                                                             data[input]);
+        if (worker->packed_from[input] != data[input]) {
+            if (input == EK_A && worker->member.shelf)
+                pack_with_team(worker, data[EK_A]);
+            else
+                pack_input(worker, input, worker->buffers[input], data[input]);
+        }
         worker->packed_from[input] = data[input];
-        data[input] = buffer;
+        data[input] = worker->buffers[input];
     }
     ek_scaling scaling = ek_first_scaling(worker->call, problem->conjugate);
     if (schedule->packed[EK_C]) {

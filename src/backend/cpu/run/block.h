@@ -3,6 +3,7 @@
 #define EK_BACKEND_CPU_RUN_BLOCK_H
 
 #include "backend/cpu/plan/buffers.h"
+#include "backend/cpu/run/team.h"
 #include "backend/cpu/run/walk.h"
 #include "backend/cpu/solvers/solver.h"
 
@@ -25,6 +26,8 @@ struct ek_worker {
     /* Where the block in each input's buffer was packed from, or NULL. A block that is already
      * there is not packed again. */
     const char *packed_from[2];
+    char *buffers[2]; /* the thread's own, but in a team A's is whichever has the block */
+    ek_member member;
 
     ek_prefetch ahead;
 };

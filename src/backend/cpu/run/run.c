@@ -2,6 +2,7 @@
 #include "backend/cpu/linalg/loops.h"
 #include "backend/cpu/plan/plan.h"
 #include "backend/cpu/run/structure.h"
+#include "backend/cpu/run/team.h"
 #include "backend/cpu/sizes.h"
 #include "base/error.h"
 #include "base/os/memory.h"
@@ -39,7 +40,7 @@ run_unplanned(const ek_device *device, const ek_problem *problem, const ek_call 
         ek_choose_blocks(planner, &schedule, EK_STACK_BYTES, false);
     else if (!ek_try_one_block(planner, &schedule, EK_STACK_BYTES))
         return false;
-    ek_choose_tasks(planner, &schedule, 1, EK_STACK_BYTES);
+    ek_choose_tasks(planner, &schedule, (ek_allowance){&device->info, 1, EK_STACK_BYTES});
     run_on_stack(device, &schedule, call);
     return true;
 }
@@ -83,12 +84,29 @@ void ek_cpu_run_without_memory(const ek_device *device, const ek_problem *proble
         run_triangle_on_stack(device, problem, call);
 }
 
+/* Shares the schedule out anew, for a workspace that is too small for all its threads. The blocks
+ * of K stay, and so do the bits. Returns false if it was cancelled. */
+__attribute__((noinline)) static bool run_cramped(const ek_cpu_plan *plan, const ek_call *call) {
+    const ek_device *const device = plan->device;
+    const int64_t bytes = (int64_t)call->workspace_bytes;
+    ek_schedule smaller = *plan->uncut;
+    ek_choose_tasks(&(ek_planner){&device->sizes, ek_isa_of(device), NULL}, &smaller,
+                    (ek_allowance){&device->info, plan->base.threads, bytes});
+    const bool fits = ek_shelf_bytes(&smaller) + smaller.thread_bytes <= bytes;
+    return ek_run_schedule(device, fits ? &smaller : plan->schedule, call, plan->work);
+}
+
 static ek_status run_in_workspace(const ek_cpu_plan *plan, const ek_call *call) {
     ek_call aligned = supply_zero(plan->problem, call);
     aligned.workspace = ek_on_cache_line(call->workspace);
     aligned.workspace_bytes -= EK_CACHE_LINE;
-    return ek_run_schedule(plan->device, plan->schedule, &aligned, plan->work) ? EK_OK
-                                                                               : EK_CANCEL();
+    aligned.store = plan->uncut ? call->store : NULL;
+    const bool is_cramped =
+        plan->uncut && !call->store && call->workspace_bytes < plan->base.workspace_bytes;
+    return (is_cramped ? run_cramped(plan, &aligned)
+                       : ek_run_schedule(plan->device, plan->schedule, &aligned, plan->work))
+               ? EK_OK
+               : EK_CANCEL();
 }
 
 ek_status ek_cpu_run(const ek_backend_plan *base, const ek_call *call) {

@@ -2,8 +2,10 @@
 #include "backend/cpu/threads/parallel_for.h"
 
 #include "backend/cpu/sizes.h"
+#include "base/os/openmp.h"
 #include "base/os/pool.h"
 #include "base/os/range_flags.h"
+#include "base/os/topology.h"
 
 #include <stdatomic.h>
 
@@ -29,8 +31,9 @@ static void run_tasks(const ek_device *device, int32_t count,
     if (device->parallel_for)
         device->parallel_for(device->parallel_for_data, count, task, argument);
     else
-        ek_run_on_pool(count, task, argument,
-                       1e-6 * (double)ek_size_value(&device->sizes, CPU_SPIN_MICROSECONDS));
+        ek_run_on_pool(
+            &(ek_pool_call){task, argument, count, device->info.compute_units,
+                            1e-6 * (double)ek_size_value(&device->sizes, CPU_SPIN_MICROSECONDS)});
 }
 
 /* The calling thread learns of an overflow or underflow on any thread, unless it knows of one. */
@@ -45,4 +48,47 @@ void ek_parallel_for(const ek_device *device, int32_t count,
         run_tasks(device, count, run_and_gather_flags, &all);
         ek_raise_range_flags(all.flags);
     }
+}
+
+typedef struct {
+    ek_dealer dealer;
+    ek_hand_fn run;
+    void *argument;
+} table;
+
+/* No thread is pinned, since other processes may want the same cores. Each instead takes the seat
+ * that belongs to the core where it finds itself. */
+static void sit_down(void *argument, int32_t thread) {
+    table *const at = argument;
+    const int32_t place = at->dealer.how.threads > 1 ? ek_place_here(at->dealer.how.threads) : 0;
+    ek_hand hand = ek_take_seat(&at->dealer, thread, place < 0 ? thread : place);
+    at->run(at->argument, &hand);
+}
+
+/* A caller's stack may be small, so the seats of many threads are in memory that is kept. */
+enum { MOST_SEATS_ON_STACK = 32 };
+static ek_scratch_store seat_store;
+
+__attribute__((destructor)) static void drop_seats(void) {
+    ek_clear_scratch(&seat_store);
+}
+
+void ek_deal(const ek_device *device, ek_dealing how, ek_hand_fn run, void *argument) {
+    how.threads = (int32_t)ek_max(ek_min(how.threads, how.tasks), 1);
+    if (how.threads > 1 && device->yields_to_openmp && ek_is_in_openmp_region())
+        how.threads = 1;
+    const int64_t seat_bytes = sizeof(ek_seat);
+    const ek_scratch kept = how.threads > MOST_SEATS_ON_STACK
+                                ? ek_take_scratch(&seat_store, 0, how.threads * seat_bytes)
+                                : (ek_scratch){0};
+    char *seats = kept.memory;
+    if (!seats) {
+        how.threads = (int32_t)ek_min(how.threads, MOST_SEATS_ON_STACK);
+        seats = ek_on_cache_line(__builtin_alloca((size_t)((how.threads + 1) * seat_bytes)));
+    }
+    table at = {.run = run, .argument = argument};
+    ek_begin_dealing(&at.dealer, how, (ek_seat *)seats);
+    ek_parallel_for(device, how.threads, sit_down, &at);
+    if (kept.memory)
+        ek_return_scratch(&seat_store, 0, kept);
 }

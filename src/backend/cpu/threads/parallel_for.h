@@ -5,9 +5,13 @@
 #include "backend/backend.h"
 
 /* Calls task(argument, i) for each i in [0, count), through the device's parallel-for if it has
- * one. Otherwise index 0 runs on this thread, and so does whatever no worker takes: when the pool
- * is serving another call, or threads cannot be created. So tasks must not wait for each other. */
+ * one. Otherwise index 0 runs on this thread. Indices that find no thread of their own run one
+ * after another, so tasks must not wait for each other. */
 void ek_parallel_for(const ek_device *device, int32_t count,
                      void (*task)(void *argument, int32_t index), void *argument);
+
+/* Calls `run` on each of at most so many threads, with a hand to take the tasks from. Threads that
+ * share an L3 get neighbouring seats. */
+void ek_deal(const ek_device *device, ek_dealing how, ek_hand_fn run, void *argument);
 
 #endif

@@ -12,12 +12,17 @@ ek_reporter ek_begin_reporting(ek_progress *run, const ek_device *device, int64_
      * parallel-for might run index 0 last, so there the first thread to arrive polls. */
     const bool is_poller =
         device->parallel_for ? !atomic_exchange(&run->has_poller, true) : index == 0;
-    return (ek_reporter){run, is_poller, poll_volume, poll_volume};
+    return (ek_reporter){run, is_poller, poll_volume, poll_volume, 0};
 }
 
+/* Those that do not poll add to the shared count only as often as it is polled on one thread. */
 bool ek_report(ek_reporter *reporter, int64_t volume) {
     ek_progress *const run = reporter->run;
-    const int64_t done = atomic_fetch_add(&run->volume_done, volume) + volume;
+    reporter->uncounted += volume;
+    if (!reporter->polls && reporter->uncounted < reporter->poll_volume)
+        return !run->is_cancelled;
+    const int64_t done = run->volume_done += reporter->uncounted;
+    reporter->uncounted = 0;
     if (reporter->polls && done >= reporter->next_poll) {
         reporter->next_poll = done + reporter->poll_volume;
         const double fraction = (double)done / (double)run->volume;

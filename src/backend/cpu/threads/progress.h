@@ -11,8 +11,9 @@ typedef struct {
     void *callback_data;
     int64_t volume; /* of the run, in any unit that ek_report() is given too */
 
-    _Atomic int64_t volume_done;
     _Atomic bool has_poller, is_cancelled;
+    char gap[EK_CACHE_LINE]; /* all threads read the flags, so keep the count off their line */
+    _Atomic int64_t volume_done;
 } ek_progress;
 
 /* One thread's part in reporting a run. */
@@ -20,9 +21,10 @@ typedef struct {
     ek_progress *run;
     bool polls;                     /* this is the thread that calls the callback */
     int64_t poll_volume, next_poll; /* the volume between two calls, and at the next */
+    int64_t uncounted;              /* what this thread has done, but not yet added to the run's */
 } ek_reporter;
 
-/* For the thread that has `index` in ek_parallel_for(). `work` is the whole run's, in cycles. */
+/* For the thread that has `index` in a parallel-for. `work` is the whole run's, in cycles. */
 ek_reporter ek_begin_reporting(ek_progress *run, const ek_device *device, int64_t work,
                                int32_t index);
 

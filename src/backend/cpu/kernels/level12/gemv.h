@@ -60,7 +60,7 @@ INLINE void multiply_matrix(const ek_column_task *given, product_kind kind) {
                           task.conjugates != (kind.adds && kind.dots), task.conjugates_x};
     if (kind.adds)
         scale_first(given, &scaling, task.a.rows);
-    int64_t j = 0;
+    int64_t j = kind.adds && kind.dots ? task.first_column : 0;
     /* In a narrow band, neighbouring columns share too few rows to be worth grouping. */
     if (kind.is_unit && (kind.is_dense || task.a.below + task.a.above >= 4 * LANES))
         for (; j + GROUP <= task.a.columns; j += GROUP)
@@ -220,7 +220,7 @@ static void general_product(const ek_column_task *task) {
         (is_unit ? multiply_full : multiply_gathering)(task);
     else if (a->down == 1 && is_unit)
         multiply_band(task, true);
-    else if (a->down + a->across == 1 && task->x.step == 1 && task->y.step == 1)
+    else if (a->down + a->across == 1 && a->growth == 0 && task->x.step == 1 && task->y.step == 1)
         multiply_diagonals(task);
     else
         multiply_band(task, false);

@@ -90,7 +90,7 @@ static void triangular_solve(const ek_column_task *task) {
 INLINE void update_columns(const ek_column_task *given, int rank, bool is_symmetric, bool is_unit) {
     const ek_column_task task = *given;
     const number alpha = number_at(&task.alpha);
-    for (int64_t j = 0; j < task.a.columns; j++) {
+    for (int64_t j = is_symmetric ? task.first_column : 0; j < task.a.columns; j++) {
         const ek_vector column = {column_of(&task.a, j), task.a.down};
         pass now = {rank, true, false, is_unit, {task.x, task.y}, .target = column};
         UNROLLED_FOR (int c = 0; c < rank; c++) {

@@ -1,21 +1,22 @@
-"""python bench/scaling.py [THREADS...]: how speed grows with threads, beside NumPy and PyTorch.
+"""How speed grows with real threads, beside NumPy and PyTorch.
 
-By default the counts double, up to the cores that the process may use. PyTorch is left out if it is
-not installed. Every library writes to an output that exists already, where it has a way to.
+PyTorch is left out if it is not installed. Every library writes to an output that exists already,
+where it has a way to.
 """
 
 import importlib.util
-import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import einkern
 import numpy as np
 from cases import Case, cases_from_rows
+from install import draw_charts
 from report import number
 from threadpoolctl import threadpool_limits
 
@@ -91,12 +92,11 @@ def measure(runs: dict[str, Callable[[], Any]], threads: int) -> dict[str, float
         return {library: best_time(run) for library, run in runs.items()}
 
 
-def main() -> None:
+def race(counts: list[int], folder: Path) -> None:
+    """Leaves the times and their chart in the folder."""
     if importlib.util.find_spec("torch"):
         importlib.import_module("torch")
-    cores = len(os.sched_getaffinity(0))
-    doubling = sorted({min(2**power, cores) for power in range(cores.bit_length() + 1)})
-    counts = [int(count) for count in sys.argv[1:]] or doubling
+    lines = ["set\tcase\tlibrary\tthreads\tseconds"]
     print("For each count of threads: our milliseconds, and the fastest peer's time over ours")
     print(f"{'':18}", *(f"{count:>16}" for count in counts), f"{'speed-up':>10}")
     ratios: dict[int, list[float]] = {count: [] for count in counts}
@@ -104,13 +104,13 @@ def main() -> None:
         runs, ours, cells = prepare(case), [], []
         for count in counts:
             seconds = measure(runs, count)
+            lines += (f"scaling\t{case.name}\t{who}\t{count}\t{s}" for who, s in seconds.items())
             ours.append(seconds.pop("einkern"))
             ratios[count].append(min(seconds.values()) / ours[-1])
             cells.append(f"{number(ours[-1] * 1e3):>9} {ratios[count][-1]:5.2f}x")
         print(f"{case.name:14}{case.dtype:4}", *cells, f"{ours[0] / ours[-1]:10.1f}", flush=True)
     means = (f"{statistics.geometric_mean(ratios[count]):15.2f}x" for count in counts)
     print(f"{'geometric mean':18}", *means)
-
-
-if __name__ == "__main__":
-    main()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "scaling.tsv").write_text("\n".join(lines) + "\n")
+    draw_charts(folder / "scaling.tsv")

@@ -1,5 +1,5 @@
 /* Making the tuner's operands, and hashing its results. */
-#include "tools/tuner/scratch.h"
+#include "tools/tuner/operands.h"
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -40,49 +40,51 @@ static void tame_triangle(const ek_problem *problem, char *a) {
                         ek_size_of(dtype));
 }
 
-static void unload(ek_scratch *scratch) {
+static void unload(ek_tuner_operands *operands) {
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        ek_space_free(scratch->space, ek_own_queue(scratch->space), scratch->buffers[operand]);
-        scratch->buffers[operand] = NULL;
+        ek_space_free(operands->space, ek_own_queue(operands->space), operands->buffers[operand]);
+        operands->buffers[operand] = NULL;
     }
-    scratch->problem = NULL;
+    operands->problem = NULL;
 }
 
-static ek_status load_operand(ek_scratch *scratch, const ek_problem *problem, int operand,
+static ek_status load_operand(ek_tuner_operands *operands, const ek_problem *problem, int operand,
                               ek_span span) {
-    const int64_t bytes = scratch->bytes[operand] =
+    const int64_t bytes = operands->bytes[operand] =
         ek_round_up(span.end - span.begin, sizeof(ek_value)) + EK_PAGE;
-    if (bytes > scratch->capacities[operand]) {
+    if (bytes > operands->capacities[operand]) {
         void *larger;
         EK_TRY(ek_allocate((size_t)bytes, &larger));
-        ek_free(scratch->memory[operand]);
-        scratch->memory[operand] = larger;
-        scratch->capacities[operand] = bytes;
+        ek_free(operands->memory[operand]);
+        operands->memory[operand] = larger;
+        operands->capacities[operand] = bytes;
     }
-    char *const memory = scratch->memory[operand];
+    char *const memory = operands->memory[operand];
     fill(memory, bytes, problem->dtype[operand], (uint64_t)operand);
     if (operand == EK_A && problem->work != EK_CONTRACT)
         tame_triangle(problem, memory - span.begin);
-    if (scratch->space)
-        EK_TRY(ek_space_allocate(scratch->space, scratch->space->queue, bytes, memory,
-                                 &scratch->buffers[operand]));
-    scratch->call.data[operand] = scratch->space ? scratch->buffers[operand] : memory - span.begin;
-    scratch->call.offset[operand] = scratch->space ? -span.begin : 0;
+    if (operands->space)
+        EK_TRY(ek_space_allocate(operands->space, operands->space->queue, bytes, memory,
+                                 &operands->buffers[operand]));
+    operands->call.data[operand] =
+        operands->space ? operands->buffers[operand] : memory - span.begin;
+    operands->call.offset[operand] = operands->space ? -span.begin : 0;
     return EK_OK;
 }
 
-static ek_status reset_output(const ek_scratch *scratch) {
-    const ek_region output = {scratch->buffers[EK_C], 0, scratch->bytes[EK_C]};
-    fill(scratch->memory[EK_C], output.bytes, scratch->problem->dtype[EK_C], EK_C);
-    return scratch->space ? ek_space_upload(scratch->space, scratch->space->queue, output,
-                                            scratch->memory[EK_C])
-                          : EK_OK;
+static ek_status reset_output(const ek_tuner_operands *operands) {
+    const ek_region output = {operands->buffers[EK_C], 0, operands->bytes[EK_C]};
+    fill(operands->memory[EK_C], output.bytes, operands->problem->dtype[EK_C], EK_C);
+    return operands->space ? ek_space_upload(operands->space, operands->space->queue, output,
+                                             operands->memory[EK_C])
+                           : EK_OK;
 }
 
-ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_space *space) {
-    if (scratch->problem == problem)
-        return reset_output(scratch);
-    unload(scratch);
+ek_status ek_load_operands(ek_tuner_operands *operands, const ek_problem *problem,
+                           ek_space *space) {
+    if (operands->problem == problem)
+        return reset_output(operands);
+    unload(operands);
     ek_span spans[EK_OPERANDS];
     ek_problem_spans(problem, spans);
     if (problem->is_prepacked) /* the last strip of packed weights is padded to its full width */
@@ -95,23 +97,23 @@ ek_status ek_load_scratch(ek_scratch *scratch, const ek_problem *problem, ek_spa
     if (all > (double)ek_physical_bytes() / 4)
         return EK_FAIL(EK_ERROR_MEMORY,
                        "its operands would take more than a quarter of the memory");
-    scratch->space = space;
-    scratch->call = ek_plain_call(problem->accumulator);
-    scratch->call.queue = ek_own_queue(space);
-    scratch->call.beta_class = (ek_beta_class)problem->beta_class;
+    operands->space = space;
+    operands->call = ek_plain_call(problem->accumulator);
+    operands->call.queue = ek_own_queue(space);
+    operands->call.beta_class = (ek_beta_class)problem->beta_class;
     ek_encode_whole(problem->beta_class == EK_BETA_OTHER ? UINT64_MAX : problem->beta_class, 0,
-                    problem->accumulator, &scratch->call.beta);
+                    problem->accumulator, &operands->call.beta);
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (operand == EK_C || operand < problem->inputs)
-            EK_TRY(load_operand(scratch, problem, operand, spans[operand]));
-    scratch->problem = problem;
+            EK_TRY(load_operand(operands, problem, operand, spans[operand]));
+    operands->problem = problem;
     return EK_OK;
 }
 
-ek_call ek_scratch_call(const ek_scratch *scratch, uint64_t way) {
-    ek_call call = scratch->call;
+ek_call ek_call_on_operands(const ek_tuner_operands *operands, uint64_t way) {
+    ek_call call = operands->call;
     const bool can_move =
-        scratch->problem && !scratch->space && scratch->problem->work == EK_CONTRACT;
+        operands->problem && !operands->space && operands->problem->work == EK_CONTRACT;
     for (int operand = 0; operand < EK_OPERANDS && can_move; operand++)
         if (call.data[operand])
             call.data[operand] = (char *)call.data[operand] +
@@ -119,17 +121,17 @@ ek_call ek_scratch_call(const ek_scratch *scratch, uint64_t way) {
     return call;
 }
 
-ek_status ek_hash_output(const ek_scratch *scratch, uint64_t *hash) {
-    const ek_region output = {scratch->buffers[EK_C], 0, scratch->bytes[EK_C]};
-    if (scratch->space)
-        EK_TRY(ek_space_download(scratch->space, scratch->space->queue, scratch->memory[EK_C],
+ek_status ek_hash_output(const ek_tuner_operands *operands, uint64_t *hash) {
+    const ek_region output = {operands->buffers[EK_C], 0, operands->bytes[EK_C]};
+    if (operands->space)
+        EK_TRY(ek_space_download(operands->space, operands->space->queue, operands->memory[EK_C],
                                  output));
-    const int bits = 8 * (int)ek_alignment_of(scratch->problem->dtype[EK_C]);
+    const int bits = 8 * (int)ek_alignment_of(operands->problem->dtype[EK_C]);
     const uint64_t signs = UINT64_MAX / (UINT64_MAX >> (64 - bits)) << (bits - 1);
     uint64_t total = 0;
     for (int64_t at = 0; at < output.bytes; at += (int64_t)sizeof total) {
         uint64_t word;
-        memcpy(&word, scratch->memory[EK_C] + at, sizeof word);
+        memcpy(&word, operands->memory[EK_C] + at, sizeof word);
         /* Adding all ones to a magnitude carries into its sign unless it is 0. */
         total = ek_mix(total, word & (~signs | ((word & ~signs) + ~signs)));
     }
@@ -137,8 +139,8 @@ ek_status ek_hash_output(const ek_scratch *scratch, uint64_t *hash) {
     return EK_OK;
 }
 
-void ek_free_scratch(ek_scratch *scratch) {
-    unload(scratch);
+void ek_free_operands(ek_tuner_operands *operands) {
+    unload(operands);
     for (int operand = 0; operand < EK_OPERANDS; operand++)
-        ek_free(scratch->memory[operand]);
+        ek_free(operands->memory[operand]);
 }

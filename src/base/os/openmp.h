@@ -1,0 +1,15 @@
+/* What the program's OpenMP runtime says, if it has one. The library itself uses none. */
+#ifndef EK_BASE_OS_OPENMP_H
+#define EK_BASE_OS_OPENMP_H
+
+#include "base/os/cpu_set.h"
+
+/* A runtime that binds its threads confines the program's first thread to one place, usually before
+ * main(). Its list of places is then all that is left of the process's affinity mask. Gives their
+ * CPUs, or returns false if nothing is bound. */
+bool ek_openmp_places(ek_cpu_set *cpus);
+
+/* Whether the calling thread is one of several in a parallel region. */
+bool ek_is_in_openmp_region(void);
+
+#endif
