@@ -19,7 +19,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUNDS = 3, MOST_DEALS = 64, MOST_TRIALS = 16 };
+/* Rounds go on for about so many seconds. */
+enum { SECONDS = 5, MOST_ROUNDS = 5, MOST_DEALS = 64, MOST_TRIALS = 16 };
 
 /* One parallel stretch of a run, with each task's least time. */
 typedef struct {
@@ -104,21 +105,26 @@ bool __wrap_ek_run_schedule(const ek_device *device, const ek_schedule *schedule
 
 /* Balance */
 
+/* Thread 0 comes first, and so takes every task. The others only start up and look for one, which
+ * real threads would do at the same time as it. */
 static void one_by_one(void *unused, int32_t count, void (*task)(void *, int32_t), void *argument) {
     (void)unused;
-    for (int32_t index = 0; index < count; index++)
+    task(argument, 0);
+    const double began = ek_now();
+    for (int32_t index = 1; index < count; index++)
         task(argument, index);
+    running->task_seconds += ek_now() - began;
 }
 
-/* Thread 0 comes first, and so takes every task. */
 bool __wrap_ek_take_task(ek_hand *hand, int64_t *task) {
     static double began;
     static int64_t current = -1;
     if (!is_running("balance") || hand->thread > 0)
         return __real_ek_take_task(hand, task);
     deal *const now = &running->deals[running->deal_count];
+    const double time = ek_now(), seconds = time - began;
+    began = time;
     if (current >= 0) {
-        const double seconds = ek_now() - began;
         running->task_seconds += seconds;
         now->seconds[current] =
             now->seconds[current] ? fmin(now->seconds[current], seconds) : seconds;
@@ -128,7 +134,6 @@ bool __wrap_ek_take_task(ek_hand *hand, int64_t *task) {
     }
     current = __real_ek_take_task(hand, task) ? *task : -1;
     check((running->deal_count += current < 0) < MOST_DEALS);
-    began = ek_now();
     return current >= 0;
 }
 
@@ -228,7 +233,8 @@ int main(int argc, char **argv) {
                              &(ek_options){.context = own->context}, &own->plan) == EK_OK);
     }
     const void *const data[] = {views[0].data, views[inputs - 1].data};
-    for (int round = 0; round < ROUNDS; round++)
+    const double deadline = ek_now() + SECONDS;
+    for (int round = 0; round < MOST_ROUNDS && ek_now() < deadline; round++)
         for (trial *own = trials; own < trials + count; own++)
             run(own, data, views[inputs].data);
     for (const trial *own = trials; own < trials + count; own++)

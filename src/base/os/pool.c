@@ -231,6 +231,8 @@ void ek_run_on_pool(const ek_pool_call *call) {
     if (pool.workers < wanted)
         grow(wanted);
     job work = {.call = *call};
+    if (call->count > call->cpus) /* spinning would take a core from a thread that has work */
+        work.call.spin_seconds = 0;
     fegetenv(&work.environment);
     run_range(&work, 0, call->count);
     pool.demand -= helpers;

@@ -22,9 +22,9 @@ static inline bool ek_keep_spinning(ek_spin *spin, double seconds) {
 #endif
     if (++spin->turns % 128 != 0)
         return true;
-    if (spin->deadline == 0)
-        spin->deadline = ek_now() + seconds;
-    else if (ek_now() > spin->deadline)
+    const double now = ek_now();
+    spin->deadline = spin->deadline == 0 ? now + seconds : spin->deadline;
+    if (now >= spin->deadline)
         return false;
     sched_yield(); /* whoever we wait for may need this very core */
     return true;

@@ -5,6 +5,7 @@
  */
 #include "backend/cpu/plan/balance.h"
 
+#include "backend/cpu/plan/streaming.h"
 #include "backend/cpu/sizes.h"
 #include "base/os/memory.h"
 #include "problem/routine.h"
@@ -17,6 +18,8 @@ typedef struct {
     bool is_triangle, is_uneven;
     int64_t divisor;
     double packing_cost;
+    ek_layouts layouts;
+    double streaming[EK_OPERANDS]; /* the cost with uncut blocks; 0 if the operand stays in L2 */
     /* The best cut so far. One that has a task for every thread beats any that has not. */
     int64_t best[EK_MAX_DIMENSIONS], busy_threads;
     double least_time;
@@ -52,13 +55,8 @@ static int64_t task_granule(const ek_schedule *schedule, int d) {
                : granule;
 }
 
-/* The slowest of a role's dimensions whose tasks are longer than a granule, or -1. */
-static int dimension_to_cut(const ek_schedule *schedule, ek_role role) {
-    const ek_problem *const problem = &schedule->problem;
-    for (int d = problem->role_end[role] - 1; d >= ek_role_begin(problem, role); d--)
-        if (schedule->task[d] > task_granule(schedule, d))
-            return d;
-    return -1;
+static bool can_cut(const ek_schedule *schedule, int d) {
+    return schedule->task[d] > task_granule(schedule, d);
 }
 
 /* Cuts a dimension into about so many chunks, and its tasks by a granule at least. */
@@ -70,6 +68,11 @@ static void cut(ek_schedule *schedule, int d, int64_t chunks) {
     count_tasks(schedule);
 }
 
+static void restore(ek_schedule *schedule, int d, int64_t task) {
+    schedule->task[d] = task;
+    count_tasks(schedule);
+}
+
 static int64_t count_turns(const ek_schedule *schedule) {
     return ek_divide_up(schedule->tasks * schedule->parts, schedule->threads);
 }
@@ -77,19 +80,25 @@ static int64_t count_turns(const ek_schedule *schedule) {
 /* The work of the busiest thread over its fair share, if every task were of full size:
  *
  *     size      = threads / parts * (the elements of C in a task) / (those in all of C)
- *     imbalance = size * ceil(tasks * parts / threads)
+ *     imbalance = size * turns * jitter,   where turns = ceil(tasks * parts / threads)
  *
  * Where tasks or threads differ, one thread may start a task just as the others finish, and it is
- * 1 + size instead. Only half of a triangle is computed, so there a task weighs double. */
+ * 1 + size instead. Only half of a triangle is computed, so there a task weighs double.
+ *
+ * Equal tasks do not take equal times either. The slowest of many is taken to be a tenth slower
+ * than their mean, which evens out over a thread's turns. Among two threads that counts for
+ * nothing. */
 static double imbalance(const cut_search *search) {
     const ek_schedule *const schedule = search->schedule;
     const ek_problem *const problem = &schedule->problem;
-    double size = (double)schedule->threads / (double)schedule->parts;
+    const double threads = schedule->threads, turns = (double)count_turns(schedule);
+    const double jitter = 1 + 0.1 * (1 - 2 / threads) / sqrt(turns);
+    double size = threads / (double)schedule->parts;
     for (int d = 0; d < ek_role_begin(problem, EK_K); d++)
         size *= (double)schedule->task[d] / (double)problem->dimensions[d].extent;
     return search->is_triangle ? 1 + 2 * size
            : search->is_uneven ? 1 + size
-                               : size * (double)count_turns(schedule);
+                               : size * turns * jitter;
 }
 
 /* A triangle's rows differ in length. If they are cut into a multiple of twice as many stretches as
@@ -111,23 +120,31 @@ static bool is_balanced(const cut_search *search) {
                 : imbalance(search) <= 1 + 1 / (double)search->divisor);
 }
 
-/* The multiply-adds that fetching an element of an input is worth, as a share of
- * cpu.task.packing_cost. A quarter is for reading it. The rest is for packing it, which the members
- * of a team share. */
-static double cost_of(const ek_schedule *schedule, int input) {
-    return 0.25 + (schedule->packed[input] ? 0.75 / (input == EK_A ? schedule->sharers : 1) : 0);
-}
-
-/* A task's time over that of its arithmetic alone. In a task of m rows and n columns, an element of
- * A serves n multiply-adds, and one of B serves m:
+/* A task's time over that of its arithmetic alone. In a task of m rows and n columns, k deep, an
+ * element of A serves n multiply-adds, one of B serves m, and one of C serves k:
  *
- *     overhead = 1 + cost(A) / n + cost(B) / m
- */
+ *     overhead = 1 + cpu.task.packing_cost * (cost(A) / n + cost(B) / m + cost(C) / k)
+ *
+ * An operand costs 1/4 to read and 3/4 more to pack, which the members of a team share. Unless it
+ * stays in L2, that grows with ek_streaming_cost(), as cuts shorten the runs of its blocks. */
 static double overhead(const cut_search *search) {
+    static const ek_role served[EK_OPERANDS] = {[EK_A] = EK_N, [EK_B] = EK_M, [EK_C] = EK_K};
     const ek_schedule *const schedule = search->schedule;
-    const double m = (double)ek_role_product(&schedule->problem, schedule->task, EK_M),
-                 n = (double)ek_role_product(&schedule->problem, schedule->task, EK_N);
-    return 1 + search->packing_cost * (cost_of(schedule, EK_A) / n + cost_of(schedule, EK_B) / m);
+    const ek_problem *const problem = &schedule->problem;
+    int64_t block[EK_MAX_DIMENSIONS];
+    for (int d = 0; d < problem->rank; d++)
+        block[d] = ek_min(schedule->block[d], schedule->task[d]);
+    double sum = 0;
+    for (int operand = 0; operand < EK_OPERANDS; operand++) {
+        const double packing = operand == EK_A ? 0.75 / schedule->sharers : 0.75;
+        const int64_t uses = operand == EK_C
+                                 ? problem->extent[EK_K]
+                                 : ek_role_product(problem, schedule->task, served[operand]);
+        const double uncut = search->streaming[operand];
+        sum += (0.25 + packing * schedule->packed[operand]) / (double)ek_max(uses, 1) *
+               (uncut > 0 ? ek_streaming_cost(&search->layouts, operand, block) / uncut : 1);
+    }
+    return 1 + search->packing_cost * sum;
 }
 
 /* Keeps the present cut if it is the best so far. Returns whether it is balanced. */
@@ -146,47 +163,49 @@ static bool consider(cut_search *search) {
 }
 
 /* Cutting one chunk at a time would pass most even cuts by: from 13 x 14 tasks to 14 x 14, where
- * 192 threads want 12 x 16. So each role is also tried with all the chunks that fit in as many
+ * 192 threads want 12 x 16. So each dimension is also tried with all the chunks that fit in as many
  * turns. */
 static void consider_filling_turns(cut_search *search) {
     ek_schedule *const schedule = search->schedule;
-    for (ek_role role = 0; role < EK_K; role++) {
-        const int d = dimension_to_cut(schedule, role);
-        if (d < 0)
-            continue;
+    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++) {
         const int64_t task = schedule->task[d], chunks = count_chunks(schedule, d, d + 1);
         const int64_t most = count_turns(schedule) * schedule->threads /
                              (schedule->tasks / chunks * schedule->parts);
-        if (most <= chunks + 1)
+        if (most <= chunks + 1 || !can_cut(schedule, d))
             continue;
         cut(schedule, d, most);
         consider(search);
-        schedule->task[d] = task;
-        count_tasks(schedule);
+        restore(schedule, d, task);
     }
 }
 
-/* Cutting the batch is free. Cutting M makes two threads fetch the same B, and cutting N the same
- * A, so the task's longer side is cut. N counts for more where a team shares A, and a triangle's
+/* Cuts one more chunk along the dimension where that adds the least overhead for the tasks that it
+ * gains. Among equals the batch comes first, and a slow dimension before a fast one. A triangle's
  * first cuts are all of its rows, which may then pair off. Returns false if nothing can be cut. */
 static bool cut_once(const cut_search *search) {
     enum { PAIRED_STRETCHES = 16 };
     ek_schedule *const schedule = search->schedule;
     const ek_problem *const problem = &schedule->problem;
-    const bool cuts_m =
-        (double)ek_role_product(problem, schedule->task, EK_M) *
-                (schedule->teams ? cost_of(schedule, EK_A) : 1) >=
-            (double)ek_role_product(problem, schedule->task, EK_N) ||
-        (search->is_triangle && count_chunks(schedule, EK_AT_M, EK_AT_M + 1) < PAIRED_STRETCHES);
-    const ek_role roles[] = {EK_BATCH, cuts_m ? EK_M : EK_N, cuts_m ? EK_N : EK_M};
-    for (int i = 0; i < EK_COUNT_OF(roles); i++) {
-        const int d = dimension_to_cut(schedule, roles[i]);
-        if (d >= 0) {
+    const bool cuts_rows = search->is_triangle && can_cut(schedule, EK_AT_M) &&
+                           count_chunks(schedule, EK_AT_M, EK_AT_M + 1) < PAIRED_STRETCHES;
+    const double before = overhead(search), tasks = (double)schedule->tasks;
+    double least = INFINITY;
+    int best = cuts_rows ? EK_AT_M : -1;
+    for (ek_role role = 0; role < EK_K && !cuts_rows; role++)
+        for (int d = problem->role_end[role] - 1; d >= ek_role_begin(problem, role); d--) {
+            const int64_t task = schedule->task[d];
+            if (!can_cut(schedule, d))
+                continue;
             cut(schedule, d, count_chunks(schedule, d, d + 1) + 1);
-            return true;
+            const double gain = fmax(log((double)schedule->tasks / tasks), 1e-3);
+            const double price = (overhead(search) - before) / gain;
+            restore(schedule, d, task);
+            if (best < 0 || price < least)
+                best = d, least = price;
         }
-    }
-    return false;
+    if (best >= 0)
+        cut(schedule, best, count_chunks(schedule, best, best + 1) + 1);
+    return best >= 0;
 }
 
 void ek_balance(const ek_planner *planner, ek_schedule *schedule, bool is_uneven) {
@@ -199,6 +218,11 @@ void ek_balance(const ek_planner *planner, ek_schedule *schedule, bool is_uneven
                              ek_planner_size(planner, CPU_IDLE_DIVISOR),
                              (double)ek_planner_size(planner, CPU_PACKING_COST),
                              .least_time = INFINITY};
+        ek_find_layouts(planner, schedule, &search.layouts);
+        for (int operand = 0; operand < EK_OPERANDS; operand++)
+            if (ek_operand_bytes(problem, operand) > ek_planner_size(planner, CPU_L2_BYTES))
+                search.streaming[operand] =
+                    ek_streaming_cost(&search.layouts, operand, schedule->block);
         while (!consider(&search)) {
             consider_filling_turns(&search);
             if (!cut_once(&search))

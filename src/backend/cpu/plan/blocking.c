@@ -7,6 +7,7 @@
  * and A for L3. A contraction that is bound by memory ends up with long runs through its large
  * operands. */
 #include "backend/cpu/plan/buffers.h"
+#include "backend/cpu/plan/streaming.h"
 #include "backend/cpu/sizes.h"
 #include "base/os/memory.h"
 
@@ -150,45 +151,10 @@ int64_t ek_even_chunk(int64_t extent, int64_t most, int64_t granule) {
 typedef struct {
     ek_schedule *schedule;
     block_limits limits;
-    double run_bytes, l2_bytes;
-    double bytes[EK_OPERANDS];
-    int ranks[EK_OPERANDS];
-    uint8_t orders[EK_OPERANDS][EK_MAX_DIMENSIONS]; /* each operand's dimensions in memory order */
+    ek_layouts layouts;
+    double l2_bytes, bytes[EK_OPERANDS];
     bool is_final[EK_MAX_DIMENSIONS];
 } block_search;
-
-/* The time to stream an operand block by block, over the time for one long run. Starting a run
- * costs as much as streaming `start` bytes, so
- *
- *     cost = carried * (1 + start / run)
- *
- * `run` is the bytes that a block spans along the operand's innermost dimensions. A run may go on
- * over gaps of up to half a cache line. If the block covers only part of a dimension that the run
- * has passed, the run also carries other blocks' bytes: `carried` is the product of extent / block
- * over those dimensions. The run ends where the cost is least. */
-static double streaming_cost(const block_search *search, int operand) {
-    const ek_schedule *const schedule = search->schedule;
-    const ek_problem *const problem = &schedule->problem;
-    const int64_t size = ek_size_of(problem->dtype[operand]);
-    const bool is_non_temporal =
-        operand == EK_C && schedule->is_non_temporal; /* no line of C is fetched */
-    const double start = search->run_bytes / (is_non_temporal ? 4 : 1);
-    if (operand == EK_B && problem->is_prepacked)
-        return 1 + start / (double)(size * ek_strip_width(schedule) *
-                                    ek_role_product(problem, schedule->block, EK_K));
-    int64_t run = size;
-    double least = 1 + start / (double)run, carried = 1;
-    for (int i = 0; i < search->ranks[operand]; i++) {
-        const int d = search->orders[operand][i];
-        const int64_t stride = ek_abs(problem->dimensions[d].stride[operand]) * size;
-        if (stride > run + EK_CACHE_LINE / 2)
-            break;
-        run += stride * (schedule->block[d] - 1);
-        least = fmin(least, carried * (1 + start / (double)run));
-        carried *= (double)problem->dimensions[d].extent / (double)schedule->block[d];
-    }
-    return least;
-}
 
 /* The time that the blocks spend on all but arithmetic, in bytes streamed:
  *
@@ -196,8 +162,8 @@ static double streaming_cost(const block_search *search, int operand) {
  *     + the sum over the operands X of  bytes(X) * (first(X) + next(X) * (visits(X) - 1))
  *     + bytes(A), if a packed block of A does not fit L2
  *
- * first(X) is streaming_cost(). A is visited once for each block of N, B once for each block of M,
- * and C once for each block of K. next(X) is what each later visit costs:
+ * first(X) is ek_streaming_cost(). A is visited once for each block of N, B once for each block of
+ * M, and C once for each block of K. next(X) is what each later visit costs:
  *
  *     an input in place        1
  *     a packed input           1 + first(X), since it is packed again
@@ -216,7 +182,7 @@ static double traffic(const block_search *search) {
     const double visits[EK_OPERANDS] = {blocks[EK_N], blocks[EK_M], blocks[EK_K]};
     double total = all_blocks * EK_PAGE; /* for setting up each block */
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        const double first_visit = streaming_cost(search, operand);
+        const double first_visit = ek_streaming_cost(&search->layouts, operand, schedule->block);
         /* The dot form adds up the lanes of every sum at each visit to C, hence its 16. */
         double next_visit = schedule->packed[operand] ? 1 + first_visit : 1;
         if (operand == EK_C)
@@ -254,8 +220,9 @@ static bool grow(block_search *search) {
     uint64_t candidates = 0;
     for (int operand = 0; operand <= EK_OPERANDS; operand++) {
         bool has_role[EK_ROLES] = {false};
-        for (int i = 0; i < (operand < EK_OPERANDS ? search->ranks[operand] : problem->rank); i++) {
-            const int d = operand < EK_OPERANDS ? search->orders[operand][i] : i;
+        for (int i = 0;
+             i < (operand < EK_OPERANDS ? search->layouts.ranks[operand] : problem->rank); i++) {
+            const int d = operand < EK_OPERANDS ? search->layouts.orders[operand][i] : i;
             if (!search->is_final[d] && !has_role[ek_role_at(problem, d)]) {
                 has_role[ek_role_at(problem, d)] = true;
                 candidates |= UINT64_C(1) << d;
@@ -311,10 +278,9 @@ void ek_choose_blocks(const ek_planner *planner, ek_schedule *schedule, int64_t 
         return;
     block_search search = {.schedule = schedule,
                            .limits = find_limits(planner, schedule, bytes),
-                           .run_bytes = (double)ek_planner_size(planner, CPU_RUN_BYTES),
                            .l2_bytes = (double)ek_room_in(planner, CPU_L2_BYTES)};
+    ek_find_layouts(planner, schedule, &search.layouts);
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
-        search.ranks[operand] = ek_problem_memory_order(problem, operand, search.orders[operand]);
         search.bytes[operand] = (double)ek_size_of(problem->dtype[operand]);
         for (ek_role role = 0; role < EK_ROLES; role++)
             if (ek_operand_has(problem, operand, role))

@@ -83,7 +83,8 @@ static int64_t weigh_depth(const ek_problem *problem) {
 }
 
 /* Into how many parts to split the sum. It depends on the shape alone, never on the threads. An
- * output of less than a page gives few tasks, so it has more parts. */
+ * output of less than a page gives few tasks, so it has more parts, down to 1 MiB each. Only a
+ * sum that is long even without its weight has parts that take over half of the room. */
 static int64_t count_parts(const ek_request *request, const ek_planner *planner) {
     const ek_problem *const problem = request->problem;
     const int64_t k = weigh_depth(problem);
@@ -92,10 +93,16 @@ static int64_t count_parts(const ek_request *request, const ek_planner *planner)
     if (!ek_planner_reaches(planner, CPU_SPLIT_MIN_DEPTH, k) ||
         ek_planner_reaches(planner, CPU_UNSPLIT_MIN_BYTES, bytes))
         return 1;
-    const int64_t most =
-        ek_min(ek_planner_size(planner, CPU_SPLIT_PARTS) * ek_min(ek_divide_up(EK_PAGE, bytes), 16),
-               request->room / 2 / bytes);
-    const int64_t parts = ek_min(most, 2 * (k / ek_planner_size(planner, CPU_SPLIT_MIN_DEPTH)));
+    const int64_t smallness = ek_min(ek_divide_up(EK_PAGE, bytes), 16);
+    const int64_t fitting = request->room / bytes;
+    const bool fills_room =
+        problem->extent[EK_K] / ek_planner_size(planner, CPU_SPLIT_MIN_DEPTH) >= fitting / 2;
+    const int64_t most = ek_min(ek_planner_size(planner, CPU_SPLIT_PARTS) * smallness,
+                                fills_room ? fitting : fitting / 2);
+    const int64_t long_parts = 2 * (k / ek_planner_size(planner, CPU_SPLIT_MIN_DEPTH));
+    const int64_t megabytes = ek_problem_bytes(problem) >> 20;
+    const int64_t parts =
+        ek_min(most, ek_max(long_parts, ek_min(long_parts * smallness, megabytes)));
     return parts < 2 ? 1 : ek_power_below(parts); /* shares out evenly */
 }
 

@@ -98,11 +98,10 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
                                : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
 }
 
-static bool is_a_beyond_l2(const ek_planner *planner, const ek_schedule *schedule) {
+static int64_t bytes_of_a_block(const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     return ek_role_product(problem, schedule->block, EK_M) *
-               ek_role_product(problem, schedule->block, EK_K) * ek_size_of(problem->accumulator) >
-           ek_room_in(planner, CPU_L2_BYTES);
+           ek_role_product(problem, schedule->block, EK_K) * ek_size_of(problem->accumulator);
 }
 
 /* A block of A that is too large for L2 is prefetched one sweep ahead. Otherwise the inputs of the
@@ -111,8 +110,8 @@ static void choose_prefetch(const ek_planner *planner, ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const bool has_rows = schedule->packed[EK_A] || ek_role_rank(problem, EK_K) == 0 ||
                           problem->dimensions[ek_role_begin(problem, EK_K)].stride[EK_A] == 1;
-    schedule->prefetches_rows =
-        schedule->prefetch_runs && has_rows && is_a_beyond_l2(planner, schedule);
+    schedule->prefetches_rows = schedule->prefetch_runs && has_rows &&
+                                bytes_of_a_block(schedule) > ek_room_in(planner, CPU_L2_BYTES);
 }
 
 /* As in BLIS, the block that is shared is the one that lives in L3, and each thread packs its own
@@ -123,7 +122,7 @@ static bool suits_teams(const ek_planner *planner, const ek_schedule *schedule) 
     return schedule->form == EK_FORM_OUTER && schedule->packed[EK_A] &&
            schedule->depth_blocks > schedule->parts && ek_role_rank(problem, EK_M) > 0 &&
            !schedule->solver->finish_packing && !ek_has_structure(problem, EK_C) &&
-           is_a_beyond_l2(planner, schedule);
+           bytes_of_a_block(schedule) > ek_planner_size(planner, CPU_L2_BYTES);
 }
 
 /* Shrinks the blocks of M and N to a thread's share of the scratch memory, and of an L2 that
@@ -154,7 +153,7 @@ void ek_choose_tasks(const ek_planner *planner, ek_schedule *schedule, ek_allowa
     if (spread.teams < schedule->threads && suits_teams(planner, schedule))
         schedule->teams = spread.teams;
     ek_balance(planner, schedule, spread.is_uneven);
-    if (schedule->sharers == 1 || !is_a_beyond_l2(planner, schedule))
+    if (schedule->sharers == 1 || bytes_of_a_block(schedule) <= ek_room_in(planner, CPU_L2_BYTES))
         schedule->teams = 0;
     order_tasks(schedule);
     choose_prefetch(planner, schedule);
