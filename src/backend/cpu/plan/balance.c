@@ -123,18 +123,26 @@ static bool is_balanced(const cut_search *search) {
 /* A task's time over that of its arithmetic alone. In a task of m rows and n columns, k deep, an
  * element of A serves n multiply-adds, one of B serves m, and one of C serves k:
  *
- *     overhead = 1 + cpu.task.packing_cost * (cost(A) / n + cost(B) / m + cost(C) / k)
+ *     overhead = 1 + cpu.task.packing_cost * (cost(A) / n + cost(B) / m + cost(C) / k) + edge
  *
  * An operand costs 1/4 to read and 3/4 more to pack, which the members of a team share. Unless it
- * stays in L2, that grows with ek_streaming_cost(), as cuts shorten the runs of its blocks. */
+ * stays in L2, that grows with ek_streaming_cost(), as cuts shorten the runs of its blocks.
+ *
+ * Tasks that cut C's contiguous rows fight over the cache lines at their ends. The edge counts half
+ * a line for each row, which is what products of 200 to 256 cubed lose by such a cut on Zen 3. */
 static double overhead(const cut_search *search) {
     static const ek_role served[EK_OPERANDS] = {[EK_A] = EK_N, [EK_B] = EK_M, [EK_C] = EK_K};
     const ek_schedule *const schedule = search->schedule;
     const ek_problem *const problem = &schedule->problem;
     int64_t block[EK_MAX_DIMENSIONS];
-    for (int d = 0; d < problem->rank; d++)
+    double sum = 0, edge = 0;
+    for (int d = 0; d < problem->rank; d++) {
+        const ek_dimension *const dimension = &problem->dimensions[d];
         block[d] = ek_min(schedule->block[d], schedule->task[d]);
-    double sum = 0;
+        if (dimension->stride[EK_C] == 1 && schedule->task[d] < dimension->extent)
+            edge = EK_CACHE_LINE / 2.0 /
+                   (double)(schedule->task[d] * ek_size_of(problem->dtype[EK_C]));
+    }
     for (int operand = 0; operand < EK_OPERANDS; operand++) {
         const double packing = operand == EK_A ? 0.75 / schedule->sharers : 0.75;
         const int64_t uses = operand == EK_C
@@ -144,7 +152,7 @@ static double overhead(const cut_search *search) {
         sum += (0.25 + packing * schedule->packed[operand]) / (double)ek_max(uses, 1) *
                (uncut > 0 ? ek_streaming_cost(&search->layouts, operand, block) / uncut : 1);
     }
-    return 1 + search->packing_cost * sum;
+    return 1 + search->packing_cost * sum + edge;
 }
 
 /* Keeps the present cut if it is the best so far. Returns whether it is balanced. */
@@ -162,16 +170,16 @@ static bool consider(cut_search *search) {
     return is_even;
 }
 
-/* Cutting one chunk at a time would pass most even cuts by: from 13 x 14 tasks to 14 x 14, where
- * 192 threads want 12 x 16. So each dimension is also tried with all the chunks that fit in as many
+/* One path of single cuts would pass most even cuts by: from 13 x 14 tasks to 14 x 14, where 192
+ * threads want 12 x 16. So each dimension is also tried with all the chunks that fit in as many
  * turns. */
 static void consider_filling_turns(cut_search *search) {
     ek_schedule *const schedule = search->schedule;
-    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K); d++) {
+    for (int d = 0; d < ek_role_begin(&schedule->problem, EK_K) && !search->is_triangle; d++) {
         const int64_t task = schedule->task[d], chunks = count_chunks(schedule, d, d + 1);
         const int64_t most = count_turns(schedule) * schedule->threads /
                              (schedule->tasks / chunks * schedule->parts);
-        if (most <= chunks + 1 || !can_cut(schedule, d))
+        if (most <= chunks || !can_cut(schedule, d))
             continue;
         cut(schedule, d, most);
         consider(search);
