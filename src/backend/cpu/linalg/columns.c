@@ -4,7 +4,8 @@
  *     general product          y is cut, or if that is short, the sum
  *     update                   the columns are cut into panels
  *     symmetric product,       each panel of columns sums into a window of its own, which has the
- *     triangular product       rows that the panel reaches; then the windows are added up
+ *     triangular product,      rows that the panel reaches; then the windows are added up
+ *     product of a wide band
  *     triangular solve         in halves, with a general product between them
  */
 #include "backend/cpu/linalg/loops.h"
@@ -177,6 +178,8 @@ static int64_t elements_in(const ek_columns *a, int64_t columns) {
 /* Panels have equal numbers of elements. */
 static int64_t panel_begin(const column_run *run, int64_t panel) {
     const ek_columns *const a = &run->task->a;
+    if (run->loop == EK_GENERAL_PRODUCT)
+        return ek_share_begin(ek_min(a->columns, a->rows + a->above), run->panels, panel);
     const bool is_lower = a->above == 0;
     const int64_t wanted = ek_share_begin(elements_in(a, a->columns), run->panels,
                                           is_lower ? run->panels - panel : panel);
@@ -270,8 +273,12 @@ static void multiply_panel(const column_run *run, int64_t panel) {
     const stretch columns = panel_at(run, panel), window = window_of(run, columns);
     const ek_vector sums = sums_of(run, panel);
     ek_column_task task;
-    if (run->loop == EK_SYMMETRIC_PRODUCT) {
+    if (run->loop != EK_TRIANGULAR_PRODUCT) {
         task = symmetric_panel(run, columns);
+        if (run->loop == EK_GENERAL_PRODUCT) {
+            task.a = submatrix(run, window, columns);
+            task.x = ek_from_element(run->task->x, columns.begin, run->size);
+        }
         task.y = sums;
         task.beta = (ek_value){{0, 0}};
         run_kernel(run, run->loop, &task);
@@ -292,7 +299,7 @@ static void add_up_windows(const column_run *run, int64_t part) {
     const stretch own = {ek_granular_share(task->a.rows, EK_CACHE_LINE, run->parts, part),
                          ek_granular_share(task->a.rows, EK_CACHE_LINE, run->parts, part + 1)};
     const ek_vector y = ek_from_element(task->y, own.begin, run->size);
-    if (run->loop != EK_SYMMETRIC_PRODUCT || ek_is_zero(&task->beta, run->dtype))
+    if (run->loop == EK_TRIANGULAR_PRODUCT || ek_is_zero(&task->beta, run->dtype))
         clear(run, own.end - own.begin, y);
     else if (!ek_is_one(&task->beta, run->dtype))
         run_vectors(run, EK_LOOP_SCALE, own.end - own.begin, y, y, task->beta);
@@ -308,7 +315,7 @@ static void add_up_windows(const column_run *run, int64_t part) {
 
 static bool multiply_in_panels(column_run *run) {
     const ek_columns *const a = &run->task->a;
-    run->parts = run->panels = count_parts(run, a->columns / LEAST_COLUMNS);
+    run->parts = run->panels = count_parts(run, ek_min(a->rows, a->columns) / LEAST_COLUMNS);
     if (run->panels == 1)
         return false;
     for (int64_t panel = 0; panel < run->panels; panel++) {
@@ -362,7 +369,10 @@ static bool run_in_parts(column_run *run) {
         const int64_t diagonals = ek_max(a->below + a->above + 1, 1);
         run->bytes = ek_min(a->rows, a->columns) * ek_min(ek_max(a->rows, a->columns), diagonals) *
                      run->size;
-        return run_general(run);
+        /* Stretches of a wide band's rows would cut most of its columns short. */
+        const bool is_wide_band = !ek_is_full(a) && diagonals > LEAST_ROWS / 2;
+        return (is_wide_band && !run->task->transposes && multiply_in_panels(run)) ||
+               run_general(run);
     }
     run->bytes = elements_in(a, a->columns) * run->size;
     return run->loop == EK_TRIANGULAR_SOLVE   ? solve_in_halves(run)
