@@ -54,7 +54,9 @@ def test_transcripts(tmp_path):
         assert printed.splitlines()[:lines] == textwrap.dedent(shown).splitlines()[:lines]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/blas.md", "docs/devices.md", "docs/tuning.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/blas.md", "docs/devices.md", "docs/threads.md", "docs/tuning.md"]
+)
 def test_commands(page, tmp_path):
     """Those that install nothing. The ones that take a minute are cut short."""
     (tmp_path / "build").symlink_to(BUILD)

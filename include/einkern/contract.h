@@ -67,8 +67,9 @@ typedef struct ek_options {
     ek_dtype accumulator;
     ek_progress_fn progress;
     void *progress_data;
-    /* Scratch memory for the call, at least ek_plan_info.workspace_bytes of it, at any alignment.
-     * By default the context keeps its own. A GPU always does. */
+    /* Scratch memory for the call, at any alignment. With less than
+     * ek_plan_info.workspace_bytes it is slower, and with less than one thread needs it fails. By
+     * default the context keeps its own. A GPU always does. */
     void *workspace;
     size_t workspace_bytes;
     /* From here on, all but the queue are for an einsum of three or more inputs. Other calls of

@@ -58,7 +58,7 @@ typedef struct ek_plan_info {
     const char *details; /* tiles, blocks and packing, as one line for people */
     ek_dtype accumulator;
     int32_t threads;
-    /* The heap that a run needs. An output that overlaps an input needs a copy of itself too. */
+    /* The heap for all threads of a run. An output that overlaps an input needs a copy too. */
     size_t workspace_bytes;
     int64_t batch, m, n, k; /* the folded extents in each role; all 0 for an empty output */
     /* 2 * batch * m * n * k in any type (so a complex multiply-add, which is 8 real operations,

@@ -27,7 +27,7 @@ from ._options import (
     with_arithmetic,
 )
 from ._orders import Optimize, with_order
-from ._specs import split_arguments
+from ._specs import naming_labels, split_arguments
 from ._tensor import Tensor, broadcast_to
 from ._types import supported
 
@@ -148,21 +148,24 @@ def einsum(
     options = with_arithmetic(
         read_search(effort, minimize, memory_limit), computed, alpha, beta, backend
     )
-    options = with_order(options, optimize, spec, arrays, computed)
-    if strip_exponent:
-        options = options._replace(strips_exponent=True)
-        return contract_stripped(spec, arrays, computed, options, out, fortran_order)
-    asks_for_more = dtype is not None or backend is not None or order not in (None, "K", "k")
-    if len(arrays) == 1 and out is None and not asks_for_more and alpha == 1 and beta == 0:
-        view = view_of(("einsum", spec), arrays[0])
-        if view is not None:
-            _pytorch.fix_memory(inputs[0])
-            return scalar_or_array(view)
-    if output is None:
-        return scalar_or_array(contract(("einsum", spec), arrays, computed, options, fortran_order))
-    check_cast("out", output.dtype, computed, casting)  # NumPy sums in it, so it asks for both
-    check_cast("the result", computed, output.dtype, storing)
-    contract_into(output, ("einsum", spec), arrays, computed, options)
+    with naming_labels(spec):
+        options = with_order(options, optimize, spec, arrays, computed)
+        if strip_exponent:
+            options = options._replace(strips_exponent=True)
+            return contract_stripped(spec, arrays, computed, options, out, fortran_order)
+        asks_for_more = dtype is not None or backend is not None or order not in (None, "K", "k")
+        if len(arrays) == 1 and out is None and not asks_for_more and alpha == 1 and beta == 0:
+            view = view_of(("einsum", spec), arrays[0])
+            if view is not None:
+                _pytorch.fix_memory(inputs[0])
+                return scalar_or_array(view)
+        if output is None:
+            return scalar_or_array(
+                contract(("einsum", spec), arrays, computed, options, fortran_order)
+            )
+        check_cast("out", output.dtype, computed, casting)  # NumPy sums in it, so needs both
+        check_cast("the result", computed, output.dtype, storing)
+        contract_into(output, ("einsum", spec), arrays, computed, options)
     return out
 
 

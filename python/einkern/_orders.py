@@ -13,7 +13,7 @@ from ._casting import compute_type
 from ._explanation import Explanation, explanation_of
 from ._operands import Layout
 from ._options import NO_LIMIT, Minimize, Options, integers, read_search
-from ._specs import Spec, Terms, spell_out, split_arguments, symbol
+from ._specs import Spec, Terms, naming_labels, spell_out, split_arguments, symbol
 from ._types import DType, Shape, supported
 
 # A bool, a method's name, that and a limit, a path, an Explanation, or an optimiser or a tree.
@@ -129,14 +129,16 @@ def einsum_path(
     """
     spec, examples = split_arguments(operands)
     inputs = [layout_of_shape(example) for example in examples]
+    with naming_labels(spec):
+        shape = _einkern.result_shape(("einsum", spec), tuple(inputs))
     dtype = compute_type([layout.dtype for layout in inputs], None, "same_kind")
     options = with_order(read_search(effort, minimize, memory_limit), optimize, spec, inputs, dtype)
     one_step = ["einsum_path", tuple(range(len(inputs)))]
     if len(inputs) == 1:
-        return one_step, f"result     {_einkern.result_shape(('einsum', spec), tuple(inputs))}"
+        return one_step, f"result     {shape}"
     limit = options.memory_limit or NO_LIMIT
     order = find_order(spec, inputs, dtype, options._replace(memory_limit=limit))
-    return one_step if optimize is False else order.path, repr(order)
+    return one_step if optimize is False or optimize is None else order.path, repr(order)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from ._options import (
     with_arithmetic,
 )
 from ._orders import Optimize, find_order, with_order
-from ._specs import Spec, split_arguments
+from ._specs import Spec, naming_labels, split_arguments
 from ._tensor import Tensor, new_tensor
 from ._types import supported
 
@@ -148,9 +148,10 @@ def analyse(
     spec, examples = split_arguments(operands)
     inputs = tuple(layout_of(example, dtype) for example in examples)
     computed = compute_type([layout.dtype for layout in inputs], dtype, "same_kind")
-    shape = _einkern.result_shape(
-        ("einsum", spec), tuple(Layout.of_shape(x.dtype, x.shape) for x in inputs)
-    )
+    with naming_labels(spec):
+        shape = _einkern.result_shape(
+            ("einsum", spec), tuple(Layout.of_shape(x.dtype, x.shape) for x in inputs)
+        )
     output = Layout.dense(
         computed,
         shape,
@@ -211,9 +212,14 @@ def explain(*operands: Any, **options: Any) -> Explanation:
         return operands[0].explain(*operands[1:], **options)
     spec, inputs, output, asked = analyse(operands, **options)
     asked = asked._replace(strips_exponent=False)
-    if len(inputs) > 1 and any(
-        math.prod(x.shape) * x.dtype.itemsize > MOST_BYTES for x in (*inputs, output)
-    ):
+    is_huge = any(math.prod(x.shape) * x.dtype.itemsize > MOST_BYTES for x in (*inputs, output))
+    if len(inputs) > 1 and is_huge:
         return find_order(spec, inputs, output.dtype, asked)
-    fields = _einkern.explain(("einsum", spec), inputs, output, asked)
+    try:
+        fields = _einkern.explain(("einsum", spec), inputs, output, asked)
+    except ValueError:
+        if len(inputs) == 1:
+            raise
+        # A step may be too large to plan. Any other fault is found again.
+        return find_order(spec, inputs, output.dtype, asked)
     return explanation_of(output.shape, output.dtype, fields, spec)

@@ -3,7 +3,8 @@
 import operator
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from ._types import Shape
@@ -56,6 +57,14 @@ def split_text(text: str) -> Terms:
     return tuple(tuple(ELLIPSIS if x == "." else ord(x) for x in term) for term in terms)
 
 
+def split_unencodable(text: str, count: int) -> Terms:
+    """A spec with surrogates, which UTF-8 cannot hold, so that the library cannot check it."""
+    term = r"(?:[A-Za-z0-9 \x80-\U0010ffff]|\.\.\.)*"
+    if not re.fullmatch(rf"{term}(?:,{term}){{{count - 1}}}(?:->{term})?", text):
+        raise ValueError(f"{text!a} is not a spec of {count} operands")
+    return split_text(text)
+
+
 def split_arguments(arguments: Sequence[Any]) -> tuple[Spec, Sequence[Any]]:
     """einsum's spec and its operands, from either form of its positional arguments."""
     if len(arguments) < 2:
@@ -63,7 +72,7 @@ def split_arguments(arguments: Sequence[Any]) -> tuple[Spec, Sequence[Any]]:
     if isinstance(arguments[0], str):
         if arguments[0].isascii() or not SURROGATE.search(arguments[0]):
             return arguments[0], arguments[1:]
-        return split_text(arguments[0]), arguments[1:]  # UTF-8 cannot hold it
+        return split_unencodable(arguments[0], len(arguments) - 1), arguments[1:]
     if isinstance(arguments[0], bytes):
         return arguments[0].decode(), arguments[1:]
     end = len(arguments) // 2 * 2
@@ -78,6 +87,18 @@ def name_of(spec: Spec, label: int) -> Hashable:
     if isinstance(spec, str):
         return chr(label)
     return spec.names[label] if isinstance(spec, NamedTerms) else label
+
+
+@contextmanager
+def naming_labels(spec: Spec) -> Iterator[None]:
+    """Gives the library's errors the caller's labels, in place of their numbers."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(spec, NamedTerms):
+            names = {str(number): repr(name) for number, name in enumerate(spec.names)}
+            error.args = (re.sub(r"(?<=label )\d+", lambda n: names.get(n[0], n[0]), str(error)),)
+        raise
 
 
 def with_scalars(spec: Spec, count: int, more: int) -> Spec:

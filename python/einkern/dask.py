@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -11,13 +12,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import einkern
-from einkern import _einkern
+from einkern import _einkern, _scaled
 from einkern._casting import compute_type
 from einkern._meaning import check_plain
 from einkern._operands import Layout
 from einkern._options import NO_LIMIT, Minimize, read_search
 from einkern._orders import Optimize, find_order, with_order
-from einkern._specs import spell_out, split_arguments, symbol
+from einkern._specs import naming_labels, spell_out, split_arguments, symbol
 
 __all__ = ["einsum"]
 
@@ -79,7 +80,8 @@ def einsum(
         raise ValueError("an operand's chunk sizes are unknown: call its compute_chunk_sizes()")
 
     layouts = tuple(Layout.of_shape(array.dtype, array.shape) for array in arrays)
-    _einkern.result_shape(("einsum", spec), layouts)
+    with naming_labels(spec):
+        _einkern.result_shape(("einsum", spec), layouts)
     result_type = compute_type([array.dtype for array in arrays], dtype, casting)
     # Partial results in a 16-bit float would each be rounded to a few digits.
     narrow = result_type.name in ("float16", "bfloat16")
@@ -131,14 +133,24 @@ def _in_pairs(
     dtype: np.dtype[Any],
     split_every: int | None,
 ) -> da.Array:
-    """Each step takes the terms at some positions, and appends its result to the rest."""
+    """Each step takes the terms at some positions, and appends its result to the rest.
+
+    The order is ours, so chunks of floats carry an exponent until the end. Those cannot be cut, so
+    all operands are first chunked alike.
+    """
     terms = [_with_square_chunks(term) for term in terms]
+    is_scaled = dtype.kind in "fc"
+    if is_scaled:
+        _, arrays = da.unify_chunks(*(part for term in terms for part in (term.array, term.labels)))
+        terms = [_Term(term.labels, array) for term, array in zip(terms, arrays, strict=True)]
+    step = _contract_scaled if is_scaled else _contract
     for positions in path:
         taken = [terms.pop(position) for position in sorted(positions, reverse=True)][::-1]
         needed = output + "".join(term.labels for term in terms)
         kept = "".join(label for label in _labels_of(taken) if label in needed) if terms else output
-        terms.append(_Term(kept, _contract(taken, kept, dtype, split_every)))
-    return terms[0].array
+        terms.append(_Term(kept, step(taken, kept, dtype, split_every)))
+    result = terms[0].array
+    return result.map_blocks(_scaled.unscale, meta=result._meta) if is_scaled else result
 
 
 def _in_slices(terms: list[_Term], widths: dict[str, int], tasks: int) -> list[_Term]:
@@ -162,17 +174,17 @@ def _labels_of(terms: list[_Term]) -> list[str]:
     return list(dict.fromkeys("".join(term.labels for term in terms)))
 
 
-def _contract(
-    terms: list[_Term], output: str, dtype: np.dtype[Any], split_every: int | None, **keywords: Any
-) -> da.Array:
-    """The partial results lie along an extra axis for each summed label that has several chunks."""
+def _partial_results(
+    terms: list[_Term], output: str, dtype: np.dtype[Any], task: Callable[..., Any]
+) -> tuple[da.Array, tuple[int, ...]]:
+    """They lie along an extra axis for each summed label of several chunks. Gives those too."""
     chunked = {x for t in terms for x, n in zip(t.labels, t.array.numblocks, strict=True) if n > 1}
     summed = "".join(
         label for label in _labels_of(terms) if label in chunked and label not in output
     )
     spec = ",".join(term.labels for term in terms) + "->" + output
     partials = da.blockwise(
-        partial(_contract_chunks, spec, dtype, len(summed), keywords),
+        partial(task, spec, dtype, len(summed)),
         output + summed,
         *(part for term in terms for part in (term.array, term.labels)),
         concatenate=False,
@@ -180,10 +192,33 @@ def _contract(
         meta=np.empty((0,) * len(output + summed), dtype),
         token="einkern-einsum",
     )
-    extra_axes = tuple(range(len(output), partials.ndim))
-    return (
-        partials.sum(axis=extra_axes, dtype=dtype, split_every=split_every) if summed else partials
+    return partials, tuple(range(len(output), partials.ndim))
+
+
+def _contract(
+    terms: list[_Term], output: str, dtype: np.dtype[Any], split_every: int | None, **keywords: Any
+) -> da.Array:
+    partials, axes = _partial_results(terms, output, dtype, partial(_contract_chunks, **keywords))
+    return partials.sum(axis=axes, dtype=dtype, split_every=split_every) if axes else partials
+
+
+def _contract_scaled(
+    terms: list[_Term], output: str, dtype: np.dtype[Any], split_every: int | None
+) -> da.Array:
+    """Its chunks are Scaled, and never have the extra axes."""
+    partials, axes = _partial_results(terms, output, dtype, _contract_scaled_chunks)
+    if not axes:
+        return partials
+    add, meta = _scaled.add_up, np.empty((0,) * len(output), dtype)
+    return da.reduction(
+        partials, add, add, axes, dtype=dtype, split_every=split_every, concatenate=False, meta=meta
     )
+
+
+def _contract_scaled_chunks(
+    spec: str, dtype: np.dtype[Any], _: int, *chunks: Any
+) -> _scaled.Scaled:
+    return _scaled.contract(spec, dtype, list(map(_only, chunks)))
 
 
 def _only(chunks: Any) -> Any:
@@ -192,7 +227,7 @@ def _only(chunks: Any) -> Any:
 
 
 def _contract_chunks(
-    spec: str, dtype: np.dtype[Any], extra_axes: int, keywords: dict[str, Any], *chunks: Any
+    spec: str, dtype: np.dtype[Any], extra_axes: int, *chunks: Any, **keywords: Any
 ) -> NDArray[Any]:
     # The caller's rule for casting has been applied.
     result = np.asarray(

@@ -192,3 +192,18 @@ def test_a_sliced_network_survives_a_worker_that_is_killed(tmp_path):
     assert (tmp_path / "killed").exists()
     assert result == lazy.compute(scheduler="synchronous")
     np.testing.assert_allclose(result, network.expected(arrays))
+
+
+@pytest.mark.parametrize("chunks", [50, 17])
+@pytest.mark.parametrize("scales", [(1e-30, 1e25, 1e25), (1e30, 1e-25, 1e-25), (1, 0, 1)])
+def test_the_order_that_was_chosen_stays_in_range(chunks, scales):
+    rng = np.random.default_rng(0)
+    plain = [rng.uniform(0.5, 1.5, shape) for shape in [(50, 50), (50, 50), 50]]
+    plain[2][:17] = 0
+    arrays = [
+        da.from_array((x * scale).astype("f4"), chunks - i)
+        for i, (x, scale) in enumerate(zip(plain, scales, strict=True))
+    ]
+    result = einkern.dask.einsum("ij,jk,k", *arrays, split_every=2).compute(scheduler="sync")
+    assert result.dtype == "f4"
+    np.testing.assert_allclose(result, plain[0] @ plain[1] @ plain[2] * np.prod(scales), rtol=1e-5)

@@ -226,3 +226,25 @@ def test_a_pickled_plan_carries_its_order_and_its_slices():
 def test_a_bad_option_is_named(error, options):
     with pytest.raises(error, match=next(iter(options))):
         einkern.einsum("ij,jk,kl", A, B, C, **options)
+
+
+def test_a_step_too_large_to_plan_is_still_explained():
+    assert einkern.explain("ij,jk", (2**21, 2**21), (2**21, 2**21)).flops > 2**62
+    assert len(einkern.explain("aj,jb,j->", (2**31, 2), (2, 2**31), (2,)).steps) == 2
+
+
+def test_errors_name_labels_as_they_were_given():
+    m = np.ones((2, 2))
+    for call in einkern.einsum, einkern.explain, einkern.einsum_path:
+        with pytest.raises(ValueError, match="label 'z' is in the output"):
+            call(m, ["a", "b"], m, ["b", "c"], m, ["c", "d"], ["a", "z"])
+        with pytest.raises(ValueError, match="label -7"):
+            call(m, [0, -7], np.ones((3, 2)), [-7, 1])
+
+
+def test_a_spec_with_surrogates_is_checked_too():
+    m = np.ones((2, 2))
+    assert einkern.einsum("\ud800b,bc->c", m, m).tolist() == [4, 4]
+    for spec in "\ud800b,bc,c", "\ud800$,$c":
+        with pytest.raises(ValueError, match="not a spec of 2 operands"):
+            einkern.einsum(spec, m, m)

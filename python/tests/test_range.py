@@ -142,3 +142,46 @@ def test_any_einsum_can_strip_its_exponent():
     assert (*out, exponent) == (1, 1, 12)
     with pytest.raises(ValueError, match="beta must be 0"):
         einkern.einsum("i,i,i->i", half, half, half, out=out, beta=1, strip_exponent=True)
+
+
+@pytest.mark.parametrize("alpha", [1e-33, 1e-30, 1e10])
+def test_a_rescaled_run_keeps_any_alpha(alpha):
+    operands, expected = chain("f4", 1e-30, 1e25, 1e25)
+    assert_allclose(einkern.einsum("ij,jk,k", *operands, alpha=alpha), expected * alpha, rtol=1e-5)
+
+
+def test_a_harmless_underflow_leaves_a_small_alpha_alone():
+    x = np.array([1e-200, 1])
+    assert_allclose(einkern.einsum("i,i,i", x, x, np.ones(2), alpha=1e-180), 1e-180, rtol=1e-14)
+
+
+@pytest.mark.parametrize("power", [210, -200])
+def test_alpha_goes_into_the_stripped_exponent(power):
+    x = np.ones(3)
+    mantissa, exponent = einkern.einsum("i,i,i", x, x, x, alpha=10.0**power, strip_exponent=True)
+    assert_allclose(mantissa * 10 ** (exponent - power), 3)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "b", "c", "digits", "power"),
+    [
+        ("f4", [1e30, 1e-30, 0], [1e-30, 1e30, 0], 2, 0),
+        ("f4", [1, 1e-28, 0], [0, 1e-28, 1], 1, -56),
+        ("f8", [1, 1e-220, 0], [0, 1e-220, 1], 1, -440),
+        ("f8", [1, 1, 0], [1, -1, 0], 0, 0),
+    ],
+)
+@pytest.mark.parametrize("path", [[(0, 1), (0, 1)], [(1, 2), (0, 1)]])
+def test_stripping_finds_a_result_far_below_its_bound(dtype, b, c, digits, power, path):
+    a, b, c = np.ones(3, dtype), np.array(b, dtype), np.array(c, dtype)
+    for out in None, a[:1].reshape(()):
+        options = {"optimize": path, "strip_exponent": True, "out": out}
+        mantissa, exponent = einkern.einsum("i,i,i", a, b, c, **options)
+        assert_allclose(float(mantissa) * 10 ** (exponent - power), digits, rtol=1e-5)
+
+
+def test_the_input_that_has_room_is_the_one_that_is_shifted_down():
+    a, b, c = np.array([[1e-200, 1, 1], [1e-200, 1e200, 1e300], [1, 1e100, 1e-280]])
+    for operands, first in ((a, b, c), (0, 1)), ((c, a, b), (1, 2)):
+        result = einkern.einsum("i,i,i->i", *operands, optimize=[first, (0, 1)])
+        assert_allclose(result, [0, 1e300, 1e20], rtol=1e-14)

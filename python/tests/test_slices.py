@@ -109,3 +109,11 @@ def test_the_default_limit_is_half_of_what_the_process_may_have():
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert 1 << 27 < int(printed.stdout) <= 1 << 29
+
+
+def test_slices_avoid_repeating_the_sum_of_a_label_that_one_input_has():
+    shapes = (4000, 64, 32), (32, 512), (512, 30)
+    whole = einkern.explain("bij,jk,kl->il", *shapes)
+    sliced = einkern.explain("bij,jk,kl->il", *shapes, memory_limit=4000)
+    assert sliced.slices > 1
+    assert sliced.flops < 1.5 * whole.flops

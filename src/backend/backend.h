@@ -208,6 +208,14 @@ struct ek_backend {
     ek_host_slots host; /* all NULL for a device with a space */
 };
 
+/* The most scratch memory for all the threads of a call. There is no such limit until the caller
+ * sets the size that by default is for each thread. */
+static inline int64_t ek_scratch_bound(const ek_device *device) {
+    const int index = device->backend->size_index.scratch_bytes;
+    return device->sizes.sources[index] == EK_FROM_DEFAULT ? INT64_MAX
+                                                           : ek_size_value(&device->sizes, index);
+}
+
 /* Opens "name[:key=value,...]". The error for an unknown name or key lists the known ones. */
 ek_status ek_open_device(const char *selector, void *queue, ek_device *device);
 

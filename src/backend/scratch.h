@@ -12,9 +12,10 @@ typedef struct {
     int64_t bytes;
 } ek_scratch;
 
-/* What is idle, by the thread's index in a parallel-for. Empty when all zero. */
+/* What is idle, by the thread's index in a parallel-for, for up to eight calls at the same time.
+ * Empty when all zero. */
 typedef struct {
-    char *_Atomic idle[1024];
+    char *_Atomic idle[256][8];
 } ek_scratch_store;
 
 /* Gives none if there is no memory, and then leaves no error. */

@@ -119,6 +119,33 @@ static void explain_gives_the_folded_shape_and_the_cost(void **state) {
     expect_contains(out, "{\"role\": \"k\", \"extent\": 7, ");
 }
 
+static void explain_plans_for_a_machine_that_is_described(void **state) {
+    (void)state;
+    const char *const line = "einkern explain ij,jk --sizes i=8000,j=8000,k=8000 --machine";
+    const char *const out = run("%s epyc-192", line)->out;
+    expect_contains(out, "192 threads\nmachine    AMD EPYC 9965, as described: 192 cores, 12 L3");
+    expect_contains(out, ", 12 teams");
+    assert_int_equal(json_number(run("%s epyc-64,siblings=2 --json", line)->out, "threads"), 128);
+    assert_int_equal(
+        json_number(
+            run("%s cores=5,siblings=1,slow_cores=0,nodes=1 --backend cpu:isa=portable --json",
+                line)
+                ->out,
+            "threads"),
+        5);
+    expect_error("einkern explain ij --sizes i=2,j=2 --machine cray", 1, "xeon-2x56");
+    expect_error("einkern explain ij --sizes i=2,j=2 --machine arm-64 --backend cuda", 2, "a CPU");
+}
+
+static void the_machine_that_devices_prints_can_be_given_back(void **state) {
+    (void)state;
+    char words[256];
+    const char *const out = run("einkern devices --machine xeon-2x56,slow_cores=3")->out;
+    assert_int_equal(sscanf(strstr(out, "  machine "), " machine %255s", words), 1);
+    expect_contains(words, "cores=112,siblings=1,slow_cores=3,l1_kib=48,l2_kib=2048");
+    expect_contains(run("einkern devices --machine %s", words)->out, words);
+}
+
 static void an_ellipsis_takes_its_axes_from_the_sizes(void **state) {
     (void)state;
     const char *const line = "einkern explain '... ij, ...j' --json --sizes";
@@ -234,6 +261,8 @@ int main(void) {
         CLI_TEST(an_unknown_back_end_is_an_error),
         CLI_TEST(sizes_must_name_each_label_exactly_once),
         CLI_TEST(explain_gives_the_folded_shape_and_the_cost),
+        CLI_TEST(explain_plans_for_a_machine_that_is_described),
+        CLI_TEST(the_machine_that_devices_prints_can_be_given_back),
         CLI_TEST(an_ellipsis_takes_its_axes_from_the_sizes),
         CLI_TEST(explain_needs_no_memory_and_gives_an_order_beyond_64_bits),
         CLI_TEST(moving_a_threshold_changes_the_comparison_that_explain_shows),

@@ -1,55 +1,111 @@
 /* Calling the routines of OpenMP 4.5 in whatever runtime is loaded. */
 #include "base/os/openmp.h"
 
+#include "base/os/lock.h"
 #include "base/text.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-/* GCC's runtime is found by name too, since a Python module loads it outside the global scope. The
- * others are not, since a query starts them, and they abort if two have been started. */
-static void *find(const char *name) {
-    void *const function = dlsym(RTLD_DEFAULT, name);
-    void *const gomp = function ? NULL : dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    dlerror(); /* the program's next call of it must not see our failures */
-    return gomp ? dlsym(gomp, name) : function;
+typedef struct {
+    int (*in_parallel)(void);
+    int (*count_places)(void);
+    int (*count_cpus)(int place);
+    void (*list_cpus)(int place, int *numbers);
+} runtime;
+
+/* The loader fills these in if the program has a runtime by the time that it loads us. */
+__attribute__((weak)) int omp_in_parallel(void), omp_get_num_places(void),
+    omp_get_place_num_procs(int place);
+__attribute__((weak)) void omp_get_place_proc_ids(int place, int *numbers);
+
+typedef struct {
+    unsigned long long loads; /* the objects that the process had loaded at the last search */
+    bool has_begun;
+    char path[1024];
+} search;
+
+/* Wheels bundle it under such names as libgomp-a34b3233.so.1. */
+static int look_for_gomp(struct dl_phdr_info *object, size_t size, void *argument) {
+    (void)size;
+    search *const so_far = argument;
+    if (!so_far->has_begun && object->dlpi_adds == so_far->loads)
+        return 1;
+    so_far->has_begun = true;
+    so_far->loads = object->dlpi_adds;
+    if (!strstr(object->dlpi_name, "/libgomp"))
+        return 0;
+    snprintf(so_far->path, sizeof so_far->path, "%s", object->dlpi_name);
+    return 1;
 }
 
-bool ek_openmp_places(ek_cpu_set *cpus) {
-    if (!ek_environment("OMP_PROC_BIND") && !ek_environment("OMP_PLACES") &&
-        !ek_environment("GOMP_CPU_AFFINITY") && !ek_environment("KMP_AFFINITY"))
-        return false;
-    int (*const count_places)(void) = find("omp_get_num_places");
-    int (*const count_cpus)(int) = find("omp_get_place_num_procs");
-    void (*const list_cpus)(int, int *) = find("omp_get_place_proc_ids");
-    const int places = count_places && count_cpus && list_cpus ? count_places() : 0;
-    *cpus = (ek_cpu_set){{0}};
-    for (int place = 0; place < places; place++) {
-        int numbers[1024];
-        const int count = count_cpus(place);
-        if (count > (int)(sizeof numbers / sizeof *numbers))
-            return false;
-        list_cpus(place, numbers);
-        for (int i = 0; i < count; i++)
-            ek_add_cpu(cpus, numbers[i]);
-    }
-    return ek_next_cpu(cpus, 0) < EK_MOST_CPUS;
+static bool is_first_thread(void) {
+    static _Thread_local signed char answer;
+    if (answer == 0)
+        answer = syscall(SYS_gettid) == getpid() ? 1 : -1;
+    return answer > 0;
 }
 
-/* A runtime may be loaded at any time, but always before its threads exist. So it is enough that
- * each thread looks for one once. */
-bool ek_is_in_openmp_region(void) {
-    static int (*_Atomic in_parallel)(void);
-    static _Thread_local bool has_looked;
-    if (!in_parallel && !has_looked) {
-        has_looked = true;
-        void *const found = find("omp_in_parallel");
-        Dl_info library;
-        if (found && dladdr(found, &library)) {
-            dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD); /* so that it stays loaded */
-            in_parallel = found;
+/* Python's modules load their runtimes later, and outside the global scope. Only GCC's is looked
+ * for there, since a query starts any other, and those abort if two have been started. Only the
+ * first thread looks, since another could wait for the loader's lock while a constructor waits for
+ * it. */
+static const runtime *find_runtime(void) {
+    static const runtime linked = {omp_in_parallel, omp_get_num_places, omp_get_place_num_procs,
+                                   omp_get_place_proc_ids};
+    static runtime gomp;
+    static const runtime *_Atomic found;
+    static search so_far;
+    if (linked.in_parallel)
+        return &linked;
+    if (found || !is_first_thread())
+        return found;
+    so_far.has_begun = false;
+    so_far.path[0] = '\0';
+    ek_lock(); /* so that no other thread forks while the loader's list is locked */
+    dl_iterate_phdr(look_for_gomp, &so_far);
+    ek_unlock();
+    void *const library = so_far.path[0] ? dlopen(so_far.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!library)
+        return NULL;
+    gomp = (runtime){dlsym(library, "omp_in_parallel"), dlsym(library, "omp_get_num_places"),
+                     dlsym(library, "omp_get_place_num_procs"),
+                     dlsym(library, "omp_get_place_proc_ids")};
+    return found = gomp.in_parallel ? &gomp : NULL;
+}
+
+void ek_widen_to_openmp_places(ek_cpu_set *mask) {
+    enum { MOST_IN_A_PLACE = 1024 };
+    const bool may_bind = ek_environment("OMP_PROC_BIND") || ek_environment("OMP_PLACES") ||
+                          ek_environment("GOMP_CPU_AFFINITY") || ek_environment("KMP_AFFINITY");
+    const runtime *const openmp = may_bind ? find_runtime() : NULL;
+    if (!openmp || !openmp->count_places || !openmp->count_cpus || !openmp->list_cpus)
+        return;
+    ek_cpu_set all = {{0}};
+    bool is_a_place = false;
+    for (int place = openmp->count_places() - 1; place >= 0; place--) {
+        int numbers[MOST_IN_A_PLACE];
+        const int count = openmp->count_cpus(place);
+        if (count > MOST_IN_A_PLACE)
+            return;
+        ek_cpu_set own = {{0}};
+        openmp->list_cpus(place, numbers);
+        for (int i = 0; i < count; i++) {
+            ek_add_cpu(&own, numbers[i]);
+            ek_add_cpu(&all, numbers[i]);
         }
+        is_a_place |= memcmp(&own, mask, sizeof own) == 0;
     }
-    return in_parallel && in_parallel();
+    if (is_a_place)
+        *mask = all;
+}
+
+bool ek_is_in_openmp_region(void) {
+    const runtime *const openmp = find_runtime();
+    return openmp && openmp->in_parallel();
 }

@@ -5,9 +5,9 @@
 #include "base/os/cpu_set.h"
 
 /* A runtime that binds its threads confines the program's first thread to one place, usually before
- * main(). Its list of places is then all that is left of the process's affinity mask. Gives their
- * CPUs, or returns false if nothing is bound. */
-bool ek_openmp_places(ek_cpu_set *cpus);
+ * main(). Its list of places is then all that is left of the process's affinity mask. So a mask
+ * that is one of the places becomes all of them. Any other was set by the program, and stays. */
+void ek_widen_to_openmp_places(ek_cpu_set *mask);
 
 /* Whether the calling thread is one of several in a parallel region. */
 bool ek_is_in_openmp_region(void);

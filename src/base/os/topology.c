@@ -20,12 +20,11 @@
 static _Atomic uint16_t positions[EK_MOST_CPUS], listed;
 
 void ek_usable_cpus(bool of_first_thread, ek_cpu_set *cpus) {
-    if (ek_openmp_places(cpus))
-        return;
     *cpus = (ek_cpu_set){{0}};
     if (sched_getaffinity(of_first_thread ? getpid() : 0, sizeof *cpus, (cpu_set_t *)cpus) != 0)
         for (long cpu = ek_max(sysconf(_SC_NPROCESSORS_ONLN), 1) - 1; cpu >= 0; cpu--)
             ek_add_cpu(cpus, cpu);
+    ek_widen_to_openmp_places(cpus);
 }
 
 /* Adds the numbers of a list such as "0-3,64-67". */

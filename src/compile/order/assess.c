@@ -70,19 +70,34 @@ static double stored_elements(const assessor *state, int32_t node) {
     return is_stored(state, node) ? ek_count_of(state->forest.nodes[node].size) : 0;
 }
 
-/* A slice of an input comes from wherever the whole of it is. */
+/* How many of an input's elements are summed early into each that the graph knows of. */
+static double lone_terms(const assessor *state, int32_t node) {
+    const ek_network *const network = state->request->network;
+    double terms = 1;
+    for (int axis = 0; node < network->inputs && axis < network->tensors[node].rank; axis++) {
+        const ek_network_index *const index =
+            &network->indices[network->tensors[node].indices[axis]];
+        if (network->tensors[node].held >> axis & 1 && index->holders < 2)
+            terms *= (double)index->extent;
+    }
+    return terms;
+}
+
+/* A slice of an input comes from wherever the whole of it is, and each run sums it early again. */
 static double cost_of_run(const assessor *state, const int32_t nodes[3]) {
-    const double products = ek_count_of(state->forest.latest_products);
-    if (state->found->counts_flops)
-        return products + 1;
-    double ticks = EK_TICKS_PER_STEP;
+    double products = ek_count_of(state->forest.latest_products), ticks = EK_TICKS_PER_STEP;
     for (int i = 0; i < 3; i++) {
         const ek_bits size = state->forest.nodes[nodes[i]].size;
         const bool is_input = nodes[i] < state->whole->tensor_count;
-        ticks += ek_count_of(size) *
-                 ticks_to_move(state, is_input ? state->whole->tensors[nodes[i]].size : size);
+        const double terms = lone_terms(state, nodes[i]), elements = ek_count_of(size) * terms;
+        const ek_bits lone_bits = terms > 1 ? ek_bits_of(terms) : 0;
+        products += terms > 1 ? elements : 0;
+        ticks += elements *
+                 ticks_to_move(state,
+                               is_input ? state->whole->tensors[nodes[i]].size + lone_bits : size);
     }
-    return products + ticks * ek_products_per_tick(state->request->dtype);
+    return products +
+           (state->found->counts_flops ? 1 : ticks * ek_products_per_tick(state->request->dtype));
 }
 
 /* What reading or writing the caller's tensors in short runs adds. */

@@ -52,11 +52,19 @@ static bool may_overlap(const ek_listing *listing, const void *const *inputs, co
     return false;
 }
 
+static bool may_overlap_any(const ek_listing *listing, const void *const *inputs,
+                            const void *output) {
+    for (int input = 0; input < listing->inputs; input++)
+        if (may_share_memory(listing, input, inputs[input], output))
+            return true;
+    return false;
+}
+
 /* What a run needs besides its ek_run. */
 typedef struct {
     const ek_plan *plan;
     const ek_options *options;
-    bool goes_aside; /* loops write the output, and may overwrite what later turns read */
+    bool goes_aside; /* the output may overwrite what later turns, or a second try, read */
 } occasion;
 
 static ek_status run_script(const occasion *given, const ek_run *run) {
@@ -188,7 +196,10 @@ ek_status ek_run_listing(const ek_plan *plan, const void *const *inputs, void *o
     const bool is_direct = !listing->needs_jobs && !given->options->queue;
     const bool overlaps =
         (is_direct || listing->last->loop) && may_overlap(listing, inputs, output);
-    const occasion own = {plan, given->options, overlaps && listing->last->loop};
+    const occasion own = {
+        plan, given->options,
+        (overlaps && listing->last->loop) ||
+            (given->options->exponent && may_overlap_any(listing, inputs, output))};
     ek_call call = given->call;
     call.queue = given->options->queue;
     call.keeps_to_workspace = given->options->workspace != NULL;

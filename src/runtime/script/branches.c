@@ -38,12 +38,15 @@ typedef struct {
     ek_wave **next_wave;
 } forest;
 
-/* A step that keeps over half of the threads busy gains little from company. */
+/* A step that keeps over half of the threads busy gains little from company. Under a bound on
+ * scratch memory, steps that need any have been planned to take all of it. */
 static bool suits_branch(const forest *all, const ek_step *step) {
     return step->kind == EK_STEP_PRODUCT && step->solution && !step->map &&
            step->operands[EK_C].buffer->slot == EK_INTERMEDIATE &&
            step->is_guarded == all->script->steps->is_guarded &&
-           step->solution->script.threads <= all->how->threads / 2;
+           step->solution->script.threads <= all->how->threads / 2 &&
+           (step->solution->script.scratch_bytes == 0 ||
+            ek_scratch_bound(all->how->device) == INT64_MAX);
 }
 
 static void link_nodes(const forest *all) {

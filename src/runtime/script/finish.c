@@ -59,6 +59,9 @@ static ek_status finish_loop(ek_finishing how, ek_step *step) {
     loop->threads = count_threads(&how, loop);
     how.threads = loop->threads > 1 ? 1 : how.threads;
     EK_TRY(ek_finish_script(loop->body, &how));
+    const int64_t fitting =
+        ek_scratch_bound(how.device) / ek_max(loop->body->step_scratch_bytes, 1);
+    loop->threads = (int32_t)ek_max(ek_min(loop->threads, fitting), 1);
     step->flops = ek_saturating_multiply(loop->body->flops, loop->turns);
     step->work = loop->body->work * (double)loop->turns;
     return EK_OK;

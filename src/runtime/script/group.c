@@ -36,6 +36,7 @@ typedef struct {
     const ek_group *group;
     ek_member_fn run_member;
     int64_t count, work;
+    bool needs_scratch; /* some member may */
     member *members;
     int64_t chunks;
 } dealer;
@@ -127,6 +128,7 @@ static void survey(dealer *deal) {
         if (family.count == 0)
             continue;
         const int64_t work = device->backend->host.estimate_work(device, &family.problem);
+        deal->needs_scratch |= !device->backend->host.is_small(device, &family.problem, NULL);
         ek_span spans[EK_OPERANDS];
         ek_problem_spans(&family.problem, spans);
         for (int64_t index = 0; index < family.count && deal->members; index++)
@@ -211,7 +213,8 @@ static bool reads_an_output(const dealer *deal) {
     return false;
 }
 
-/* Returns false, having run nothing, if the members have to run in order or might as well. */
+/* Returns false, having run nothing, if the members have to run in order or might as well. Under
+ * a bound on scratch memory, each member's plan may take all of it. */
 static bool share_out(dealer *deal) {
     const ek_device *const device = &deal->engine->device;
     if (device->threads == 1)
@@ -219,6 +222,7 @@ static bool share_out(dealer *deal) {
     survey(deal);
     const int32_t threads = device->backend->host.count_threads(device, deal->work);
     if (threads == 1 || deal->count < 2 || deal->work / deal->count < LEAST_MEAN_CYCLES ||
+        (deal->needs_scratch && ek_scratch_bound(device) < INT64_MAX) ||
         !(deal->members = calloc((size_t)deal->count, sizeof *deal->members)))
         return false;
     survey(deal);

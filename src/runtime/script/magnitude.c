@@ -57,14 +57,22 @@ __attribute__((noinline)) static ek_status replace_by_copy(ek_scaled_product *pr
     return EK_OK;
 }
 
-/* max(abs(x)), or max(abs(x) < Inf ? abs(x) : 0). */
-static void make_map(ek_dtype real, int64_t count, bool is_finite, ek_map *map) {
-    const uint8_t type = (uint8_t)real;
+/* Each is the maximum over the elements of something. */
+typedef enum {
+    PEAK,        /* abs(x) */
+    FINITE_PEAK, /* abs(x) < Inf ? abs(x) : 0 */
+    MINUS_LEAST  /* -(0 < abs(x) ? abs(x) : Inf) */
+} magnitude;
+
+static void make_map(ek_dtype real, int64_t count, magnitude wanted, ek_map *map) {
+    const uint8_t type = (uint8_t)real, least = wanted == MINUS_LEAST;
     const ek_instruction instructions[] = {
-        {EK_OP_LOAD, type, {0}},    {EK_OP_ABS, type, {0}},      {EK_OP_CONSTANT, type, {0}},
-        {EK_OP_LESS, type, {1, 2}}, {EK_OP_CONSTANT, type, {1}}, {EK_OP_WHERE, type, {3, 1, 4}}};
-    *map = (ek_map){.program = {is_finite ? EK_COUNT_OF(instructions) : 2, 1, is_finite ? 2 : 0,
-                                type, .reduction = count > 1 ? EK_OP_MAXIMUM : 0},
+        {EK_OP_LOAD, type, {0}},          {EK_OP_ABS, type, {0}},
+        {EK_OP_CONSTANT, type, {least}},  {EK_OP_LESS, type, {1 + least, 2 - least}},
+        {EK_OP_CONSTANT, type, {!least}}, {EK_OP_WHERE, type, {3, 1, 4}},
+        {EK_OP_NEGATE, type, {5}}};
+    *map = (ek_map){.program = {wanted == PEAK ? 2 : 6 + least, 1, wanted == PEAK ? 0 : 2, type,
+                                .reduction = count > 1 ? EK_OP_MAXIMUM : 0},
                     .constants = {ek_value_of(real, INFINITY, 0)},
                     .parts = 1,
                     .part_stride = 1,
@@ -94,13 +102,13 @@ static ek_status reduce(const ek_run *run, ek_map_call *call, void *parts) {
 }
 
 __attribute__((noinline)) static ek_status measure(const ek_scaled_product *product, int input,
-                                                   bool is_finite, double *peak) {
+                                                   magnitude wanted, double *peak) {
     const ek_device *const device = &product->run->engine->device;
     const ek_dtype real = ek_real_type_of(product->problem.accumulator);
     ek_span spans[EK_OPERANDS];
     ek_map map;
     ek_problem_spans(&product->problem, spans);
-    make_map(real, (spans[input].end - spans[input].begin) / ek_size_of(real), is_finite, &map);
+    make_map(real, (spans[input].end - spans[input].begin) / ek_size_of(real), wanted, &map);
     if (map.rank > 0 && !product->run->call->is_on_one_thread)
         map.parts = ek_min(device->backend->count_parts(device, &map), MOST_PARTS);
     union {
@@ -114,7 +122,7 @@ __attribute__((noinline)) static ek_status measure(const ek_scaled_product *prod
                                  .queue = product->run->call->queue,
                                  .is_on_one_thread = product->run->call->is_on_one_thread},
                   &parts));
-    *peak = 0;
+    *peak = -INFINITY;
     for (int64_t i = 0; i < map.parts && !isnan(*peak); i++) {
         const double part = real == EK_F32 ? parts.f32[i] : parts.f64[i];
         *peak = part <= *peak ? *peak : part;
@@ -128,8 +136,14 @@ ek_status ek_find_peak(ek_scaled_product *product, int input, bool is_finite, do
     if (product->slots[input].is_unbound || problem->dtype[input] != problem->accumulator ||
         !ek_problem_is_gapless(problem, input))
         EK_TRY(replace_by_copy(product, input));
-    EK_TRY(measure(product, input, false, peak));
-    return is_finite && !isfinite(*peak) ? measure(product, input, true, peak) : EK_OK;
+    EK_TRY(measure(product, input, PEAK, peak));
+    return is_finite && !isfinite(*peak) ? measure(product, input, FINITE_PEAK, peak) : EK_OK;
+}
+
+ek_status ek_find_least(const ek_scaled_product *product, int input, double *least) {
+    EK_TRY(measure(product, input, MINUS_LEAST, least));
+    *least = -*least;
+    return EK_OK;
 }
 
 __attribute__((noinline)) ek_status ek_shift_in_place(const ek_run *run, const ek_problem *problem,

@@ -30,6 +30,10 @@ void ek_end_scaled_product(ek_scaled_product *product);
  * says to pass them over, that may be Inf or NaN. */
 ek_status ek_find_peak(ek_scaled_product *product, int input, bool is_finite, double *peak);
 
+/* Gives the least of those parts that is not 0, for an input whose peak has been found and is not.
+ */
+ek_status ek_find_least(const ek_scaled_product *product, int input, double *least);
+
 /* Multiplies an input, whose peak has been found, by 2^bits. */
 ek_status ek_shift_input(ek_scaled_product *product, int input, int bits);
 

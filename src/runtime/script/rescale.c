@@ -39,23 +39,43 @@ static int clamp_shift(const ek_problem *problem, int input, int bits, int64_t s
     return (int)ek_max(ek_min(shift, ek_max(top - bits, 0)), ek_min(-most / 4 - bits, 0));
 }
 
+static ek_status shift_input(ek_scaled_product *product, int input, int part, int bits[2],
+                             int64_t *shift) {
+    bits[input] += part;
+    *shift -= part;
+    return ek_shift_input(product, input, part);
+}
+
+/* Shifts each input down as far as its least element stays a normal number. */
+static ek_status shift_without_loss(ek_scaled_product *product, int first, int bits[2],
+                                    int64_t *shift) {
+    const int most = ek_most_bits(product->problem.accumulator);
+    for (int i = 0; i < product->problem.inputs && *shift < 0; i++) {
+        double least;
+        EK_TRY(ek_find_least(product, first ^ i, &least));
+        const int room = (int)ek_max(bits_of(least) + most - 3, 0);
+        EK_TRY(shift_input(product, first ^ i, (int)ek_max(*shift, -room), bits, shift));
+    }
+    return EK_OK;
+}
+
 /* Shifts a product's sums by up to so many bits, and takes those that it does from *shift. The
  * smaller input goes first. What is left is done only if it is downwards, or more than `slack`. */
-static ek_status shift_inputs(ek_scaled_product *product, const int bits[2], int slack,
-                              int64_t *shift) {
+static ek_status shift_inputs(ek_scaled_product *product, int bits[2], int slack, int64_t *shift) {
     const ek_problem *const problem = &product->problem;
     const int smaller = problem->inputs == 2 &&
                         ek_problem_elements(problem, EK_B) < ek_problem_elements(problem, EK_A);
+    EK_TRY(shift_without_loss(product, smaller, bits, shift));
     for (int i = 0; i < problem->inputs && (*shift < 0 || *shift > (i ? slack : slack / 4)); i++) {
-        const int input = smaller ^ i, part = clamp_shift(problem, input, bits[input], *shift);
-        EK_TRY(ek_shift_input(product, input, part));
-        *shift -= part;
+        const int input = smaller ^ i;
+        EK_TRY(shift_input(product, input, clamp_shift(problem, input, bits[input], *shift), bits,
+                           shift));
     }
     return EK_OK;
 }
 
 /* Gives the bits that a step's sums should have, if they have `bits` now and are to go to `result`.
- * Alpha does the rest, but has only half of the range downwards, since the caller's is in it too. A
+ * Alpha does the rest, which is at most half of the range downwards. A
  * scale that is not fixed leaves two thirds of the range above 1 for larger turns and their sum. */
 static ek_status aim(int most, int64_t bits, scale *result, int64_t *wanted) {
     const bool is_too_large =
@@ -64,6 +84,14 @@ static ek_status aim(int most, int64_t bits, scale *result, int64_t *wanted) {
         *result = (scale){bits - most / 3, true, false};
     *wanted = ek_max(ek_min(bits - result->exponent + most / 2, most - 1), -most / 2);
     return is_too_large ? BEGIN_AGAIN : EK_OK;
+}
+
+/* The bits to take out of alpha to leave its larger part between 1 and 2. */
+static int exponent_of_alpha(const ek_call *call, ek_dtype dtype) {
+    const double real = fabs(ek_part_of(&call->alpha, dtype, 0));
+    const double larger =
+        ek_is_complex(dtype) ? fmax(real, fabs(ek_part_of(&call->alpha, dtype, 1))) : real;
+    return larger > 0 && isfinite(larger) ? ilogb(larger) : 0;
 }
 
 /* Multiplies alpha by 2^bits, but keeps it finite, so that a sum of 0 stays 0. */
@@ -108,11 +136,16 @@ static ek_status scale_product(tree_run *at, const ek_step *step, ek_scaled_prod
         sum_bits += bits[input] = bits_of(peak);
     }
     const bool is_last = ek_writes_output(step);
-    int64_t wanted = most - 1;
-    if (is_last)
-        EK_TRY(aim(most, sum_bits + at->owed, at->result, &wanted));
     const ek_dtype widened =
         is_last ? at->run->accumulator : EK_DTYPE_AUTO; /* by the caller's beta */
+    int64_t wanted = most - 1;
+    if (is_last) {
+        const ek_dtype dtype = widened ? widened : problem->accumulator;
+        const int exponent = exponent_of_alpha(call, dtype);
+        shift_alpha(call, dtype, -exponent);
+        at->owed += exponent;
+        EK_TRY(aim(most, sum_bits + at->owed, at->result, &wanted));
+    }
     int64_t left = wanted - sum_bits;
     const bool is_wide = left < -most / 8 && !widened && widen(product, call);
     EK_TRY(is_wide ? EK_OK : shift_inputs(product, bits, is_last ? 0 : most / 2, &left));
@@ -225,30 +258,51 @@ static ek_status inspect(const ek_run *run, const ek_step *step) {
 const ek_guard ek_network_guard = {inspect, rescale, true};
 const ek_guard ek_expression_guard = {inspect, rescale, false};
 
-/* Brings the output's peak to between 1 and 2. */
-__attribute__((noinline)) static ek_status normalise(const ek_run *run, const ek_problem *copy,
-                                                     int64_t *exponent) {
+__attribute__((noinline)) static ek_status
+find_peak_of_output(const ek_run *run, const ek_problem *copy, bool is_finite, double *peak) {
     ek_scaled_product product;
-    double peak = 0;
+    *peak = 1;
+    if (copy->empty_output)
+        return EK_OK;
     ek_begin_scaled_product(run, &(ek_step){.problem = copy}, &product);
     product.slots[EK_A] = run->output;
-    const ek_status status = copy->empty_output ? EK_OK : ek_find_peak(&product, EK_A, true, &peak);
+    const ek_status status = ek_find_peak(&product, EK_A, is_finite, peak);
     ek_end_scaled_product(&product);
-    *exponent = peak == 0 ? 0 : *exponent + ilogb(peak);
-    return status != EK_OK || peak == 0
-               ? status
-               : ek_shift_in_place(run, copy, EK_A, run->output, -ilogb(peak));
+    return status;
 }
 
-ek_status ek_run_stripping_exponent(const ek_script *script, const ek_run *run,
-                                    const ek_problem *copy, int64_t *exponent) {
-    scale result = {0};
+/* Gives the output's peak, which may be Inf or NaN. */
+static ek_status run_at_scale(const ek_script *script, const ek_run *run, const ek_problem *copy,
+                              scale *result, double *peak) {
     ek_status status;
     do
-        status = run_tree(&(tree_run){.result = &result}, script, run);
+        status = run_tree(&(tree_run){.result = result}, script, run);
     while (status == BEGIN_AGAIN);
-    EK_TRY(status);
-    EK_TRY(normalise(run, copy, &result.exponent));
-    *exponent = result.exponent;
+    return status == EK_OK ? find_peak_of_output(run, copy, false, peak) : status;
+}
+
+/* The scale follows from a bound, which is far too high if the peaks of the last step's inputs
+ * never meet. So an output that has all but vanished is made again, 2^most times larger. If that
+ * overflows, it was small because large terms cancel, and the first scale was right. */
+ek_status ek_run_stripping_exponent(const ek_script *script, const ek_run *run,
+                                    const ek_problem *copy, int64_t *exponent) {
+    const int most = ek_most_bits(copy->accumulator);
+    scale result = {0};
+    double peak;
+    EK_TRY(run_at_scale(script, run, copy, &result, &peak));
+    if (result.is_set && peak < ldexp(1, -most * 3 / 4)) {
+        scale lower = {result.exponent - most, true, true};
+        EK_TRY(run_at_scale(script, run, copy, &lower, &peak));
+        if (isfinite(peak))
+            result = lower;
+        else
+            EK_TRY(run_at_scale(script, run, copy, &result, &peak));
+    }
+    if (!isfinite(peak))
+        EK_TRY(find_peak_of_output(run, copy, true, &peak));
+    const bool is_zero = peak == 0 || copy->empty_output;
+    if (!is_zero) /* to between 1 and 2 */
+        EK_TRY(ek_shift_in_place(run, copy, EK_A, run->output, -ilogb(peak)));
+    *exponent = is_zero ? 0 : result.exponent + ilogb(peak);
     return EK_OK;
 }

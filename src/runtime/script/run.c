@@ -190,18 +190,18 @@ static void run_branches(void *argument, ek_hand *hand) {
             all->has_failed = true;
 }
 
-/* On plain host memory, a step can fail only for want of more. */
-__attribute__((noinline)) static ek_status run_waves(runner *at) {
+/* A step can fail only for want of scratch memory. Waves write nothing but intermediates, so then
+ * the script can still run in order, and *are_done says that it must. */
+__attribute__((noinline)) static ek_status run_waves(runner *at, bool *are_done) {
     const ek_device *const device = &at->run->engine->device;
     if (at->script->steps->is_guarded)
         EK_TRY(change_guard(at, at->script->steps));
-    for (const ek_wave *wave = at->script->waves; wave; wave = wave->next) {
+    for (const ek_wave *wave = at->script->waves; wave && *are_done; wave = wave->next) {
         shared_wave all = {at->run, wave, false};
         EK_TRY(begin_work(at, wave->work, &(ek_call){0}));
         device->backend->host.deal(device, (ek_dealing){wave->count, wave->threads, 0},
                                    run_branches, &all);
-        if (all.has_failed)
-            return EK_OUT_OF_MEMORY("the scratch of a thread");
+        *are_done = !all.has_failed;
     }
     return EK_OK;
 }
@@ -210,10 +210,10 @@ __attribute__((noinline)) static ek_status run_waves(runner *at) {
  * operands in plain host memory and scratch for their threads, and a log lists steps in order. */
 static ek_status run_steps(runner *at) {
     const ek_run *const run = at->run;
-    const bool has_waves = at->script->waves && !run->inputs && !run->call->keeps_to_workspace &&
-                           !run->engine->is_watched;
+    bool has_waves = at->script->waves && !run->inputs && !run->call->keeps_to_workspace &&
+                     !run->engine->is_watched;
     if (has_waves)
-        EK_TRY(run_waves(at));
+        EK_TRY(run_waves(at, &has_waves));
     for (const ek_step *step = run->first ? run->first : at->script->steps; step;
          step = step->next) {
         if (has_waves && step->is_in_branch)

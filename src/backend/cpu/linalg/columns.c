@@ -15,8 +15,8 @@
 #include <string.h>
 
 /* A cut that is made for any number of threads leaves at least this many rows or columns, so that
- * runs stay long, and windows are about 1% of the matrix. */
-enum { LEAST_ROWS = 256, LEAST_COLUMNS = 128 };
+ * runs stay long, and a window is small beside its panel. */
+enum { LEAST_ROWS = 256, LEAST_COLUMNS = 32 };
 
 enum { MOST_PARTS_ON_STACK = 32 };
 
@@ -36,6 +36,8 @@ typedef struct column_run {
     int64_t granule; /* at multiples of this */
     char *sums;      /* each part's, `pitch` elements apart */
     int64_t pitch, panels;
+    stretch turns; /* the panels that have windows now, in the order of panel_in_turn() */
+    stretch rows;  /* of y, that those windows cover */
 } column_run;
 
 static void run_kernel(const column_run *run, ek_column_loop loop, const ek_column_task *task) {
@@ -121,7 +123,7 @@ __attribute__((noinline)) static void run_split_sum(column_run *run, int64_t out
     _Alignas(EK_CACHE_LINE) char on_stack[MOST_PARTS_ON_STACK * EK_SHORT_BYTES];
     const int64_t chunks = count_chunks(run);
     void *heap = NULL;
-    run->parts = count_parts(run, ek_min(chunks / 4, most));
+    run->parts = count_parts(run, chunks > 4 * MOST_PARTS_ON_STACK ? most : 1);
     if (run->parts <= MOST_PARTS_ON_STACK ||
         ek_allocate((size_t)run->parts * EK_SHORT_BYTES, &heap) != EK_OK)
         run->parts = ek_min(ek_min(ek_power_above(chunks), MOST_PARTS_ON_STACK), most);
@@ -265,13 +267,22 @@ static void clear(const column_run *run, int64_t n, ek_vector y) {
     run_vectors(run, EK_LOOP_COPY, n, (ek_vector){&zero, 0}, y, zero);
 }
 
-static ek_vector sums_of(const column_run *run, int64_t panel) {
-    return (ek_vector){run->sums + panel * run->pitch * run->size, 1};
+/* A triangular product is in place, so its panels come in the order in which none writes to
+ * elements that a later one reads. */
+static stretch panel_in_turn(const column_run *run, int64_t turn) {
+    const bool descends =
+        run->loop == EK_TRIANGULAR_PRODUCT && (run->task->a.above == 0) != run->task->transposes;
+    return panel_at(run, descends ? run->panels - 1 - turn : turn);
 }
 
-static void multiply_panel(const column_run *run, int64_t panel) {
-    const stretch columns = panel_at(run, panel), window = window_of(run, columns);
-    const ek_vector sums = sums_of(run, panel);
+static ek_vector sums_of(const column_run *run, int64_t turn) {
+    return (ek_vector){run->sums + (turn - run->turns.begin) * run->pitch * run->size, 1};
+}
+
+static void multiply_panel(const column_run *run, int64_t part) {
+    const int64_t turn = run->turns.begin + part;
+    const stretch columns = panel_in_turn(run, turn), window = window_of(run, columns);
+    const ek_vector sums = sums_of(run, turn);
     ek_column_task task;
     if (run->loop != EK_TRIANGULAR_PRODUCT) {
         task = symmetric_panel(run, columns);
@@ -293,44 +304,94 @@ static void multiply_panel(const column_run *run, int64_t panel) {
         run_kernel(run, EK_GENERAL_PRODUCT, &task);
 }
 
-/* Each element of y gets its windows in their order, however y is cut. */
-static void add_up_windows(const column_run *run, int64_t part) {
-    const ek_column_task *const task = run->task;
-    const stretch own = {ek_granular_share(task->a.rows, EK_CACHE_LINE, run->parts, part),
-                         ek_granular_share(task->a.rows, EK_CACHE_LINE, run->parts, part + 1)};
-    const ek_vector y = ek_from_element(task->y, own.begin, run->size);
-    if (run->loop == EK_TRIANGULAR_PRODUCT || ek_is_zero(&task->beta, run->dtype))
+static stretch share_of_rows(const column_run *run, int64_t part) {
+    const int64_t begin = run->rows.begin, length = run->rows.end - begin;
+    return (stretch){begin + ek_granular_share(length, EK_CACHE_LINE, run->parts, part),
+                     begin + ek_granular_share(length, EK_CACHE_LINE, run->parts, part + 1)};
+}
+
+static stretch overlap(stretch a, stretch b) {
+    return (stretch){ek_max(a.begin, b.begin), ek_min(a.end, b.end)};
+}
+
+static void scale_rows(const column_run *run, int64_t part) {
+    const stretch own = share_of_rows(run, part);
+    const ek_vector y = ek_from_element(run->task->y, own.begin, run->size);
+    if (ek_is_zero(&run->task->beta, run->dtype))
         clear(run, own.end - own.begin, y);
-    else if (!ek_is_one(&task->beta, run->dtype))
-        run_vectors(run, EK_LOOP_SCALE, own.end - own.begin, y, y, task->beta);
-    for (int64_t panel = 0; panel < run->panels; panel++) {
-        const stretch window = window_of(run, panel_at(run, panel));
-        const int64_t begin = ek_max(own.begin, window.begin), end = ek_min(own.end, window.end);
-        if (begin < end)
-            run_vectors(run, EK_LOOP_AXPY, end - begin,
-                        ek_from_element(sums_of(run, panel), begin - window.begin, run->size),
-                        ek_from_element(task->y, begin, run->size), ek_one(run->dtype));
+    else
+        run_vectors(run, EK_LOOP_SCALE, own.end - own.begin, y, y, run->task->beta);
+}
+
+/* Each element of y gets its windows in turn, however y is cut. In a triangular product, the first
+ * that reaches an element is that of its own column, which replaces it. */
+static void add_up_windows(const column_run *run, int64_t part) {
+    const stretch own = share_of_rows(run, part);
+    const ek_vector y = run->task->y;
+    for (int64_t turn = run->turns.begin; turn < run->turns.end; turn++) {
+        const stretch columns = panel_in_turn(run, turn), window = window_of(run, columns);
+        const stretch replaced = overlap(own, columns), added = overlap(own, window);
+        if (run->loop == EK_TRIANGULAR_PRODUCT && replaced.begin < replaced.end)
+            clear(run, replaced.end - replaced.begin,
+                  ek_from_element(y, replaced.begin, run->size));
+        if (added.begin < added.end)
+            run_vectors(run, EK_LOOP_AXPY, added.end - added.begin,
+                        ek_from_element(sums_of(run, turn), added.begin - window.begin, run->size),
+                        ek_from_element(y, added.begin, run->size), ek_one(run->dtype));
     }
 }
 
+/* Shares out `passes` over some rows of y. */
+static void share_rows(column_run run, stretch rows, int64_t passes,
+                       void (*run_part)(const column_run *, int64_t)) {
+    run.rows = rows;
+    run.bytes = passes * (rows.end - rows.begin) * run.size;
+    run.parts = ek_max(ek_min(ek_threads_for_bytes(run.device, run.bytes),
+                              (rows.end - rows.begin) / EK_CACHE_LINE),
+                       1);
+    share_out(&run, run_part);
+}
+
+static void multiply_in_turns(column_run *run) {
+    run->parts = run->turns.end - run->turns.begin;
+    share_out(run, multiply_panel);
+    const stretch first = window_of(run, panel_in_turn(run, run->turns.begin)),
+                  last = window_of(run, panel_in_turn(run, run->turns.end - 1));
+    const stretch rows = {ek_min(first.begin, last.begin), ek_max(first.end, last.end)};
+    share_rows(*run, rows, ek_divide_up(run->parts * run->pitch, rows.end - rows.begin),
+               add_up_windows);
+}
+
+/* Only a few windows for each thread exist at a time, so that they stay in its cache. How many
+ * makes no difference to the order in which they are added. */
 static bool multiply_in_panels(column_run *run) {
+    enum { WINDOWS_FOR_A_THREAD = 8 };
     const ek_columns *const a = &run->task->a;
-    run->parts = run->panels = count_parts(run, ek_min(a->rows, a->columns) / LEAST_COLUMNS);
-    if (run->panels == 1)
+    run->panels = ek_min(count_chunks(run) / 2, ek_min(a->rows, a->columns) / LEAST_COLUMNS);
+    if (run->panels < 2)
         return false;
+    run->panels = run->panels < 16 ? ek_power_below(run->panels) : run->panels;
     for (int64_t panel = 0; panel < run->panels; panel++) {
         const stretch window = window_of(run, panel_at(run, panel));
         run->pitch = ek_max(run->pitch, ek_round_up(window.end - window.begin, EK_CACHE_LINE));
     }
+    const int64_t threads = ek_threads_for_bytes(run->device, run->bytes),
+                  bytes = run->pitch * run->size;
+    const int64_t at_once =
+        ek_min(ek_min(threads > 1 ? threads * WINDOWS_FOR_A_THREAD : 1, run->panels),
+               ek_max(ek_scratch_bound(run->device) / bytes, 1));
     void *memory;
-    const int64_t bytes = run->panels * run->pitch * run->size;
-    if (ek_allocate((size_t)bytes, &memory) != EK_OK)
+    if (ek_allocate((size_t)(at_once * bytes), &memory) != EK_OK)
         return false;
     run->sums = memory;
-    share_out(run, multiply_panel);
-    run->bytes = bytes;
-    run->parts = ek_min(ek_threads_for_bytes(run->device, bytes), a->rows / EK_CACHE_LINE);
-    share_out(run, add_up_windows);
+    if (run->loop != EK_TRIANGULAR_PRODUCT && !ek_is_one(&run->task->beta, run->dtype))
+        share_rows(*run, (stretch){0, a->rows}, 1, scale_rows);
+    const int64_t rounds = ek_divide_up(run->panels, at_once);
+    for (int64_t round = 0; round < rounds; round++) {
+        run->turns = (stretch){ek_share_begin(run->panels, rounds, round),
+                               ek_share_begin(run->panels, rounds, round + 1)};
+        multiply_in_turns(run);
+    }
     ek_free(memory);
     return true;
 }

@@ -45,7 +45,8 @@ ek_panels ek_plan_panels(const ek_planner *planner, const ek_problem *problem, i
         panels.pitch = pitch_for(panels.panel_columns, size);
     if (!on_stack && at[EK_AT_K].stride[EK_A] != 1 && n > panels.panel_columns)
         panels.t_pitch = pitch_for(m, size);
-    panels.bytes = m * (panels.t_pitch + panels.threads * panels.pitch) * size;
+    panels.shared_bytes = m * panels.t_pitch * size;
+    panels.thread_bytes = m * panels.pitch * size;
     return panels;
 }
 
@@ -55,6 +56,7 @@ typedef struct {
     const ek_panels *panels;
     const char *t;
     char *c, *scratch;
+    ek_scratch_store *store;
     int64_t size, tile_rows;
     ek_value alpha;
 } shared_run;
@@ -150,6 +152,11 @@ static void run_thread(void *argument, ek_hand *hand) {
     const int64_t m = run->problem->extent[EK_M], n = run->problem->extent[EK_N];
     const int64_t c_row = run->problem->dimensions[EK_AT_M].stride[EK_C];
     const int64_t c_column = run->problem->dimensions[EK_AT_N].stride[EK_C], pitch = panels->pitch;
+    const bool borrows = hand->thread > 0 && run->store && pitch;
+    const ek_scratch loan =
+        borrows ? ek_take_scratch(run->store, hand->thread, panels->thread_bytes) : (ek_scratch){0};
+    if (borrows && !loan.memory)
+        return;
     for (int64_t panel; ek_take_task(hand, &panel);) {
         const int64_t first = panel * panels->panel_columns;
         const int64_t columns = ek_min(panels->panel_columns, n - first);
@@ -158,7 +165,9 @@ static void run_thread(void *argument, ek_hand *hand) {
             run_panel(run, c, c_row, columns);
             continue;
         }
-        char *const x = run->scratch + m * (panels->t_pitch + hand->thread * pitch) * run->size;
+        char *const x =
+            borrows ? loan.memory
+                    : run->scratch + panels->shared_bytes + hand->thread * panels->thread_bytes;
         run->isa->move(x, c, &(ek_plane){m, columns, c_row, c_column, pitch, 1}, run->size);
         run_panel(run, x, pitch, columns);
         run->isa->move(c, x,
@@ -166,6 +175,8 @@ static void run_thread(void *argument, ek_hand *hand) {
                                      : &(ek_plane){columns, m, 1, pitch, c_column, c_row},
                        run->size);
     }
+    if (borrows)
+        ek_return_scratch(run->store, hand->thread, loan);
 }
 
 void ek_run_panels(const ek_device *device, const ek_problem *problem, const ek_panels *panels,
@@ -178,6 +189,7 @@ void ek_run_panels(const ek_device *device, const ek_problem *problem, const ek_
                       .t = (const char *)call->data[EK_A] + problem->offset[EK_A] * size,
                       .c = (char *)call->data[EK_C] + problem->offset[EK_C] * size,
                       .scratch = scratch,
+                      .store = call->store,
                       .size = size,
                       .tile_rows = isa->kernels[problem->accumulator]->tile_rows[panels->vectors],
                       .alpha = call->alpha};

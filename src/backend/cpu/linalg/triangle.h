@@ -30,14 +30,14 @@ typedef struct {
     int64_t panel_columns;
     int64_t t_pitch, pitch; /* elements between rows of packed T and panels; 0 if in place */
     int32_t threads;
-    int64_t bytes; /* of scratch memory */
+    int64_t shared_bytes, thread_bytes; /* of scratch memory: for T, and for a thread's panel */
 } ek_panels;
 
 /* With `on_stack`, the plan has one thread and needs at most EK_STACK_BYTES. */
 ek_panels ek_plan_panels(const ek_planner *planner, const ek_problem *problem, int32_t threads,
                          bool on_stack);
 
-/* `scratch` is aligned to a cache line. */
+/* `scratch` is aligned to a cache line. If the call has a store, it needs only thread 0's panel. */
 void ek_run_panels(const ek_device *device, const ek_problem *problem, const ek_panels *panels,
                    const ek_call *call, char *scratch);
 

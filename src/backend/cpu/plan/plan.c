@@ -29,9 +29,8 @@ static int64_t packing_bytes(const ek_planner *planner) {
     return (ek_planner_size(planner, CPU_WORKSPACE_BYTES) - EK_CACHE_LINE) / 2;
 }
 
-/* Once the caller has set that size, it holds for all threads together. */
 static bool is_bounded(const ek_device *device) {
-    return device->sizes.sources[CPU_WORKSPACE_BYTES] != EK_FROM_DEFAULT;
+    return ek_scratch_bound(device) < INT64_MAX;
 }
 
 /* Plans a loop nest, whose sum is dealt out to at most `parts` outputs that follow each other. */
@@ -115,6 +114,10 @@ static ek_status split_sum(const ek_request *request, const ek_planner *planner,
     if (ek_has_structure(split.whole, EK_C)) {
         EK_TRY(begin_plan(request, split.whole, EK_PLAN_MERGE, &merge));
         merge->parts = plan->schedule->parts;
+        const int64_t bytes =
+            merge->parts * split.elements / 2 * ek_size_of(split.whole->accumulator);
+        merge->base.threads =
+            ek_count_threads(planner, bytes / EK_BYTES_PER_CYCLE, request->threads);
     }
     return ek_add_split(request->arena, &split, &plan->base, plan->schedule->parts,
                         merge ? &merge->base : NULL, EK_OWN_OPERANDS, answer);
@@ -130,8 +133,12 @@ static ek_status plan_triangle(const ek_request *request, const ek_planner *plan
     plan->panels = ek_plan_panels(planner, plan->problem, (int32_t)threads, false);
     plan->base.strategy = plan->base.solver = "triangle";
     plan->base.threads = plan->panels.threads;
-    plan->base.workspace_bytes = plan->base.least_workspace_bytes =
-        (size_t)(EK_CACHE_LINE + plan->panels.bytes);
+    const int64_t shared = EK_CACHE_LINE + plan->panels.shared_bytes;
+    plan->base.workspace_bytes =
+        (size_t)(shared + plan->panels.threads * plan->panels.thread_bytes);
+    plan->base.least_workspace_bytes = is_bounded(request->device)
+                                           ? plan->base.workspace_bytes
+                                           : (size_t)(shared + plan->panels.thread_bytes);
     return EK_OK;
 }
 

@@ -88,7 +88,7 @@ typedef struct {
     int64_t part_stride;
     int64_t tasks; /* in each part */
     int32_t threads;
-    int32_t teams;        /* that share the blocks of A which they pack, or 0: see run/team.h */
+    int32_t teams;        /* that share the blocks of A, or 0: see run/team.h */
     int32_t sharers;      /* the members of a team that need one such block */
     int32_t l2_sharers;   /* if not 0, a block has only this thread's part of L2 */
     int64_t thread_bytes; /* of scratch memory */

@@ -116,12 +116,13 @@ static void choose_prefetch(const ek_planner *planner, ek_schedule *schedule) {
 
 /* As in BLIS, the block that is shared is the one that lives in L3, and each thread packs its own
  * for L2. With a single block of K there is nothing to gain, since a thread then keeps its block of
- * A from task to task. A solver's own packing cannot be done in chunks. */
+ * A from task to task. A solver's own packing cannot be done in chunks. An A that is in place
+ * needs no shelf, but a team still reads it together, and so from memory only once. */
 static bool suits_teams(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
-    return schedule->form == EK_FORM_OUTER && schedule->packed[EK_A] &&
-           schedule->depth_blocks > schedule->parts && ek_role_rank(problem, EK_M) > 0 &&
-           !schedule->solver->finish_packing && !ek_has_structure(problem, EK_C) &&
+    return schedule->form == EK_FORM_OUTER && schedule->depth_blocks > schedule->parts &&
+           ek_role_rank(problem, EK_M) > 0 && !schedule->solver->finish_packing &&
+           !ek_has_structure(problem, EK_C) &&
            bytes_of_a_block(schedule) > ek_planner_size(planner, CPU_L2_BYTES);
 }
 

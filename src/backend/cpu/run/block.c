@@ -124,10 +124,10 @@ static void pack_chunk(void *argument, char *buffer, int32_t chunk) {
     worker->box = whole;
 }
 
-/* Chunks are cut along M's longest dimension, two for each member that needs the block. If A is
- * contiguous along that, they are whole runs of several cache lines. */
+/* Chunks are cut along M's longest dimension, at least two for each member that needs the block. If
+ * A is contiguous along that, they are whole runs of several cache lines. */
 __attribute__((noinline)) static void pack_with_team(ek_worker *worker, const char *from) {
-    enum { RUN_ELEMENTS = 64 };
+    enum { RUN_ELEMENTS = 64, CHUNK_BYTES = 256 << 10 };
     const ek_schedule *const schedule = worker->schedule;
     const ek_problem *const problem = &schedule->problem;
     int longest = ek_role_begin(problem, EK_M);
@@ -139,8 +139,10 @@ __attribute__((noinline)) static void pack_with_team(ek_worker *worker, const ch
             longest = d;
     }
     const int64_t extent = worker->extents[longest];
+    const int64_t bytes = worker->map.packed[EK_B] - worker->map.packed[EK_A];
+    const int64_t chunks = ek_max(2 * (int64_t)schedule->sharers, bytes / CHUNK_BYTES);
     const int64_t length =
-        ek_round_up(ek_divide_up(extent, 2 * (int64_t)schedule->sharers),
+        ek_round_up(ek_divide_up(extent, chunks),
                     ek_abs(problem->dimensions[longest].stride[EK_A]) == 1 ? RUN_ELEMENTS : 1);
     worker->buffers[EK_A] = ek_share_packing(
         &worker->member,

@@ -109,6 +109,17 @@ static ek_status run_in_workspace(const ek_cpu_plan *plan, const ek_call *call) 
                : EK_CANCEL();
 }
 
+static void run_triangle(const ek_cpu_plan *plan, const ek_call *given) {
+    ek_panels panels = plan->panels;
+    ek_call call = *given;
+    const int64_t room = (int64_t)call.workspace_bytes - EK_CACHE_LINE - panels.shared_bytes;
+    if (call.workspace_bytes >= plan->base.workspace_bytes)
+        call.store = NULL;
+    else if (!call.store)
+        panels.threads = (int32_t)(room / panels.thread_bytes);
+    ek_run_panels(plan->device, plan->problem, &panels, &call, ek_on_cache_line(call.workspace));
+}
+
 ek_status ek_cpu_run(const ek_backend_plan *base, const ek_call *call) {
     const ek_cpu_plan *const plan = (const ek_cpu_plan *)base;
     switch (plan->kind) {
@@ -118,12 +129,9 @@ ek_status ek_cpu_run(const ek_backend_plan *base, const ek_call *call) {
         run_on_stack(plan->device, plan->schedule, call);
         break;
     case EK_PLAN_DIRECT: ek_run_direct(&plan->direct, plan->problem, call); break;
-    case EK_PLAN_TRIANGLE:
-        ek_run_panels(plan->device, plan->problem, &plan->panels, call,
-                      ek_on_cache_line(call->workspace));
-        break;
+    case EK_PLAN_TRIANGLE: run_triangle(plan, call); break;
     case EK_PLAN_MERGE:
-        ek_total_triangles(ek_isa_of(plan->device), plan->problem, call, plan->parts);
+        ek_total_triangles(plan->device, plan->problem, call, plan->parts, base->threads);
         break;
     }
     return EK_OK;

@@ -3,6 +3,7 @@
 
 #include "backend/cpu/direct/direct.h"
 #include "backend/cpu/sizes.h"
+#include "backend/cpu/threads/parallel_for.h"
 #include "base/os/memory.h"
 
 #include <string.h>
@@ -181,40 +182,66 @@ static int rows_of_dense(const ek_problem *problem) {
     return ek_abs(at[EK_AT_M].stride[EK_C]) < ek_abs(at[EK_AT_N].stride[EK_C]) ? EK_AT_N : EK_AT_M;
 }
 
-void ek_merge_triangles(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
-                        const char *sums, int64_t parts) {
+/* ek_merge_triangles() for rows [begin, end) of the dense squares. */
+static void merge_rows(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
+                       const char *sums, int64_t parts, int64_t begin, int64_t end) {
     const int64_t size = ek_size_of(problem->accumulator), n = problem->extent[EK_N];
     const int row = rows_of_dense(problem), column = EK_AT_M + EK_AT_N - row;
-    ek_trapezoid shape = {.c = (char *)call->data[EK_C] + problem->offset[EK_C] * size,
+    const int64_t offset = problem->offset[EK_C] + begin * problem->dimensions[row].stride[EK_C];
+    ek_trapezoid shape = {.c = (char *)call->data[EK_C] + offset * size,
                           .sums_row = n,
                           .c_row = problem->dimensions[row].stride[EK_C],
                           .c_column = problem->dimensions[column].stride[EK_C],
-                          .rows = n,
+                          .rows = end - begin,
                           .columns = n,
+                          .diagonal = begin,
                           .is_upper = problem->structure.is_upper == (row == EK_AT_M),
                           .has_real_diagonal = problem->structure.kind == EK_HERMITIAN,
                           .reads_c = call->beta_class != EK_BETA_ZERO,
                           .beta = call->beta};
     for (int64_t part = 0; part < ek_max(parts, 1); part++) {
-        shape.sums = parts ? sums + part * n * n * size : NULL;
+        shape.sums = parts ? sums + (part * n + begin) * n * size : NULL;
         isa->algebra[problem->accumulator]->merge_trapezoid(&shape);
         shape.beta = ek_one(problem->accumulator);
         shape.reads_c = true;
     }
 }
 
-void ek_total_triangles(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
-                        int64_t parts) {
+void ek_merge_triangles(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
+                        const char *sums, int64_t parts) {
+    merge_rows(isa, problem, call, sums, parts, 0, problem->extent[EK_N]);
+}
+
+typedef struct {
+    const ek_isa *isa;
+    const ek_problem *problem;
+    const ek_call *call;
+    int64_t parts;
+} shared_total;
+
+static void total_rows(void *argument, ek_hand *hand) {
+    const shared_total *const all = argument;
+    const ek_problem *const problem = all->problem;
     const ek_dtype dtype = problem->accumulator;
+    const ek_value *const alpha = &all->call->alpha;
     const int64_t n = problem->extent[EK_N];
     const bool is_upper = problem->structure.is_upper == (rows_of_dense(problem) == EK_AT_M);
-    char *const sums = call->data[EK_A];
-    for (int64_t row = 0; row < parts * n && !ek_is_one(&call->alpha, dtype); row++) {
-        const int64_t first = is_upper ? row % n : 0, end = is_upper ? n : row % n + 1;
-        const ek_vector terms = {sums + (row * n + first) * ek_size_of(dtype), 1};
-        isa->algebra[dtype]->loops.vectors[EK_LOOP_SCALE](end - first, terms, terms, &call->alpha);
+    char *const sums = all->call->data[EK_A];
+    for (int64_t row; ek_take_task(hand, &row);) {
+        const int64_t first = is_upper ? row : 0, end = is_upper ? n : row + 1;
+        for (int64_t part = 0; part < all->parts && !ek_is_one(alpha, dtype); part++) {
+            const ek_vector terms = {sums + ((part * n + row) * n + first) * ek_size_of(dtype), 1};
+            all->isa->algebra[dtype]->loops.vectors[EK_LOOP_SCALE](end - first, terms, terms,
+                                                                   alpha);
+        }
+        merge_rows(all->isa, problem, all->call, sums, all->parts, row, row + 1);
     }
-    ek_merge_triangles(isa, problem, call, sums, parts);
+}
+
+void ek_total_triangles(const ek_device *device, const ek_problem *problem, const ek_call *call,
+                        int64_t parts, int32_t threads) {
+    ek_deal(device, (ek_dealing){problem->extent[EK_N], threads, 0}, total_rows,
+            &(shared_total){ek_isa_of(device), problem, call, parts});
 }
 
 bool ek_try_whole_square(const ek_device *device, const ek_problem *problem, const ek_call *call) {

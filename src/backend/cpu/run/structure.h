@@ -27,9 +27,9 @@ void ek_merge_triangles(const ek_isa *isa, const ek_problem *problem, const ek_c
                         const char *sums, int64_t parts);
 
 /* The total of a split sum: the same, with the squares at the call's A, which it first scales by
- * alpha in place. */
-void ek_total_triangles(const ek_isa *isa, const ek_problem *problem, const ek_call *call,
-                        int64_t parts);
+ * alpha in place. Threads share the rows. */
+void ek_total_triangles(const ek_device *device, const ek_problem *problem, const ek_call *call,
+                        int64_t parts, int32_t threads);
 
 /* Runs a very small product by the direct strategy, with a dense square on the stack standing in
  * for the operand that has a structure. Returns false if it has done nothing. */

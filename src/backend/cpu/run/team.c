@@ -3,7 +3,7 @@
 
 #include "base/os/spin.h"
 
-/* A chunk is packed in tens of microseconds. After this long, its packer has lost its core. */
+/* A chunk is packed in about 0.1 ms at most. After this long, its packer has lost its core. */
 #define PATIENCE_SECONDS 1e-3
 
 void ek_open_shelves(ek_shelf_place *places, int32_t threads) {
