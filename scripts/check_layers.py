@@ -10,6 +10,7 @@ from pathlib import Path
 PUBLIC = Path("include/einkern")
 INTERFACE = Path("src/backend")
 REGISTRY = INTERFACE / "registry.c"
+SIMULATOR = Path("bench/scaling")  # times the tasks inside a run on the CPU
 # A layer may include itself and those before it.
 LAYERS = [
     PUBLIC,
@@ -22,7 +23,7 @@ LAYERS = [
     Path("src/ops"),
     Path("src/tools"),
     Path("blas"),  # a client, but one whose calls take too few nanoseconds for the public API
-    Path("bench/scaling"),  # times the tasks inside a run
+    SIMULATOR,
 ]
 CLIENTS = [Path("cli"), Path("python"), Path("examples"), Path("bench")]
 # The library asks the system for nothing outside this folder, so elsewhere it includes only these
@@ -59,7 +60,8 @@ def objection(includer: Path, included: Path) -> str | None:
         return None if other in (own, PUBLIC) else "a client may use the public headers alone"
     if own not in LAYERS or other not in LAYERS or LAYERS.index(other) > LAYERS.index(own):
         return "a layer may include only itself and the layers above it"
-    if backend_of(included) not in (None, backend_of(includer)) and includer != REGISTRY:
+    is_exempt = includer == REGISTRY or own == SIMULATOR
+    if backend_of(included) not in (None, backend_of(includer)) and not is_exempt:
         return f"only {REGISTRY} may name a back end"
     return None
 

@@ -48,7 +48,7 @@ static void write_two_nodes(void) {
 
 static ek_device_info topology_of(uint64_t mask) {
     ek_device_info info = {0};
-    ek_read_topology(root, &(ek_cpu_set){{mask}}, &info);
+    ek_read_topology(root, &(ek_affinity){{mask}}, &info);
     return info;
 }
 

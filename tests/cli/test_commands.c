@@ -133,7 +133,7 @@ static void explain_plans_for_a_machine_that_is_described(void **state) {
                 ->out,
             "threads"),
         5);
-    expect_error("einkern explain ij --sizes i=2,j=2 --machine cray", 1, "xeon-2x56");
+    expect_error("einkern explain ij --sizes i=2,j=2 --machine cray", 2, "xeon-2x56");
     expect_error("einkern explain ij --sizes i=2,j=2 --machine arm-64 --backend cuda", 2, "a CPU");
 }
 

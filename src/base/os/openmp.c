@@ -79,21 +79,21 @@ static const runtime *find_runtime(void) {
     return found = gomp.in_parallel ? &gomp : NULL;
 }
 
-void ek_widen_to_openmp_places(ek_cpu_set *mask) {
+void ek_widen_to_openmp_places(ek_affinity *mask) {
     enum { MOST_IN_A_PLACE = 1024 };
     const bool may_bind = ek_environment("OMP_PROC_BIND") || ek_environment("OMP_PLACES") ||
                           ek_environment("GOMP_CPU_AFFINITY") || ek_environment("KMP_AFFINITY");
     const runtime *const openmp = may_bind ? find_runtime() : NULL;
     if (!openmp || !openmp->count_places || !openmp->count_cpus || !openmp->list_cpus)
         return;
-    ek_cpu_set all = {{0}};
+    ek_affinity all = {{0}};
     bool is_a_place = false;
     for (int place = openmp->count_places() - 1; place >= 0; place--) {
         int numbers[MOST_IN_A_PLACE];
         const int count = openmp->count_cpus(place);
         if (count > MOST_IN_A_PLACE)
             return;
-        ek_cpu_set own = {{0}};
+        ek_affinity own = {{0}};
         openmp->list_cpus(place, numbers);
         for (int i = 0; i < count; i++) {
             ek_add_cpu(&own, numbers[i]);

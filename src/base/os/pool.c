@@ -56,7 +56,7 @@ static struct {
     _Alignas(EK_CACHE_LINE) _Atomic int demand; /* the workers that all calls want together */
     pthread_mutex_t mutex;                      /* for changing the backlog, and for growing */
     bool has_warned;
-    ek_cpu_set cpus;
+    ek_affinity cpus;
 } pool = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 /* Returns once the state is not `state`. */
@@ -204,7 +204,7 @@ static int start_worker(mailbox *box) {
 
 /* Starts workers until there are `wanted`, or no more can be. */
 __attribute__((noinline)) static void grow(int wanted) {
-    ek_cpu_set cpus;
+    ek_affinity cpus;
     ek_usable_cpus(true, &cpus);
     int error = 0;
     pthread_mutex_lock(&pool.mutex);

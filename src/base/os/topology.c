@@ -19,8 +19,8 @@
 /* Each CPU's position in the list of ek_place_here(), and the list's length, or 0 for one L3. */
 static _Atomic uint16_t positions[EK_MOST_CPUS], listed;
 
-void ek_usable_cpus(bool of_first_thread, ek_cpu_set *cpus) {
-    *cpus = (ek_cpu_set){{0}};
+void ek_usable_cpus(bool of_first_thread, ek_affinity *cpus) {
+    *cpus = (ek_affinity){{0}};
     if (sched_getaffinity(of_first_thread ? getpid() : 0, sizeof *cpus, (cpu_set_t *)cpus) != 0)
         for (long cpu = ek_max(sysconf(_SC_NPROCESSORS_ONLN), 1) - 1; cpu >= 0; cpu--)
             ek_add_cpu(cpus, cpu);
@@ -28,7 +28,7 @@ void ek_usable_cpus(bool of_first_thread, ek_cpu_set *cpus) {
 }
 
 /* Adds the numbers of a list such as "0-3,64-67". */
-static void add_list(ek_cpu_set *set, const char *text) {
+static void add_list(ek_affinity *set, const char *text) {
     for (char *end; *text >= '0' && *text <= '9'; text = end + (*end == ',')) {
         const long first = strtol(text, &end, 10);
         const long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
@@ -52,7 +52,7 @@ static int find_cache(const char *root, int cpu, int level) {
 typedef struct {
     const char *root;
     ek_device_info *info;
-    ek_cpu_set left, in_known_core, in_known_l2, atoms;
+    ek_affinity left, in_known_core, in_known_l2, atoms;
     int l2, l3;    /* from find_cache() */
     long capacity; /* the greatest of a core so far */
     int fast_cores;
@@ -81,13 +81,13 @@ static void count_core(survey *at, int cpu) {
 }
 
 /* CPUs with no L3 count as sharing one, and an L3 that spans several nodes as one for each. */
-static void survey_node(survey *at, const ek_cpu_set *node) {
+static void survey_node(survey *at, const ek_affinity *node) {
     const int32_t before = at->info->hardware_threads;
     for (int first = -1; (first = ek_next_cpu(&at->left, first + 1)) < EK_MOST_CPUS;) {
         if (!ek_has_cpu(node, first))
             continue;
         ek_system_file file;
-        ek_cpu_set sharers = {{0}};
+        ek_affinity sharers = {{0}};
         const bool has_l3 = ek_read_system_file(&file, CPU_FOLDER "cache/index%d/shared_cpu_list",
                                                 at->root, first, at->l3);
         add_list(&sharers, file.text);
@@ -104,18 +104,18 @@ static void survey_node(survey *at, const ek_cpu_set *node) {
     at->info->memory_nodes += at->info->hardware_threads > before;
 }
 
-void ek_read_topology(const char *root, const ek_cpu_set *cpus, ek_device_info *info) {
+void ek_read_topology(const char *root, const ek_affinity *cpus, ek_device_info *info) {
     const int first = ek_next_cpu(cpus, 0);
     survey at = {root, info, *cpus, .l2 = find_cache(root, first, 2),
                  .l3 = find_cache(root, first, 3)};
     ek_system_file file;
-    ek_cpu_set nodes = {{0}};
+    ek_affinity nodes = {{0}};
     ek_read_system_file(&file, "%s/sys/devices/cpu_atom/cpus", root);
     add_list(&at.atoms, file.text);
     ek_read_system_file(&file, "%s/sys/devices/system/node/online", root);
     add_list(&nodes, file.text);
     for (int number = -1; (number = ek_next_cpu(&nodes, number + 1)) < EK_MOST_CPUS;) {
-        ek_cpu_set node = {{0}};
+        ek_affinity node = {{0}};
         ek_read_system_file(&file, "%s/sys/devices/system/node/node%d/cpulist", root, number);
         add_list(&node, file.text);
         survey_node(&at, &node);
@@ -177,7 +177,7 @@ bool ek_has_byte_dots(void) {
 void ek_probe_cpu(ek_device_info *info) {
     probe_name(info->name, sizeof info->name);
     probe_caches(info->cache_bytes);
-    ek_cpu_set cpus;
+    ek_affinity cpus;
     ek_usable_cpus(false, &cpus);
     ek_read_topology("", &cpus, info);
     info->compute_units = (int32_t)ek_max(ek_min(info->hardware_threads, ek_cgroup_cpus("")), 1);

@@ -2,7 +2,7 @@
 #ifndef EK_BASE_OS_TOPOLOGY_H
 #define EK_BASE_OS_TOPOLOGY_H
 
-#include "base/os/cpu_set.h"
+#include "base/os/affinity.h"
 
 #include <einkern/device.h>
 
@@ -11,11 +11,11 @@
 void ek_probe_cpu(ek_device_info *info);
 
 /* The affinity mask of the calling thread, or of the process's first, before OpenMP narrowed it. */
-void ek_usable_cpus(bool of_first_thread, ek_cpu_set *cpus);
+void ek_usable_cpus(bool of_first_thread, ek_affinity *cpus);
 
 /* Counts the cores, caches and memory nodes of some CPUs, and remembers their order for
  * ek_place_here(). /sys is looked for under `root`, which is "" but in tests. */
-void ek_read_topology(const char *root, const ek_cpu_set *cpus, ek_device_info *info);
+void ek_read_topology(const char *root, const ek_affinity *cpus, ek_device_info *info);
 
 /* If the CPUs are listed node by node and L3 by L3, and the list is cut into `places` equal
  * stretches, the stretch that the calling thread is now in. It is -1 if they all share one L3. */

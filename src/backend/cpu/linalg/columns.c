@@ -16,7 +16,7 @@
 
 /* A cut that is made for any number of threads leaves at least this many rows or columns, so that
  * runs stay long, and a window is small beside its panel. */
-enum { LEAST_ROWS = 256, LEAST_COLUMNS = 32 };
+enum { LEAST_ROWS = 256, LEAST_COLUMNS = 64 };
 
 enum { MOST_PARTS_ON_STACK = 32 };
 
