@@ -41,8 +41,8 @@ static void a_file_gives_what_its_spec_does_however_it_was_saved(void **state) {
         "{\r\n\t\"name\": {\"inputs\": 1},\r\n\t\"size_dict\": {\"l\": 1.01e2, \"k\": 13.0, "
         "\"\\u006a\": 3, \"i\": 11, \"z\": 5},\r\n\t\"output\": [\"i\", \"\\u006c\"],\r\n"
         "\t\"inputs\": [[\"i\", \"j\"], \"jk\", [\"k\", \"l\"]]\r\n}",
-        "{\"format_string\": \"ij,jk,kl->il\", \"shapes\": [[11, 3], [3, 13.0], [13, 101]], "
-        "\"paths\": {}}"};
+        ("{\"format_string\": \"ij,jk,kl->il\", \"shapes\": [[11, 3], [3, 13.0], [13, 101]], "
+         "\"paths\": {}}")};
     static char expected[sizeof((transcript *)0)->out];
     snprintf(expected, sizeof expected, "%s",
              output_of("einkern explain 'ij,jk,kl->il' --sizes i=11,j=3,k=13,l=101 --json"));

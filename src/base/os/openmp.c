@@ -76,7 +76,8 @@ static const runtime *find_runtime(void) {
     gomp = (runtime){dlsym(library, "omp_in_parallel"), dlsym(library, "omp_get_num_places"),
                      dlsym(library, "omp_get_place_num_procs"),
                      dlsym(library, "omp_get_place_proc_ids")};
-    return found = gomp.in_parallel ? &gomp : NULL;
+    found = gomp.in_parallel ? &gomp : NULL;
+    return found;
 }
 
 void ek_widen_to_openmp_places(ek_affinity *mask) {

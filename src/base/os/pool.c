@@ -221,7 +221,7 @@ __attribute__((noinline)) static void grow(int wanted) {
 }
 
 void ek_run_on_pool(const ek_pool_call *call) {
-    const int helpers = call->count - 1, demand = pool.demand += helpers;
+    const int helpers = call->count - 1, demand = atomic_fetch_add(&pool.demand, helpers) + helpers;
     if (pool.is_closed) {
         for (int32_t index = 0; index < call->count; index++)
             call->task(call->argument, index);
@@ -239,7 +239,8 @@ void ek_run_on_pool(const ek_pool_call *call) {
 }
 
 static void forget_workers(void) {
-    pool.workers = pool.demand = 0;
+    pool.workers = 0;
+    pool.demand = 0;
     pool.backlog = NULL;
     pthread_mutex_init(&pool.mutex, NULL);
 }

@@ -99,6 +99,7 @@ double ek_scaling_of(const ek_pending *value) {
     const ek_instruction *const all = fusion->program.instructions;
     uint64_t linear = 0; /* a bit for each instruction that is the sums times a scalar */
     double doublings = 0;
+    bool is_linear = false; /* the latest instruction */
     for (int i = 0; i < fusion->program.length; i++) {
         const ek_instruction *const at = &all[i];
         unsigned from_sums = 0; /* a bit for each argument that is */
@@ -111,7 +112,8 @@ double ek_scaling_of(const ek_pending *value) {
                  (at->code == EK_OP_LOAD &&
                   !is_broadcast(&fusion->loads[at->arguments[0]], value->index_count)))
             return INFINITY;
-        linear |= (uint64_t)(from_sums || at->code == EK_OP_SUMS) << i;
+        is_linear = from_sums || at->code == EK_OP_SUMS;
+        linear |= (uint64_t)is_linear << i;
     }
-    return linear >> (fusion->program.length - 1) & 1 ? doublings : INFINITY;
+    return is_linear ? doublings : INFINITY;
 }

@@ -94,7 +94,7 @@ static ek_status set_legs(const walker *walk, ek_node *child, const ek_node *a, 
 static ek_status try_rotation(const walker *walk, ek_node *parent, uint64_t random) {
     const ek_tree *const tree = walk->tree;
     ek_node *const nodes = tree->nodes;
-    int side = random & 1;
+    int side = (int)(random & 1);
     side ^= parent->children[side] < tree->leaves;
     if (parent->children[side] < tree->leaves)
         return EK_OK;

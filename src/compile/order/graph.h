@@ -23,10 +23,11 @@ static inline int32_t ek_bits_of(double count) {
  * so that the costs of a hopeless order can still be added up and compared. */
 static inline double ek_count_of(ek_bits bits) {
     enum { MOST = 900 };
+    const int64_t whole = bits / EK_BIT;
     if (bits > (ek_bits)MOST * EK_BIT)
-        return 0x1p900 * (double)(bits / EK_BIT - MOST + 1);
+        return 0x1p900 * (double)(whole - MOST + 1);
     const double x = (double)(bits & (EK_BIT - 1)) / EK_BIT;
-    const uint64_t exponent = (uint64_t)(1023 + bits / EK_BIT) << 52;
+    const uint64_t exponent = (uint64_t)(1023 + whole) << 52;
     double power;
     memcpy(&power, &exponent, sizeof power);
     return power * (1 + x * (0.69304489 + x * (0.24127993 + x * (0.05224315 + x * 0.01343203))));

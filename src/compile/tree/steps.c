@@ -216,6 +216,7 @@ static ek_status add_loops(emitter *state, frame *at, const nest *loops) {
                         .operands[EK_C] = loops->output,
                         .loop = loop};
         EK_TAKE(arena, loop->inputs, state->whole->inputs);
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression) */
         EK_TAKE(arena, inner.slots, ek_root_of(state->tree));
         EK_TAKE(arena, loop->body, 1);
         EK_TRY(follow_loop(state, &inner, loops->strides, &step.operands[EK_C],
@@ -326,7 +327,7 @@ static ek_status add_scope(emitter *state, frame *at) {
             EK_TRY(add_pair(state, at, number));
         else if (number == state->sum && ek_home_of(state->scopes, number, number) == at->scope)
             EK_TRY(add_sum(state, at));
-    if (at->scope != 0 || !(state->scopes[root] & EK_IN_OPEN_LOOP))
+    if (at->scope != 0 || !state->cut_strides || !(state->scopes[root] & EK_IN_OPEN_LOOP))
         return EK_OK;
     nest loops = {EK_IN_OPEN_LOOP, root, at->output, true, .strides = state->cut_strides[root]};
     list_cuts(state, true, &loops);
@@ -336,7 +337,7 @@ static ek_status add_scope(emitter *state, frame *at) {
 ek_status ek_add_tree(const ek_tree_request *request, ek_builder *builder) {
     ek_compiled_tree *const tree = request->tree;
     const int32_t root = ek_root_of(tree);
-    emitter state = {request, tree, tree->network, .sum = -1};
+    emitter state = {request, tree, tree->network, .indices = tree->network->indices, .sum = -1};
     EK_TRY(narrow(&state));
     EK_TRY(ek_compile_tree(tree, request->order->pairs));
     frame outermost = {

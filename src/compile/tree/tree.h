@@ -74,6 +74,6 @@ ek_status ek_compile_tree(ek_compiled_tree *tree, const ek_pair *pairs);
 void ek_lay_out_intermediates(ek_compiled_tree *tree);
 
 /* Gives the canonical problem that makes an operand, whose buffer and type are set. */
-ek_status ek_problem_of_pair(const ek_compiled_tree *tree, int32_t result, ek_problem **problem);
+ek_status ek_problem_of_pair(const ek_compiled_tree *tree, int32_t result, ek_problem **made);
 
 #endif

@@ -7,6 +7,7 @@
 
 static ek_status broadcast_shapes(int count, ek_expr *const *inputs, ek_expr *draft) {
     for (int input = 0; input < count; input++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are as many as the arity */
         draft->rank = draft->index_count = (int)ek_max(draft->rank, inputs[input]->rank);
     for (int axis = 0; axis < draft->rank; axis++) {
         draft->extents[axis] = 1;

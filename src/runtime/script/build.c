@@ -104,7 +104,7 @@ void ek_add_up(ek_script *script, const ek_device *device) {
         script->scratch_bytes += reserved;
         script->least_scratch_bytes += reserved;
     }
-    if (script->step_count == 1 && !script->steps->body)
+    if (script->steps && !script->steps->next && !script->steps->body)
         script->lone = script->steps->plan;
 }
 

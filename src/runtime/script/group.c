@@ -97,14 +97,15 @@ static void run_chunks(void *argument, ek_hand *hand) {
     const dealer *const deal = argument;
     const member *const all = deal->members;
     held_family held;
-    held.number = -1;
+    bool holds = false;
     held.entry = NULL;
     for (int64_t chunk; ek_take_task(hand, &chunk);)
         for (int64_t i = chunk ? all[chunk - 1].chunk_end : 0; i < all[chunk].chunk_end; i++) {
             if (all[i].is_large)
                 continue;
-            if (all[i].family.number != held.number)
+            if (!holds || all[i].family.number != held.number)
                 hold(deal, all[i].family, hand->thread, &held);
+            holds = true;
             run_one(deal, &held.family, all[i].index, held.entry);
         }
     let_go(&held);

@@ -135,7 +135,7 @@ static ek_status run_calls(ek_replayer *replayer, ek_engine *engine, const ek_st
 }
 
 ek_status ek_replay(ek_replayer *replayer, const ek_script *script, const ek_run *run) {
-    ek_planned_call *const calls = malloc((size_t)replayer->count * sizeof *calls);
+    ek_planned_call *const calls = calloc((size_t)replayer->count, sizeof *calls);
     EK_REQUIRE_MEMORY(calls, "the calls of a network");
     const ek_step *step = script->steps;
     for (int i = 0; i < replayer->count; i++, step = step->next) {

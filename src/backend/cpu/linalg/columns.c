@@ -379,7 +379,7 @@ static bool multiply_in_panels(column_run *run) {
                   bytes = run->pitch * run->size;
     const int64_t at_once =
         ek_min(ek_min(threads > 1 ? threads * WINDOWS_FOR_A_THREAD : 1, run->panels),
-               ek_max(ek_scratch_bound(run->device) / bytes, 1));
+               ek_max(ek_scratch_bound(run->device) / ek_max(bytes, 1), 1));
     void *memory;
     if (ek_allocate((size_t)(at_once * bytes), &memory) != EK_OK)
         return false;

@@ -26,6 +26,6 @@ void ek_for_each_product(ek_worker *worker, ek_block *block,
  * If N has several dimensions, each line of N is a call of the kernel. A line of a single strip is
  * too little to repay a call, so a kernel that `joins_lines` gets several such lines at once, as
  * ek_block's `strips`. For any other kernel, `c_strip` stays 0. */
-void ek_sweep(ek_worker *worker, const ek_block *product, ek_kernel kernel, bool joins_lines);
+void ek_sweep(ek_worker *worker, const ek_block *whole, ek_kernel kernel, bool joins_lines);
 
 #endif

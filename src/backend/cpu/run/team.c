@@ -64,7 +64,9 @@ static void move_to(ek_member *member, const ek_shared_block *block, bool has_gi
         place->from = block->from;
         place->shape = block->shape;
         place->assigned = ++shelf->assignments;
-        place->claimed = place->packed = place->visits = 0;
+        place->visits = 0;
+        place->claimed = 0;
+        place->packed = 0;
     }
     place->readers++;
     place->visits++;

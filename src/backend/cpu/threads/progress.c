@@ -21,7 +21,8 @@ bool ek_report(ek_reporter *reporter, int64_t volume) {
     reporter->uncounted += volume;
     if (!reporter->polls && reporter->uncounted < reporter->poll_volume)
         return !run->is_cancelled;
-    const int64_t done = run->volume_done += reporter->uncounted;
+    const int64_t done =
+        atomic_fetch_add(&run->volume_done, reporter->uncounted) + reporter->uncounted;
     reporter->uncounted = 0;
     if (reporter->polls && done >= reporter->next_poll) {
         reporter->next_poll = done + reporter->poll_volume;
