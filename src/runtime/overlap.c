@@ -5,7 +5,8 @@
 #include "runtime/memory/job.h"
 #include "runtime/run.h"
 
-ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from, ek_placed to, void *queue) {
+__attribute__((noinline)) ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from,
+                                                ek_placed to, void *queue) {
     ek_problem copy;
     EK_TRY(ek_derive_copy(from.problem, to.problem, operand, &copy));
     ek_call call = ek_plain_call(copy.accumulator);
@@ -17,17 +18,23 @@ ek_status ek_run_copy(ek_engine *engine, int operand, ek_placed from, ek_placed 
     return ek_run_problem(engine, &copy, &call);
 }
 
-static ek_status run_aside(ek_engine *engine, const ek_problem *problem, const ek_call *call,
-                           ek_placed aside) {
-    const ek_placed output = {problem, call->data[EK_C], call->offset[EK_C]};
-    if (ek_is_read(problem, call, EK_C))
-        EK_TRY(ek_run_copy(engine, EK_C, output, aside, call->queue));
+/* Apart, as the copy is, so that their problems are not on the stack at the same time. */
+__attribute__((noinline)) static ek_status run_diverted(ek_engine *engine, const ek_call *call,
+                                                        ek_placed aside) {
     ek_problem folded = *aside.problem;
     EK_TRY(ek_problem_canonicalize(&folded));
     ek_call diverted = *call;
     diverted.data[EK_C] = aside.data;
     diverted.offset[EK_C] = aside.offset;
-    EK_TRY(ek_run_work(engine, &folded, &diverted));
+    return ek_run_work(engine, &folded, &diverted);
+}
+
+static ek_status run_aside(ek_engine *engine, const ek_problem *problem, const ek_call *call,
+                           ek_placed aside) {
+    const ek_placed output = {problem, call->data[EK_C], call->offset[EK_C]};
+    if (ek_is_read(problem, call, EK_C))
+        EK_TRY(ek_run_copy(engine, EK_C, output, aside, call->queue));
+    EK_TRY(run_diverted(engine, call, aside));
     return ek_run_copy(engine, EK_C, aside, output, call->queue);
 }
 

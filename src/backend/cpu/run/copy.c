@@ -36,8 +36,9 @@ static ek_plane take_plane(ek_copy *copy) {
 }
 
 /* Conversions need unit columns, so strided sides go through small tiles. */
-static void convert_in_tiles(const ek_isa *isa, const ek_copy *copy, char *to, const char *from,
-                             const ek_plane *plane) {
+__attribute__((noinline)) static void convert_in_tiles(const ek_isa *isa, const ek_copy *copy,
+                                                       char *to, const char *from,
+                                                       const ek_plane *plane) {
     enum { TILE_BYTES = EK_PAGE / 2, TILE_ROWS = 16 };
     _Alignas(EK_CACHE_LINE) char before[TILE_BYTES], after[TILE_BYTES];
     const int64_t from_size = ek_size_of(copy->from_dtype), to_size = ek_size_of(copy->to_dtype);
