@@ -110,6 +110,25 @@ static void tour_contractions(const ek_options *options) {
     ek_plan_destroy(plans[1]);
 }
 
+static void tour_gradients(const ek_options *options) {
+    static double first[N][N];
+    const ek_view inputs[] = {*A, *B, *A};
+    const ek_gradient_views views = {
+        .cotangent = B, .gradients = (const ek_view *[]){VIEW(TENSOR(first, N, N)), C, NULL}};
+    ek_options limited = *options;
+    limited.memory_limit = 8 * N * N / 2;
+    ek_plan *plans[2];
+    CALL(ek_einsum_gradients("ij,jk,kl", 3, inputs, &views, &limited));
+    CALL(ek_einsum_labels_gradients(&labels, 2, inputs, &views, options));
+    CALL(ek_einsum_gradients_plan("ij,kj,kl", 3, inputs, &views, options, &plans[0]));
+    CALL(ek_einsum_labels_gradients_plan(&labels, 3, inputs, &views, &limited, &plans[1]));
+    for (int i = 0; i < COUNT_OF(plans); i++) {
+        CALL(ek_plan_run_gradients(plans[i], (const void *[]){a, b, a}, b, NULL,
+                                   (void *[]){first, c, NULL}, NULL));
+        ek_plan_destroy(plans[i]);
+    }
+}
+
 static void tour_tensors(const ek_options *options) {
     ek_context *const context = options->context;
     ek_tensor *t[7];
@@ -223,6 +242,7 @@ static uint64_t take_tour(void) {
     CALL(ek_context_create(&(ek_context_options){.tuning = "tuning"}, &options.context));
     tour_context(&options);
     tour_contractions(&options);
+    tour_gradients(&options);
     tour_tensors(&options);
     tour_blas(&options);
     tour_expressions(&options);

@@ -22,6 +22,7 @@
 #include <einkern/dtype.h>
 #include <einkern/expr.h>
 #include <einkern/function.h>
+#include <einkern/gradients.h>
 #include <einkern/params.h>
 #include <einkern/plan.h>
 #include <einkern/shape.h>

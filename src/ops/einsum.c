@@ -1,5 +1,5 @@
 /* Einsum's entry points, and for one or two inputs the binding of labels to axes, which allocates
- * nothing. More inputs are a network. */
+ * nothing. More inputs are a network, and so are gradients. */
 #include "ops/contraction.h"
 #include "ops/einsum_term.h"
 #include "ops/network/network.h"
@@ -188,14 +188,17 @@ __attribute__((noinline)) static ek_status analyse_labels(const ek_label_spec *l
 
 /* What the caller wants of a network. */
 typedef struct {
-    enum { RESULT, PLAN, EXPLANATION, SHAPE } kind;
+    enum { RESULT, PLAN, EXPLANATION, SHAPE, GRADIENTS } kind;
     const ek_view *output;
     const ek_options *options;
     ek_plan **plan;
     ek_shape *shape;
+    const ek_gradient_views *gradients;
 } request;
 
 static ek_status serve_network(const ek_einsum_spec *spec, const ek_view *inputs, request asked) {
+    if (asked.kind == GRADIENTS)
+        return ek_network_gradients(spec, inputs, asked.gradients, asked.options, asked.plan);
     if (asked.kind == SHAPE)
         return ek_network_einsum_shape(spec, inputs, asked.shape);
     if (asked.kind == PLAN)
@@ -247,7 +250,7 @@ ek_status ek_einsum_explain(const char *spec, int32_t count, const ek_view *inpu
     if (count + !output <= PAIR)
         return ek_einsum_plan(spec, count, inputs, output, options, plan);
     return many_inputs(spec, NULL, count, inputs,
-                       (request){EXPLANATION, output, options, plan, NULL});
+                       (request){EXPLANATION, output, options, .plan = plan});
 }
 
 ek_status ek_einsum_shape(const char *spec, int32_t count, const ek_view *inputs,
@@ -286,7 +289,7 @@ ek_status ek_einsum_labels_explain(const ek_label_spec *spec, int32_t count, con
     if (count + !output <= PAIR)
         return ek_einsum_labels_plan(spec, count, inputs, output, options, plan);
     return many_inputs(NULL, spec, count, inputs,
-                       (request){EXPLANATION, output, options, plan, NULL});
+                       (request){EXPLANATION, output, options, .plan = plan});
 }
 
 ek_status ek_einsum_labels_shape(const ek_label_spec *spec, int32_t count, const ek_view *inputs,
@@ -296,6 +299,35 @@ ek_status ek_einsum_labels_shape(const ek_label_spec *spec, int32_t count, const
     ek_contraction contraction;
     EK_TRY(analyse_labels(spec, count, inputs, &contraction));
     return ek_contraction_shape(&contraction, result);
+}
+
+ek_status ek_einsum_gradients(const char *spec, int32_t count, const ek_view *inputs,
+                              const ek_gradient_views *views, const ek_options *options) {
+    return many_inputs(spec, NULL, count, inputs,
+                       (request){GRADIENTS, .options = options, .gradients = views});
+}
+
+ek_status ek_einsum_labels_gradients(const ek_label_spec *spec, int32_t count,
+                                     const ek_view *inputs, const ek_gradient_views *views,
+                                     const ek_options *options) {
+    return many_inputs(NULL, spec, count, inputs,
+                       (request){GRADIENTS, .options = options, .gradients = views});
+}
+
+ek_status ek_einsum_gradients_plan(const char *spec, int32_t count, const ek_view *inputs,
+                                   const ek_gradient_views *views, const ek_options *options,
+                                   ek_plan **plan) {
+    EK_REQUIRE(plan);
+    return many_inputs(spec, NULL, count, inputs,
+                       (request){GRADIENTS, .options = options, .plan = plan, .gradients = views});
+}
+
+ek_status ek_einsum_labels_gradients_plan(const ek_label_spec *spec, int32_t count,
+                                          const ek_view *inputs, const ek_gradient_views *views,
+                                          const ek_options *options, ek_plan **plan) {
+    EK_REQUIRE(plan);
+    return many_inputs(NULL, spec, count, inputs,
+                       (request){GRADIENTS, .options = options, .plan = plan, .gradients = views});
 }
 
 static ek_status list_axes(const ek_contraction *contraction, int32_t *axes) {

@@ -13,9 +13,13 @@
 
 ek_text ek_operand_name(int operand) {
     ek_text name = {"the output"};
-    if (operand < 0)
-        return operand == EK_TENSOR ? (ek_text){"the tensor"} : (ek_text){"the factor"};
-    if (operand != EK_C)
+    if (operand < EK_COTANGENT)
+        snprintf(name.text, sizeof name.text, "gradient %d", ek_gradient_of(0) - operand);
+    else if (operand == EK_COTANGENT)
+        name = (ek_text){"the cotangent"};
+    else if (operand < 0)
+        name = operand == EK_TENSOR ? (ek_text){"the tensor"} : (ek_text){"the factor"};
+    else if (operand != EK_C)
         snprintf(name.text, sizeof name.text, "input %d", operand - (operand > EK_C));
     return name;
 }
@@ -39,7 +43,7 @@ ek_status ek_check_shape(const ek_view *view, int operand) {
     return EK_OK;
 }
 
-static bool is_empty(const ek_view *view) {
+bool ek_is_empty(const ek_view *view) {
     for (int axis = 0; axis < view->rank; axis++)
         if (view->shape[axis] == 0)
             return true;
@@ -57,7 +61,7 @@ ek_status ek_read_strides(const ek_view *view, int operand, int64_t strides[EK_M
         return EK_FAIL(EK_ERROR_OVERFLOW, "the offset of %s, %" PRId64 ", is beyond any memory",
                        ek_operand_name(operand).text, view->offset);
 
-    const bool empty = is_empty(view);
+    const bool empty = ek_is_empty(view);
     int64_t reach = 0;
     for (int axis = view->rank - 1; axis >= 0; axis--) {
         const int64_t extent = view->shape[axis];

@@ -12,15 +12,22 @@ static inline int ek_input(int input) {
     return input + (input >= EK_C);
 }
 
-/* Stand-ins for an operand's number, in messages: a managed tensor outside any operation, and a
- * tensor that multiplies alpha or beta. */
-enum { EK_TENSOR = -1, EK_FACTOR = -2 };
+/* Stand-ins for an operand's number, in messages: a managed tensor outside any operation, a
+ * tensor that multiplies alpha or beta, and the cotangent of an einsum. */
+enum { EK_TENSOR = -1, EK_FACTOR = -2, EK_COTANGENT = -3 };
 
-/* How messages name an operand: "input 0", "input 1", "the output" or "the tensor". */
+static inline int ek_gradient_of(int input) {
+    return EK_COTANGENT - 1 - input;
+}
+
+/* How messages name an operand: "input 0", "the output", "the tensor" and so on. */
 __attribute__((cold)) ek_text ek_operand_name(int operand);
 
 /* Checks a view's type, rank and extents. `view` may be NULL, and fails. */
 ek_status ek_check_shape(const ek_view *view, int operand);
+
+/* Whether an extent is 0. */
+bool ek_is_empty(const ek_view *view);
 
 /* Checks all of a view but its data pointer, and gives its `rank` strides. They are 0 where the
  * extent is 1, so that such an axis broadcasts as it is, and 0 throughout an empty view. They can

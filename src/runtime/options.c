@@ -94,6 +94,13 @@ ek_status ek_read_scalar(ek_scalar scalar, const char *name, ek_dtype accumulato
     return EK_OK;
 }
 
+ek_status ek_check_gradient_options(const ek_options *options) {
+    if (options->exponent || classify(options->beta) != EK_BETA_ZERO ||
+        (options->alpha.dtype != EK_DTYPE_AUTO && !equals(options->alpha, 1)))
+        return EK_FAIL(EK_ERROR_UNSUPPORTED, "gradients take no alpha, beta or exponent");
+    return EK_OK;
+}
+
 ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPERANDS],
                           uint8_t *accumulator, ek_call *call) {
     EK_TRY(ek_check_reserved(options->reserved, EK_COUNT_OF(options->reserved), "ek_options"));

@@ -14,4 +14,7 @@ ek_status ek_read_options(const ek_options *options, const uint8_t dtypes[EK_OPE
 /* Converts an alpha or a beta. Leaves *value alone if the scalar was not given. */
 ek_status ek_read_scalar(ek_scalar scalar, const char *name, ek_dtype accumulator, ek_value *value);
 
+/* Fails for the options that only a call with one output has. */
+ek_status ek_check_gradient_options(const ek_options *options);
+
 #endif

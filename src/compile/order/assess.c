@@ -171,6 +171,8 @@ static ek_status find_scopes(assessor *state, ek_arena *arena, const ek_sliced_o
             state->runs[scope] *=
                 scope & loop ? (double)ek_ranges_of(state->request->network, *cut) : 1;
     }
+    if (state->request->has_one_loop)
+        state->runs[EK_IN_OPEN_LOOP] = state->runs[EK_IN_SUM_LOOP] = state->runs[EK_SCOPES - 1];
     state->sum = ek_find_scopes(whole->tensor_count, order->pairs, state->scopes);
     return EK_OK;
 }

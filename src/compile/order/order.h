@@ -26,6 +26,7 @@ typedef struct {
     double room;            /* the most elements of intermediates at one time, or INFINITY */
     const ek_grain *grains; /* by index; NULL where there is no cache to slice for */
     bool output_adds;       /* the slices of a sum can add up in the output itself */
+    bool has_one_loop;      /* for open and summed indices alike, as gradients have */
 } ek_order_request;
 
 /* Sets the pairs: those of the options' path, or else the best that the search finds. Adds cuts to

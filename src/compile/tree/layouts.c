@@ -176,3 +176,21 @@ void ek_lay_out_intermediates(ek_compiled_tree *tree) {
     for (int32_t number = ek_root_of(tree) - 1; number >= tree->network->inputs; number--)
         lay_out(tree, number);
 }
+
+ek_status ek_lay_out_densely(const ek_compiled_tree *tree, const ek_layout *model, ek_layout *dense,
+                             int64_t *elements) {
+    const ek_network_index *const indices = tree->network->indices;
+    dense->rank = model->rank;
+    EK_TAKE(tree->arena, dense->axes, model->rank);
+    *elements = 1;
+    for (int i = 0; i < model->rank; i++) {
+        const ek_layout_axis axis = model->axes[i];
+        dense->axes[i] = (ek_layout_axis){axis.index, 1};
+        for (int j = 0; j < model->rank; j++)
+            if (ek_abs(model->axes[j].stride) < ek_abs(axis.stride) ||
+                (ek_abs(model->axes[j].stride) == ek_abs(axis.stride) && j > i))
+                dense->axes[i].stride *= indices[model->axes[j].index].extent;
+        *elements *= indices[axis.index].extent;
+    }
+    return EK_OK;
+}

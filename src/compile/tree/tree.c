@@ -88,29 +88,33 @@ static void list_dimensions(const ek_network_index *indices, const ek_layout *a,
             ek_problem_add_sum(problem, indices[axis->index].extent, 0, axis->stride);
 }
 
-ek_status ek_problem_of_pair(const ek_compiled_tree *tree, int32_t result, ek_problem **made) {
-    const ek_operand *const c = &tree->operands[result];
-    const ek_operand *const a = &tree->operands[c->sources[0]], *const b =
-                                                                    &tree->operands[c->sources[1]];
+ek_status ek_problem_of_operands(const ek_compiled_tree *tree, const ek_operand *a,
+                                 const ek_operand *b, const ek_operand *c, ek_problem **made) {
+    const ek_layout none = {0};
     EK_TAKE(tree->arena, *made, 1);
     ek_problem *const problem = *made;
-    ek_problem_begin(problem, 2);
-    list_dimensions(tree->network->indices, &a->layout, &b->layout, &c->layout, problem);
-    problem->dtype[EK_A] = (uint8_t)a->dtype;
-    problem->dtype[EK_B] = (uint8_t)b->dtype;
+    ek_problem_begin(problem, b ? 2 : 1);
+    list_dimensions(tree->network->indices, a ? &a->layout : &none, b ? &b->layout : &none,
+                    &c->layout, problem);
+    problem->dtype[EK_A] = (uint8_t)(a ? a->dtype : tree->accumulator);
+    problem->dtype[EK_B] = b ? (uint8_t)b->dtype : problem->dtype[EK_A];
     problem->dtype[EK_C] = (uint8_t)c->dtype;
     problem->accumulator = (uint8_t)tree->accumulator;
-    problem->conjugate[EK_A] = a->is_conjugated;
-    problem->conjugate[EK_B] = b->is_conjugated;
-    /* With nothing to multiply, the last step scales the output and the others do nothing. */
-    if (tree->network->empty) {
-        problem->empty_sum = true;
-        problem->empty_output |= result != ek_root_of(tree);
-    }
+    problem->conjugate[EK_A] = a && a->is_conjugated;
+    problem->conjugate[EK_B] = b && b->is_conjugated;
+    /* With nothing to multiply, a step scales the caller's output, or else does nothing. */
+    problem->empty_sum |= !a || tree->network->empty;
+    problem->empty_output |= tree->network->empty && c->consumer != 0;
     const ek_status status = ek_problem_canonicalize(problem);
-    if (status == EK_ERROR_OVERFLOW)
-        return EK_FAIL(status, "step %d of the order: %s", result - tree->network->inputs,
-                       ek_last_error());
     ek_arena_trim(tree->arena, problem, ek_problem_size(problem));
     return status;
+}
+
+ek_status ek_problem_of_pair(const ek_compiled_tree *tree, int32_t result, ek_problem **made) {
+    const ek_operand *const c = &tree->operands[result];
+    const ek_status status = ek_problem_of_operands(tree, &tree->operands[c->sources[0]],
+                                                    &tree->operands[c->sources[1]], c, made);
+    return status == EK_ERROR_OVERFLOW ? EK_FAIL(status, "step %d of the order: %s",
+                                                 result - tree->network->inputs, ek_last_error())
+                                       : status;
 }

@@ -25,7 +25,11 @@ typedef struct {
     ek_dtype dtype;
     bool is_conjugated;
     int32_t sources[2]; /* what it is made from */
-    int32_t consumer;   /* what is made from it */
+    int32_t consumer;   /* what is made from it; 0 for an output */
+    /* Of a tensor that is sliced: a bit for each cut that it runs along, and by cut how far it
+     * moves from one range to the next, in bytes. */
+    uint64_t cuts;
+    int64_t *cut_strides;
 } ek_operand;
 
 typedef struct {
@@ -73,7 +77,16 @@ ek_status ek_compile_tree(ek_compiled_tree *tree, const ek_pair *pairs);
 /* The part of that which orders the axes of each intermediate, and gives them strides. */
 void ek_lay_out_intermediates(ek_compiled_tree *tree);
 
-/* Gives the canonical problem that makes an operand, whose buffer and type are set. */
+/* Gives a dense layout with the axes in the same order, and its elements. */
+ek_status ek_lay_out_densely(const ek_compiled_tree *tree, const ek_layout *model, ek_layout *dense,
+                             int64_t *elements);
+
+/* Gives the canonical problem c = a b. Without `b` it copies or sums `a`, and without either it
+ * clears `c`. */
+ek_status ek_problem_of_operands(const ek_compiled_tree *tree, const ek_operand *a,
+                                 const ek_operand *b, const ek_operand *c, ek_problem **made);
+
+/* That which makes an operand from its sources. Its type is set. */
 ek_status ek_problem_of_pair(const ek_compiled_tree *tree, int32_t result, ek_problem **made);
 
 #endif

@@ -121,7 +121,7 @@ ek_status ek_evaluate_in(const ek_setting *setting, const ek_script *script, ek_
                                         .scratch = {intermediates, 0, script->intermediate_bytes},
                                         .run_as_job = ek_run_step_as_job,
                                         .context = setting->context,
-                                        .guard = &ek_expression_guard});
+                                        .guard = &ek_reporting_guard});
     return status == EK_OUT_OF_RANGE ? evaluate_rescaled(*setting, bindings, options) : status;
 }
 

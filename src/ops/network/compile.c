@@ -1,5 +1,5 @@
 /* From a network to the script of a plan, within its memory limit. */
-#include "ops/network/network.h"
+#include "ops/network/compilation.h"
 #include "problem/layout.h"
 #include "problem/shape.h"
 
@@ -9,28 +9,10 @@
 #include <math.h>
 #include <string.h>
 
-/* From here on, a limit is none. No machine has this much. */
-#define BEYOND_ANY_MEMORY 0x1p56
-
 /* The search's counts of elements may be too large by this factor. */
 #define ROUNDING 1.0002
 
 enum { MOST_BYTES_OF_PARTS = 4 << 20, MOST_PRODUCT_BITS = 61 };
-
-typedef struct {
-    const ek_view *output;
-    const ek_plan *plan;
-    ek_cached *entry;
-    ek_arena arena; /* for what the plan does not keep */
-    ek_poll poll;
-    int64_t limit;
-    ek_order_request request;
-    ek_sliced_order order;
-    ek_order_costs costs;
-    ek_pair_costs *pair_costs;
-    ek_compiled_tree tree;
-    ek_tree_request steps;
-} compilation;
 
 /* Half, since the inputs, the output and the rest of the program need room too. On a device the
  * intermediates are one buffer. */
@@ -71,7 +53,7 @@ static ek_status read_sliced_labels(const ek_network *network, const ek_options 
     return EK_OK;
 }
 
-static ek_status find_grains(compilation *work) {
+static ek_status find_grains(ek_compilation *work) {
     const ek_network *const network = work->request.network;
     ek_grain *grains;
     EK_TAKE(&work->arena, grains, network->index_count);
@@ -93,13 +75,12 @@ static ek_status find_grains(compilation *work) {
     return EK_OK;
 }
 
-/* Makes one of the caller's tensors an operand. A diagonal's strides add up. */
-static ek_status read_operand(const ek_compiled_tree *tree, int tensor, const ek_view *view,
-                              ek_operand *operand) {
-    const bool is_output = tensor == tree->network->inputs;
+/* A diagonal's strides add up. */
+ek_status ek_read_operand(const ek_compiled_tree *tree, int tensor, const ek_view *view, int name,
+                          int64_t slot, ek_operand *operand) {
     const int32_t *const indices = tree->network->tensors[tensor].indices;
     int64_t strides[EK_MAX_RANK];
-    EK_TRY(ek_read_strides(view, is_output ? EK_C : ek_input(tensor), strides));
+    EK_TRY(ek_read_strides(view, name, strides));
     ek_layout *const layout = &operand->layout;
     EK_TAKE(tree->arena, layout->axes, view->rank);
     for (int axis = 0; axis < view->rank; axis++) {
@@ -112,11 +93,10 @@ static ek_status read_operand(const ek_compiled_tree *tree, int tensor, const ek
     }
     operand->dtype = view->dtype;
     operand->is_conjugated = view->flags & EK_CONJUGATED && ek_is_complex(view->dtype);
-    return ek_new_slot(tree->arena, is_output ? EK_OUTPUT_SLOT : tensor, &operand->ref.buffer);
+    return ek_new_slot(tree->arena, slot, &operand->ref.buffer);
 }
 
-/* Starts afresh, with a listing that has only the order. */
-static ek_status list_order(compilation *work) {
+ek_status ek_list_afresh(ek_compilation *work) {
     ek_arena *const arena = &work->entry->arena;
     ek_listing *listing;
     ek_arena_empty(arena);
@@ -124,21 +104,23 @@ static ek_status list_order(compilation *work) {
     work->entry->value = listing;
     listing->info.accumulator = work->tree.accumulator;
     listing->info.backend = ek_presumed_engine(work->plan->context)->device.backend->name;
-    if (!work->request.network->empty)
+    if (!work->request.network->empty && work->request.network->inputs > 1)
         EK_TRY(ek_cost_order(&work->request, &work->order, &work->costs, work->pair_costs));
     return ek_list_order(work->request.network, &work->order, &work->costs, work->pair_costs, arena,
                          listing);
 }
 
 /* Gives the listing a script whose steps are yet to be solved. */
-static ek_status write_script(compilation *work, ek_listing *listing) {
+static ek_status write_script(ek_compilation *work, ek_listing *listing) {
     ek_compiled_tree *const tree = &work->tree;
     const ek_network *const network = tree->network = work->request.network;
     const int32_t root = ek_root_of(tree);
     EK_TAKE(&work->arena, tree->operands, root + 1);
     for (int input = 0; input < network->inputs; input++)
-        EK_TRY(read_operand(tree, input, &network->views[input], &tree->operands[input]));
-    EK_TRY(read_operand(tree, network->inputs, work->output, &tree->operands[root]));
+        EK_TRY(ek_read_operand(tree, input, &network->views[input], ek_input(input), input,
+                               &tree->operands[input]));
+    EK_TRY(ek_read_operand(tree, network->inputs, work->output, EK_C, EK_OUTPUT_SLOT,
+                           &tree->operands[root]));
     work->steps =
         (ek_tree_request){tree,
                           &work->order,
@@ -162,14 +144,14 @@ static ek_text format_power(double bits) {
     return text;
 }
 
-static const char *name_of_order(const compilation *work) {
+static const char *name_of_order(const ek_compilation *work) {
     return work->plan->options.path_length ? "the path" : "the best order found";
 }
 
 /* Says what the order needs with no slices, which is a limit that would be met. */
-static ek_status refuse_for_memory(compilation *work) {
+static ek_status refuse_for_memory(ek_compilation *work) {
     work->order.cut_count = 0;
-    EK_TRY(list_order(work));
+    EK_TRY(ek_list_afresh(work));
     ek_listing *const listing = work->entry->value;
     const double size = (double)ek_size_of(work->tree.dtype);
     char text[256] = "";
@@ -177,7 +159,8 @@ static ek_status refuse_for_memory(compilation *work) {
               "no slices were found that fit the memory limit of %" PRId64
               " bytes, and without any, %s needs ",
               work->limit, name_of_order(work));
-    if (work->costs.peak * size < BEYOND_ANY_MEMORY && work->costs.products < MOST_PRODUCT_BITS) {
+    if (work->costs.peak * size < EK_BEYOND_ANY_MEMORY &&
+        work->costs.products < MOST_PRODUCT_BITS) {
         EK_TRY(write_script(work, listing));
         const int64_t bytes = listing->script.intermediate_bytes;
         ek_append(text, sizeof text, "%" PRId64 " (%s)", bytes, ek_format_bytes(bytes).text);
@@ -190,19 +173,19 @@ static ek_status refuse_for_memory(compilation *work) {
 }
 
 /* A caller who gives a memory limit expects slices, and so a long run. */
-static ek_status refuse_if_too_long(const compilation *work, ek_listing *listing) {
+ek_status ek_refuse_if_too_long(const ek_compilation *work, double passes, ek_listing *listing) {
     enum { CORES_OF_A_GPU = 512 };
     const ek_context *const context = work->plan->context;
     const bool has_limit = work->plan->options.memory_limit > 0;
     const bool has_gpu =
         context->has_accelerator && strcmp(context->accelerator.device.info.kind, "cpu") != 0;
-    const double days =
-        work->costs.seconds / 86400 / (has_gpu ? CORES_OF_A_GPU : context->host.device.threads);
+    const double days = passes * work->costs.seconds / 86400 /
+                        (has_gpu ? CORES_OF_A_GPU : context->host.device.threads);
     if (days <= (has_limit ? 30 : 1) && work->costs.products < MOST_PRODUCT_BITS)
         return EK_OK;
     char text[384] = "";
     ek_append(text, sizeof text, "%s needs %s FLOPs, which would take about %s days here",
-              name_of_order(work), format_power(work->costs.products + 1).text,
+              name_of_order(work), format_power(work->costs.products + 1 + log2(passes)).text,
               format_power(fmax(log2(days), 0)).text);
     if (listing->info.slices > 1)
         ek_append(text, sizeof text, ", in %s slices to keep within %s",
@@ -214,18 +197,18 @@ static ek_status refuse_if_too_long(const compilation *work, ek_listing *listing
 
 /* The search counts elements. If gaps between the intermediates or the parts of a sum take them
  * over the limit, the order is sliced further. */
-static ek_status compile_within_limit(compilation *work) {
+static ek_status compile_within_limit(ek_compilation *work) {
     const double size = (double)ek_size_of(work->tree.dtype),
-                 limit = fmin((double)work->limit, BEYOND_ANY_MEMORY);
+                 limit = fmin((double)work->limit, EK_BEYOND_ANY_MEMORY);
     EK_TRY(ek_find_order(&work->request, &work->order));
     for (;;) {
-        EK_TRY(list_order(work));
+        EK_TRY(ek_list_afresh(work));
         ek_listing *const listing = work->entry->value;
         if (!work->output)
             return EK_OK;
         if (work->costs.peak > fmin(work->request.room, limit / size * ROUNDING))
             return refuse_for_memory(work);
-        EK_TRY(refuse_if_too_long(work, listing));
+        EK_TRY(ek_refuse_if_too_long(work, 1, listing));
         if (listing->refusal)
             return EK_OK;
         EK_TRY(write_script(work, listing));
@@ -244,12 +227,9 @@ static ek_dtype intermediate_dtype(const ek_shape *result, const ek_view *output
     return result->dtype == EK_BOOL && output->dtype == EK_BOOL ? EK_BOOL : accumulator;
 }
 
-static ek_status compile(compilation *work) {
+static ek_status compile(ek_compilation *work) {
     const ek_network *const network = work->request.network;
     ek_context *const context = work->plan->context;
-    EK_TAKE(&work->arena, work->order.pairs, network->inputs);
-    EK_TAKE(&work->arena, work->pair_costs, network->inputs);
-    EK_TRY(read_sliced_labels(network, &work->plan->options, &work->order));
     if (work->output && work->tree.is_for_host)
         EK_TRY(find_grains(work));
     EK_TRY(compile_within_limit(work));
@@ -259,39 +239,50 @@ static ek_status compile(compilation *work) {
     if (!work->output || listing->refusal)
         return EK_OK;
     const ek_device *device;
-    EK_TRY(ek_prepare_listing(work->plan, network->views, work->output, work->limit, work->entry,
-                              &device));
+    EK_TRY(ek_list_tensors(network->inputs, network->views, work->output, &work->entry->arena,
+                           listing));
+    EK_TRY(ek_prepare_listing(work->plan, work->limit, work->entry, &device));
     return ek_list_pairs(context, device, &work->steps, listing);
 }
 
-ek_status ek_network_compile(const ek_network *network, const ek_view *output, const ek_plan *plan,
-                             double runs, ek_cached *entry) {
+ek_status ek_begin_compilation(const ek_network *network, const ek_plan *plan, ek_dtype dtype,
+                               double runs, ek_cached *entry, ek_compilation *work) {
     const ek_options *const options = &plan->options;
-    const ek_dtype accumulator = plan->problem->accumulator;
-    ek_shape result;
-    ek_network_shape(network, &result);
-    EK_TRY(output ? ek_check_output_shape(&result, output) : EK_OK);
-    const ek_dtype dtype = output ? intermediate_dtype(&result, output, accumulator) : accumulator;
-    compilation work = {output,
-                        plan,
-                        entry,
-                        .poll = {options->progress, options->progress_data, 0},
-                        .limit = options->memory_limit ? options->memory_limit
-                                                       : default_limit(plan->context),
-                        .tree = {network, &entry->arena, accumulator, dtype, NULL,
-                                 ek_presumed_engine(plan->context) == &plan->context->host}};
-    work.request =
+    *work = (ek_compilation){
+        .plan = plan,
+        .entry = entry,
+        .poll = {options->progress, options->progress_data, 0},
+        .limit = options->memory_limit ? options->memory_limit : default_limit(plan->context),
+        .tree = {network, &entry->arena, plan->problem->accumulator, dtype, NULL,
+                 ek_presumed_engine(plan->context) == &plan->context->host}};
+    work->request =
         (ek_order_request){network,
                            options,
                            dtype,
                            network->empty ? 0 : runs,
                            &plan->context->host.device,
-                           &work.poll,
-                           .room = (double)work.limit < BEYOND_ANY_MEMORY
-                                       ? (double)work.limit / (double)ek_size_of(dtype) * ROUNDING
+                           &work->poll,
+                           .room = (double)work->limit < EK_BEYOND_ANY_MEMORY
+                                       ? (double)work->limit / (double)ek_size_of(dtype) * ROUNDING
                                        : INFINITY,
-                           .output_adds = !output || output->dtype == dtype};
-    const ek_status status = compile(&work);
+                           .output_adds = true};
+    EK_TAKE(&work->arena, work->order.pairs, network->inputs);
+    EK_TAKE(&work->arena, work->pair_costs, network->inputs);
+    return read_sliced_labels(network, options, &work->order);
+}
+
+ek_status ek_network_compile(const ek_network *network, const ek_view *output, const ek_plan *plan,
+                             double runs, ek_cached *entry) {
+    const ek_dtype accumulator = plan->problem->accumulator;
+    ek_shape result;
+    ek_network_shape(network, &result);
+    EK_TRY(output ? ek_check_output_shape(&result, output) : EK_OK);
+    const ek_dtype dtype = output ? intermediate_dtype(&result, output, accumulator) : accumulator;
+    ek_compilation work;
+    ek_status status = ek_begin_compilation(network, plan, dtype, runs, entry, &work);
+    work.output = output;
+    work.request.output_adds = !output || output->dtype == dtype;
+    status = status == EK_OK ? compile(&work) : status;
     ek_arena_free(&work.arena);
     return status;
 }

@@ -126,19 +126,25 @@ static int64_t times(int64_t count, double share) {
     return share == 1 ? count : whole((double)count * share);
 }
 
-ek_status ek_list_pairs(ek_context *context, const ek_device *device, const ek_tree_request *tree,
-                        ek_listing *listing) {
-    const ek_network *const network = tree->tree->network;
+void ek_list_network_totals(const ek_context *context, const ek_device *device,
+                            const char *strategy, ek_listing *listing) {
     const ek_plan_info order = listing->info;
     ek_plan_info *const info = &listing->info;
     listing->details[0] = '\0';
-    ek_list_totals(context, device, "network", listing);
+    ek_list_totals(context, device, strategy, listing);
     info->accumulator = order.accumulator;
     info->log2_flops = order.log2_flops;
     info->log2_unsliced_flops = order.log2_unsliced_flops;
     info->log2_largest = order.log2_largest;
     info->slices = order.slices;
     describe_slices(listing);
+}
+
+ek_status ek_list_pairs(ek_context *context, const ek_device *device, const ek_tree_request *tree,
+                        ek_listing *listing) {
+    const ek_network *const network = tree->tree->network;
+    ek_plan_info *const info = &listing->info;
+    ek_list_network_totals(context, device, "network", listing);
     writer out = {.tree = tree->tree};
     out.lettered = can_be_lettered(network, out.ellipsis);
     for (int32_t i = 0; i < listing->step_count; i++) {

@@ -1,6 +1,6 @@
-/* The front end for an einsum of three or more inputs. bind.c makes a network from a spec,
- * compile.c makes that a script within the memory limit, describe.c lists its steps, and einsum.c
- * finds the script again in the cache. */
+/* The front end for an einsum of three or more inputs, and for the gradients of any. bind.c makes a
+ * network from a spec, compile.c or gradients.c makes that a script within the memory limit,
+ * describe.c lists its steps, and einsum.c finds the script again in the cache. */
 #ifndef EK_OPS_NETWORK_NETWORK_H
 #define EK_OPS_NETWORK_NETWORK_H
 
@@ -9,6 +9,7 @@
 #include "ops/einsum_spec.h"
 #include "runtime/plan/listing.h"
 
+#include <einkern/gradients.h>
 #include <einkern/shape.h>
 
 /* Call ek_network_free() whatever the status. The network points to `inputs`. */
@@ -28,11 +29,24 @@ ek_dtype ek_promote_all(int count, const ek_view *inputs);
 ek_status ek_network_compile(const ek_network *network, const ek_view *output, const ek_plan *plan,
                              double runs, ek_cached *entry);
 
-/* The parts of that which describe it. The first lists the order, and the second adds what has
- * become of it in the listing's script. */
+/* The same for gradients. */
+ek_status ek_network_compile_gradients(const ek_network *network, const ek_gradient_views *views,
+                                       const ek_plan *plan, double runs, ek_cached *entry);
+
+/* The view of an input's gradient, or for the tensor after the inputs that of the value; or NULL.
+ */
+static inline const ek_view *ek_result_view(const ek_gradient_views *views, int32_t inputs,
+                                            int32_t tensor) {
+    return tensor == inputs ? views->value : views->gradients ? views->gradients[tensor] : NULL;
+}
+
+/* The parts of those which describe it. The first lists the order, the second adds the totals of
+ * the listing's script, and the third also what has become of each pair. */
 ek_status ek_list_order(const ek_network *network, const ek_sliced_order *order,
                         const ek_order_costs *costs, const ek_pair_costs *pairs, ek_arena *arena,
                         ek_listing *listing);
+void ek_list_network_totals(const ek_context *context, const ek_device *device,
+                            const char *strategy, ek_listing *listing);
 ek_status ek_list_pairs(ek_context *context, const ek_device *device, const ek_tree_request *tree,
                         ek_listing *listing);
 
@@ -46,5 +60,10 @@ ek_status ek_network_einsum_explain(const ek_einsum_spec *spec, const ek_view *i
                                     ek_plan **plan);
 ek_status ek_network_einsum_shape(const ek_einsum_spec *spec, const ek_view *inputs,
                                   ek_shape *result);
+
+/* And for gradients, of any number. With a NULL `plan` it runs them. */
+ek_status ek_network_gradients(const ek_einsum_spec *spec, const ek_view *inputs,
+                               const ek_gradient_views *views, const ek_options *options,
+                               ek_plan **plan);
 
 #endif

@@ -7,8 +7,7 @@
 
 #include <string.h>
 
-static ek_status list_tensor(const ek_view *view, int name, bool is_used,
-                             ek_listed_tensor *tensor) {
+ek_status ek_list_tensor(const ek_view *view, int name, bool is_used, ek_listed_tensor *tensor) {
     const int64_t size = ek_size_of(view->dtype);
     int64_t strides[EK_MAX_RANK];
     EK_TRY(ek_read_strides(view, name, strides));
@@ -37,7 +36,7 @@ static ek_status describe_copy(const ek_view *output, ek_arena *arena, ek_proble
 /* Whether the steps before the last can be queued as they were planned, with nothing to transfer or
  * to report. The last is a job, since it has the call's scalars and may overlap an input. */
 static bool suits_replay(const ek_listing *listing, const ek_engine *engine) {
-    if (!engine->device.backend->recorder || engine->is_watched ||
+    if (!engine->device.backend->recorder || engine->is_watched || listing->written > 0 ||
         listing->tensors[listing->inputs].slot.residence == EK_HOST_MEMORY)
         return false;
     for (const ek_step *step = listing->script.steps; step != listing->last; step = step->next) {
@@ -77,37 +76,41 @@ ek_status ek_check_script_dtypes(const ek_script *script, const ek_device *devic
     return EK_OK;
 }
 
-static ek_status list_tensors(const ek_view *inputs, const ek_view *output, ek_arena *arena,
-                              ek_listing *listing) {
-    const ek_problem *const last = listing->last->problem;
+static const ek_step *last_step(const ek_script *script) {
+    const ek_step *last = script->steps;
+    while (last && last->next)
+        last = last->next;
+    return last;
+}
+
+ek_status ek_list_tensors(int32_t count, const ek_view *inputs, const ek_view *output,
+                          ek_arena *arena, ek_listing *listing) {
+    const ek_problem *const last = last_step(&listing->script)->problem;
+    listing->inputs = count;
     EK_TAKE(arena, listing->tensors, listing->inputs + 1);
     EK_TRY(describe_copy(output, arena, &listing->copy));
     for (int i = 0; i <= listing->inputs; i++) {
         const bool is_input = i < listing->inputs;
         const bool is_used =
             !listing->copy->empty_output && !(is_input && last && last->inputs == 0);
-        EK_TRY(list_tensor(is_input ? &inputs[i] : output, is_input ? ek_input(i) : EK_C, is_used,
-                           &listing->tensors[i]));
-        const ek_slot slot = listing->tensors[i].slot;
-        listing->needs_jobs |= slot.residence != EK_HOST_MEMORY || slot.offset != 0;
+        EK_TRY(ek_list_tensor(is_input ? &inputs[i] : output, is_input ? ek_input(i) : EK_C,
+                              is_used, &listing->tensors[i]));
     }
     return EK_OK;
 }
 
-ek_status ek_prepare_listing(const ek_plan *plan, const ek_view *inputs, const ek_view *output,
-                             int64_t room, ek_cached *entry, const ek_device **device) {
+ek_status ek_prepare_listing(const ek_plan *plan, int64_t room, ek_cached *entry,
+                             const ek_device **device) {
     ek_listing *const listing = entry->value;
     ek_script *const script = &listing->script;
-    listing->inputs = plan->inputs;
     listing->needs_jobs = plan->context->has_accelerator;
-    for (const ek_step *step = script->steps; step; step = step->next)
-        listing->last = step;
-    EK_TRY(list_tensors(inputs, output, &entry->arena, listing));
-
+    listing->last = last_step(script);
     ek_slot *slots;
-    EK_TAKE(&entry->arena, slots, plan->inputs + 1);
-    for (int i = 0; i <= plan->inputs; i++)
+    EK_TAKE(&entry->arena, slots, listing->inputs + 1);
+    for (int i = 0; i <= listing->inputs; i++) {
         slots[i] = listing->tensors[i].slot;
+        listing->needs_jobs |= slots[i].residence != EK_HOST_MEMORY || slots[i].offset != 0;
+    }
     const ek_demand demand = ek_weigh_listing(plan, listing, slots, &plan->call);
     const ek_engine *const engine = ek_place_plan(plan->context, &demand, &listing->placement);
     *device = &engine->device;
@@ -115,7 +118,7 @@ ek_status ek_prepare_listing(const ek_plan *plan, const ek_view *inputs, const e
     ek_poll poll = {plan->options.progress, plan->options.progress_data, 0};
     const ek_finishing how = {*device, (*device)->threads, true, room, &entry->arena, &poll};
     EK_TRY(ek_finish_script(script, &how));
-    if (!listing->needs_jobs)
+    if (!listing->needs_jobs && listing->written == 0)
         EK_TRY(ek_find_branches(script, &how));
     entry->finalise = finalise;
     return suits_replay(listing, engine)

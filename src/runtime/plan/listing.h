@@ -26,7 +26,10 @@ struct ek_listing {
     /* The rest are for running. Only the last step writes to the output, or the last loops, so only
      * those have alpha and beta, and only those need mind an overlap. */
     ek_listed_tensor *tensors; /* the inputs and then the output; or NULL */
-    int32_t inputs;
+    /* Gradients have many results. They are the last `written` of the script's inputs, and the
+     * output is a tensor with no elements, which only says where they are. */
+    int32_t inputs, written;
+    bool has_unit_cotangent; /* which is one bool that the run supplies */
     bool needs_jobs;
     const ek_step *last;
     ek_problem *copy;      /* of the output, to another with its strides */
@@ -41,11 +44,17 @@ void ek_list_totals(const ek_context *context, const ek_device *device, const ch
 ek_status ek_list_step(ek_context *context, const ek_device *device, const ek_step *step,
                        ek_arena *arena, ek_plan_step *listed);
 
-/* Takes an entry whose value is a listing, with a script of products and loops whose intermediates
- * are placed, and may take `room` bytes. Chooses its engine and finishes it, and makes it ready to
- * run on views like these. */
-ek_status ek_prepare_listing(const ek_plan *plan, const ek_view *inputs, const ek_view *output,
-                             int64_t room, ek_cached *entry, const ek_device **device);
+/* Describes one of the caller's tensors. `name` is for ek_operand_name(). */
+ek_status ek_list_tensor(const ek_view *view, int name, bool is_used, ek_listed_tensor *tensor);
+
+/* Lists the tensors of a script that has one output. */
+ek_status ek_list_tensors(int32_t count, const ek_view *inputs, const ek_view *output,
+                          ek_arena *arena, ek_listing *listing);
+
+/* Takes an entry whose value is a listing with its tensors, and with a script of products and loops
+ * whose intermediates are placed, and may take `room` bytes. Chooses its engine and finishes it. */
+ek_status ek_prepare_listing(const ek_plan *plan, int64_t room, ek_cached *entry,
+                             const ek_device **device);
 
 /* All the steps run on one engine, so that the intermediates never move. */
 ek_demand ek_weigh_listing(const ek_plan *plan, const ek_listing *listing, const ek_slot *slots,
@@ -53,6 +62,9 @@ ek_demand ek_weigh_listing(const ek_plan *plan, const ek_listing *listing, const
 
 /* Fails if a device lacks a type of a script of products and loops. */
 ek_status ek_check_script_dtypes(const ek_script *script, const ek_device *device);
+
+/* Fails if a tensor that a listing writes by its number may overlap any other. */
+ek_status ek_check_results_apart(const ek_listing *listing, const void *const *tensors);
 
 ek_status ek_run_listing(const ek_plan *plan, const void *const *inputs, void *output,
                          const ek_plan_call *given);

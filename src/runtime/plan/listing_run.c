@@ -69,10 +69,11 @@ typedef struct {
 
 static ek_status run_script(const occasion *given, const ek_run *run) {
     const ek_listing *const listing = given->plan->listing;
-    return given->options->exponent
-               ? ek_run_stripping_exponent(&listing->script, run, listing->copy,
-                                           given->options->exponent)
-               : ek_run_script(&listing->script, run);
+    if (given->options->exponent)
+        return ek_run_stripping_exponent(&listing->script, run, listing->copy,
+                                         given->options->exponent);
+    const ek_status status = ek_run_script(&listing->script, run);
+    return status == EK_OUT_OF_RANGE ? run->guard->rescale(&listing->script, run) : status;
 }
 
 static ek_status copy_output(const ek_listing *listing, const ek_run *run, ek_slot from,
@@ -193,9 +194,11 @@ ek_status ek_run_listing(const ek_plan *plan, const void *const *inputs, void *o
     EK_TRY(check_pointers(listing, inputs, output));
     if (given->options->exponent)
         EK_TRY(check_stripping(plan, &given->call));
+    if (listing->written > 0)
+        EK_TRY(ek_check_results_apart(listing, inputs));
     const bool is_direct = !listing->needs_jobs && !given->options->queue;
-    const bool overlaps =
-        (is_direct || listing->last->loop) && may_overlap(listing, inputs, output);
+    const bool overlaps = listing->written == 0 && (is_direct || listing->last->loop) &&
+                          may_overlap(listing, inputs, output);
     const occasion own = {
         plan, given->options,
         (overlaps && listing->last->loop) ||
@@ -212,7 +215,7 @@ ek_status ek_run_listing(const ek_plan *plan, const void *const *inputs, void *o
                   .run_as_job = ek_run_step_as_job,
                   .context = plan->context,
                   .accumulator = is_widened ? given->accumulator : EK_DTYPE_AUTO,
-                  .guard = &ek_network_guard};
+                  .guard = listing->written > 0 ? &ek_reporting_guard : &ek_rescuing_guard};
     if (is_direct) {
         run.output.is_unbound = is_widened || (overlaps && !own.goes_aside);
         return run_on_host(&own, &run);

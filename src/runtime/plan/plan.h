@@ -55,4 +55,7 @@ typedef struct {
     const ek_options *options;
 } ek_plan_call;
 
+/* `options` may be NULL. */
+ek_status ek_begin_plan_call(const ek_plan *plan, const ek_options *options, ek_plan_call *run);
+
 #endif

@@ -5,8 +5,7 @@
 
 #include <string.h>
 
-/* `options` may be NULL. */
-static ek_status begin_run(const ek_plan *plan, const ek_options *options, ek_plan_call *run) {
+ek_status ek_begin_plan_call(const ek_plan *plan, const ek_options *options, ek_plan_call *run) {
     *run =
         (ek_plan_call){plan->call, plan->problem->accumulator, options ? options : &plan->options};
     if (!options)
@@ -45,8 +44,10 @@ __attribute__((noinline)) static ek_status run_checking(const ek_plan *plan,
         return EK_FAIL(
             EK_ERROR_ARGUMENT,
             "this plan only describes a step, an order or a function, and cannot be run");
+    if (plan->listing && plan->listing->written > 0)
+        return EK_FAIL(EK_ERROR_ARGUMENT, "a plan of gradients is for ek_plan_run_gradients()");
     ek_plan_call run;
-    EK_TRY(begin_run(plan, options, &run));
+    EK_TRY(ek_begin_plan_call(plan, options, &run));
     if (plan->listing)
         return ek_run_listing(plan, inputs, output, &run);
     if (!plan->solution)

@@ -47,6 +47,10 @@ ek_slot ek_locate(const ek_run *run, ek_buffer_ref ref) {
 bool ek_call_of(const ek_run *run, const ek_step *step, ek_call *call) {
     const bool is_scaled = run->is_scaled && ek_writes_output(step);
     *call = is_scaled ? *run->call : ek_plain_call(step->accumulator);
+    if (step->adds) {
+        call->beta = call->alpha;
+        call->beta_class = EK_BETA_ONE;
+    }
     call->workspace = NULL;
     call->queue = run->call->queue;
     call->is_awaited = run->call->is_awaited;

@@ -34,8 +34,8 @@ typedef struct ek_run {
     bool is_in_guarded_step;      /* of an outer run */
 } ek_run;
 
-/* A guarded step has left the range of its type, and nothing has been written to the output. No
- * public function returns this. */
+/* A guarded step has left the range of its type, and nothing has been written to the script's
+ * output. No public function returns this. */
 #define EK_OUT_OF_RANGE ((ek_status)15)
 
 /* What rescale.h does for the runner. */

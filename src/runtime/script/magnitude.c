@@ -17,7 +17,8 @@ void ek_begin_scaled_product(const ek_run *run, const ek_step *step, ek_scaled_p
         product->slots[operand] = ek_locate(run, step->operands[operand]);
     for (int input = EK_A; input <= EK_B; input++) {
         const ek_buffer *const buffer = step->operands[input].buffer;
-        product->is_writable[input] = buffer && buffer->slot == EK_INTERMEDIATE;
+        product->is_writable[input] =
+            buffer && buffer->slot == EK_INTERMEDIATE && !buffer->is_shared;
         product->copies[input] = (ek_borrowed){0};
     }
 }
@@ -147,7 +148,7 @@ ek_status ek_find_least(const ek_scaled_product *product, int input, double *lea
 }
 
 __attribute__((noinline)) ek_status ek_shift_in_place(const ek_run *run, const ek_problem *problem,
-                                                      int input, ek_slot slot, int bits) {
+                                                      int operand, ek_slot slot, int bits) {
     const int most = ek_most_bits(problem->accumulator) - 2;
     ek_problem scaling; /* with an empty sum, it only multiplies its output by beta */
     ek_problem_begin(&scaling, 0);
@@ -155,11 +156,11 @@ __attribute__((noinline)) ek_status ek_shift_in_place(const ek_run *run, const e
     scaling.accumulator = problem->accumulator;
     scaling.empty_sum = true;
     scaling.beta_class = EK_BETA_OTHER;
-    scaling.offset[EK_C] = problem->offset[input];
+    scaling.offset[EK_C] = problem->offset[operand];
     for (const ek_dimension *at = problem->dimensions; at < problem->dimensions + problem->rank;
          at++)
-        if (at->stride[input] != 0)
-            ek_problem_add(&scaling, at->extent, 0, 0, at->stride[input]);
+        if (at->stride[operand] != 0)
+            ek_problem_add(&scaling, at->extent, 0, 0, at->stride[operand]);
     EK_TRY(ek_problem_canonicalize(&scaling));
     for (int part; bits != 0; bits -= part) { /* 2^bits itself may be beyond the type */
         part = (int)ek_max(ek_min(bits, most), -most);

@@ -21,7 +21,7 @@ typedef struct {
     ek_borrowed copies[2];
 } ek_scaled_product;
 
-/* The run's intermediates may be changed in place, since in a tree only one step reads each. Call
+/* The run's intermediates may be changed in place, unless they are shared. Call
  * ek_end_scaled_product() afterwards. */
 void ek_begin_scaled_product(const ek_run *run, const ek_step *step, ek_scaled_product *product);
 void ek_end_scaled_product(ek_scaled_product *product);
@@ -37,8 +37,8 @@ ek_status ek_find_least(const ek_scaled_product *product, int input, double *lea
 /* Multiplies an input, whose peak has been found, by 2^bits. */
 ek_status ek_shift_input(ek_scaled_product *product, int input, int bits);
 
-/* Multiplies by 2^bits the elements of a problem's input that are at a slot, in place. */
-ek_status ek_shift_in_place(const ek_run *run, const ek_problem *problem, int input, ek_slot slot,
+/* Multiplies by 2^bits the elements of a problem's operand that are at a slot, in place. */
+ek_status ek_shift_in_place(const ek_run *run, const ek_problem *problem, int operand, ek_slot slot,
                             int bits);
 
 #endif

@@ -6,6 +6,7 @@
 #include "runtime/script/magnitude.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* What the stored values of a result are to be multiplied by: 2^exponent. The turns of a loop must
  * all agree on it. Unless it is fixed, the first that is not 0 sets it, and one that is too large
@@ -17,14 +18,29 @@ typedef struct {
 
 #define BEGIN_AGAIN EK_OUT_OF_RANGE
 
-/* A run of one script. The product of all that it has yet to read is too small by 2^owed. */
-typedef struct {
+/* A run of one script. */
+typedef struct tree_run {
+    const struct tree_run *outer; /* that it is a turn of a loop in, or NULL */
+    scale *result;                /* of its output */
     const ek_script *script;
     const ek_run *run;
-    int64_t owed;
-    scale *result;
+    scale *scales;                  /* of its intermediates, by the step that begins each */
     double done, running, reported; /* work, for the progress */
 } tree_run;
+
+/* NULL for a tensor that holds its true values: one of the caller's, or one that a loop moves
+ * along, whose parts could not agree on anything else. */
+static scale *scale_of(const tree_run *at, const ek_buffer *buffer) {
+    for (; buffer->slot >= 0 && at->outer; at = at->outer) {
+        const ek_loop_input *const input = &at->run->loop->inputs[buffer->slot];
+        if (input->strides)
+            return NULL;
+        buffer = input->ref.buffer;
+    }
+    if (buffer->slot == EK_INTERMEDIATE)
+        return &at->scales[buffer->first_step];
+    return buffer->slot == EK_OUTPUT_SLOT ? at->result : NULL;
+}
 
 static int bits_of(double peak) {
     return ilogb(peak) + 1;
@@ -122,37 +138,56 @@ static bool widen(ek_scaled_product *product, ek_call *call) {
     return true;
 }
 
-/* Scales the inputs and alpha. Only the last step of a script has to reach a certain scale. */
-static ek_status scale_product(tree_run *at, const ek_step *step, ek_scaled_product *product,
+/* As aim(). The sum that a turn of gradients adds to is moved to its new scale, and goes on. */
+static ek_status aim_step(const ek_step *step, const ek_scaled_product *product, int64_t bits,
+                          scale *result, int64_t *wanted) {
+    const int most = ek_most_bits(product->problem.accumulator);
+    const int64_t before = result->exponent;
+    const ek_status status = aim(most, bits, result, wanted);
+    if (status != BEGIN_AGAIN || !step->adds)
+        return status;
+    return ek_shift_in_place(product->run, &product->problem, EK_C, product->slots[EK_C],
+                             (int)ek_max(before - result->exponent, -4 * (int64_t)most));
+}
+
+/* Scales the inputs and alpha. A step that makes one of the script's own intermediates gives it
+ * whatever scale comes out, and any other has to reach that of its result. */
+static ek_status scale_product(const tree_run *at, const ek_step *step, ek_scaled_product *product,
                                ek_call *call) {
     const ek_problem *const problem = &product->problem;
     const int most = ek_most_bits(problem->accumulator);
     int bits[2] = {0}, sum_bits = bits_of((double)problem->extent[EK_K]) + 1;
+    int64_t owed = 0; /* the product of the inputs is too small by 2^owed */
     for (int input = 0; input < problem->inputs; input++) {
+        const scale *const given = scale_of(at, step->operands[input].buffer);
         double peak;
         EK_TRY(ek_find_peak(product, input, true, &peak));
         if (peak == 0)
             return EK_OK; /* 0, Inf and NaN are the same at any scale */
         sum_bits += bits[input] = bits_of(peak);
+        owed += given ? given->exponent : 0;
     }
-    const bool is_last = ek_writes_output(step);
+    scale unscaled = {0, true, true}, *result = scale_of(at, step->operands[EK_C].buffer);
+    result = result ? result : &unscaled;
+    const bool is_aimed = step->operands[EK_C].buffer->slot != EK_INTERMEDIATE;
     const ek_dtype widened =
-        is_last ? at->run->accumulator : EK_DTYPE_AUTO; /* by the caller's beta */
+        ek_writes_output(step) ? at->run->accumulator : EK_DTYPE_AUTO; /* by the caller's beta */
     int64_t wanted = most - 1;
-    if (is_last) {
+    if (is_aimed) {
         const ek_dtype dtype = widened ? widened : problem->accumulator;
         const int exponent = exponent_of_alpha(call, dtype);
         shift_alpha(call, dtype, -exponent);
-        at->owed += exponent;
-        EK_TRY(aim(most, sum_bits + at->owed, at->result, &wanted));
+        owed += exponent;
+        EK_TRY(aim_step(step, product, sum_bits + owed, result, &wanted));
     }
     int64_t left = wanted - sum_bits;
     const bool is_wide = left < -most / 8 && !widened && widen(product, call);
-    EK_TRY(is_wide ? EK_OK : shift_inputs(product, bits, is_last ? 0 : most / 2, &left));
-    const int64_t owed = at->owed - (wanted - sum_bits - left);
-    const int64_t by_alpha = is_last ? owed - at->result->exponent : is_wide ? left : 0;
+    EK_TRY(is_wide ? EK_OK : shift_inputs(product, bits, is_aimed ? 0 : most / 2, &left));
+    owed -= wanted - sum_bits - left;
+    const int64_t by_alpha = is_aimed ? owed - result->exponent : is_wide ? left : 0;
     shift_alpha(call, widened ? widened : problem->accumulator, by_alpha);
-    at->owed = owed - by_alpha;
+    if (!is_aimed)
+        result->exponent = owed - by_alpha;
     return EK_OK;
 }
 
@@ -185,7 +220,8 @@ static ek_status run_tree(void *argument, const ek_script *script, const ek_run 
 
 /* Runs the loops from *step on that write one buffer, and sets *step to the last of them. With a
  * fixed scale, the turns have nothing to agree on, and may run at the same time. */
-static ek_status run_loops(tree_run *at, const ek_step **step, tree_run *turns) {
+static ek_status run_loops(tree_run *at, const ek_step **step, scale *result) {
+    tree_run turns = {at, .result = result};
     for (const ek_step *loop = *step;
          loop && loop->loop && loop->operands[EK_C].buffer == (*step)->operands[EK_C].buffer;
          loop = loop->next) {
@@ -194,7 +230,7 @@ static ek_status run_loops(tree_run *at, const ek_step **step, tree_run *turns) 
         *step = loop;
         EK_TRY(ek_run_loop(&(ek_looping){at->run, loop, ek_spare_scratch(at->script, at->run),
                                          at->run->call->progress ? report : NULL, at, run_tree,
-                                         turns, turns->result->is_fixed}));
+                                         &turns, result->is_fixed}));
     }
     return EK_OK;
 }
@@ -203,34 +239,41 @@ static ek_status run_loops(tree_run *at, const ek_step **step, tree_run *turns) 
 static ek_status run_inner_loops(tree_run *at, const ek_step **step) {
     const ek_step *const first = *step;
     const double done = at->done;
-    scale own = {0};
     ek_status status;
     do {
         *step = first;
         at->done = done;
-        status = run_loops(at, step, &(tree_run){.result = &own});
+        status = run_loops(at, step, scale_of(at, first->operands[EK_C].buffer));
     } while (status == BEGIN_AGAIN);
-    at->owed += own.exponent;
     return status;
 }
 
-/* `argument` is a tree_run, of which only what is owed and the result's scale count. */
-static ek_status run_tree(void *argument, const ek_script *script, const ek_run *run) {
+static ek_status run_steps(tree_run *at) {
     enum { WORK_BETWEEN_REPORTS = 1 << 22 };
-    const tree_run *const outer = argument;
-    tree_run at = {script, run, outer->owed, .result = outer->result};
-    for (const ek_step *step = script->steps; step; step = step->next) {
-        at.done += at.running;
-        at.running = step->work;
-        if (run->call->progress && at.done - at.reported >= WORK_BETWEEN_REPORTS && !report(&at, 0))
+    for (const ek_step *step = at->script->steps; step; step = step->next) {
+        at->done += at->running;
+        at->running = step->work;
+        if (at->run->call->progress && at->done - at->reported >= WORK_BETWEEN_REPORTS &&
+            !report(at, 0))
             return EK_CANCEL();
         if (step->loop)
-            EK_TRY(ek_writes_output(step) ? run_loops(&at, &step, &at)
-                                          : run_inner_loops(&at, &step));
+            EK_TRY(ek_writes_output(step) ? run_loops(at, &step, at->result)
+                                          : run_inner_loops(at, &step));
         else if (!step->problem->empty_output)
-            EK_TRY(run_product(&at, step));
+            EK_TRY(run_product(at, step));
     }
     return EK_OK;
+}
+
+/* `argument` is a tree_run, of which only the outer run and the result's scale are set. */
+static ek_status run_tree(void *argument, const ek_script *script, const ek_run *run) {
+    const tree_run *const given = argument;
+    tree_run at = {given->outer, given->result, script, run,
+                   .scales = calloc((size_t)script->step_count + 1, sizeof(scale))};
+    EK_REQUIRE_MEMORY(at.scales, "the scales of a network");
+    const ek_status status = run_steps(&at);
+    free(at.scales);
+    return status;
 }
 
 static ek_status rescale(const ek_script *script, const ek_run *run) {
@@ -247,7 +290,8 @@ static ek_status inspect(const ek_run *run, const ek_step *step) {
     ek_begin_scaled_product(run, step, &product);
     for (int input = 0; input < step->problem->inputs && status == EK_OK; input++) {
         double peak = 1;
-        if (product.is_writable[input] && ek_kind_of(step->accumulator) >= EK_KIND_FLOAT)
+        if (step->operands[input].buffer->slot == EK_INTERMEDIATE &&
+            ek_kind_of(step->accumulator) >= EK_KIND_FLOAT)
             status = ek_find_peak(&product, input, false, &peak);
         status = status == EK_OK && !(peak >= least && isfinite(peak)) ? EK_OUT_OF_RANGE : status;
     }
@@ -255,8 +299,8 @@ static ek_status inspect(const ek_run *run, const ek_step *step) {
     return status;
 }
 
-const ek_guard ek_network_guard = {inspect, rescale, true};
-const ek_guard ek_expression_guard = {inspect, rescale, false};
+const ek_guard ek_rescuing_guard = {inspect, rescale, true};
+const ek_guard ek_reporting_guard = {inspect, rescale, false};
 
 __attribute__((noinline)) static ek_status
 find_peak_of_output(const ek_run *run, const ek_problem *copy, bool is_finite, double *peak) {

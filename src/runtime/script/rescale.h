@@ -1,4 +1,5 @@
-/* Running the script of a tree so that no intermediate leaves the range of its type.
+/* Running the script of a network, or of its gradients, so that no intermediate leaves the range of
+ * its type.
  *
  * A network is linear in each tensor, so any of them may be multiplied by a power of two, which
  * changes no bit of its mantissas, if the result is divided by it. Before each step, the operands
@@ -10,9 +11,10 @@
 
 #include "runtime/script/run.h"
 
-/* For ek_run.guard. A network that has left the range runs again, rescaled. An expression's run
- * says EK_OUT_OF_RANGE instead, since it has to be lowered anew. */
-extern const ek_guard ek_network_guard, ek_expression_guard;
+/* For ek_run.guard. With the first, a script or a turn of a loop that has left the range runs
+ * again, rescaled. With the second the run says EK_OUT_OF_RANGE instead: an expression has to be
+ * lowered anew, and a turn of gradients may have added to some of them already. */
+extern const ek_guard ek_rescuing_guard, ek_reporting_guard;
 
 /* Runs it so that the result is the output times 2^*exponent: see ek_options. `copy` copies the
  * output, as its input A, to another with the same strides. */

@@ -163,12 +163,13 @@ static ek_status run_step(runner *at, const ek_step *step) {
     return step->objection ? check_count(run, step, &call) : EK_OK;
 }
 
-/* Begins or ends a stretch of guarded steps. */
+/* Begins or ends a stretch of guarded steps. `next` is NULL at the end of the script. */
 static ek_status change_guard(runner *at, const ek_step *next) {
     const ek_run *const run = at->run;
     at->is_guarding = !at->is_guarding;
     if (run->engine->device.space)
-        return at->is_guarding || !run->call->is_awaited ? EK_OK : run->guard->inspect(run, next);
+        return at->is_guarding || !next || !run->call->is_awaited ? EK_OK
+                                                                  : run->guard->inspect(run, next);
     if (!at->is_guarding)
         return ek_range_flags() ? EK_OUT_OF_RANGE : EK_OK;
     at->earlier_flags |= ek_take_range_flags();
@@ -225,7 +226,7 @@ static ek_status run_steps(runner *at) {
             !run->engine->device.space && ek_range_flags())
             return EK_OUT_OF_RANGE;
     }
-    return EK_OK;
+    return at->is_guarding ? change_guard(at, NULL) : EK_OK;
 }
 
 ek_status ek_run_script(const ek_script *script, const ek_run *run) {

@@ -14,6 +14,7 @@ typedef struct ek_buffer {
     /* The rest are for an intermediate. Steps are numbered from 1, so 0 means that none uses it. */
     int64_t bytes, alignment, offset;
     int64_t first_step, last_step;
+    bool is_shared; /* more than one step may read it, which in a tree none does */
     struct ek_buffer *next;
 } ek_buffer;
 
@@ -34,7 +35,8 @@ typedef struct {
 
 /* A nest of loops around a script, whose inputs and output move on from turn to turn. Turns are
  * numbered with axis 0 the fastest. The output stands still along the first axes, so that each of
- * its places gets `terms` turns in a row, which add up. */
+ * its places gets `terms` turns in a row, which add up. A body with many results, as gradients are,
+ * has no output and writes to inputs instead. */
 typedef struct {
     ek_script *body;
     int axis_count;
@@ -77,6 +79,7 @@ typedef struct ek_step {
     const ek_script *body;
     ek_loop_nest *loop;
     const ek_group *group;
+    bool adds; /* to an operand C that is not the script's output */
     /* The library chose to make this step's result, so it must not leave the range of its type. */
     bool is_guarded;
     bool is_in_branch; /* one of the script's waves has a copy of it */
