@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all python demo install bench bench-hazards bench-opencl bench-scaling gpu-check lint format clean \
+.PHONY: all python demo install bench bench-hazards bench-opencl bench-pools bench-scaling gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
         test-cross test-frameworks test-numpy test-packaging test-examples test-avx512-emulated \
         test-lapack test-pblas test-preload test-scipy test-fuzz
@@ -58,6 +58,9 @@ bench-hazards: python
 bench-scaling: python
 	@MAKEFLAGS=-s cmake --build build --target simulator
 	PYTHONPATH=build/python:bench $(VENV)/python -m scaling build $(THREADS) $(CASES:%=--cases '%')
+
+bench-pools: python build/frameworks/bin/installed
+	PYTHONPATH=build/python:examples build/frameworks/bin/python bench/pools.py
 
 bench-opencl: python
 	@scripts/need-packages pocl-opencl-icd libclblast1
@@ -140,6 +143,7 @@ test-frameworks: $(VENV)/installed build/frameworks/bin/installed
 	@scripts/need-packages $(TEST_PACKAGES)
 	@$(call build,build,$(WITH_TESTS))
 	PYTHONPATH=build/python build/frameworks/bin/pytest --quiet --noconftest python/tests/frameworks
+	PYTHONPATH=build/python build/frameworks/bin/python examples/neural_operator.py
 
 test-numpy: python
 	PYTHONPATH=build/python python/tests/outside/run $(VENV)/python

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["plan", "cblas", "lapack", "einsum", "inference", "network"]
+# The last two are gradients within those frameworks.
+Kind = Literal["plan", "cblas", "lapack", "einsum", "inference", "network", "torch", "jax"]
 
 TABLES = Path(__file__).resolve().parent
 DTYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16, "f16": 2, "bf16": 2, "i8": 1}
@@ -174,7 +175,7 @@ def inference_case(row: dict[str, str]) -> Case:
 
 def warm_up_case(kind: Kind, dtype: str) -> Case:
     """Just large enough that a library loads its kernels and starts its threads."""
-    if kind == "einsum":
+    if kind in ("einsum", "torch", "jax"):
         return einsum_case({"name": "", "spec": "ij,jk->ik", "sizes": "i=400,j=400,k=400"}, dtype)
     if kind == "inference":
         return inference_case(

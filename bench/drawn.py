@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cases import Case, CaseSet, Kind, blas_case, einsum_case, prepared, routine_case
@@ -59,7 +59,11 @@ def triangular(draw: random.Random) -> Case:
     return routine_case(routine, between(draw, 16, 1200), other, other, draw.choice("NT") + "N")
 
 
-def contraction(draw: random.Random) -> Case:
+def contraction(
+    draw: random.Random,
+    dtypes: Sequence[str] = ("f32", "f32", "f64", "f64", "c64"),
+    least_flops: int = 0,
+) -> Case:
     """One to three axes in each role but the batch, in any order, with up to 16M elements."""
     while True:
         letters = iter("abcdefghijk")
@@ -75,8 +79,8 @@ def contraction(draw: random.Random) -> Case:
         spec = "{},{}->{}".format(*map("".join, terms))
         extents = ",".join(f"{label}={size}" for label, size in sizes.items())
         row = {"name": f"{spec}:{extents}", "spec": spec, "sizes": extents}
-        case = einsum_case(row, draw.choice(["f32", "f32", "f64", "f64", "c64"]))
-        if 10**5 < case.elements < 2**24 and case.flops < 4e9:
+        case = einsum_case(row, draw.choice(dtypes))
+        if 10**5 < case.elements < 2**24 and least_flops <= case.flops < 4e9:
             return case
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cases import INFERENCE_GROUPS, CaseSet, Kind
+from gradients import FRAMEWORKS
 from install import BUILD, UnavailableError, installed
 from machine import cpu_info
 from networks.sets import NETWORK_PEERS, figure_of
@@ -21,6 +22,8 @@ LIBRARIES: dict[Kind, list[str]] = {
     "einsum": [OURS, "numpy", "torch", "jax", "pytblis"],
     "inference": [OURS, "plain", "mkl", "torch", "onednn"],
     "network": [OURS, "unsliced", "numpy", "torch", "pytblis", "omeco", "opt_einsum", "cotengra"],
+    "torch": [OURS, "torch"],
+    "jax": [OURS, "jax"],
 }
 SHARED_OBJECTS = {
     "mkl": "libmkl_rt.so*",
@@ -122,16 +125,22 @@ def launches(
     environment |= HELD_TO_AVX2 if os.environ.get("EINKERN_ISA") == "avx2" else {}
     drop_in = einkern.parent / "blas" / "libblas.so.3"
     command: list[str | Path]
-    if kind in ("einsum", "inference", "network"):
+    if kind in ("einsum", "inference", "network", *FRAMEWORKS):
         # NumPy asks for huge pages. This gives them to the other libraries' results too.
         environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
-        python = installed(PYTHON_OF.get(library, library)) / "bin" / "python"
+        python = (
+            installed(kind if kind in FRAMEWORKS else PYTHON_OF.get(library, library))
+            / "bin"
+            / "python"
+        )
         package = einkern.parent / "python"  # CMake lays it out beside the library
         folders = [WORKERS.parent, package]
-        if kind == "network" and library in NETWORK_PEERS["repeated"]:
+        if kind == "torch" or (kind == "network" and library in NETWORK_PEERS["repeated"]):
             folders.append(installed("expressions"))
         environment["PYTHONPATH"] = os.pathsep.join(map(str, folders))
         command = [python, "-m", f"workers.{kind}_worker", library]
+        if kind in FRAMEWORKS:
+            command = [python, "-m", "workers.gradient_worker", library, kind]
         if library == "mkl":
             command.append(path := shared_object(library))
             environment["LD_LIBRARY_PATH"] = str(path.parent)

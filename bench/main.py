@@ -12,6 +12,7 @@ from pathlib import Path
 
 from cases import DTYPE_BYTES, SET_NAMES, CaseSet, Kind, find_sets, sample_sets, warm_up_case
 from drawn import DRAWN_NAMES, drawn_sets
+from gradients import GRADIENT_NAMES, gradient_samples, gradient_sets
 from install import BUILD, UnavailableError, draw_charts
 from libraries import (
     LIBRARIES,
@@ -69,7 +70,7 @@ def argument_parser() -> argparse.ArgumentParser:
         "sets",
         nargs="*",
         metavar="SET",
-        help=f"{', '.join(SET_NAMES + DRAWN_NAMES + NETWORK_NAMES)}, or a table's file",
+        help=", ".join(SET_NAMES + DRAWN_NAMES + NETWORK_NAMES + GRADIENT_NAMES) + ", or a file",
     )
     add("-t", "--threads", metavar="N,...", help="thread counts (default: 1,2)")
     add("-k", "--cases", metavar="REGEX", default="", help="only cases whose names match")
@@ -100,12 +101,14 @@ def choose_sets(options: argparse.Namespace) -> list[CaseSet]:
     for name in options.sets:
         if name in DRAWN_NAMES:
             sets += drawn_sets(name, options.seed)
+        elif name in GRADIENT_NAMES:
+            sets += gradient_sets(name, options.seed)
         elif name in NETWORK_NAMES:
             sets += network_sets(name)
         else:
             sets += find_sets(name, dtypes or ["f64"])
     chosen = []
-    for whole in sets if options.sets else [*sample_sets(), network_sample()]:
+    for whole in sets if options.sets else [*sample_sets(), network_sample(), *gradient_samples()]:
         cases = [case for case in whole.cases if case.dtype in (dtypes or DTYPE_BYTES)]
         if cases := [case for case in cases if re.search(options.cases, case.name)]:
             chosen.append(replace(whole, cases=cases))
@@ -216,7 +219,7 @@ def main() -> int:
     print(f"{'cpu':9}{cpu_name()}, {len(usable_cpus())} usable, load {os.getloadavg()[0]:.1f}")
     if params := os.environ.get("EINKERN_PARAMS"):
         print(f"{'params':9}{params}")
-    if any(name.startswith("drawn") for name in options.sets):
+    if any(name.startswith(("drawn", "gradients")) for name in options.sets):
         print(f"{'seed':9}{options.seed}")
     runner = Runner(options)
     try:

@@ -6,7 +6,8 @@ strides, and return NumPy's arrays. `plan` analyses an einsum once, and `explain
 run. `asarray` makes a `Tensor`, which stays on a GPU from one operation to the next. `blas` has the
 BLAS, for both.
 `lazy` begins an expression, which computes only what is asked of it and fuses the rest, and
-`compile` makes a function of one. `tune` finds the fastest sizes for a workload.
+`compile` makes a function of one. `tune` finds the fastest sizes for a workload. `gradients`
+differentiates an einsum, and `einkern.torch` and `einkern.jax` do so within those frameworks.
 """
 
 from . import _einkern, _threadpoolctl, blas
@@ -17,6 +18,7 @@ from ._explanation import Explanation, Step
 from ._expr import Cost, Expr, lazy, where
 from ._extents import Extent
 from ._functions import dot_general, einsum, matmul, tensordot, transpose
+from ._gradients import gradients, value_and_gradients
 from ._orders import Optimizer, einsum_path
 from ._plan import Plan, explain, plan
 from ._tensor import Tensor
@@ -58,6 +60,7 @@ __all__ = [
     "explain",
     "get_num_threads",
     "get_param",
+    "gradients",
     "lazy",
     "load_tuning",
     "matmul",
@@ -71,6 +74,7 @@ __all__ = [
     "tensordot",
     "transpose",
     "tune",
+    "value_and_gradients",
     "where",
 ]
 __version__: str = _einkern.version

@@ -90,6 +90,27 @@ def run(
 def explain(
     operation: Operation, inputs: tuple[Layout, ...], output: Layout | None, options: Options, /
 ) -> _Explained: ...
+
+_Call: TypeAlias = tuple[Operation, tuple[Native | Layout, ...], Native | Layout | None, Options]
+_TorchTensor: TypeAlias = tuple[int, Shape, _Integers, bool]  # address, shape, strides, conjugated
+
+def gradients(call: _Call, results: tuple[Native | None, ...], conjugates: bool, /) -> None: ...
+def explain_gradients(
+    call: _Call, results: tuple[Layout | None, ...], conjugates: bool, /
+) -> _Explained: ...
+def torch_environments(
+    equation: str,
+    dtype: int,
+    given: list[_TorchTensor],
+    wanted: list[int],
+    results: list[_TorchTensor],
+    memory_limit: int,
+    device: int,  # -1 for the CPU
+    threads: int,
+    handle: int,  # a stream; on the CPU the address of GOMP_parallel, or 0
+    /,
+) -> None: ...
+def xla_handlers() -> dict[str, object]: ...
 def blas(
     name: str,
     choices: _Integers,

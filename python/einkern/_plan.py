@@ -13,6 +13,7 @@ from ._compiled import Function
 from ._contract import contract, contract_into
 from ._explanation import Explanation, explanation_of
 from ._exponents import contract_stripped
+from ._gradients import Positions, explain_gradients
 from ._operands import Layout, addressable, as_array, as_output, backend_of, scalar_or_array
 from ._options import (
     Minimize,
@@ -202,15 +203,18 @@ def plan(
     return Plan(("einsum", spec), inputs, output, options)
 
 
-def explain(*operands: Any, **options: Any) -> Explanation:
+def explain(*operands: Any, wrt: Positions | None = None, **options: Any) -> Explanation:
     """How einsum would run: `print(explain("ij,jk,kl", (8, 900), (900, 70), (70, 4)))`.
 
     It takes the arguments of `plan`, and allocates no tensor. No network is too costly to explain.
-    `explain(f, x, y)` of a compiled function is `f.explain(x, y)`.
+    `explain(f, x, y)` of a compiled function is `f.explain(x, y)`. With `wrt`, it gives the cost of
+    a plan of `value_and_gradients`, and raises if that would be refused.
     """
     if operands and isinstance(operands[0], Function):
         return operands[0].explain(*operands[1:], **options)
     spec, inputs, output, asked = analyse(operands, **options)
+    if wrt is not None:
+        return explain_gradients(spec, inputs, output, asked, wrt)
     asked = asked._replace(strips_exponent=False)
     is_huge = any(math.prod(x.shape) * x.dtype.itemsize > MOST_BYTES for x in (*inputs, output))
     if len(inputs) > 1 and is_huge:

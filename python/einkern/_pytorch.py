@@ -14,8 +14,8 @@ def check_plain(tensor: Any) -> None:
     """Raises TypeError for what a single tensor, rather than its type, can carry."""
     if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(
-            "einkern computes no derivatives, and this tensor carries a forward-mode tangent, "
-            "which would be lost: pass tensor.detach() if the numbers alone are meant"
+            "this tensor carries a forward-mode tangent, which would be lost: use einkern.torch, "
+            "or pass tensor.detach() if the numbers alone are meant"
         )
     if any(getattr(tensor, "names", None) or ()):
         raise TypeError(
@@ -32,7 +32,8 @@ def without_gradient(tensor: Any, is_constant: bool) -> Any:
     if is_tensor(tensor) and (is_constant or not sys.modules["torch"].is_grad_enabled()):
         return tensor.detach()
     raise RuntimeError(
-        "einkern computes no gradients, and this tensor requires one: pass tensor.detach()"
+        "this tensor requires a gradient, which would be lost: use einkern.torch, or pass "
+        "tensor.detach()"
     )
 
 

@@ -22,6 +22,8 @@ static double seconds(void) {
 static bool poll_signals(void *user_data, double Py_UNUSED(fraction_done)) {
     released_gil *const away = user_data;
     bool interrupted = false;
+    if (away->caller != PyThread_get_thread_ident())
+        return true; /* one of a framework's workers */
     if (away->next_poll > 0) {
         if (seconds() < away->next_poll)
             return true;
@@ -57,6 +59,7 @@ void leave_python(released_gil *away, const operands *tensors, ek_options *optio
         return;
     options->progress = poll_signals;
     options->progress_data = away;
+    away->caller = PyThread_get_thread_ident();
     away->thread = PyEval_SaveThread();
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct released_gil {
     PyThreadState *thread; /* NULL while the GIL is held */
+    unsigned long caller;  /* the only thread that may take it back */
     double next_poll;      /* when to look for signals, in seconds; 0 before the first report */
 } released_gil;
 

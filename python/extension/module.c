@@ -4,12 +4,15 @@
 #include "contexts.h"
 #include "contraction/call.h"
 #include "contraction/einsum_view.h"
+#include "contraction/gradients.h"
 #include "contraction/plan.h"
 #include "contraction/shortcut.h"
 #include "devices.h"
 #include "dlpack.h"
 #include "expression/function.h"
 #include "expression/node.h"
+#include "frameworks/torch.h"
+#include "frameworks/xla.h"
 #include "result.h"
 #include "tensor.h"
 #include "tuning.h"
@@ -41,10 +44,12 @@ static PyMethodDef functions[] = {
     {"device", py_device, METH_VARARGS, NULL},
     {"empty", py_empty, METH_VARARGS, NULL},
     {"explain", py_explain, METH_VARARGS, NULL},
+    {"explain_gradients", py_explain_gradients, METH_VARARGS, NULL},
     {"format_bytes", py_format_bytes, METH_VARARGS, NULL},
     {"format_count", py_format_count, METH_VARARGS, NULL},
     {"from_dlpack", py_from_dlpack, METH_VARARGS, NULL},
     {"get_num_threads", py_get_num_threads, METH_NOARGS, get_num_threads_doc},
+    {"gradients", py_gradients, METH_VARARGS, NULL},
     {"set_judge", py_set_judge, METH_O, NULL},
     {"is_addressable", py_is_addressable, METH_O, NULL},
     {"is_supported", py_is_supported, METH_O, NULL},
@@ -54,8 +59,10 @@ static PyMethodDef functions[] = {
     {"result_shape", py_result_shape, METH_VARARGS, NULL},
     {"run", py_run, METH_VARARGS, NULL},
     {"set_num_threads", py_set_num_threads, METH_VARARGS, set_num_threads_doc},
+    {"torch_environments", py_torch_environments, METH_VARARGS, NULL},
     {"wait", py_wait, METH_VARARGS, NULL},
     {"wrap_array", py_wrap_array, METH_O, NULL},
+    {"xla_handlers", py_xla_handlers, METH_NOARGS, NULL},
     {0},
 };
 

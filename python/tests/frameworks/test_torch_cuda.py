@@ -1,6 +1,7 @@
 """einkern beside PyTorch on a real NVIDIA GPU: shared memory, and the order of their streams."""
 
 import einkern
+import einkern.torch
 import pytest
 import torch
 
@@ -91,4 +92,28 @@ def test_a_result_that_it_drops_is_not_reused_under_its_queued_work():
         del product
     einkern.matmul(ours.T, ours)
     torch.cuda.synchronize()
+    assert torch.equal(found, exactly("ij,jk->ik", values, values))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_gradients_are_its_own(dtype):
+    spec, shapes = "bi,oij,bj->bo", [(5, 3), (2, 3, 3), (5, 3)]
+    operands = [whole(*shape, dtype=dtype).requires_grad_() for shape in shapes]
+    cotangent = whole(5, 2, dtype=dtype)
+    found, expected = einkern.torch.einsum(spec, *operands), exactly(spec, *operands)
+    assert found.is_cuda and torch.equal(found, expected)
+    gradients = [torch.autograd.grad(each, operands, cotangent) for each in (found, expected)]
+    assert all(map(torch.equal, *gradients))
+
+
+def test_its_functions_queue_on_the_current_stream_and_do_not_wait():
+    a, values = torch.zeros(200, 200, device="cuda"), whole(200, 200)
+    einkern.torch.matmul(a, a)  # compiling would take longer than the sleep
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        torch.cuda._sleep(BUSY_CYCLES)
+        a.copy_(values)
+        found = einkern.torch.matmul(a, a)
+        assert not stream.query()
+    stream.synchronize()
     assert torch.equal(found, exactly("ij,jk->ik", values, values))
