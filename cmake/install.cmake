@@ -20,6 +20,9 @@ file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR}
 configure_file(cmake/einkern.pc.in einkern.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/einkern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# The Fortran module is installed as source, which any compiler can use, so we need none.
+install(DIRECTORY fortran DESTINATION ${CMAKE_INSTALL_LIBDIR}/einkern)
+
 # The drop-in has folders of its own, where neither the loader nor a compiler looks unless it is told.
 install(TARGETS blas blas64 DESTINATION ${CMAKE_INSTALL_LIBDIR}/einkern)
 install(FILES blas/cblas.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/einkern/blas)

@@ -25,7 +25,7 @@ LAYERS = [
     Path("blas"),  # a client, but one whose calls take too few nanoseconds for the public API
     SIMULATOR,
 ]
-CLIENTS = [Path("cli"), Path("python"), Path("examples"), Path("bench")]
+CLIENTS = [Path("cli"), Path("python"), Path("fortran"), Path("examples"), Path("bench")]
 # The library asks the system for nothing outside this folder, so elsewhere it includes only these
 # headers: C's own that need no system, the compiler's intrinsics, and strcasecmp()'s.
 SYSTEM = Path("src/base/os")

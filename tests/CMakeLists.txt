@@ -72,6 +72,7 @@ target_link_libraries(test_unload PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(blas)
 add_subdirectory(cli)
+add_subdirectory(fortran)
 add_subdirectory(install)
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(gpu)
