@@ -13,7 +13,7 @@ MAKEFLAGS += --no-print-directory
 
 BUILD_PACKAGES = gcc libc6-dev cmake libzip-dev libcjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
-                ocl-icd-opencl-dev libblas-dev libblas-test libblas64-test
+                ocl-icd-opencl-dev libblas-dev libblas-test libblas64-test gfortran
 PYTHON_PACKAGES = python3-dev python3-venv
 LINT_PACKAGES = $(TEST_PACKAGES) $(PYTHON_PACKAGES) clang-format clang-tidy shellcheck
 
@@ -148,7 +148,7 @@ test-packaging:
 	@scripts/need-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) git
 	python/tests/install-and-run
 
-EXAMPLES = opt_einsum_backend circuit_amplitude ising_partition pyscf_ccsd dask_cluster minilm
+EXAMPLES = opt_einsum_backend circuit_amplitude ising_partition pyscf_ccsd quimb_dmrg dask_cluster minilm
 
 build/clients/bin/installed: examples/requirements.txt
 	$(environment)
@@ -156,6 +156,7 @@ build/clients/bin/installed: examples/requirements.txt
 test-examples: python build/clients/bin/installed
 	set -e; for example in $(EXAMPLES); do \
 	    PYTHONPATH=build/python build/clients/bin/python examples/$$example.py; done
+	PYTHONPATH=build/python build/clients/bin/pytest --quiet --noconftest python/tests/clients
 
 sanitized = -DEINKERN_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized \
             -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=$(1) -fno-sanitize-recover=all'
@@ -212,8 +213,8 @@ test-avx512-emulated:
 
 # Linters
 
-C_FILES = $(shell find include src blas cli examples python tests bench -name '*.[ch]' -o -name '*.c[lu]' \
-                       -o -name '*.hpp')
+C_FILES = $(shell find include src blas cli examples fortran python tests bench -name '*.[ch]' \
+                       -o -name '*.c[lu]' -o -name '*.hpp')
 SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci scripts python tests bench)
 LINTERS = build/linters/bin
 

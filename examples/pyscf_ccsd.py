@@ -1,43 +1,42 @@
-"""The CCSD energy of water, with PySCF's einsum and then with einkern's in its place."""
+"""The CCSD energy of water, by PySCF alone and then with einkern: pyscf_ccsd.py [BASIS]"""
 
 import sys
 from typing import Any
-from unittest import mock
 
-import einkern
+import einkern.pyscf
 from comparison import REPEATS, check, timed
-from pyscf import gto, lib, scf
-from pyscf.cc.rccsd import RCCSD  # written in einsums, where cc.CCSD mostly calls BLAS itself
+from pyscf import cc, gto, scf
+from pyscf.cc.rccsd import RCCSD
 
 WATER = "O 0 0 0.1173; H 0 0.7572 -0.4692; H 0 -0.7572 -0.4692"
-BASIS = "cc-pvdz"
 
 
-def ccsd_energy(mean_field: Any) -> float:
-    solver = RCCSD(mean_field).run(conv_tol=1e-10)
+def ccsd_energy(method: Any, mean_field: Any) -> float:
+    solver = method(mean_field).run(conv_tol=1e-9)
     if not solver.converged:
         sys.exit("WRONG: CCSD did not converge")
     return float(solver.e_tot)
 
 
-def main() -> None:
-    mean_field = scf.RHF(gto.M(atom=WATER, basis=BASIS, verbose=0)).run()
-    calls = 0
-
-    def counted_einsum(*arguments: Any, **options: Any) -> Any:
-        nonlocal calls
-        calls += 1
-        return einkern.einsum(*arguments, **options)
-
-    print(f"CCSD of water in {BASIS}")
-    expected = timed("without einkern", lambda: ccsd_energy(mean_field))
-    with mock.patch.object(lib, "einsum", counted_einsum):  # for good: lib.einsum = einkern.einsum
-        energy = timed("with einkern", lambda: ccsd_energy(mean_field))
-    print(f"the energy is {energy:.10f} Hartree, from {calls // REPEATS} calls of einkern.einsum")
+def compare(method: Any, mean_field: Any) -> None:
+    expected = timed("without einkern", lambda: ccsd_energy(method, mean_field))
+    before = einkern.pyscf.calls()
+    with einkern.pyscf.enable():
+        energy = timed("with einkern", lambda: ccsd_energy(method, mean_field))
+    calls = (einkern.pyscf.calls() - before) // REPEATS
+    print(f"the energy is {energy:.10f} Hartree, from {calls} contractions by einkern")
     if not calls:
         sys.exit("WRONG: PySCF did not call einkern")
     check("the difference in Hartree", abs(energy - expected), 1e-8)
 
 
+def main(basis: str = "cc-pvdz") -> None:
+    mean_field = scf.RHF(gto.M(atom=WATER, basis=basis, verbose=0)).run()
+    print(f"cc.CCSD of water in {basis}: PySCF's default, which mostly multiplies matrices")
+    compare(cc.CCSD, mean_field)
+    print(f"RCCSD of water in {basis}: the same, written in einsums")
+    compare(RCCSD, mean_field)
+
+
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
