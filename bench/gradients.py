@@ -6,7 +6,7 @@ from dataclasses import replace
 from cases import Case, CaseSet, Kind, einsum_case, find_sets
 from drawn import between, contraction
 
-FRAMEWORKS: tuple[Kind, ...] = ("torch", "jax")
+FRAMEWORKS: dict[Kind, str] = {"torch": "torch-with-us", "jax": "jax"}  # and their recipes
 GRADIENT_NAMES = ("gradients", *(f"gradients-{framework}" for framework in FRAMEWORKS))
 LEAST_FLOPS = 10**6
 DRAWN_PAIRS, DRAWN_NETWORKS = 14, 6

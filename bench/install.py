@@ -95,6 +95,8 @@ RECIPES = {
     "openblas-as-blas": [conda_forge("libblas=*=*openblas"), debian("libopenblas0-pthread")],
     "numpy": [pypi("numpy", "threadpoolctl", "ml_dtypes")],
     "torch": [conda_forge("pytorch-cpu>=2.14", "numpy"), pypi("torch", "numpy")],
+    # einkern runs inside these two, so they are for the Python that it was built for.
+    "torch-with-us": [pypi("torch", "numpy", "opt_einsum")],
     "jax": [pypi("jax")],
     "matplotlib": [pypi("matplotlib")],
     "pytblis": [pypi("pytblis", "numpy")],

@@ -129,13 +129,11 @@ def launches(
         # NumPy asks for huge pages. This gives them to the other libraries' results too.
         environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
         python = (
-            installed(kind if kind in FRAMEWORKS else PYTHON_OF.get(library, library))
-            / "bin"
-            / "python"
+            installed(FRAMEWORKS.get(kind) or PYTHON_OF.get(library, library)) / "bin" / "python"
         )
         package = einkern.parent / "python"  # CMake lays it out beside the library
         folders = [WORKERS.parent, package]
-        if kind == "torch" or (kind == "network" and library in NETWORK_PEERS["repeated"]):
+        if kind == "network" and library in NETWORK_PEERS["repeated"]:
             folders.append(installed("expressions"))
         environment["PYTHONPATH"] = os.pathsep.join(map(str, folders))
         command = [python, "-m", f"workers.{kind}_worker", library]
