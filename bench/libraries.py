@@ -139,6 +139,7 @@ def launches(
         command = [python, "-m", f"workers.{kind}_worker", library]
         if kind in FRAMEWORKS:
             command = [python, "-m", "workers.gradient_worker", library, kind]
+            environment["OPENBLAS_NUM_THREADS"] = "1"  # NumPy only checks, and its threads spin
         if library == "mkl":
             command.append(path := shared_object(library))
             environment["LD_LIBRARY_PATH"] = str(path.parent)

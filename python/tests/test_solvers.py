@@ -1,5 +1,6 @@
 """Each of the CPU's solvers is chosen for a problem that it is meant for, and is right there."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -17,6 +18,7 @@ CASES = [
     ("small_k", MATRICES, [(3, 3), (3, 90001)], ["f8", "f8"], "f8"),
     ("small_gemm", MATRICES, [(101, 53), (53, 103)], ["f8", "f8"], "f8"),
     ("batched_small", "bik,bkj->bij", [(9001, 3, 9), (9001, 9, 2)], ["f8", "f8"], "f8"),
+    ("batched_small", "bi,bj->bij", [(9001, 5), (9001, 7)], ["f8", "f8"], "f8"),
     ("short_dots", "ik,ik->i", [(9001, 12), (9001, 12)], ["f8", "f8"], "f8"),
     ("widening_outer", MATRICES, [(2, 301), (301, 1703)], ["f4", "f2"], "f4"),
     ("widening_dot", "ik,jk->ij", [(1, 301), (1703, 301)], ["f4", "i1"], "f4"),
@@ -48,3 +50,19 @@ def test_every_solver_has_a_case():
     folder = Path(__file__).parents[2] / "src/backend/cpu/solvers"
     text = "".join(path.read_text() for path in folder.glob("*.c"))
     assert set(re.findall(r'\.name = "(\w+)"', text)) == {case[0] for case in CASES}
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16", "i4"])
+@pytest.mark.parametrize("beta", [0, 2])
+@pytest.mark.parametrize("spec", ["bi,bj->bij", "bi,bj->bji", "bk,bkj->bj"])
+def test_batches_of_outer_products_and_of_rows_at_every_width(spec, beta, dtype):
+    rng = np.random.default_rng(0)
+    for rows, columns in itertools.product([1, 2, 5, 9], [2, 3, 4, 7, 8, 9, 16, 19, 33]):
+        a = rng.integers(-5, 6, (1001, rows)).astype(dtype)
+        b = rng.integers(-5, 6, (1001, rows, columns) if "k" in spec else (1001, columns))
+        product = np.einsum(spec, a, b)
+        padded = rng.integers(-5, 6, (*product.shape[:-1], product.shape[-1] + 1)).astype(dtype)
+        expected = padded.copy()
+        expected[..., :-1] = 3 * product + beta * padded[..., :-1]
+        einkern.einsum(spec, a, b.astype(dtype), out=padded[..., :-1], alpha=3, beta=beta)
+        assert_array_equal(padded, expected)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .._closed import Extents, sum_of_environments, with_batch, with_hole, without_hole
-from ._operator import environments, library
+from ._operator import call, library
 
 
 @dataclass(slots=True)
@@ -23,12 +23,7 @@ class Request:
 
 
 def compute(request: Request, given: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    with torch._C._AutoDispatchBelowAutograd():
-        return tuple(
-            environments(
-                request.equation, given, request.wanted, request.shape, request.memory_limit
-            )
-        )
+    return tuple(call(request.equation, given, request.wanted, request.shape, request.memory_limit))
 
 
 def remember(ctx: Any, request: Request, given: Sequence[Tensor]) -> None:

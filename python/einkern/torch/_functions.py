@@ -48,7 +48,7 @@ def check_tensors(operands: Sequence[Any]) -> None:
 
 
 def autocast(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    device = tensors[0].device.type
+    device = "cpu" if tensors[0].is_cpu else tensors[0].device.type
     if device == "meta" or not torch.is_autocast_enabled(device):
         return tensors
     dtype = torch.get_autocast_dtype(device)

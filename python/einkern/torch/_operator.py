@@ -4,7 +4,10 @@ The results are new and contiguous. `shape` is that of the hole, if there is one
 """
 
 import ctypes
+import functools
+import operator
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -51,9 +54,9 @@ def allocate(
             )
     if first.dtype not in DTYPES:
         raise RuntimeError(f"einkern has no type {first.dtype}")
-    if len(wanted) == 1:
-        return [first.new_empty(shape)]
-    return [first.new_empty(given[k].shape) for k in wanted]
+    shapes = [shape] if len(wanted) == 1 else [given[k].shape for k in wanted]
+    # PyTorch reads separate extents several times as fast as a sequence of them.
+    return [first.new_empty(*each) if each else first.new_empty(()) for each in shapes]
 
 
 def describe(tensors: list[Tensor]) -> list[tuple[int, tuple[int, ...], tuple[int, ...], bool]]:
@@ -86,3 +89,29 @@ library.impl("environments", compute, "CPU")
 library.impl("environments", compute, "CUDA")
 library.impl("environments", torch.library.fallthrough_kernel, "Conjugate")  # views read in place
 torch.library.register_fake(environments, allocate, lib=library)
+
+
+def key_set(*keys: Any) -> int:
+    bits: int = functools.reduce(operator.or_, map(torch._C.DispatchKeySet, keys)).raw_repr()
+    return bits
+
+
+# Those of a dense tensor on the CPU, and those of a thread that nothing is tracing or transforming.
+Key = torch._C.DispatchKey
+PLAIN_KEYS = key_set(Key.CPU, Key.ADInplaceOrView, Key.AutogradCPU, Key.AutocastCPU)
+IDLE_KEYS = key_set(Key.BackendSelect, Key.ADInplaceOrView)
+
+
+def call(
+    equation: str, given: Any, wanted: list[int], shape: Sequence[int], memory_limit: int
+) -> list[Tensor]:
+    """The operator, below autograd. The way through the dispatcher and back takes longer than a
+    small product, so it is left out where it could only end in our kernel."""
+    results: list[Tensor]
+    if torch._C._dispatch_tls_local_include_set().raw_repr() == IDLE_KEYS and all(
+        torch._C._dispatch_keys(tensor).raw_repr() == PLAIN_KEYS for tensor in given
+    ):
+        return compute(equation, given, wanted, shape, memory_limit)
+    with torch._C._AutoDispatchBelowAutograd():
+        results = environments(equation, given, wanted, shape, memory_limit)
+    return results

@@ -10,9 +10,11 @@ import einkern.torch as et
 import pytest
 import torch
 from einkern import _einkern
+from einkern.torch import _operator
 from torch import einsum as imported_earlier
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*torch.jit.*:DeprecationWarning", "ignore::FutureWarning"
@@ -214,6 +216,21 @@ def test_compile_of_torch_func_and_of_routed_code():
         found = compiled(a, b)
         assert calls_of_the_operator(lambda: compiled(a, b)) == 2
     assert_close(found, (a @ b).sin() @ b.T)
+
+
+def test_plain_tensors_pass_the_dispatcher_by_and_a_mode_sees_the_operator():
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args, kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs or {})
+
+    seen, operands = [], drawn([(3, 3)] * 2)
+    with mock.patch.object(_operator, "environments") as dispatched:
+        et.matmul(*operands).sum().backward()
+    assert not dispatched.called
+    with Watching():
+        et.matmul(*operands)
+    assert seen == [torch.ops.einkern.environments.default]
 
 
 def test_an_exported_program_can_be_trained():

@@ -94,16 +94,47 @@ static bool is_list_of_dots(const ek_problem *problem, int64_t lanes) {
             2 * problem->extent[EK_K] >= lanes && runs_along(problem, m > n ? EK_A : EK_B, EK_K));
 }
 
-/* Whether each product is a single tile, of a few rows by one vector, that needs no packing. The
- * batched_small solver takes a batch of those in one call. */
-static bool is_batch_of_tiles(const ek_isa *isa, const ek_problem *problem) {
+/* The rows and columns of each product of a batch, if the outer form can take them with no packing,
+ * and otherwise 0. */
+typedef struct {
+    int64_t rows, columns;
+} unpacked_shape;
+
+static unpacked_shape shape_in_place(const ek_isa *isa, const ek_problem *problem) {
     const bool along_m = ek_prefers_m(isa, problem);
     const ek_role role = along_m ? EK_M : EK_N;
-    const int64_t rows = problem->extent[along_m ? EK_N : EK_M];
-    return ek_role_rank(problem, EK_BATCH) == 1 && ek_role_rank(problem, role) == 1 && rows > 1 &&
-           rows <= EK_MAX_BATCHED_SMALL_ROWS &&
-           problem->extent[role] <= isa->kernels[problem->accumulator]->lane_count &&
-           runs_along(problem, along_m ? EK_A : EK_B, role) && runs_along(problem, EK_C, role);
+    const bool is_in_place =
+        ek_role_rank(problem, EK_BATCH) == 1 && ek_role_rank(problem, role) == 1 &&
+        runs_along(problem, along_m ? EK_A : EK_B, role) && runs_along(problem, EK_C, role);
+    return is_in_place
+               ? (unpacked_shape){problem->extent[along_m ? EK_N : EK_M], problem->extent[role]}
+               : (unpacked_shape){0};
+}
+
+/* From about 32 vectors on, a product repays starting the general kernel for it (on Zen 3). */
+bool ek_is_batch_of_small_outer_products(const ek_isa *isa, const ek_problem *problem) {
+    enum { MOST_VECTORS = 32, MOST_VECTORS_IN_A_ROW = 8 };
+    const int64_t lanes = isa->kernels[problem->accumulator]->lane_count;
+    const unpacked_shape shape = shape_in_place(isa, problem);
+    const int64_t vectors = ek_divide_up(shape.columns, lanes);
+    return problem->extent[EK_K] == 1 && !problem->has_epilogue && shape.columns >= lanes &&
+           vectors <= MOST_VECTORS_IN_A_ROW && shape.rows * vectors <= MOST_VECTORS;
+}
+
+/* Whether the outer form has a solver that takes the batch as it lies, with little cost for each
+ * product. That is so for a single tile, of a few rows by one vector; for a small outer product;
+ * and for a vector times a matrix whose rows fill half a vector. The last two are the gradients of
+ * batches of dot and matrix-vector products. */
+static bool is_batch_of_tiles(const ek_isa *isa, const ek_problem *problem) {
+    const int64_t lanes = isa->kernels[problem->accumulator]->lane_count;
+    const unpacked_shape shape = shape_in_place(isa, problem);
+    if (shape.rows > 1 && shape.rows <= EK_MAX_BATCHED_SMALL_ROWS && shape.columns <= lanes)
+        return true;
+    if (shape.rows == 1 && 2 * shape.columns >= lanes && !problem->has_epilogue &&
+        (shape.columns <= lanes ||
+         (problem->extent[EK_K] > 1 && ek_kind_of(problem->accumulator) >= EK_KIND_FLOAT)))
+        return true;
+    return ek_is_batch_of_small_outer_products(isa, problem);
 }
 
 /* What the lanes form costs for each product beyond what the other forms would, in elements

@@ -93,4 +93,8 @@ int ek_innermost(const ek_problem *problem, int operand);
 /* For the outer form: whether vectors should run along M instead, so that A and B change places. */
 bool ek_prefers_m(const ek_isa *isa, const ek_problem *problem);
 
+/* Whether each product has nothing to sum, is a few vectors, and can be read and written in place.
+ */
+bool ek_is_batch_of_small_outer_products(const ek_isa *isa, const ek_problem *problem);
+
 #endif
