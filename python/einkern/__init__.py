@@ -11,14 +11,14 @@ differentiates an einsum, and `einkern.torch` and `einkern.jax` do so within tho
 """
 
 from . import _einkern, _threadpoolctl, blas
-from ._compiled import Function, compile, pack, placeholder
 from ._devices import Counters, Device, asarray, counters, devices, empty, synchronize
 from ._einkern import get_num_threads, set_num_threads
 from ._explanation import Explanation, Step
-from ._expr import Cost, Expr, lazy, where
-from ._extents import Extent
 from ._functions import dot_general, einsum, matmul, tensordot, transpose
 from ._gradients import gradients, value_and_gradients
+from ._lazy.compiled import Function, compile, pack, placeholder
+from ._lazy.expr import Cost, Expr, lazy, where
+from ._lazy.extents import Extent
 from ._orders import Optimizer, einsum_path
 from ._plan import Plan, explain, plan
 from ._tensor import Tensor

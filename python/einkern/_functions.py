@@ -15,7 +15,7 @@ from . import _einkern, _pytorch
 from ._casting import SAFE, Casting, check_cast, compute_type, promote
 from ._contract import contract, contract_into
 from ._exponents import contract_stripped
-from ._expr import Expr, any_lazy, lazy, numpy_product, product
+from ._lazy.expr import Expr, any_lazy, lazy, numpy_product, product
 from ._operands import Operand, as_array, as_output, scalar_or_array
 from ._options import (
     Minimize,

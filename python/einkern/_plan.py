@@ -9,11 +9,11 @@ from numpy.typing import DTypeLike
 
 from . import _einkern
 from ._casting import check_cast, compute_type
-from ._compiled import Function
 from ._contract import contract, contract_into
 from ._explanation import Explanation, explanation_of
 from ._exponents import contract_stripped
 from ._gradients import Positions, explain_gradients
+from ._lazy.compiled import Function
 from ._operands import Layout, addressable, as_array, as_output, backend_of, scalar_or_array
 from ._options import (
     Minimize,

@@ -1,6 +1,7 @@
 /* A parallel-for over a parallel region. */
 #include "openmp_team.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -16,6 +17,7 @@ typedef struct {
     void *argument;
     int32_t count;
     pthread_t caller;
+    fenv_t modes; /* the caller's rounding and flushing to zero, which every task has */
     _Atomic int32_t next;
 } shared_tasks;
 
@@ -23,10 +25,18 @@ typedef struct {
  * call to the next. */
 static void take_tasks(void *argument) {
     shared_tasks *const all = argument;
-    if (pthread_equal(pthread_self(), all->caller))
+    fenv_t own;
+    const bool is_caller = pthread_equal(pthread_self(), all->caller);
+    if (is_caller) {
         all->task(all->argument, 0);
+    } else {
+        fegetenv(&own);
+        fesetenv(&all->modes);
+    }
     for (int32_t index; (index = all->next++) < all->count;)
         all->task(all->argument, index);
+    if (!is_caller)
+        fesetenv(&own);
 }
 
 /* The region always has the whole team, since GCC's runtime ends the threads that one leaves out.
@@ -34,7 +44,8 @@ static void take_tasks(void *argument) {
 static void run_on_team(void *user_data, int32_t count, void (*task)(void *, int32_t),
                         void *argument) {
     const team *const own = user_data;
-    shared_tasks all = {task, argument, count, pthread_self(), 1};
+    shared_tasks all = {task, argument, count, pthread_self(), .next = 1};
+    fegetenv(&all.modes);
     own->region(take_tasks, &all, (unsigned)own->threads, 0);
 }
 

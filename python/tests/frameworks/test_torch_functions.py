@@ -404,3 +404,14 @@ def test_it_runs_on_as_many_of_pytorchs_own_threads_as_that_has():
         [sys.executable, "-c", THREADS], capture_output=True, text=True, check=True
     )
     assert done.stdout.split() == ["3", "1"]
+
+
+def test_its_threads_flush_to_zero_as_the_caller_does():
+    a = torch.full((700, 700), 2.0**-70)
+    assert et.matmul(a, a).count_nonzero() == a.numel()
+    torch.set_flush_denormal(True)
+    try:
+        flushed = et.matmul(a, a)
+    finally:
+        torch.set_flush_denormal(False)
+    assert flushed.count_nonzero() == 0

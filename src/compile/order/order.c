@@ -1,8 +1,8 @@
 /* From a request to the graph, the cost model and the crew of a search. */
-#include "compile/order/assess.h"
 #include "compile/order/path.h"
 #include "compile/order/search.h"
-#include "compile/order/slicing.h"
+#include "compile/order/slices/assess.h"
+#include "compile/order/slices/slicing.h"
 
 /* Writing an element of an intermediate and reading it again take as long as this many real
  * multiply-adds. It lies between the figures for the cache and for memory in assess.c. */

@@ -7,7 +7,7 @@
  * network. */
 #include "compile/order/search.h"
 
-#include "compile/order/simplify.h"
+#include "compile/order/builders/simplify.h"
 #include "compile/order/tree.h"
 
 #include <stdlib.h>

@@ -11,20 +11,20 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from . import _einkern, _pytorch
-from ._casting import Casting, check_cast, compute_type, promote
-from ._einkern import Node
-from ._extents import Extent, ExtentLike, codes_of, decoded, indexed
-from ._integers import Use, stand_in
-from ._meaning import check_plain
-from ._operands import as_kept, as_output, backend_of, is_addressable, scalar_or_array
-from ._options import Order, integers, is_fortran_order
-from ._tensor import AsNumber, Tensor, native, new_tensor
-from ._types import Array, DType, Shape, kind_rank, supported
-from ._upkeep import Upkeep, joined
+from .. import _einkern, _pytorch
+from .._casting import Casting, check_cast, compute_type, promote
+from .._einkern import Node
+from .._meaning import check_plain
+from .._operands import as_kept, as_output, backend_of, is_addressable, scalar_or_array
+from .._options import Order, integers, is_fortran_order
+from .._tensor import AsNumber, Tensor, native, new_tensor
+from .._types import Array, DType, Shape, kind_rank, supported
+from .._upkeep import Upkeep, joined
+from .extents import Extent, ExtentLike, codes_of, decoded, indexed
+from .integers import Use, stand_in
 
 if TYPE_CHECKING:
-    from ._einkern import Native, Operation
+    from .._einkern import Native, Operation
 
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 Result: TypeAlias = "Expr | Any"  # an expression, or the `out` that was given
@@ -269,7 +269,7 @@ class Expr(AsNumber):
         return self._with(x._node.cast(target))._laid_out(order)
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **keywords: Any) -> Result:
-        from ._ufuncs import clip
+        from .ufuncs import clip
 
         return clip(self, min, max, out, **keywords)
 
@@ -285,7 +285,7 @@ class Expr(AsNumber):
         return normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)  # type: ignore[arg-type]
 
     def _reduce(self, reduction: Reduction, *arguments: Any) -> Any:
-        from ._reductions import reduce
+        from .reductions import reduce
 
         return reduce(reduction, self, *arguments)
 
@@ -363,12 +363,12 @@ class Expr(AsNumber):
     # NumPy's functions
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        from ._ufuncs import apply_ufunc
+        from .ufuncs import apply_ufunc
 
         return apply_ufunc(ufunc, method, inputs, keywords)
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
-        from ._numpy_protocols import apply_function
+        from .numpy_protocols import apply_function
 
         return apply_function(function, args, keywords)
 

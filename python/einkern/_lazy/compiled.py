@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _einkern
-from ._explanation import Explanation, explanation_of
-from ._expr import Cost, Expr, Home, deliver, lazy
-from ._extents import ExtentLike, codes_of
-from ._operands import Layout, addressable, as_array, backend_of
-from ._options import integers
-from ._tensor import Tensor, native
-from ._types import supported
+from .. import _einkern
+from .._explanation import Explanation, explanation_of
+from .._operands import Layout, addressable, as_array, backend_of
+from .._options import integers
+from .._tensor import Tensor, native
+from .._types import supported
+from .expr import Cost, Expr, Home, deliver, lazy
+from .extents import ExtentLike, codes_of
 
 
 def placeholder(shape: ExtentLike | Sequence[ExtentLike], dtype: DTypeLike) -> Expr:

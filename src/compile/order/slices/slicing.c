@@ -1,9 +1,9 @@
 /* The best order of one slice is seldom that of the whole, so cuts and pairs are chosen together:
  * the tree is annealed after each cut, and then cuts are taken back and made again, for as long as
  * the budget lasts. A population does so in stages, each of which starts from the best so far. */
-#include "compile/order/slicing.h"
+#include "compile/order/slices/slicing.h"
 
-#include "compile/order/cuts.h"
+#include "compile/order/slices/cuts.h"
 #include "compile/order/tree.h"
 
 enum { MEMBERS = 8, STAGES = 3 };

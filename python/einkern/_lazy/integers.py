@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ._types import DType
+from .._types import DType
 
 Use: TypeAlias = Literal["compared", "divided", "combined"]
 

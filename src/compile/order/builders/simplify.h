@@ -1,6 +1,6 @@
 /* Simplifying a network before its order is sought. */
-#ifndef EK_COMPILE_ORDER_SIMPLIFY_H
-#define EK_COMPILE_ORDER_SIMPLIFY_H
+#ifndef EK_COMPILE_ORDER_BUILDERS_SIMPLIFY_H
+#define EK_COMPILE_ORDER_BUILDERS_SIMPLIFY_H
 
 #include "compile/order/forest.h"
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._casting import promote
-from ._expr import Axis, Expr, Op, Reduction, as_mask, elementwise, home_of, lazy, where, write_out
-from ._meaning import check_plain
-from ._operands import as_output
-from ._types import kind_rank
+from .._casting import promote
+from .._meaning import check_plain
+from .._operands import as_output
+from .._types import kind_rank
+from .expr import Axis, Expr, Op, Reduction, as_mask, elementwise, home_of, lazy, where, write_out
 
 # How each takes in its `initial`.
 JOINS = {

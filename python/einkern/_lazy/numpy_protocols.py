@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._casting import promote
-from ._expr import Expr, lazy, where, write_out
-from ._functions import einsum, tensordot
-from ._operands import as_output
+from .._casting import promote
+from .._functions import einsum, tensordot
+from .._operands import as_output
+from .expr import Expr, lazy, where, write_out
 
 NOT_GIVEN: Any = np._NoValue  # NumPy's own default
 

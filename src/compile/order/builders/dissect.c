@@ -1,7 +1,7 @@
 /* Nested dissection: cut the network in two across few indices, order each part in the same way,
  * and join the two. How unequal the parts may be is drawn, since no one balance suits all networks.
  */
-#include "compile/order/bisect.h"
+#include "compile/order/builders/bisect.h"
 #include "compile/order/forest.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Cutting a hypergraph in two. */
-#ifndef EK_COMPILE_ORDER_BISECT_H
-#define EK_COMPILE_ORDER_BISECT_H
+#ifndef EK_COMPILE_ORDER_BUILDERS_BISECT_H
+#define EK_COMPILE_ORDER_BUILDERS_BISECT_H
 
 #include "compile/order/trial.h"
 

@@ -1,6 +1,6 @@
 /* The search for slices. */
-#ifndef EK_COMPILE_ORDER_SLICING_H
-#define EK_COMPILE_ORDER_SLICING_H
+#ifndef EK_COMPILE_ORDER_SLICES_SLICING_H
+#define EK_COMPILE_ORDER_SLICES_SLICING_H
 
 #include "compile/order/crew.h"
 

@@ -6,7 +6,7 @@
  * where c rises from the cost of moving an element in the cache to that in memory, as the tensor
  * grows from 256 KiB to 16 MiB. The sizes are fixed, so that an order is the same on any machine.
  */
-#include "compile/order/assess.h"
+#include "compile/order/slices/assess.h"
 
 #include "compile/order/crew.h"
 #include "compile/order/forest.h"

@@ -1,6 +1,6 @@
 /* What a sliced order costs, in time and in memory. */
-#ifndef EK_COMPILE_ORDER_ASSESS_H
-#define EK_COMPILE_ORDER_ASSESS_H
+#ifndef EK_COMPILE_ORDER_SLICES_ASSESS_H
+#define EK_COMPILE_ORDER_SLICES_ASSESS_H
 
 #include "compile/order/order.h"
 #include "compile/order/trial.h"

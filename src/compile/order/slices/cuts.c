@@ -1,7 +1,7 @@
 /* The best index to cut is one that the large intermediates have, and that the costly steps run
  * along, since all other steps are repeated. One pass over the order estimates both for every
  * index, and only the most promising are then tried. */
-#include "compile/order/cuts.h"
+#include "compile/order/slices/cuts.h"
 
 enum { MOST_TRIED = 6, MOST_SLICE_BITS = 60 };
 

@@ -6,9 +6,9 @@ from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from . import _einkern
-from ._einkern import Node
-from ._tensor import basic_index
+from .. import _einkern
+from .._einkern import Node
+from .._tensor import basic_index
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ._casting import Casting, check_cast, promote
-from ._expr import Expr, Op, as_mask, elementwise, lazy, product, write_out
-from ._expr import where as choose
-from ._integers import range_of
-from ._operands import as_output
-from ._options import Order
-from ._reductions import JOINS, reduce
-from ._types import DType, kind_rank
+from .._casting import Casting, check_cast, promote
+from .._operands import as_output
+from .._options import Order
+from .._types import DType, kind_rank
+from .expr import Expr, Op, as_mask, elementwise, lazy, product, write_out
+from .expr import where as choose
+from .integers import range_of
+from .reductions import JOINS, reduce
 
 NUMBERS = {int: 1, float: 2, complex: 3}  # Python's, with their ranks as in kind_rank
 REDUCTIONS = {op.name: reduction for reduction, op in JOINS.items()}

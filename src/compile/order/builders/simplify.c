@@ -1,5 +1,5 @@
 /* Absorbing the tensors that make no difference to the order. */
-#include "compile/order/simplify.h"
+#include "compile/order/builders/simplify.h"
 
 /* A larger tensor does not look for partners, though smaller ones may find it. Otherwise one that
  * absorbs many would go through all its legs after each. */

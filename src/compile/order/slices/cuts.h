@@ -1,8 +1,8 @@
 /* Choosing the cuts of an order whose pairs stay as they are. */
-#ifndef EK_COMPILE_ORDER_CUTS_H
-#define EK_COMPILE_ORDER_CUTS_H
+#ifndef EK_COMPILE_ORDER_SLICES_CUTS_H
+#define EK_COMPILE_ORDER_SLICES_CUTS_H
 
-#include "compile/order/assess.h"
+#include "compile/order/slices/assess.h"
 
 /* An order that is being sliced. Its assessment is always up to date. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* Multilevel bisection, as in hMETIS: tensors are matched in pairs until few are left, those are
  * cut, and on the way back each level's cut is improved by the moves of Fiduccia and Mattheyses. */
-#include "compile/order/bisect.h"
+#include "compile/order/builders/bisect.h"
 
 #include "compile/order/heap.h"
 
