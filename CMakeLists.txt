@@ -21,8 +21,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-p
                     $<$<BOOL:${EINKERN_WERROR}>:-Werror>)
 find_package(Threads REQUIRED)
 
+include(cmake/parts.cmake)
 include(cmake/library.cmake)
-add_subdirectory(blas)
+if(builds_blas)
+  add_subdirectory(blas)
+endif()
 add_subdirectory(cli)
 add_subdirectory(examples)
 include(cmake/install.cmake)

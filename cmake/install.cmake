@@ -20,6 +20,10 @@ file(RELATIVE_PATH includedir_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR}
 configure_file(cmake/einkern.pc.in einkern.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/einkern.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(NOT builds_blas)
+  return()
+endif()
+
 # The drop-in has folders of its own, where neither the loader nor a compiler looks unless it is told.
 install(TARGETS blas blas64 DESTINATION ${CMAKE_INSTALL_LIBDIR}/einkern)
 install(FILES blas/cblas.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/einkern/blas)

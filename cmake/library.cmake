@@ -10,14 +10,23 @@ function(add_objects name)
   set(library_objects ${library_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
-# Compiles the CPU's kernels for one instruction set, with the flags that follow its name. DOTS is the
-# name and the flag of its extension for dot products of bytes.
+# For src/backend/parts.h.
+list(TRANSFORM omitted_parts PREPEND EK_PART_ OUTPUT_VARIABLE omissions)
+list(JOIN omissions + omissions)
+set(omissions $<$<BOOL:${omissions}>:EK_OMITTED=${omissions}>)
+
+# Compiles the CPU's kernels for one instruction set, if it is chosen, with the flags that follow its
+# name. DOTS is the name and the flag of its extension for dot products of bytes.
 function(add_instruction_set isa)
+  if(NOT isa IN_LIST built_isas)
+    return()
+  endif()
   cmake_parse_arguments(PARSE_ARGV 1 "" "" "" DOTS)
   set(kernels src/backend/cpu/kernels)
-  set(parts table f32 f64 c64 c128 i32 i64)
+  set(parts table ${built_types})
   add_objects(einkern_${isa}_table ${kernels}/table.c)
-  foreach(dtype f32 f64 c64 c128 i32 i64)
+  target_compile_definitions(einkern_${isa}_table PRIVATE ${omissions})
+  foreach(dtype IN LISTS built_types)
     add_objects(einkern_${isa}_${dtype} ${kernels}/gemm/gemm_table.c ${kernels}/map/elementwise.c)
     if(NOT dtype MATCHES ^i)
       target_sources(einkern_${isa}_${dtype} PRIVATE ${kernels}/level12/blas_table.c)
@@ -25,10 +34,14 @@ function(add_instruction_set isa)
     target_compile_definitions(einkern_${isa}_${dtype} PRIVATE COMPUTE_${dtype}
                                                                COMPUTE_SUFFIX=_${dtype})
   endforeach()
-  target_sources(einkern_${isa}_f32 PRIVATE ${kernels}/gemm/widening.c)
-  target_sources(einkern_${isa}_i32 PRIVATE ${kernels}/gemm/int8_dot.c)
-  target_compile_definitions(einkern_${isa}_i32 PRIVATE INT8_DOT_SUFFIX= INT8_DOT_NAME="pairs")
-  if(_DOTS)
+  if(f32 IN_LIST built_types)
+    target_sources(einkern_${isa}_f32 PRIVATE ${kernels}/gemm/widening.c)
+  endif()
+  if(i32 IN_LIST built_types)
+    target_sources(einkern_${isa}_i32 PRIVATE ${kernels}/gemm/int8_dot.c)
+    target_compile_definitions(einkern_${isa}_i32 PRIVATE INT8_DOT_SUFFIX= INT8_DOT_NAME="pairs")
+  endif()
+  if(_DOTS AND i32 IN_LIST built_types)
     list(POP_FRONT _DOTS extension)
     list(APPEND parts dots)
     add_objects(einkern_${isa}_dots ${kernels}/gemm/int8_dot.c)
@@ -61,15 +74,22 @@ add_custom_command(OUTPUT kernel_texts.c DEPENDS cmake/embed.cmake ${kernel_text
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=kernel_texts.c
                            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake ${kernel_texts})
 
-add_objects(einkern_objects ${library_sources} kernel_texts.c)
-add_instruction_set(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  add_instruction_set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
-  add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=skylake
-                      DOTS vnni -mavx512vnni)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-  add_instruction_set(neon DOTS dotprod -march=armv8.2-a+dotprod)
+foreach(part IN LISTS omitted_parts)
+  list(FILTER library_sources EXCLUDE REGEX "/src/backend/gpu/${part}/")
+endforeach()
+if(built_backends STREQUAL cpu)
+  list(FILTER library_sources EXCLUDE REGEX "/src/backend/gpu/")
+else()
+  list(APPEND library_sources kernel_texts.c)
 endif()
+
+add_objects(einkern_objects ${library_sources})
+target_compile_definitions(einkern_objects PRIVATE ${omissions})
+add_instruction_set(portable)
+add_instruction_set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
+add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mtune=skylake
+                    DOTS vnni -mavx512vnni)
+add_instruction_set(neon DOTS dotprod -march=armv8.2-a+dotprod)
 
 add_library(einkern SHARED ${library_objects})
 add_library(einkern_static STATIC ${library_objects})

@@ -1,4 +1,5 @@
 /* What the caller can ask of a context's device. */
+#include "backend/parts.h"
 #include "base/error.h"
 #include "runtime/context.h"
 
@@ -64,5 +65,6 @@ ek_status ek_context_measure_roofline(ek_context *context, ek_dtype dtype, int64
         return EK_FAIL(EK_ERROR_DTYPE, "unknown type %d", (int)dtype);
     if (working_set < 0)
         return EK_FAIL(EK_ERROR_ARGUMENT, "the working set is negative");
+    EK_TRY(ek_check_built(1u << dtype));
     return device->backend->measure(device, ek_widened(dtype), working_set, roofline);
 }

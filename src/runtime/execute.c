@@ -2,7 +2,7 @@
 #include "runtime/execute.h"
 
 #include "problem/matrices.h"
-#include "runtime/memory/job.h"
+#include "runtime/memory/placement.h"
 #include "runtime/run.h"
 #include "runtime/watch.h"
 
@@ -16,6 +16,7 @@ run_as_job(ek_context *context, const ek_problem *problem, const ek_call *call,
 static ek_status check_and_run(ek_context *context, const ek_problem *problem, ek_call *call,
                                const ek_span spans[EK_OPERANDS], const ek_options *options) {
     bool overlaps;
+    EK_TRY(ek_check_built(ek_problem_dtypes(problem)));
     EK_TRY(ek_check_data(problem, call, spans, &overlaps));
     ek_watch(&context->host, problem, NULL);
     if (overlaps)

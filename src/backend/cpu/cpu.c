@@ -42,13 +42,16 @@ static ek_status open_cpu(const char *options, void *queue, ek_device *device) {
     ek_assignment option;
     if (ek_find_assignment(options, "isa", &option))
         EK_TRY(ek_select_isa(option.value, &isa));
-    if (!isa && ek_select_isa(ek_environment("EINKERN_ISA"), &isa) != EK_OK)
-        return EK_FAIL(EK_ERROR_BACKEND, "EINKERN_ISA: %s", ek_last_error());
+    const char *const variable = ek_environment("EINKERN_ISA");
+    if (!isa && variable)
+        EK_TRY(ek_blame("EINKERN_ISA", ek_select_isa(variable, &isa)));
+    if (!isa)
+        EK_TRY(ek_select_isa(NULL, &isa));
     device->state = isa;
     device->info = describe_with(isa);
     EK_TRY(ek_describe_machine(options, &device->info));
     for (ek_dtype dtype = EK_F32; dtype <= EK_C128; dtype++)
-        device->loops[dtype] = &isa->algebra[dtype]->loops;
+        device->loops[dtype] = isa->algebra[dtype] ? &isa->algebra[dtype]->loops : NULL;
     return EK_OK;
 }
 

@@ -2,6 +2,7 @@
  * flags, so that it runs on every processor. */
 #include "backend/cpu/isa.h"
 
+#include "backend/parts.h"
 #include "base/error.h"
 #include "base/os/topology.h"
 
@@ -9,22 +10,29 @@
 
 extern const ek_isa ek_isa_avx512, ek_isa_avx2, ek_isa_neon, ek_isa_portable;
 
+typedef struct {
+    const char *name;
+    const ek_isa *isa; /* NULL if the build leaves it out */
+} candidate;
+
+#define CANDIDATE(name) ((candidate){#name, EK_IF_BUILT(name, ek_isa_##name)})
+
 /* Gives the instruction sets that this processor and its operating system can run, best first, and
  * returns how many there are. */
-static int find_isas(const ek_isa *found[3]) {
+static int find_isas(candidate found[3]) {
     int count = 0;
 #if defined(__x86_64__)
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-        found[count++] = &ek_isa_avx512;
+        found[count++] = CANDIDATE(avx512);
     /* The AVX2 kernels use F16C too, which every processor with AVX2 and FMA has. */
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        found[count++] = &ek_isa_avx2;
+        found[count++] = CANDIDATE(avx2);
 #elif defined(__aarch64__)
-    found[count++] = &ek_isa_neon;
+    found[count++] = CANDIDATE(neon);
 #endif
-    found[count++] = &ek_isa_portable;
+    found[count++] = CANDIDATE(portable);
     return count;
 }
 
@@ -33,23 +41,34 @@ const ek_int8_dot_kernels *ek_int8_dot_of(const ek_isa *isa) {
 }
 
 void ek_list_isas(char *names, size_t capacity) {
-    const ek_isa *found[3];
+    candidate found[3];
     const int count = find_isas(found);
     names[0] = '\0';
     for (int i = 0; i < count; i++)
-        ek_append(names, capacity, "%s%s", i ? "," : "", found[i]->name);
+        if (found[i].isa)
+            ek_append(names, capacity, "%s%s", names[0] ? "," : "", found[i].name);
 }
 
 ek_status ek_select_isa(const char *name, const ek_isa **isa) {
-    const ek_isa *found[3];
+    candidate found[3];
     const int count = find_isas(found);
     for (int i = 0; i < count; i++)
-        if (!name || strcmp(name, found[i]->name) == 0) {
-            *isa = found[i];
+        if (name ? strcmp(name, found[i].name) == 0 : found[i].isa != NULL) {
+            if (!found[i].isa)
+                return EK_FAIL(EK_ERROR_BACKEND,
+                               "this build of einkern leaves out the instruction set %s: add it to "
+                               "EINKERN_ISAS",
+                               name);
+            *isa = found[i].isa;
             return EK_OK;
         }
     char names[64];
     ek_list_isas(names, sizeof names);
+    if (!name || !names[0])
+        return EK_FAIL(EK_ERROR_BACKEND,
+                       "this processor can run none of the instruction sets in this build of "
+                       "einkern: add %s to EINKERN_ISAS",
+                       found[0].name);
     return EK_FAIL(EK_ERROR_BACKEND, "this processor has no instruction set '%.64s'; it has %s",
                    name, names);
 }

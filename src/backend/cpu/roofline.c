@@ -19,7 +19,7 @@ typedef struct {
     const ek_kernels *kernels;
     int64_t rounds;
     char *memory;
-    int64_t share_bytes;
+    int64_t share_bytes, element_bytes;
     _Atomic int64_t done; /* multiply-adds or bytes */
 } measurement;
 
@@ -41,7 +41,7 @@ static void read_share(void *argument, int32_t index) {
     static const int64_t origin = 0;
     measurement *const job = argument;
     const char *const share = job->memory + index * job->share_bytes;
-    float sum;
+    ek_value sum;
     const ek_block block = {.a = share,
                             .b = share + job->share_bytes / 2,
                             .c = &sum,
@@ -49,7 +49,7 @@ static void read_share(void *argument, int32_t index) {
                             .b_columns = &origin,
                             .c_rows = &origin,
                             .m = 1,
-                            .k = job->share_bytes / 2 / (int64_t)sizeof sum};
+                            .k = job->share_bytes / 2 / job->element_bytes};
     for (int64_t round = 0; round < job->rounds; round++)
         job->kernels->dot_list(&block);
     job->done += job->rounds * job->share_bytes;
@@ -82,8 +82,11 @@ ek_status ek_cpu_measure(const ek_device *device, ek_dtype dtype, int64_t workin
     const int64_t share = ek_round_up(ek_min(working_set, MAX_WORKING_SET) / threads + 1, EK_PAGE);
     void *memory;
     EK_TRY(ek_allocate((size_t)(share * threads), &memory));
-    measurement reading = {
-        .kernels = ek_isa_of(device)->kernels[EK_F32], .memory = memory, .share_bytes = share};
+    const ek_dtype read = ek_isa_of(device)->kernels[EK_F32] ? EK_F32 : dtype;
+    measurement reading = {.kernels = ek_isa_of(device)->kernels[read],
+                           .memory = memory,
+                           .share_bytes = share,
+                           .element_bytes = ek_size_of(read)};
     ek_parallel_for(device, threads, fill_share, &reading);
     measurement computing = {.kernels = ek_isa_of(device)->kernels[dtype]};
     *roofline =

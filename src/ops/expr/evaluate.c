@@ -19,7 +19,8 @@ static ek_status begin(ek_arena *arena, const ek_expr *expr, const ek_options *o
                             .names = &no_names};
     EK_TRY(ek_resolve_context(&setting->context));
     setting->engine = ek_presumed_engine(setting->context);
-    return ek_collect(arena, expr, graph);
+    EK_TRY(ek_collect(arena, expr, graph));
+    return ek_check_built(graph->dtypes);
 }
 
 static ek_status describe(ek_arena *arena, const ek_expr *expr, const ek_options *options,

@@ -116,6 +116,7 @@ static ek_status initialise(ek_function *function, int32_t count, ek_expr *const
         EK_TRY(check_names(function, placeholders[input]));
     function->signature_words += 4 + (size_t)(function->result->rank + function->names.count);
     EK_TRY(ek_collect(&function->arena, function->result, &function->graph));
+    EK_TRY(ek_check_built(function->graph.dtypes));
     for (ek_vertex *vertex = function->graph.first; vertex; vertex = vertex->next) {
         for (int input = 0; input < count && vertex->node->kind == EK_NODE_PLACEHOLDER; input++)
             vertex->input = placeholders[input] == vertex->node ? input : vertex->input;

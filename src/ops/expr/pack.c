@@ -1,4 +1,5 @@
 /* Packing weights into the layout that a back end asks for. */
+#include "backend/parts.h"
 #include "compile/lower/node.h"
 #include "problem/layout.h"
 #include "runtime/run.h"
@@ -109,14 +110,16 @@ ek_status ek_expr_pack(const ek_view *weights, int32_t summed_axis, ek_dtype par
     partner = partner == EK_DTYPE_AUTO ? weights->dtype : partner;
     if (!ek_is_dtype(partner))
         return EK_FAIL(EK_ERROR_DTYPE, "the partner has the unknown type %d", (int)partner);
+    const ek_dtype promoted = ek_dtype_promote(weights->dtype, partner);
+    EK_TRY(ek_check_built(1u << weights->dtype | 1u << partner | 1u << promoted));
     ek_options own = {.context = options ? options->context : NULL};
     EK_TRY(ek_resolve_context(&own.context));
     const ek_device *const device = &ek_presumed_engine(own.context)->device;
     ek_format format = {0};
     int64_t shape[] = {weights->shape[0], weights->shape[1]};
     if (device->backend->weights_format && shape[0] > 0 && shape[1] > 0) {
-        format = device->backend->weights_format(
-            device, weights->dtype, partner, ek_widened(ek_dtype_promote(weights->dtype, partner)));
+        format =
+            device->backend->weights_format(device, weights->dtype, partner, ek_widened(promoted));
         shape[0] = ek_round_up(weights->shape[!axis], format.width);
         shape[1] = ek_round_up(weights->shape[axis], format.group);
     }

@@ -28,12 +28,8 @@ static const ek_size sizes[SIZES] = {
 
 const ek_size_table ek_placement_sizes = {sizes, SIZES};
 
-static uint32_t dtypes_of(const ek_problem *problem) {
-    return 1u << problem->dtype[EK_A] | 1u << problem->dtype[EK_B] | 1u << problem->dtype[EK_C] |
-           1u << problem->accumulator;
-}
-
 ek_status ek_check_dtype_set(const ek_device *device, uint32_t dtypes) {
+    EK_TRY(ek_check_built(dtypes));
     const uint32_t missing = dtypes & ~device->info.dtypes & EK_ALL_DTYPES;
     if (!missing)
         return EK_OK;
@@ -43,7 +39,7 @@ ek_status ek_check_dtype_set(const ek_device *device, uint32_t dtypes) {
 }
 
 ek_status ek_check_dtypes(const ek_device *device, const ek_problem *problem) {
-    return ek_check_dtype_set(device, dtypes_of(problem));
+    return ek_check_dtype_set(device, ek_problem_dtypes(problem));
 }
 
 static void add_bytes(int64_t *total, int64_t bytes) {
@@ -81,8 +77,8 @@ void ek_weigh_job(const ek_job *job, unsigned operands, ek_demand *demand) {
         return;
     demand->flops = ek_saturating_add(demand->flops, ek_problem_flops(job->problem));
     demand->needs_device |= job->queue != NULL;
-    demand->needs_host |= (dtypes_of(job->problem) & ~job->context->accelerator.device.info.dtypes &
-                           EK_ALL_DTYPES) != 0;
+    demand->needs_host |= (ek_problem_dtypes(job->problem) &
+                           ~job->context->accelerator.device.info.dtypes & EK_ALL_DTYPES) != 0;
     for (int operand = 0; operand < EK_OPERANDS; operand++)
         if (operands >> operand & 1 && ek_has_operand(job->problem, operand))
             weigh_operand(job, operand, demand);

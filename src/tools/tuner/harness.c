@@ -43,7 +43,8 @@ static void look_at_plan(const ek_device *device, const ek_problem *problem,
     ek_arena arena = {0};
     const ek_solution *solution;
     summary->has_plan = true;
-    if (ek_solve(device, problem, device->threads, &arena, &solution) == EK_OK) {
+    if (ek_check_dtypes(device, problem) == EK_OK &&
+        ek_solve(device, problem, device->threads, &arena, &solution) == EK_OK) {
         const ek_trace *const trace = &solution->trace;
         summary->digest = ek_mix(ek_mix(summary->digest, solution->is_small),
                                  ek_digest(device, &solution->script));

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "problem/routine.h"
+#include "runtime/memory/placement.h"
 #include "runtime/options.h"
 #include "runtime/plan/listing.h"
 #include "runtime/record.h"
@@ -61,6 +62,7 @@ static ek_status repack(const ek_device *device, ek_problem *problem) {
     if (ek_role_rank(problem, EK_N) != 1 || ek_role_rank(problem, EK_K) != 1)
         return EK_FAIL(EK_ERROR_FILE, "packed weights need one dimension each of n and k");
     ek_dimension *const n = &problem->dimensions[ek_role_begin(problem, EK_N)], *const k = n + 1;
+    EK_TRY(ek_check_built(ek_problem_dtypes(problem)));
     const ek_backend *const backend = device->backend;
     problem->is_prepacked = backend->weights_format != NULL;
     const ek_format format =

@@ -1,6 +1,7 @@
 /* The table of one instruction set: its movers, and its kernels for each compute type. */
 #include "backend/cpu/kernels/move/convert.h"
 #include "backend/cpu/kernels/move/move.h"
+#include "backend/parts.h"
 
 #define KERNELS(suffix) FOR_ISA(ek_kernels_, suffix)
 
@@ -21,28 +22,28 @@ extern const ek_int8_dot_kernels FOR_ISA(ek_int8_dot_, ), FOR_ISA(ek_int8_dot_, 
 const ek_isa FOR_ISA(ek_isa_, ) = {
     .name = ISA_NAME,
     .vector_bytes = VECTOR_BYTES,
-    .kernels = {[EK_F32] = &KERNELS(_f32),
-                [EK_F64] = &KERNELS(_f64),
-                [EK_C64] = &KERNELS(_c64),
-                [EK_C128] = &KERNELS(_c128),
-                [EK_I32] = &KERNELS(_i32),
-                [EK_U32] = &KERNELS(_i32),
-                [EK_I64] = &KERNELS(_i64),
-                [EK_U64] = &KERNELS(_i64)},
-    .algebra = {[EK_F32] = &ALGEBRA(_f32),
-                [EK_F64] = &ALGEBRA(_f64),
-                [EK_C64] = &ALGEBRA(_c64),
-                [EK_C128] = &ALGEBRA(_c128)},
-    .elementwise = {[EK_F32] = &ELEMENTWISE(_f32),
-                    [EK_F64] = &ELEMENTWISE(_f64),
-                    [EK_C64] = &ELEMENTWISE(_c64),
-                    [EK_C128] = &ELEMENTWISE(_c128),
-                    [EK_I32] = &ELEMENTWISE(_i32),
-                    [EK_U32] = &ELEMENTWISE(_i32),
-                    [EK_I64] = &ELEMENTWISE(_i64),
-                    [EK_U64] = &ELEMENTWISE(_i64)},
-    .widening = &FOR_ISA(ek_widening_, ),
-    .int8_dot = &FOR_ISA(ek_int8_dot_, ),
+    .kernels = {[EK_F32] = EK_IF_BUILT(f32, KERNELS(_f32)),
+                [EK_F64] = EK_IF_BUILT(f64, KERNELS(_f64)),
+                [EK_C64] = EK_IF_BUILT(c64, KERNELS(_c64)),
+                [EK_C128] = EK_IF_BUILT(c128, KERNELS(_c128)),
+                [EK_I32] = EK_IF_BUILT(i32, KERNELS(_i32)),
+                [EK_U32] = EK_IF_BUILT(i32, KERNELS(_i32)),
+                [EK_I64] = EK_IF_BUILT(i64, KERNELS(_i64)),
+                [EK_U64] = EK_IF_BUILT(i64, KERNELS(_i64))},
+    .algebra = {[EK_F32] = EK_IF_BUILT(f32, ALGEBRA(_f32)),
+                [EK_F64] = EK_IF_BUILT(f64, ALGEBRA(_f64)),
+                [EK_C64] = EK_IF_BUILT(c64, ALGEBRA(_c64)),
+                [EK_C128] = EK_IF_BUILT(c128, ALGEBRA(_c128))},
+    .elementwise = {[EK_F32] = EK_IF_BUILT(f32, ELEMENTWISE(_f32)),
+                    [EK_F64] = EK_IF_BUILT(f64, ELEMENTWISE(_f64)),
+                    [EK_C64] = EK_IF_BUILT(c64, ELEMENTWISE(_c64)),
+                    [EK_C128] = EK_IF_BUILT(c128, ELEMENTWISE(_c128)),
+                    [EK_I32] = EK_IF_BUILT(i32, ELEMENTWISE(_i32)),
+                    [EK_U32] = EK_IF_BUILT(i32, ELEMENTWISE(_i32)),
+                    [EK_I64] = EK_IF_BUILT(i64, ELEMENTWISE(_i64)),
+                    [EK_U64] = EK_IF_BUILT(i64, ELEMENTWISE(_i64))},
+    .widening = EK_IF_BUILT(f32, FOR_ISA(ek_widening_, )),
+    .int8_dot = EK_IF_BUILT(i32, FOR_ISA(ek_int8_dot_, )),
 #ifdef HAS_DOTS
     .int8_dot_extended = &FOR_ISA(ek_int8_dot_, _dots),
 #endif

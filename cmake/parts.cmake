@@ -1,0 +1,56 @@
+# The options that leave parts out of the library. Each is a list, and empty for everything. They
+# give `built_isas`, `built_types` and `built_backends`, and `omitted_parts` for src/backend/parts.h.
+
+function(choose_parts option result what)
+  list(JOIN ARGN ", " known)
+  set(${option} "" CACHE STRING "The ${what} to build, of ${known}; empty for all")
+  string(REGEX MATCHALL "[^;, ]+" chosen "${${option}}")
+  foreach(part IN LISTS chosen)
+    if(NOT part IN_LIST ARGN)
+      message(FATAL_ERROR "${option} has '${part}', but the ${what} are: ${known}")
+    endif()
+  endforeach()
+  set(built)
+  foreach(part IN LISTS ARGN)
+    if(part IN_LIST chosen OR "${chosen}" STREQUAL "")
+      list(APPEND built ${part})
+    else()
+      list(APPEND omitted_parts ${part})
+    endif()
+  endforeach()
+  set(${result} ${built} PARENT_SCOPE)
+  set(omitted_parts ${omitted_parts} PARENT_SCOPE)
+endfunction()
+
+set(isas portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  list(APPEND isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  list(APPEND isas neon)
+endif()
+
+set(omitted_parts)
+choose_parts(EINKERN_ISAS built_isas "instruction sets for ${CMAKE_SYSTEM_PROCESSOR}" ${isas})
+choose_parts(EINKERN_TYPES built_types "compute types" f32 f64 c64 c128 i32 i64)
+choose_parts(EINKERN_BACKENDS built_backends "back ends" cpu cuda opencl)
+
+if(cpu IN_LIST omitted_parts)
+  message(FATAL_ERROR "EINKERN_BACKENDS must have cpu, which the other back ends rely on")
+endif()
+if((c64 IN_LIST built_types AND f32 IN_LIST omitted_parts) OR
+   (c128 IN_LIST built_types AND f64 IN_LIST omitted_parts))
+  message(FATAL_ERROR "EINKERN_TYPES must have f32 if it has c64, and f64 if it has c128")
+endif()
+if(omitted_parts AND (EINKERN_TESTS OR EINKERN_FUZZ))
+  message(FATAL_ERROR "The tests need every part: clear EINKERN_ISAS, EINKERN_TYPES and EINKERN_BACKENDS")
+endif()
+
+# A BLAS routine cannot refuse a call, so the drop-in needs its four types and a fallback for any
+# processor.
+set(builds_blas TRUE)
+foreach(part portable f32 f64 c64 c128)
+  if(builds_blas AND part IN_LIST omitted_parts)
+    message(STATUS "The drop-in BLAS is not built, since it needs ${part}")
+    set(builds_blas FALSE)
+  endif()
+endforeach()
