@@ -9,7 +9,7 @@ MAKEFLAGS += --no-print-directory
 .PHONY: all python demo install bench bench-hazards bench-opencl bench-scaling gpu-check lint format clean \
         test test-full test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
         test-cross test-frameworks test-numpy test-packaging test-examples test-avx512-emulated \
-        test-lapack test-pblas test-preload test-scipy test-fuzz
+        test-lapack test-pblas test-preload test-scipy test-fuzz test-minimal test-wheels wheel
 
 BUILD_PACKAGES = gcc libc6-dev cmake libzip-dev libcjson-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libcmocka-dev g++ pkg-config locales pocl-opencl-icd \
@@ -71,6 +71,21 @@ gpu-check:
 	PYTHONPATH='$(CURDIR)/build/gpu/python:bench' $(GPU_PYTHON) -m devices.cuda build/gpu/einkern \
 	    $(BACKEND:%=--backend %) $(PARTS)
 
+# Wheels. Those for AArch64 can also be built on x86-64.
+PROCESSOR := $(shell uname -m)
+WHEEL_PYTHONS ?= 3.11 3.12 3.13 3.14 3.15
+CROSS_WHEEL_PYTHONS ?= $(if $(filter x86_64,$(PROCESSOR)),3.13)
+
+build/wheel/bin/installed: scripts/wheel-requirements.txt
+	$(environment)
+
+wheel: export CMAKE_BUILD_PARALLEL_LEVEL = $(JOBS)
+wheel: build/wheel/bin/installed
+	@scripts/need-packages cmake dpkg-dev
+	@scripts/unpack-sources build/wheel/sources libzip cjson
+	scripts/build-wheels $(PROCESSOR) $(WHEEL_PYTHONS)
+	$(if $(CROSS_WHEEL_PYTHONS),scripts/build-wheels aarch64 $(CROSS_WHEEL_PYTHONS))
+
 clean:
 	rm -rf build
 
@@ -86,7 +101,7 @@ test: $(VENV)/installed
 
 test-full: test test-slow test-cuda test-cuda-12 test-oclgrind test-asan test-tsan test-clang \
            test-cross test-frameworks test-numpy test-packaging test-examples test-lapack test-pblas \
-           test-preload test-fuzz
+           test-preload test-fuzz test-minimal test-wheels
 
 test-slow: test
 	$(CTEST) build -L slow
@@ -143,6 +158,14 @@ test-frameworks: $(VENV)/installed build/frameworks/bin/installed
 
 test-numpy: python
 	PYTHONPATH=build/python python/tests/outside/run $(VENV)/python
+
+test-minimal:
+	@scripts/need-packages $(BUILD_PACKAGES) libcmocka-dev qemu-user
+	tests/minimal/run build/minimal $(JOBS) $(CMAKE_FLAGS)
+
+test-wheels: wheel
+	@scripts/need-packages qemu-user
+	python/tests/check-wheels dist/*-manylinux_2_28_*.whl
 
 test-packaging:
 	@scripts/need-packages $(BUILD_PACKAGES) $(PYTHON_PACKAGES) git

@@ -24,7 +24,8 @@ function(use_if_found name header library)
   endif()
 endfunction()
 
-if(EINKERN_FILE_LIBRARIES AND NOT CMAKE_CROSSCOMPILING)
+# A cross build looks for them only if it cannot find the host's by mistake.
+if(EINKERN_FILE_LIBRARIES AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_FIND_ROOT_PATH_MODE_LIBRARY STREQUAL ONLY))
   use_if_found(LIBZIP zip.h zip)
   use_if_found(CJSON cjson/cJSON.h cjson)
 endif()

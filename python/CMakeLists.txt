@@ -1,23 +1,37 @@
 # The Python package. pip installs it through scikit-build-core (see pyproject.toml); for the tests,
 # it is laid out in the build tree, so that PYTHONPATH=build/python imports it.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+# scripts/build-wheels builds for Pythons that it does not run, so it sets these two itself.
+if(NOT EINKERN_PYTHON_ABI)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  set(EINKERN_PYTHON_ABI ${Python_SOABI})
+  set(EINKERN_PYTHON_HEADERS ${Python_INCLUDE_DIRS} ${Python_NumPy_INCLUDE_DIRS})
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/einkern)
+function(add_extension name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${EINKERN_PYTHON_HEADERS})
+  set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX .${EINKERN_PYTHON_ABI}.so
+                                           C_VISIBILITY_PRESET hidden
+                                           LIBRARY_OUTPUT_DIRECTORY ${package})
+endfunction()
 
 file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS extension/*.c)
-Python_add_library(_einkern MODULE WITH_SOABI ${extension_sources})
+add_extension(_einkern ${extension_sources})
 target_include_directories(_einkern PRIVATE extension)
-target_link_libraries(_einkern PRIVATE einkern_static Python::NumPy)
+target_link_libraries(_einkern PRIVATE einkern_static)
 # The library's symbols stay inside, lest they meet those of another libeinkern in the process.
 target_link_options(_einkern PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
-set(package ${CMAKE_CURRENT_BINARY_DIR}/einkern)
-Python_add_library(_blas_alias MODULE WITH_SOABI alias/module.c)
+add_extension(_blas_alias alias/module.c)
 add_dependencies(_einkern _blas_alias)
-set_target_properties(_einkern _blas_alias PROPERTIES C_VISIBILITY_PRESET hidden
-                                                      LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)
   install(TARGETS _einkern _blas_alias DESTINATION einkern COMPONENT python)
   install(TARGETS einkern_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+  if(EINKERN_NOTICES) # of the libraries that the command links statically
+    install(DIRECTORY ${EINKERN_NOTICES}/ DESTINATION ${SKBUILD_METADATA_DIR}/notices COMPONENT python)
+  endif()
   return()
 endif()
 
