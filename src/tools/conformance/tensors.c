@@ -1,4 +1,5 @@
 /* The checks of managed tensors: what is transferred, and which copy an operation sees. */
+#include "backend/parts.h"
 #include "tools/conformance/suite.h"
 
 #include <string.h>
@@ -123,6 +124,7 @@ static ek_status each_access_transfers_only_what_it_must(ek_suite *suite) {
 
 static ek_status what_was_never_written_cannot_be_read(ek_suite *suite) {
     ek_tensor *a, *c;
+    EK_TRY(ek_check_built(1u << EK_F32)); /* or the refusals below would be for the type */
     EK_TRY(make_matrix(suite, 0, &a));
     EK_TRY(make_matrix(suite, 3, &c));
     EK_EXPECT(ek_tensor_access(a, EK_READ, &(ek_view){0}) == EK_ERROR_ARGUMENT);
