@@ -23,6 +23,10 @@ install(FILES ${PROJECT_BINARY_DIR}/einkern.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 # The Fortran module is installed as source, which any compiler can use, so we need none.
 install(DIRECTORY fortran DESTINATION ${CMAKE_INSTALL_LIBDIR}/einkern)
 
+if(NOT builds_blas)
+  return()
+endif()
+
 # The drop-in has folders of its own, where neither the loader nor a compiler looks unless it is told.
 install(TARGETS blas blas64 DESTINATION ${CMAKE_INSTALL_LIBDIR}/einkern)
 install(FILES blas/cblas.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/einkern/blas)
