@@ -14,8 +14,10 @@
  *
  * Results may have any types and strides, and are overwritten. Unlike other outputs, each must lie
  * apart from all other tensors of the call: no other may reach between its lowest and its highest
- * element. If only one result is asked for, the tensor that it belongs to (the cotangent, for the
- * value) is not read, and its data may be NULL. */
+ * element.
+ *
+ * If the only result is one gradient, its input is not read, and if it is the value, the cotangent
+ * is not. The data of that tensor may then be NULL. */
 typedef struct ek_gradient_views {
     const ek_view *cotangent; /* NULL: all ones, which for a scalar gives its own gradients */
     const ek_view *value;     /* where y goes; NULL if it is not wanted */

@@ -2,8 +2,8 @@
 
 An einsum's equation has a term for each input and one for the result. Read with a cotangent for
 that last term, it is a closed network, and the operation gives the environments of some of its
-tensors: that of the last is the einsum's value, and the others are its gradients. It is given every
-tensor, but for the hole: if only one environment is wanted, that one's own tensor is not read.
+tensors: that of the last is the einsum's value, and the others are its gradients. If only one
+environment is wanted, its own tensor is not read. That is the hole, and all others are given.
 
 An environment is linear in each of the other tensors. So its derivatives are environments of the
 same network, with one tensor replaced by a tangent or a cotangent, and one operation serves every

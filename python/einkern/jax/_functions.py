@@ -1,5 +1,6 @@
 """JAX's products: their arguments, and their rules for types."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,11 +20,8 @@ from .._closed import (
     spell_equation,
 )
 from .._specs import ELLIPSIS, split_arguments, symbol
-from ._primitive import Request, bind
-
-
-class UnsupportedError(NotImplementedError):
-    """JAX would take the call, but einkern cannot."""
+from .._types import kind_rank
+from ._primitive import Request, UnsupportedError, bind
 
 
 def as_arrays(operands: Sequence[Any]) -> list[jax.Array]:
@@ -33,17 +31,17 @@ def as_arrays(operands: Sequence[Any]) -> list[jax.Array]:
     return [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in operands]
 
 
-def check_supported(types: Sequence[Any], dtype: Any, precision: Any, out_sharding: Any) -> None:
+def check_supported(dtypes: Sequence[Any], precision: Any, out_sharding: Any) -> None:
     """Each of JAX's levels of precision allows a shortcut at most, and einkern takes none."""
     if isinstance(precision, jax.lax.DotAlgorithm | jax.lax.DotAlgorithmPreset) or (
         isinstance(precision, str) and precision in jax.lax.DotAlgorithmPreset.__members__
     ):
         raise UnsupportedError(f"einkern has no dot algorithm, but the precision is {precision}")
-    if out_sharding is not None or any(any(each.sharding.spec) for each in types):
-        raise UnsupportedError("einkern takes no explicit sharding: call it within jax.shard_map")
-    for each in (dtype, *(each.dtype for each in types)):
-        if not _einkern.is_supported(each):
-            raise UnsupportedError(f"einkern has no type {each}")
+    if out_sharding is not None:
+        raise UnsupportedError("einkern takes no out_sharding: call it within jax.shard_map")
+    for dtype in dtypes:
+        if not _einkern.is_supported(dtype):
+            raise UnsupportedError(f"einkern has no type {dtype}")
 
 
 def contract(
@@ -54,28 +52,25 @@ def contract(
     out_sharding: Any,
     memory_limit: int = 0,
 ) -> jax.Array:
-    """Operands are converted as they are read, unless that changes their kind or narrows them.
-    Gradients have to pass through such a conversion."""
-    types = [jax.typeof(array) for array in arrays]
-    check_supported(types, types[0].dtype, precision, out_sharding)
-    if preferred_element_type is None:
+    """The engine converts an operand as it reads it. But JAX converts one of another kind than the
+    result, whose gradient has to pass back through that, and a weak one that is to be narrowed."""
+    is_promoted = preferred_element_type is None
+    if is_promoted:
         dtype, is_weak = jax.dtypes.result_type(*arrays, return_weak_type_flag=True)
     else:
         dtype, is_weak = jax.dtypes.canonicalize_dtype(preferred_element_type), False
-        check_supported((), dtype, None, None)
-    shape = result_shape(equation, tuple(each.shape for each in types))
-    is_real = jnp.issubdtype(dtype, jnp.floating)
-
-    def readable(array: jax.Array) -> jax.Array:
-        if is_real and jnp.issubdtype(array.dtype, jnp.floating):
-            is_narrowed = array.dtype.itemsize > dtype.itemsize and preferred_element_type is None
-            return array.astype(dtype) if is_narrowed else array
-        if jnp.issubdtype(array.dtype, jnp.integer) and jnp.issubdtype(dtype, jnp.integer):
-            return array
-        return array if array.dtype == dtype else array.astype(dtype)
-
-    request = Request(equation, (len(arrays),), memory_limit, shape, dtype, is_weak)
-    return bind(request, [readable(array) for array in arrays])[0]
+    check_supported([dtype, *(array.dtype for array in arrays)], precision, out_sharding)
+    if any(kind_rank(array.dtype) > kind_rank(dtype) for array in arrays):
+        return contract(equation, arrays, precision, None, None, memory_limit).astype(dtype)
+    given = [
+        x.astype(dtype)
+        if kind_rank(x.dtype) < kind_rank(dtype)
+        or (is_promoted and x.dtype.itemsize > dtype.itemsize)
+        else x
+        for x in arrays
+    ]
+    shape = result_shape(equation, tuple(array.shape for array in arrays))
+    return bind(Request(equation, (len(arrays),), memory_limit, shape, dtype, is_weak), given)[0]
 
 
 def text_of(terms: Sequence[Sequence[int]], count: int) -> str:
@@ -126,6 +121,8 @@ def matmul(
 ) -> jax.Array:
     """jax.numpy.matmul."""
     a, b = arrays = as_arrays((a, b))
+    if a.ndim and b.ndim:
+        strict_dot_equation(a, b, ((-1, -min(b.ndim, 2)),), ())  # for JAX's TypeError
     equation = matmul_equation(a.shape, b.shape)
     return contract(equation, arrays, precision, preferred_element_type, out_sharding)
 
@@ -173,6 +170,9 @@ def dot_general(
     lhs, rhs = arrays = as_arrays((lhs, rhs))
     summed, batch = (pair_axes(*axes) for axes in dimension_numbers)
     equation = strict_dot_equation(lhs, rhs, summed, batch)
+    if preferred_element_type is None and lhs.dtype != rhs.dtype:  # it has rules of its own
+        theirs = functools.partial(DOTS[0], dimension_numbers=dimension_numbers)
+        preferred_element_type = jax.eval_shape(theirs, lhs, rhs).dtype
     return contract(equation, arrays, precision, preferred_element_type, out_sharding)
 
 

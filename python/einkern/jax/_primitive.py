@@ -13,12 +13,16 @@ from typing import Any
 import jax
 import numpy as np
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, xla
 
 from .. import _einkern
 from .._closed import Extents, sum_of_environments, with_batch, with_hole, without_hole
 
 TARGET = "einkern_environments"
+
+
+class UnsupportedError(NotImplementedError):
+    """JAX would take the call, but einkern cannot."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,15 @@ def bind(request: Request, given: Sequence[Any]) -> Sequence[jax.Array]:
     return results
 
 
+def are_weak(types: Sequence[Any]) -> bool:
+    return all(each.weak_type for each in types)
+
+
 def result_types(*given: Any, request: Request) -> list[Any]:
+    if any(any(each.sharding.spec) for each in given):
+        raise UnsupportedError("einkern takes no explicit sharding: call it within jax.shard_map")
     if len(request.wanted) > 1:
-        return [given[k].update(weak_type=False) for k in request.wanted]
+        return [given[k].update(weak_type=are_weak(given)) for k in request.wanted]
     whole = jax.NamedSharding(given[0].sharding.mesh, jax.P())
     hole = {"shape": request.shape, "dtype": request.dtype, "weak_type": request.weak_type}
     return [given[0].update(sharding=whole, **hole)]
@@ -80,11 +90,10 @@ def derive(
     types = with_hole([type_of(each) for each in given], request.wanted, request)
 
     def others(network: list[Any], places: list[int]) -> Sequence[jax.Array]:
-        hole = types[places[0]]
-        asked = Request(
-            request.equation, tuple(places), request.memory_limit, hole.shape, hole.dtype
-        )
-        return bind(asked, without_hole(network, places))
+        hole, rest = types[places[0]], without_hole(network, places)
+        is_weak = are_weak([jax.typeof(each) for each in rest])
+        asked = replace(request, wanted=tuple(places), shape=hole.shape, dtype=hole.dtype)
+        return bind(replace(asked, weak_type=is_weak), rest)
 
     return sum_of_environments(with_hole(given, request.wanted, None), replacements, wanted, others)
 
@@ -156,20 +165,10 @@ def batch_tangent(operands: Sequence[Any], axes: Sequence[int | None], **params:
     return jax.vmap(functools.partial(sum_tangents, **params), tuple(axes))(*operands), 0
 
 
-@functools.partial(jax.jit, static_argnames="request")
-def run_compiled(*given: Any, request: Request) -> Any:
-    return environments_p.bind(*given, request=request)
-
-
-def run_eagerly(*given: Any, request: Request) -> Any:
-    with jax.disable_jit(False):  # under which it would come back here
-        return run_compiled(*given, request=request)
-
-
 for platform, handler in _einkern.xla_handlers().items():
     jax.ffi.register_ffi_target(TARGET, handler, platform=platform)
     mlir.register_lowering(environments_p, lower, platform=platform.lower())
-environments_p.def_impl(run_eagerly)
+environments_p.def_impl(functools.partial(xla.apply_primitive, environments_p))
 environments_p.def_abstract_eval(result_types)
 ad.primitive_jvps[environments_p] = jvp
 ad.primitive_transposes[environments_p] = transpose

@@ -13,7 +13,8 @@ from typing import Any
 
 import jax
 
-from ._functions import UnsupportedError, dot_general, einsum, matmul, tensordot
+from ._functions import dot_general, einsum, matmul, tensordot
+from ._primitive import UnsupportedError
 
 ROUTES: tuple[tuple[Any, Callable[..., Any]], ...] = (
     (jax.numpy, einsum),
@@ -32,7 +33,8 @@ def stand_in(original: Callable[..., Any], ours: Callable[..., Any]) -> Callable
     @functools.wraps(original, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         if is_routed.value:
-            with contextlib.suppress(UnsupportedError):
+            # JAX takes more, such as other labels. If it does not, the error is its own.
+            with contextlib.suppress(UnsupportedError, TypeError, ValueError):
                 return ours(*args, **kwargs)
         return original(*args, **kwargs)
 

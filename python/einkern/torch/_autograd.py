@@ -66,13 +66,17 @@ class Environments(torch.autograd.Function):
         places = without_hole(range(len(ctx.shapes)), wanted)
         needed = [k for k, needs in zip(places, ctx.needs_input_grad[1:], strict=True) if needs]
         tensors = [x.conj() if x is not None and x.is_complex() else x for x in ctx.saved_tensors]
-        gradients = derive(ctx, tensors, zip(wanted, cotangents, strict=True), needed)
+        dense = [x.to_dense() if x is not None and x.is_sparse else x for x in cotangents]
+        gradients = derive(ctx, tensors, zip(wanted, dense, strict=True), needed)
         return None, *map(gradients.get, places)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor, ...]:
-        wanted, tensors = ctx.request.wanted, ctx.saved_tensors
-        sums = derive(ctx, tensors, enumerate(with_hole(tangents, wanted, None)), wanted)
+        """PyTorch calls this with forward mode off, which would hide it from an outer jvp."""
+        wanted = ctx.request.wanted
+        with forward_ad._set_fwd_grad_enabled(True):
+            tensors = [forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
+            sums = derive(ctx, tensors, enumerate(with_hole(tangents, wanted, None)), wanted)
         return tuple(sums[k] if k in sums else tensors[0].new_zeros(ctx.shapes[k]) for k in wanted)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import string
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -33,6 +32,8 @@ def entry_point(function: Function) -> Function:
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if torch._C._is_tracing():
+            raise RuntimeError("torch.jit.trace cannot record einkern's operator: use torch.export")
         try:
             return function(*args, **kwargs)
         except ValueError as error:
@@ -83,14 +84,24 @@ class Sums(NamedTuple):
     """What an equation sums, which decides the types that PyTorch gives it."""
 
     anything: bool
-    products: bool  # a label of two operands, for which PyTorch calls bmm
+    shared: tuple[tuple[tuple[int, int], ...], ...]  # the operands and axes of each shared label
 
 
 @functools.lru_cache(1024)
 def sums_of(equation: str) -> Sums:
     *inputs, output = terms_of(equation)
-    holders = Counter(label for term in inputs for label in set(term) - set(output))
-    return Sums(bool(holders), any(count > 1 for count in holders.values()))
+    holders: dict[str, list[tuple[int, int]]] = {}
+    for number, term in enumerate(inputs):
+        for label in set(term) - set(output):
+            holders.setdefault(label, []).append((number, term.index(label)))
+    return Sums(bool(holders), tuple(tuple(each) for each in holders.values() if len(each) > 1))
+
+
+def has_matrix_product(sums: Sums, operands: Sequence[Tensor]) -> bool:
+    """PyTorch calls bmm for a label that it sums over two operands, unless its extent is 1."""
+    return any(
+        len([k for k, axis in places if operands[k].shape[axis] != 1]) > 1 for places in sums.shared
+    )
 
 
 def read_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
@@ -134,10 +145,11 @@ def einsum(*args: Any, memory_limit: float | None = None) -> Tensor:
     sums, first = sums_of(equation), operands[0]
     if len(operands) == 1 and not sums.anything:
         return torch.einsum(spec, first)  # a view, with nothing to compute
-    if sums.products or first.is_cuda:
+    multiplies = has_matrix_product(sums, operands)
+    if multiplies or first.is_cuda:
         operands = autocast(operands)
-    if not sums.products or len(operands) > 2:  # PyTorch refuses a matrix product of two types
-        operands = promote(operands, sums.anything and not sums.products)
+    if not multiplies or len(operands) > 2:  # PyTorch refuses a matrix product of two types
+        operands = promote(operands, sums.anything and not sums.shared)
     return contract(equation, operands, read_memory_limit(memory_limit))
 
 
@@ -174,6 +186,6 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) ->
     operands: Sequence[Tensor] = (a, b)
     if out is None and a.is_cuda and torch.is_autocast_enabled("cuda"):
         operands = promote(operands, False)  # there it is on autocast's list for the widest type
-    elif out is None and a.dtype == b.dtype:
+    elif out is None and a.dtype == b.dtype and not equation.endswith(">"):  # which is no mm
         operands = autocast(operands)
     return deliver(contract(equation, operands), out)

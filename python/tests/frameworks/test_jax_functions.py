@@ -173,7 +173,7 @@ def test_wrong_calls_are_named():
     a = jnp.ones((2, 3))
     with pytest.raises(ValueError, match="label 'j'"):
         ej.einsum("ij,jk", a, a)
-    with pytest.raises(ValueError, match="cannot be multiplied"):
+    with pytest.raises(TypeError, match="does not fit"):
         ej.matmul(a, a)
     with pytest.raises(TypeError, match="does not fit"):
         ej.dot_general(a, a[:1], (((0,), (0,)), ((), ())))
@@ -206,6 +206,7 @@ def test_routed_code_comes_here_only_within_the_context_and_its_thread():
         assert_close(library(*operands), expected)
         narrow = [x.astype(jnp.float8_e5m2) for x in operands]
         assert calls_in(library, *narrow) == 0
+        assert_close(jnp.einsum("_j,jk->_k", *operands), operands[0] @ operands[1])
         single = [x.astype("f4") for x in operands]
         thread = threading.Thread(target=lambda: elsewhere.append(calls_in(library, *single)))
         thread.start()
@@ -250,3 +251,19 @@ def test_our_declarations_of_the_ffi_are_those_of_its_header():
         *(f"-I{folder}" for folder in folders),
     ]
     subprocess.run([*command, here / "xla_layout.cpp"], check=True)
+
+
+def test_a_result_of_a_lower_kind_is_converted_after_the_sum():
+    a, b = jnp.full((1, 4), 0.9, "f4"), jnp.full((4, 1), 1.5, "f4")
+    assert_close(*(m.matmul(a, b, preferred_element_type="int32") for m in (ej, jnp)))
+
+
+@pytest.mark.parametrize("dtypes", [("bfloat16", "f2"), ("u1", "i1"), ("i4", "f4"), ("f4", "c8")])
+def test_dot_general_has_its_own_rules_for_two_types(dtypes):
+    a, b = (jnp.arange(3).astype(dtype) for dtype in dtypes)
+    assert_close(*(m.dot_general(a, b, (((0,), (0,)), ((), ()))) for m in (ej, jax.lax)))
+
+
+def test_debug_nans_finds_the_product():
+    with jax.debug_nans(True), pytest.raises(FloatingPointError, match="einkern"):
+        ej.matmul(jnp.zeros((2, 2)), jnp.full((2, 2), jnp.inf))

@@ -1,5 +1,6 @@
 """einkern.torch against PyTorch's own functions, under each of its transformations."""
 
+import contextlib
 import functools
 import itertools
 import subprocess
@@ -15,6 +16,7 @@ from torch import einsum as imported_earlier
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*torch.jit.*:DeprecationWarning", "ignore::FutureWarning"
@@ -148,8 +150,14 @@ def test_vmap_along_any_axes(spec, shapes):
         assert_close(found, expected)
 
 
+def forward_twice(function, wrt):
+    return torch.func.jacfwd(torch.func.jacfwd(function, wrt), wrt)
+
+
 @pytest.mark.parametrize(("spec", "shapes"), SOME)
-@pytest.mark.parametrize("transform", [torch.func.jacrev, torch.func.jacfwd, torch.func.hessian])
+@pytest.mark.parametrize(
+    "transform", [torch.func.jacrev, torch.func.jacfwd, torch.func.hessian, forward_twice]
+)
 def test_jacobians_and_hessians(spec, shapes, transform):
     operands, everything = drawn(shapes), tuple(range(len(shapes)))
     assert_close(
@@ -259,6 +267,8 @@ DTYPES = [torch.int32, torch.bfloat16, torch.float32, torch.float64, torch.compl
     ("name", "arguments", "shapes"),
     [
         ("einsum", ["ij,jk"], [(2, 3), (3, 2)]),
+        ("einsum", ["ij,jk"], [(2, 1), (1, 2)]),
+        ("tensordot", [], [(2, 3), (2, 3)]),
         ("einsum", ["ij,ij->ij"], [(2, 3), (2, 3)]),
         ("einsum", ["ij,k->ik"], [(2, 3), (2,)]),
         ("einsum", ["i,"], [(2,), ()]),
@@ -415,3 +425,37 @@ def test_its_threads_flush_to_zero_as_the_caller_does():
     finally:
         torch.set_flush_denormal(False)
     assert flushed.count_nonzero() == 0
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+@pytest.mark.parametrize("is_routed_within", [False, True])
+def test_a_checkpoint_computes_the_same_again(use_reentrant, is_routed_within):
+    def block(x, w):
+        with et.routed() if is_routed_within else contextlib.nullcontext():
+            return (x @ w).sin() @ w
+
+    operands = drawn([(4, 4)] * 2)
+    expected = torch.autograd.grad(block(*operands).sum(), operands)
+    with et.routed():
+        total = checkpoint(block, *operands, use_reentrant=use_reentrant).sum()
+    assert (calls_of_the_operator(total.backward) > 0) == is_routed_within
+    assert_close(tuple(x.grad for x in operands), expected)
+
+
+def test_tracers_that_cannot_hold_the_operator_get_pytorchs_own_when_routed():
+    def square(x):
+        return torch.matmul(x, x)
+
+    (x,) = drawn([(3, 3)])
+    with et.routed():
+        traced = [torch.jit.trace(square, x), torch.fx.symbolic_trace(square)]
+        assert_close(torch.matmul(x1=x, x2=x), square(x))
+    assert_close([each(x) for each in traced], [x @ x] * 2)
+    with pytest.raises(RuntimeError, match=r"use torch\.export"):
+        torch.jit.trace(lambda x: et.matmul(x, x), x)
+
+
+def test_a_sparse_cotangent():
+    operands, rows = drawn([(3, 3)] * 2), torch.tensor([[0, 2, 1]])
+    picked = [torch.gather(m.matmul(*operands), 0, rows, sparse_grad=True) for m in (et, torch)]
+    assert_close(*(torch.autograd.grad(each.sum(), operands) for each in picked))

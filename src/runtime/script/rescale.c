@@ -138,7 +138,8 @@ static bool widen(ek_scaled_product *product, ek_call *call) {
     return true;
 }
 
-/* As aim(). The sum that a turn of gradients adds to is moved to its new scale, and goes on. */
+/* As aim(). A loop over the slices of gradients cannot begin again, since its earlier turns have
+ * added to the caller's results too. So the sum that has outgrown its scale is shifted instead. */
 static ek_status aim_step(const ek_step *step, const ek_scaled_product *product, int64_t bits,
                           scale *result, int64_t *wanted) {
     const int most = ek_most_bits(product->problem.accumulator);
