@@ -15,25 +15,18 @@ An equation here has an arrow, and a label for every axis. Extents may be a fram
 import functools
 import itertools
 import re
-import string
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from ._options import read_search
-from ._specs import symbol
+from ._specs import unused_labels
 
 Extents: TypeAlias = tuple[Any, ...]
 Item = TypeVar("Item")
 
 LABEL = r"[A-Za-z0-9\x80-\ud7ff\ue000-\U0010ffff]"
 TERM = re.compile(rf"{LABEL}*(\.\.\.{LABEL}*)?")
-
-
-def unused_labels(text: str) -> Iterator[str]:
-    used = set(text)
-    labels = itertools.chain(string.ascii_letters, map(symbol, itertools.count()))
-    return (label for label in labels if label not in used)
 
 
 def terms_of(equation: str) -> list[str]:

@@ -1,7 +1,9 @@
 """Einsum's specs: reading either form of its arguments, and spelling a spec out."""
 
+import itertools
 import operator
 import re
+import string
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -140,3 +142,10 @@ def symbol(number: int) -> str:
     surrogates = range(0xD800, 0xE000)
     code = 0x100 + number
     return chr(code if code < surrogates.start else code + len(surrogates))
+
+
+def unused_labels(text: str) -> Iterator[str]:
+    """Letters and then symbols, without end, but for those in a text."""
+    used = set(text)
+    labels = itertools.chain(string.ascii_letters, map(symbol, itertools.count()))
+    return (label for label in labels if label not in used)

@@ -17,7 +17,6 @@ import collections
 import functools
 import itertools
 import math
-import string
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -33,6 +32,7 @@ from . import _functions
 from ._einkern import get_num_threads
 from ._orders import einsum_path
 from ._plan import Plan, plan
+from ._specs import unused_labels
 from ._takeover import Takeover, replaced
 
 __all__ = ["calls", "disable", "enable"]
@@ -60,14 +60,9 @@ def is_default(optimize: Any) -> bool:
     return isinstance(optimize, str) and optimize in DEFAULT_METHODS
 
 
-def symbols() -> Iterable[str]:
-    """Letters, and then code points from above the surrogates, which UTF-8 cannot hold."""
-    return itertools.chain(string.ascii_letters, map(chr, itertools.count(0xE000)))
-
-
 def spec_of(inputs: Sequence[Term], output: Term) -> str:
     labels = dict.fromkeys(itertools.chain(*inputs, output))
-    symbol_of = dict(zip(labels, symbols(), strict=False)).__getitem__
+    symbol_of = dict(zip(labels, unused_labels(""), strict=False)).__getitem__
     terms = ["".join(map(symbol_of, term)) for term in inputs]
     return f"{','.join(terms)}->{''.join(map(symbol_of, output))}"
 

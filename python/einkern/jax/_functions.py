@@ -111,6 +111,13 @@ def einsum(
     return contract(equation, arrays, precision, preferred_element_type, out_sharding, limit)
 
 
+def check_extents(a: jax.Array, b: jax.Array, pairs: Sequence[tuple[int, int]]) -> None:
+    """An extent of 1 does not broadcast along these axes, and JAX's error is a TypeError."""
+    for left, right in pairs:
+        if a.shape[left] != b.shape[right]:
+            raise TypeError(f"axis {left} of {a.shape} does not fit axis {right} of {b.shape}")
+
+
 def matmul(
     a: Any,
     b: Any,
@@ -122,7 +129,7 @@ def matmul(
     """jax.numpy.matmul."""
     a, b = arrays = as_arrays((a, b))
     if a.ndim and b.ndim:
-        strict_dot_equation(a, b, ((-1, -min(b.ndim, 2)),), ())  # for JAX's TypeError
+        check_extents(a, b, [(-1, -min(b.ndim, 2))])
     equation = matmul_equation(a.shape, b.shape)
     return contract(equation, arrays, precision, preferred_element_type, out_sharding)
 
@@ -130,11 +137,8 @@ def matmul(
 def strict_dot_equation(
     a: jax.Array, b: jax.Array, summed: tuple[Any, ...], batch: tuple[Any, ...]
 ) -> str:
-    """An extent of 1 does not broadcast here."""
     equation = dot_equation((a.ndim, b.ndim), summed, batch)
-    for left, right in summed + batch:
-        if a.shape[left] != b.shape[right]:
-            raise TypeError(f"axis {left} of {a.shape} does not fit axis {right} of {b.shape}")
+    check_extents(a, b, summed + batch)
     return equation
 
 

@@ -36,8 +36,8 @@ typedef struct {
     int32_t *part, part_size;
 } reversal;
 
-static bool is_wanted(const ek_message *message) {
-    return message->has_home && message->operand.ref.buffer;
+static bool is_wanted(const ek_message *environment) {
+    return environment->operand.ref.buffer != NULL;
 }
 
 /* Lists the part below a node, with what its way down needs. Returns the bytes to be kept. */

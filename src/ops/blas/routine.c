@@ -168,9 +168,8 @@ ek_status ek_routine_run(const ek_routine *routine, ek_problem *problem) {
     call.data[EK_C] = routine->views[EK_C]->data;
     problem->dtype[EK_C] = (uint8_t)routine->views[EK_C]->dtype;
 
-    for (int axis = 0; axis < routine->views[EK_C]->rank; axis++)
-        if (routine->views[EK_C]->shape[axis] == 0)
-            return EK_OK;
+    if (ek_is_empty(routine->views[EK_C]))
+        return EK_OK;
     if (problem->extent[EK_K] == 0)
         ek_problem_drop_product(problem);
     const ek_status status = run_job(routine, &job, problem, &call);

@@ -10,13 +10,10 @@ static ek_status make_array(const ek_view *view, ek_expr **node) {
     int64_t strides[EK_MAX_RANK];
     EK_TRY(ek_read_strides(view, EK_TENSOR, strides));
     EK_TRY(ek_check_extents(view->rank, view->shape));
-    bool is_empty = false;
-    for (int axis = 0; axis < view->rank; axis++) {
+    for (int axis = 0; axis < view->rank; axis++)
         if (ek_is_named(view->shape[axis]))
             return EK_FAIL(EK_ERROR_SHAPE, "axis %d of an array has a named extent", axis);
-        is_empty |= view->shape[axis] == 0;
-    }
-    if (!is_empty || view->flags & EK_MANAGED)
+    if (!ek_is_empty(view) || view->flags & EK_MANAGED)
         EK_TRY(ek_check_address(EK_TENSOR,
                                 view->flags & (EK_MANAGED | EK_ON_DEVICE) ? EK_BOOL : view->dtype,
                                 view->data));

@@ -14,6 +14,7 @@ typedef struct {
     ek_arena arena; /* for what the plan does not keep */
     ek_poll poll;
     int64_t limit;
+    bool is_guarded; /* see ek_step */
     ek_order_request request;
     ek_sliced_order order;
     ek_order_costs costs;

@@ -125,8 +125,7 @@ static ek_status write_script(ek_compilation *work, ek_listing *listing) {
         (ek_tree_request){tree,
                           &work->order,
                           work->plan->call.beta_class,
-                          .is_guarded = work->plan->options.ordering != EK_ORDER_WRITTEN &&
-                                        !network->empty && ek_kind_of(tree->dtype) >= EK_KIND_FLOAT,
+                          .is_guarded = work->is_guarded,
                           .most_bytes_of_parts = ek_min(work->limit / 16, MOST_BYTES_OF_PARTS),
                           .poll = &work->poll};
     EK_TAKE(&work->arena, work->steps.pairs, network->inputs);
@@ -253,6 +252,8 @@ ek_status ek_begin_compilation(const ek_network *network, const ek_plan *plan, e
         .entry = entry,
         .poll = {options->progress, options->progress_data, 0},
         .limit = options->memory_limit ? options->memory_limit : default_limit(plan->context),
+        .is_guarded = options->ordering != EK_ORDER_WRITTEN && !network->empty &&
+                      ek_kind_of(dtype) >= EK_KIND_FLOAT,
         .tree = {network, &entry->arena, plan->problem->accumulator, dtype, NULL,
                  ek_presumed_engine(plan->context) == &plan->context->host}};
     work->request =

@@ -72,7 +72,7 @@ static ek_status summarise_gradients(const network_call *call, uint8_t dtypes[EK
     dtypes[EK_C] = EK_BOOL;
     for (int32_t tensor = 0; tensor <= count; tensor++) {
         const ek_view *const result = ek_result_view(views, count, tensor);
-        const int name = tensor < count ? ek_gradient_of(tensor) : EK_C;
+        const int name = ek_result_name(count, tensor);
         EK_TRY(result ? ek_check_shape(result, name) : EK_OK);
         if (result && result->dtype == EK_BOOL)
             return EK_FAIL(EK_ERROR_DTYPE, "%s is bool, which no result of gradients may be",
@@ -154,8 +154,7 @@ static ek_status put_gradients(key_words *key, int32_t count, const ek_gradient_
     for (int32_t tensor = 0; tensor <= count; tensor++) {
         const ek_view *const result = ek_result_view(views, count, tensor);
         put(key, result != NULL);
-        EK_TRY(result ? put_view(key, result, tensor < count ? ek_gradient_of(tensor) : EK_C, true)
-                      : EK_OK);
+        EK_TRY(result ? put_view(key, result, ek_result_name(count, tensor), true) : EK_OK);
     }
     return EK_OK;
 }

@@ -30,10 +30,6 @@ static const ek_view *result_view(const differentiation *all, int32_t tensor) {
     return ek_result_view(all->views, all->network->inputs, tensor);
 }
 
-static int result_name(const differentiation *all, int32_t tensor) {
-    return tensor < all->network->inputs ? ek_gradient_of(tensor) : EK_C;
-}
-
 static ek_status check_same_shape(const ek_view *view, int name, int rank, const int64_t *shape,
                                   const char *model) {
     if (view->rank != rank)
@@ -70,16 +66,14 @@ static ek_status check_views(differentiation *all, const ek_shape *value) {
     for (int32_t tensor = 0; tensor <= all->network->inputs; tensor++) {
         const ek_view *const result = result_view(all, tensor), *const own =
                                                                     tensor_view(all, tensor);
-        const int name = result_name(all, tensor);
+        const int name = ek_result_name(all->network->inputs, tensor);
         ek_problem clearing;
         if (!result)
             continue;
         all->wanted++;
         EK_TRY(check_same_shape(result, name, own->rank, own->shape,
                                 name == EK_C ? "the einsum's result" : "its input"));
-        const ek_status status = describe_clearing(result, &clearing);
-        if (status != EK_OK)
-            return EK_FAIL(status, "%s: %s", ek_operand_name(name).text, ek_last_error());
+        EK_TRY(ek_blame(ek_operand_name(name).text, describe_clearing(result, &clearing)));
     }
     return EK_OK;
 }
@@ -117,10 +111,7 @@ static ek_status write_script(differentiation *all, double most_kept, ek_environ
     ek_compilation *const work = &all->work;
     const int32_t inputs = all->network->inputs;
     ek_environments_request request = {&work->tree, &work->order, .most_kept = most_kept,
-                                       .is_guarded =
-                                           work->plan->options.ordering != EK_ORDER_WRITTEN &&
-                                           ek_kind_of(work->tree.dtype) >= EK_KIND_FLOAT,
-                                       .poll = &work->poll};
+                                       .is_guarded = work->is_guarded, .poll = &work->poll};
     work->tree.network = all->network;
     *cost = (ek_environments_cost){0};
     EK_TRY(ek_list_afresh(work));
@@ -233,7 +224,8 @@ static ek_status list_tensors(const differentiation *all, ek_arena *arena, ek_li
                               &listing->tensors[tensor]));
         if (!result)
             continue;
-        EK_TRY(ek_list_tensor(result, result_name(all, tensor), !ek_is_empty(result), listed));
+        EK_TRY(ek_list_tensor(result, ek_result_name(all->network->inputs, tensor),
+                              !ek_is_empty(result), listed));
         output->residence =
             listed->slot.residence == EK_HOST_MEMORY ? EK_HOST_MEMORY : output->residence;
     }

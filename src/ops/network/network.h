@@ -7,6 +7,7 @@
 #include "compile/order/order.h"
 #include "compile/tree/steps.h"
 #include "ops/einsum_spec.h"
+#include "problem/layout.h"
 #include "runtime/plan/listing.h"
 
 #include <einkern/gradients.h>
@@ -38,6 +39,11 @@ ek_status ek_network_compile_gradients(const ek_network *network, const ek_gradi
 static inline const ek_view *ek_result_view(const ek_gradient_views *views, int32_t inputs,
                                             int32_t tensor) {
     return tensor == inputs ? views->value : views->gradients ? views->gradients[tensor] : NULL;
+}
+
+/* What messages call that view: see ek_operand_name(). */
+static inline int ek_result_name(int32_t inputs, int32_t tensor) {
+    return tensor < inputs ? ek_gradient_of(tensor) : EK_C;
 }
 
 /* The parts of those which describe it. The first lists the order, the second adds the totals of
