@@ -157,10 +157,11 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.lookahead.pace",
          "The most steps of k for each vector that is prefetched, given the time",
          EK_RANGE(EK_BESPOKE, 1, 16), EK_DEFAULT(4, EK_ONE)},
-    /* Not tuned: too low a value slows whoever reads the output next, which a tuner cannot see. */
+    /* Not tuned: too low a value slows whoever reads the output next, which a tuner cannot see.
+     * The default is a usual L3. On Zen 3, an output that fits is written twice as fast there. */
     [CPU_BYPASS_MIN_BYTES] = {"cpu.bypass.min_bytes",
                               "Write an output straight to memory, where its layout allows",
-                              EK_COMPARED("bytes of output"), EK_DEFAULT(32, EK_L2_BYTES),
+                              EK_COMPARED("bytes of output"), EK_DEFAULT(32 * MIB, EK_ONE),
                               .scope = EK_NOT_TUNED},
 
     [CPU_BYPASS_DEPTH_BYTES] = {"cpu.bypass.depth_bytes",

@@ -52,7 +52,6 @@ typedef struct {
     /* For `small_k`: offsets in place of t * a_step and t * b_step. Its `items` are lines of n
      * columns, which start at b_columns[item] and c_columns[item]. */
     const int64_t *a_steps, *b_steps;
-    bool scales;      /* alpha is not 1; set only for the outer form */
     uint8_t weights;  /* for the widening kernels: the type of the operand that they widen */
     bool a_is_signed; /* for int8_dot */
     ek_coding coding; /* of quantised weights, for which b_strip counts bytes */

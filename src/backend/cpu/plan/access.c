@@ -91,7 +91,7 @@ static int64_t crowding_of_b(const ek_planner *planner, const ek_schedule *sched
  * weighted reuse reaches cpu.pack_a.min_reuse or cpu.pack_b.min_reuse. With `step` as the input's
  * stride along k:
  *
- *     A   n * step              if step <= 1
+ *     A   n * step              if step <= 1, times 6 if all rows start in one set of L1
  *         n * min(4 step, 8)    otherwise, with 64 for 8 if the operands do not stay in L2
  *     B   m * crowding_of_b()   if a strip stays in L1, over 4 (over 2 for unaligned rows)
  *
@@ -106,7 +106,10 @@ static bool repays_packing(const ek_planner *planner, const ek_schedule *schedul
     const int64_t elements = ek_max(step * k.extent, (input == EK_A ? m : n) * k.extent);
     const bool fits_l1 = elements <= ek_room_in(planner, CPU_L1_BYTES) / size;
     if (input == EK_A) {
-        const int64_t weight = step <= 1 ? step : ek_min(4 * step, schedule->is_large ? 64 : 8);
+        const int64_t row_bytes = ek_first_of(problem, EK_M).stride[EK_A] * size;
+        const bool is_crowded = m > 1 && row_bytes % EK_PAGE == 0;
+        const int64_t weight =
+            step <= 1 ? step * (is_crowded ? 6 : 1) : ek_min(4 * step, schedule->is_large ? 64 : 8);
         return ek_planner_reaches(planner, CPU_PACK_A_MIN_REUSE,
                                   fits_l1 ? 0 : ek_saturating_multiply(n, weight));
     }

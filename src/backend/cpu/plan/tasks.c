@@ -95,11 +95,15 @@ static void choose_sweeps(const ek_planner *planner, ek_schedule *schedule) {
     schedule->sweep_columns = by_strips  ? ek_strip_width(schedule)
                               : by_lines ? schedule->block[next_line - 1]
                                          : n;
-    schedule->sweep_rows = schedule->needs.sweep_rows        ? schedule->needs.sweep_rows
-                           : ek_has_structure(problem, EK_C) ? tile_rows
-                           : by_strips || by_lines || m * row_bytes <= l1
-                               ? m
-                               : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), 1) * tile_rows;
+    /* Each sweep lists the rows of the next for prefetching, which two rows of tiles repay better.
+     */
+    const int64_t least = schedule->prefetches_rows && next_line == problem->role_end[EK_N] ? 2 : 1;
+    schedule->sweep_rows =
+        schedule->needs.sweep_rows        ? schedule->needs.sweep_rows
+        : ek_has_structure(problem, EK_C) ? tile_rows
+        : by_strips || by_lines || m * row_bytes <= l1
+            ? m
+            : ek_max(l1 / 2 / ek_max(row_bytes * tile_rows, 1), least) * tile_rows;
 }
 
 static int64_t bytes_of_a_block(const ek_schedule *schedule) {

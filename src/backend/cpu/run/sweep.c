@@ -101,19 +101,27 @@ void ek_sweep(ek_worker *worker, const ek_block *whole, ek_kernel kernel, bool j
     }
 }
 
+/* A load waits for an earlier store to the same place within another page ("4K aliasing"), and on
+ * Zen 3 a non-temporal store makes it wait so long that a product takes four times its time. A B
+ * that is streamed beside C meets that if it starts just behind C, as one from malloc() does. */
+static bool would_alias(const ek_schedule *schedule, const ek_block *block) {
+    const uintptr_t lag = ((uintptr_t)block->c - (uintptr_t)block->b) % EK_PAGE;
+    return !schedule->packed[EK_B] && lag > 0 && lag < 2 * EK_CACHE_LINE;
+}
+
 /* What only the outer form's kernels are told. */
 static void describe_for_outer(ek_worker *worker, ek_block *block) {
     const ek_schedule *const schedule = worker->schedule;
     block->n = line_length(worker, EK_N);
     block->vectors = schedule->tile_vectors;
-    block->scales = !ek_is_one(&block->scaling.alpha, schedule->problem.accumulator);
     const int n = ek_role_begin(&schedule->problem, EK_N);
     if (ek_is_in_strips(schedule, EK_B))
         block->b_strip = worker->strides[EK_B][n];
     else if (schedule->problem.is_prepacked)
         block->b_strip = worker->strides[EK_B][n] * ek_strip_width(schedule);
     block->is_non_temporal = schedule->is_non_temporal && !block->scaling.reads_c &&
-                             (uintptr_t)block->c % EK_CACHE_LINE == 0;
+                             (uintptr_t)block->c % EK_CACHE_LINE == 0 &&
+                             !would_alias(schedule, block);
     block->ahead = schedule->prefetch_runs ? &worker->ahead : NULL;
     block->c_ahead = schedule->c_ahead;
     /* A packed block of C is in L2 as a rule, but a task with passes has more sums than that holds.

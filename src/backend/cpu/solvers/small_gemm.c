@@ -43,8 +43,8 @@ static void multiply_strips(const ek_worker *worker, const ek_block *block, int6
                                 .c_column = 1};
     const ek_product_fn kernel = schedule->kernels->product_for(&product);
     const ek_scaling *const scaling = &block->scaling;
-    const bool is_bare =
-        !(scaling->reads_c || scaling->conjugate_a || scaling->conjugate_b || block->scales);
+    const bool is_bare = !(scaling->reads_c || scaling->conjugate_a || scaling->conjugate_b) &&
+                         ek_is_one(&scaling->alpha, schedule->problem.accumulator);
     const int64_t size = ek_size_of(schedule->problem.accumulator),
                   width = ek_strip_width(schedule);
     const int64_t *const a_items = ek_table_of(worker, EK_BATCH, EK_A);

@@ -22,10 +22,11 @@ INLINE void multiply_items(const ek_block *block, int rows, int64_t begin, int64
         prefetch_stream(b, 1);
         prefetch_stream(c, 1);
         split sums[EK_MAX_BATCHED_SMALL_ROWS] = {0};
-        _Pragma("GCC unroll 1") for (int64_t t = 0; t < k; t++) {
-            const vector row = load(b + t * b_step, loaded);
+        const element *column = a, *row = b;
+        _Pragma("GCC unroll 1") for (int64_t t = k; t > 0; t--, column += a_step, row += b_step) {
+            const vector factors = load(row, loaded);
             UNROLLED_FOR (int i = 0; i < rows; i++)
-                add_product(&sums[i], broadcast_element(a + t * a_step + a_rows[i]), row);
+                add_product(&sums[i], broadcast_element(column + a_rows[i]), factors);
         }
         UNROLLED_FOR (int i = 0; i < rows; i++)
             finish(c + c_rows[i], join(sums[i], &scaling), &scaling, scaling.reads_c, stored);

@@ -4,37 +4,6 @@
 
 enum { STEPS = 4, C_ROW_STEPS = 12 };
 
-/* c = alpha * sums + beta * c, with the arithmetic of finish(). It goes stage by stage through the
- * whole tile, so that complex sums free half of their registers before the scalars need any. */
-INLINE void finish_tile(const ek_block *block, tile *now, element *c, const int64_t *c_rows,
-                        tile_shape shape) {
-    const ek_scaling *const scaling = &block->scaling;
-    FOR_EACH_SUM (shape)
-        now->sums[i][v].real = join(now->sums[i][v], scaling);
-    FOR_EACH_SUM (shape)
-        now->sums[i][v].real = scale(&scaling->alpha, now->sums[i][v].real, NULL);
-    const bool fills_lines =
-        !shape.last.is_ragged && shape.vectors * VECTOR_BYTES % EK_CACHE_LINE == 0;
-    if (fills_lines && block->is_non_temporal) {
-        UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
-            element *const row = c + c_rows[i];
-            UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-                store_non_temporal(row + v * LANES, (raw_vector)now->sums[i][v].real);
-        }
-        return;
-    }
-    if (scaling->reads_c)
-        FOR_EACH_SUM (shape)
-            now->sums[i][v].real =
-                scale(&scaling->beta, load(c + c_rows[i] + v * LANES, edge_of(shape, v)),
-                      &now->sums[i][v].real);
-    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
-        element *const row = c + c_rows[i];
-        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-            store(row + v * LANES, now->sums[i][v].real, edge_of(shape, v));
-    }
-}
-
 /* take_steps() for an a_step of 1, unrolled. The trip count must stay unknown to the compiler: GCC
  * then unrolls late, and each sum keeps its register. When GCC unrolls early, it moves the sums
  * between registers and, with none to spare, spills them. */
@@ -108,7 +77,7 @@ INLINE void multiply_tile(const ek_block *block, const element *const a[MAX_ROWS
     else
         take_steps(&now, left, block->a_step, shape);
 
-    finish_tile(block, &now, c, c_rows, shape);
+    finish_tile(block, &now, (tile_place){c, c_rows, NULL}, shape);
 }
 
 /* Strips of equal width, side by side. */
@@ -203,27 +172,32 @@ __attribute__((noinline)) static void cut_into_strips(const ek_block *block) {
     }
 }
 
+INLINE void store_product(element *c, split a, const element *b, const ek_scaling *scaling,
+                          bool reads_c, edge lanes) {
+    split sum = {0};
+    add_product(&sum, a, load(b, lanes));
+    finish(c, join(sum, scaling), scaling, reads_c, lanes);
+}
+
 /* With one step of k there is nothing to keep in registers, and starting a tile would take longer
  * than its stores. So c is written row by row. */
-INLINE void multiply_row_by_row(const ek_block *block, bool reads_c) {
-    const ek_scaling scaling = block->scaling;
-    const element *const b = block->b;
-    const int64_t n = block->n;
-    for (int64_t i = 0; i < block->m; i++) {
-        const split a = broadcast_element((const element *)block->a + block->a_rows[i]);
-        element *const row = (element *)block->c + block->c_rows[i];
+INLINE void multiply_row_by_row(const ek_block *given, bool reads_c) {
+    enum { LINE_LANES = EK_CACHE_LINE / sizeof(element) };
+    const ek_block block = *given; /* a copy, which no store can change */
+    const element *const b = block.b;
+    for (int64_t i = 0; i < block.m; i++) {
+        const split a = broadcast_element((const element *)block.a + block.a_rows[i]);
+        element *const row = (element *)block.c + block.c_rows[i];
         int64_t j = 0;
-        _Pragma("GCC unroll 2") for (; j + LANES <= n; j += LANES) {
-            split sum = {0};
-            add_product(&sum, a, load(b + j, whole()));
+        for (; j + LINE_LANES <= block.n; j += LINE_LANES) {
             prefetch_stream(row + j, 1);
-            finish(row + j, join(sum, &scaling), &scaling, reads_c, whole());
+            UNROLLED_FOR (int at = 0; at < LINE_LANES; at += LANES)
+                store_product(row + j + at, a, b + j + at, &block.scaling, reads_c, whole());
         }
-        if (LANES > 1 && j < n) {
-            split sum = {0};
-            add_product(&sum, a, load(b + j, first_lanes(n - j)));
-            finish(row + j, join(sum, &scaling), &scaling, reads_c, first_lanes(n - j));
-        }
+        for (; j + LANES <= block.n; j += LANES)
+            store_product(row + j, a, b + j, &block.scaling, reads_c, whole());
+        if (LANES > 1 && j < block.n)
+            store_product(row + j, a, b + j, &block.scaling, reads_c, first_lanes(block.n - j));
     }
 }
 

@@ -9,8 +9,9 @@ typedef struct {
     const element *a, *b;
     element *c;
     int64_t a_row, b_row, k;
-    bool shares_b, is_one_step; /* constants */
-    edge last;                  /* the sum's last vector */
+    bool shares_b; /* a constant */
+    int steps;     /* a constant: the vectors in the sum, or 0 if they are counted at run time */
+    edge last;     /* the sum's last vector */
 } dot_rows;
 
 /* Takes a constant `group` of dot products, of which `rows` exist. The others repeat the last that
@@ -18,6 +19,7 @@ typedef struct {
 INLINE void dot_group(const dot_rows *at, int group, int64_t rows, bool is_full,
                       const ek_scaling *scaling) {
     const int64_t ragged_at = at->k & -LANES;
+    const int unrolled = at->steps ? at->steps : at->last.is_ragged;
     vector sums[MOST_DOTS];
     UNROLLED_FOR (int i = 0; i < group; i++) {
         const int64_t row = is_full ? i : ek_min(i, rows - 1);
@@ -25,15 +27,15 @@ INLINE void dot_group(const dot_rows *at, int group, int64_t rows, bool is_full,
                                                               at->b +
                                                               (at->shares_b ? 0 : row * at->b_row);
         split sum = {0};
-        for (int64_t t = 0; !at->is_one_step && t < ragged_at; t += LANES) {
+        for (int64_t t = 0; !at->steps && t < ragged_at; t += LANES) {
             prefetch_stream(a + t, 1);
             if (!at->shares_b)
                 prefetch_stream(b + t, 1);
             add_product(&sum, split_lanes(load(a + t, whole())), load(b + t, whole()));
         }
-        if (at->is_one_step || at->last.is_ragged) {
-            const int64_t t = at->is_one_step ? 0 : ragged_at;
-            if (i % (VECTOR_BYTES / at->last.reach) == 0)
+        UNROLLED_FOR (int step = 0; step < unrolled; step++) {
+            const int64_t t = at->steps ? step * LANES : ragged_at;
+            if (!at->steps || (i * at->steps + step) * at->last.reach % EK_CACHE_LINE == 0)
                 prefetch_stream(a + t, 1);
             add_product(&sum, split_lanes(load(a + t, at->last)), load(b + t, at->last));
         }
@@ -46,41 +48,45 @@ INLINE void dot_group(const dot_rows *at, int group, int64_t rows, bool is_full,
                                      : first_lanes(rows));
 }
 
-INLINE void dot_in_groups(const ek_block *block, bool shares_b, bool is_one_step, edge last) {
-    const ek_scaling scaling = block->scaling;
-    const int64_t m = block->m, a_row = block->a_step, b_row = block->b_step;
-    for (int64_t item = 0; item < block->items; item++) {
-        dot_rows at = {(const element *)block->a + item * block->item_steps[EK_A],
-                       (const element *)block->b + item * block->item_steps[EK_B],
-                       (element *)block->c + item * block->item_steps[EK_C],
-                       a_row,
-                       b_row,
-                       block->k,
-                       shares_b,
-                       is_one_step,
-                       last};
-        int64_t left = m;
+/* If `steps` is for whole vectors, m must be whole groups. */
+INLINE void dot_in_groups(const ek_block *given, bool shares_b, int steps, edge last) {
+    const ek_block block = *given; /* a copy, which no store can change */
+    const bool has_rest = !steps || last.is_ragged;
+    dot_rows item = {block.a, block.b,  block.c, block.a_step, block.b_step,
+                     block.k, shares_b, steps,   last};
+    for (int64_t items = block.items; items > 0; items--) {
+        dot_rows at = item;
+        int64_t left = block.m;
         for (; left >= MOST_DOTS; left -= MOST_DOTS) {
-            dot_group(&at, MOST_DOTS, MOST_DOTS, true, &scaling);
-            at.a += MOST_DOTS * a_row;
-            at.b += MOST_DOTS * b_row;
+            dot_group(&at, MOST_DOTS, MOST_DOTS, true, &block.scaling);
+            at.a += MOST_DOTS * at.a_row;
+            at.b += shares_b ? 0 : MOST_DOTS * at.b_row;
             at.c += MOST_DOTS;
         }
-        if (2 * left > MOST_DOTS)
-            dot_group(&at, MOST_DOTS, left, false, &scaling);
-        else if (LANES > 1 && left > 0)
-            dot_group(&at, MOST_DOTS / 2 + (LANES == 1), left, false, &scaling);
+        if (has_rest && 2 * left > MOST_DOTS)
+            dot_group(&at, MOST_DOTS, left, false, &block.scaling);
+        else if (has_rest && LANES > 1 && left > 0)
+            dot_group(&at, MOST_DOTS / 2 + (LANES == 1), left, false, &block.scaling);
+        item.a += block.item_steps[EK_A];
+        item.b += block.item_steps[EK_B];
+        item.c += block.item_steps[EK_C];
     }
 }
 
+/* A loop over one or two vectors would take more instructions than their arithmetic. */
 INLINE void dot_to_edge(const ek_block *block, bool shares_b) {
     const int64_t ragged = block->k % LANES;
+    const bool is_whole_groups = shares_b && block->m % MOST_DOTS == 0;
     if (VECTOR_BYTES > 16 && 2 * block->k <= LANES)
-        dot_in_groups(block, shares_b, true, lanes_within(ragged, VECTOR_BYTES / 2));
+        dot_in_groups(block, shares_b, 1, lanes_within(ragged, VECTOR_BYTES / 2));
+    else if (is_whole_groups && block->k == LANES)
+        dot_in_groups(block, shares_b, 1, whole());
+    else if (is_whole_groups && block->k == 2 * LANES)
+        dot_in_groups(block, shares_b, 2, whole());
     else if (ragged == 0)
-        dot_in_groups(block, shares_b, false, whole());
+        dot_in_groups(block, shares_b, 0, whole());
     else
-        dot_in_groups(block, shares_b, false, first_lanes(ragged));
+        dot_in_groups(block, shares_b, 0, first_lanes(ragged));
 }
 
 static void short_dots(const ek_block *block) {

@@ -16,65 +16,37 @@ enum { SMALL_K_AHEAD_BYTES = 512 };
 typedef struct {
     const element *panel; /* a, in the order that the tiles read it */
     const int64_t *c_rows, *c_rows_end;
-    int64_t column, strips;
-    bool crosses_lines; /* a tile is one vector wide in each of several lines */
-    int64_t ragged_lanes;
+    int64_t strips; /* for tiles along a line: the whole strips at its start */
+    int64_t column,
+        ragged_lanes; /* for tiles across lines: the one vector that they take of each */
 } small_k_run;
 
-/* Where a tile's vectors are. */
-typedef struct {
-    const element *b;
-    element *c;
-    int64_t b_vectors[EK_MAX_TILE_VECTORS], c_vectors[EK_MAX_TILE_VECTORS];
-} small_k_place;
-
-/* All of the tile's c is read before any is written. A tile that crosses lines may have surplus
- * vectors, which repeat its first, and must not read what the first has stored. */
-INLINE void finish_small_k(const ek_block *block, tile *now, const small_k_place *at,
-                           const int64_t *c_rows, tile_shape shape) {
-    const ek_scaling *const scaling = &block->scaling;
-    FOR_EACH_SUM (shape)
-        now->sums[i][v].real = join(now->sums[i][v], scaling);
-    if (block->scales)
-        FOR_EACH_SUM (shape)
-            now->sums[i][v].real = scale(&scaling->alpha, now->sums[i][v].real, NULL);
-    if (scaling->reads_c)
-        FOR_EACH_SUM (shape)
-            now->sums[i][v].real =
-                scale(&scaling->beta, load(at->c + c_rows[i] + at->c_vectors[v], shape.last),
-                      &now->sums[i][v].real);
-    if (!shape.last.is_ragged && block->is_non_temporal) {
-        FOR_EACH_SUM (shape)
-            store_non_temporal(at->c + c_rows[i] + at->c_vectors[v],
-                               (raw_vector)now->sums[i][v].real);
-        return;
-    }
-    FOR_EACH_SUM (shape)
-        store(at->c + c_rows[i] + at->c_vectors[v], now->sums[i][v].real, shape.last);
-}
-
-/* Here `shape.last` is the edge of every vector. */
-INLINE void multiply_small_k_strip(const ek_block *block, const small_k_run *run,
-                                   const small_k_place *at, tile_shape shape) {
+/* Takes all the run's rows through some columns of b. `b_vectors` is like a tile_place's `vectors`.
+ * The hardware prefetches well enough for one row, whose loads software would only crowd out. */
+INLINE void multiply_small_k_strip(const ek_block *block, const small_k_run *run, const element *b,
+                                   const int64_t *b_vectors, tile_place in_c, tile_shape shape) {
     const element *a = run->panel;
-    for (const int64_t *c_rows = run->c_rows; c_rows < run->c_rows_end; c_rows += shape.rows) {
+    __asm__("" : "+r"(b), "+r"(in_c.c)); /* or GCC adds up their terms at every use */
+    for (in_c.rows = run->c_rows; in_c.rows < run->c_rows_end; in_c.rows += shape.rows) {
         tile now;
         begin_tile(&now, NULL, NULL, 0, shape);
         const int64_t *step = block->b_steps, *const end = step + block->k;
         _Pragma("GCC unroll 1") do {
-            const element *const b = at->b + *step;
+            const element *const from = b + *step;
             UNROLLED_FOR (int v = 0; v < shape.vectors; v += EK_CACHE_LINE / VECTOR_BYTES)
-                __builtin_prefetch((const char *)(b + at->b_vectors[v]) + SMALL_K_AHEAD_BYTES);
+                if (shape.rows > 1 || b_vectors)
+                    __builtin_prefetch((const char *)(from + offset_of(b_vectors, v)) +
+                                       SMALL_K_AHEAD_BYTES);
             vector row[EK_MAX_TILE_VECTORS];
             UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
-                row[v] = load(b + at->b_vectors[v], shape.last);
+                row[v] = load(from + offset_of(b_vectors, v), shape.last);
             UNROLLED_FOR (int i = 0; i < shape.rows; i++, a++)
                 UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
                     add_product(&now.sums[i][v], broadcast_element(a), row[v]);
         }
         while (++step < end)
             ;
-        finish_small_k(block, &now, at, c_rows, shape);
+        finish_tile(block, &now, in_c, shape);
     }
 }
 
@@ -82,53 +54,75 @@ INLINE int small_k_vectors(int rows) {
     return rows <= tile_rows(4) && rows * PARTS <= 4 ? 4 : 2;
 }
 
-/* If a tile crosses lines, it takes lines that are `share` apart rather than neighbours. Each of
- * its vectors then goes through memory in order, as the hardware's prefetching needs. */
-INLINE void multiply_small_k_lines(const ek_block *block, const small_k_run *run, int rows,
-                                   edge lanes) {
-    const tile_shape shape = {rows, small_k_vectors(rows), lanes};
-    const int64_t last = block->items - 1;
-    const int64_t share = run->crosses_lines ? last / shape.vectors + 1 : block->items;
-    const int64_t *const b_lines = block->b_columns, *const c_lines = block->c_columns;
-    for (int64_t line = 0; line < share; line++) {
-        small_k_place at = {.b = (const element *)block->b + b_lines[line] + run->column,
-                            .c = (element *)block->c + c_lines[line] + run->column};
-        UNROLLED_FOR (int v = 1; v < shape.vectors; v++) {
-            const int64_t own = line + v * share <= last ? line + v * share : line;
-            at.b_vectors[v] = run->crosses_lines ? b_lines[own] - b_lines[line] : v * LANES;
-            at.c_vectors[v] = run->crosses_lines ? c_lines[own] - c_lines[line] : v * LANES;
-        }
+INLINE void multiply_along_lines(const ek_block *block, const small_k_run *run, int rows) {
+    const tile_shape shape = {rows, small_k_vectors(rows), whole()};
+    for (int64_t line = 0; line < block->items; line++) {
+        const element *b = (const element *)block->b + block->b_columns[line];
+        element *c = (element *)block->c + block->c_columns[line];
         for (int64_t left = run->strips; left > 0; left--) {
-            multiply_small_k_strip(block, run, &at, shape);
-            at.b += shape.vectors * LANES;
-            at.c += shape.vectors * LANES;
+            multiply_small_k_strip(block, run, b, NULL, (tile_place){.c = c}, shape);
+            b += shape.vectors * LANES;
+            c += shape.vectors * LANES;
         }
     }
 }
 
-INLINE void multiply_small_k_rows(const ek_block *block, const small_k_run *run, int rows) {
+/* A tile takes lines that are `share` apart rather than neighbours. Each of its vectors then goes
+ * through memory in order, as the hardware's prefetching needs. Surplus vectors repeat the first.
+ */
+INLINE void multiply_across_lines(const ek_block *block, const small_k_run *run, int rows,
+                                  edge lanes) {
+    const tile_shape shape = {rows, small_k_vectors(rows), lanes};
+    const int64_t last = block->items - 1, share = last / shape.vectors + 1;
+    const int64_t *const b_lines = block->b_columns, *const c_lines = block->c_columns;
+    for (int64_t line = 0; line < share; line++) {
+        int64_t b_vectors[EK_MAX_TILE_VECTORS], c_vectors[EK_MAX_TILE_VECTORS];
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++) {
+            const int64_t own = line + v * share <= last ? line + v * share : line;
+            b_vectors[v] = b_lines[own] - b_lines[line];
+            c_vectors[v] = c_lines[own] - c_lines[line];
+        }
+        multiply_small_k_strip(
+            block, run, (const element *)block->b + b_lines[line] + run->column, b_vectors,
+            (tile_place){(element *)block->c + c_lines[line] + run->column, .vectors = c_vectors},
+            shape);
+    }
+}
+
+INLINE void multiply_small_k_rows(const ek_block *block, const small_k_run *run, int rows,
+                                  bool crosses_lines) {
     if (rows > tile_rows(2))
         __builtin_unreachable();
-    if (LANES > 1 && run->ragged_lanes)
-        multiply_small_k_lines(block, run, rows, first_lanes(run->ragged_lanes));
+    if (!crosses_lines)
+        multiply_along_lines(block, run, rows);
+    else if (LANES > 1 && run->ragged_lanes)
+        multiply_across_lines(block, run, rows, first_lanes(run->ragged_lanes));
     else
-        multiply_small_k_lines(block, run, rows, whole());
+        multiply_across_lines(block, run, rows, whole());
+}
+
+INLINE void choose_small_k_rows(const ek_block *block, const small_k_run *run, int rows,
+                                bool crosses_lines) {
+    switch (rows) {
+    case 1: multiply_small_k_rows(block, run, 1, crosses_lines); break;
+    case 2: multiply_small_k_rows(block, run, 2, crosses_lines); break;
+    case 3: multiply_small_k_rows(block, run, 3, crosses_lines); break;
+    case 4: multiply_small_k_rows(block, run, 4, crosses_lines); break;
+    case 5: multiply_small_k_rows(block, run, 5, crosses_lines); break;
+    case 6: multiply_small_k_rows(block, run, 6, crosses_lines); break;
+    case 7: multiply_small_k_rows(block, run, 7, crosses_lines); break;
+    default: multiply_small_k_rows(block, run, 8, crosses_lines); break;
+    }
 }
 
 /* `block` and `run` are passed by value, so that the compiler knows that no store to c changes
  * them. */
-__attribute__((noinline)) static void run_small_k(ek_block block, small_k_run run, int rows) {
-    block.is_non_temporal &= !run.crosses_lines;
-    switch (rows) {
-    case 1: multiply_small_k_rows(&block, &run, 1); break;
-    case 2: multiply_small_k_rows(&block, &run, 2); break;
-    case 3: multiply_small_k_rows(&block, &run, 3); break;
-    case 4: multiply_small_k_rows(&block, &run, 4); break;
-    case 5: multiply_small_k_rows(&block, &run, 5); break;
-    case 6: multiply_small_k_rows(&block, &run, 6); break;
-    case 7: multiply_small_k_rows(&block, &run, 7); break;
-    default: multiply_small_k_rows(&block, &run, 8); break;
-    }
+__attribute__((noinline)) static void run_along_lines(ek_block block, small_k_run run, int rows) {
+    choose_small_k_rows(&block, &run, rows, false);
+}
+
+__attribute__((noinline)) static void run_across_lines(ek_block block, small_k_run run, int rows) {
+    choose_small_k_rows(&block, &run, rows, true);
 }
 
 /* Multiplies `tiles` tiles of `rows` rows, from row `first` on. The whole strips of every line come
@@ -143,12 +137,10 @@ static void multiply_small_k_tiles(const ek_block *block, int64_t first, int64_t
     small_k_run run = {panel, block->c_rows + first, block->c_rows + first + tiles * rows,
                        .strips = block->n / width};
     if (run.strips > 0)
-        run_small_k(*block, run, rows);
+        run_along_lines(*block, run, rows);
     for (run.column = run.strips * width; run.column < block->n; run.column += LANES) {
-        run.strips = 1;
-        run.crosses_lines = true;
         run.ragged_lanes = block->n - run.column < LANES ? block->n - run.column : 0;
-        run_small_k(*block, run, rows);
+        run_across_lines(*block, run, rows);
     }
 }
 

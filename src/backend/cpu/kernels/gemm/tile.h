@@ -70,4 +70,53 @@ INLINE void begin_tile(tile *now, const element *const *a, const element *b, int
             now->sums[i][v] = (split){0};
 }
 
+/* Where a tile's results go: vector v of row i to c + rows[i] + vectors[v]. If `vectors` is NULL,
+ * they lie side by side. Otherwise they may be anywhere, and each has the shape's `last` edge. */
+typedef struct {
+    element *c;
+    const int64_t *rows, *vectors;
+} tile_place;
+
+INLINE int64_t offset_of(const int64_t *vectors, int v) {
+    return vectors ? vectors[v] : v * LANES;
+}
+
+INLINE edge edge_in(tile_place at, tile_shape shape, int v) {
+    return at.vectors ? shape.last : edge_of(shape, v);
+}
+
+/* c = alpha * sums + beta * c, with the arithmetic of finish(). It goes stage by stage through the
+ * whole tile, so that complex sums free half of their registers before the scalars need any. So all
+ * of c is also read before any is written, and two vectors may have the same place. */
+INLINE void finish_tile(const ek_block *block, tile *now, tile_place at, tile_shape shape) {
+    const ek_scaling *const scaling = &block->scaling;
+    FOR_EACH_SUM (shape)
+        now->sums[i][v].real = join(now->sums[i][v], scaling);
+    if (!is_one(&scaling->alpha))
+        FOR_EACH_SUM (shape)
+            now->sums[i][v].real = scale(&scaling->alpha, now->sums[i][v].real, NULL);
+    const bool fills_lines =
+        !shape.last.is_ragged && !at.vectors && shape.vectors * VECTOR_BYTES % EK_CACHE_LINE == 0;
+    if (fills_lines && block->is_non_temporal) {
+        UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
+            element *const row = at.c + at.rows[i];
+            UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+                store_non_temporal(row + offset_of(at.vectors, v),
+                                   (raw_vector)now->sums[i][v].real);
+        }
+        return;
+    }
+    if (scaling->reads_c)
+        FOR_EACH_SUM (shape)
+            now->sums[i][v].real =
+                scale(&scaling->beta,
+                      load(at.c + at.rows[i] + offset_of(at.vectors, v), edge_in(at, shape, v)),
+                      &now->sums[i][v].real);
+    UNROLLED_FOR (int i = 0; i < shape.rows; i++) {
+        element *const row = at.c + at.rows[i];
+        UNROLLED_FOR (int v = 0; v < shape.vectors; v++)
+            store(row + offset_of(at.vectors, v), now->sums[i][v].real, edge_in(at, shape, v));
+    }
+}
+
 #endif

@@ -173,6 +173,11 @@ INLINE vector join(split sum, const ek_scaling *scaling) {
                         multiply_add(swapped(sum.imaginary), signs, sum.real));
 }
 
+/* It compares bits, which leaves the floating-point units to the multiply-adds. */
+INLINE bool is_one(const ek_value *scalar) {
+    return memcmp(scalar, &(element){{1}}, sizeof(element)) == 0;
+}
+
 /* scalar * value, plus `addend` if there is one. A real scalar never multiplies by its imaginary 0,
  * which would turn an infinity into a NaN. */
 INLINE vector scale(const ek_value *scalar, vector value, const vector *addend) {
