@@ -19,6 +19,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     $<$<BOOL:${EINKERN_WERROR}>:-Werror>)
+# GCC would clear and copy a descriptor with `rep stos` or `rep movs`, which take 10 ns to start on
+# Zen 3. The C library is done in a third of that.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 find_package(Threads REQUIRED)
 
 include(cmake/parts.cmake)

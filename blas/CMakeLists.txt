@@ -8,7 +8,7 @@ function(add_blas_objects name)
   set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
-add_blas_objects(blas_routines batch.c host.c level2.c level3.c threads.c neighbours/objects.c
+add_blas_objects(blas_routines batch.c host.c level2.c level3.c rank2k.c threads.c neighbours/objects.c
                                neighbours/thunks.c)
 target_compile_options(blas_routines PRIVATE -fno-semantic-interposition)
 

@@ -189,12 +189,12 @@ void blas_syrk(blas_call call, ek_structure_kind kind, int uplo, const blas_prod
         run_with_structure(call, &p, kind, EK_C, uplo);
 }
 
-/* On a Hermitian diagonal the two products' imaginary parts would cancel, so each may drop its own.
- */
+/* On a Hermitian diagonal the two products' imaginary parts cancel, so each may drop its own. */
 void blas_syr2k(blas_call call, ek_structure_kind kind, int uplo, const blas_product *product) {
     blas_product p = *product;
     const blas_faults faults = begin_update(call, kind, uplo, &p);
-    if (blas_refuses(call, faults | check_matrices(call, &p, 7, 9, 12)))
+    if (blas_refuses(call, faults | check_matrices(call, &p, 7, 9, 12)) ||
+        blas_ran_in_one_product(call, kind, uplo, &p))
         return;
     run_with_structure(call, &p, kind, EK_C, uplo);
     const ek_value *const alpha = &product->scalars.alpha;

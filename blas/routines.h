@@ -88,6 +88,10 @@ void blas_symm(blas_call call, ek_structure_kind kind, int side, int uplo,
 void blas_syrk(blas_call call, ek_structure_kind kind, int uplo, const blas_product *product);
 void blas_syr2k(blas_call call, ek_structure_kind kind, int uplo, const blas_product *product);
 
+/* Runs a checked syr2k, given as its first product, if rank2k.c has a way to spare the second. */
+bool blas_ran_in_one_product(blas_call call, ek_structure_kind kind, int uplo,
+                             const blas_product *p);
+
 /* trmm or trsm, whose B is the product's C. */
 void blas_triangular_matrix(blas_call call, ek_work work, int side, int uplo, int diag,
                             const blas_product *product);

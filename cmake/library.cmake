@@ -85,7 +85,7 @@ set_source_files_properties(src/backend/cpu/kernels/table.c PROPERTIES COMPILE_O
 set_source_files_properties(src/backend/cpu/kernels/gemm/gemm_table.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 # These have no long loops for -O3 to unroll, which would only make them larger.
 file(GLOB_RECURSE planners CONFIGURE_DEPENDS src/compile/lower/*.c src/compile/tree/*.c
-     src/compile/gradients/*.c src/ops/expr/*.c src/ops/network/*.c src/tuning/*.c)
+     src/compile/gradients/*.c src/ops/expr/*.c src/ops/network/*.c src/ops/blocks/*.c src/tuning/*.c)
 set_source_files_properties(${planners} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 file(GLOB_RECURSE tools CONFIGURE_DEPENDS src/tools/*.c)
 set_source_files_properties(${tools} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

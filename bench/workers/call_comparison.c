@@ -13,6 +13,7 @@
  */
 #include "comparison.h"
 #include "gemm_library.h"
+#include "gemm_problem.h"
 
 #include <dlfcn.h>
 #include <float.h>
@@ -21,7 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ARGUMENTS = 13, CACHE_LINE = 64 };
+enum { MOST_ARGUMENTS = 13, CACHE_LINE = 64, ROOM_BYTES = 256 << 20 };
 
 typedef struct {
     char kind;
@@ -43,6 +44,7 @@ static struct {
     argument arguments[MOST_ARGUMENTS];
     void *words[MOST_ARGUMENTS];
     double expected;
+    size_t taken_bytes;
 } now;
 
 static size_t bytes_of(const argument *array) {
@@ -96,12 +98,23 @@ static void *copy_of(const argument *array) {
     return copy ? memcpy(copy, array->data, bytes_of(array)) : NULL;
 }
 
+/* The arrays follow one another on huge pages. On small ones, chance would decide which of them
+ * share sets of L2, and that moves a strided loop's time by a factor of five. */
+static char *take_room(size_t bytes) {
+    static void *blocks[3];
+    if (!blocks[0] && !allocate_operands((size_t[3]){ROOM_BYTES}, blocks))
+        return NULL;
+    const size_t start = now.taken_bytes;
+    now.taken_bytes += (bytes / CACHE_LINE + 1) * CACHE_LINE;
+    return now.taken_bytes <= ROOM_BYTES ? (char *)blocks[0] + start : NULL;
+}
+
 /* `given` has the numbers after the kind. Thousands of solves in a row must stay in range, so a
  * triangle has 1 or -1 on its diagonal, and little elsewhere. */
 static bool make_array(argument *array, const double given[5]) {
     const int64_t diagonal = (int64_t)given[1];
     array->numbers = (int64_t)given[0] * now.parts;
-    array->data = aligned_alloc(CACHE_LINE, (bytes_of(array) / CACHE_LINE + 1) * CACHE_LINE);
+    array->data = take_room(bytes_of(array));
     if (!array->data)
         return false;
     const double size = diagonal ? 1 / (256 * sqrt(given[1])) : 1;
@@ -150,7 +163,6 @@ static const char *ask_reference(const char *symbol) {
 
 static const char *load(const char *text) {
     for (argument *at = now.arguments; at < now.arguments + MOST_ARGUMENTS; at++) {
-        free(at->data);
         free(at->before);
         free(at->expected);
     }

@@ -266,9 +266,9 @@ static inline int64_t ek_scratch_bound(const ek_device *device) {
 ek_status ek_open_device(const char *selector, void *queue, ek_device *device);
 
 /* For a back end's open(): reads an option that is a number from 0 to `most`. Leaves *value alone
- * if it is not given. */
+ * if it is not given, and fails with `refusal` if it is anything else. */
 ek_status ek_read_option(const char *backend, const char *options, const char *name, int most,
-                         int *value);
+                         ek_status refusal, int *value);
 
 /* The CPU with its best instruction set, whatever the environment says. */
 ek_device_info ek_describe_host(void);

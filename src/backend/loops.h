@@ -127,6 +127,11 @@ static inline bool ek_rereads_y(ek_column_loop loop, const ek_column_task *task)
                                       : loop != EK_GENERAL_UPDATE && loop != EK_SYMMETRIC_UPDATE;
 }
 
+/* Whether a band's columns are too short to be worth taking by vectors. */
+static inline bool ek_has_short_columns(const ek_columns *a) {
+    return a->below + a->above < 8;
+}
+
 /* Whether such a vector is strided, and is better copied first, as run_columns() does. The kernel
  * of a full general product makes its own copy. */
 static inline bool ek_repays_copies(ek_column_loop loop, const ek_column_task *task) {
@@ -135,7 +140,7 @@ static inline bool ek_repays_copies(ek_column_loop loop, const ek_column_task *t
     return ((task->x.step != 1 && ek_rereads_x(loop, task)) ||
             (task->y.step != 1 && ek_rereads_y(loop, task))) &&
            a->down == 1 && a->rows >= LEAST_SIDE && a->columns >= LEAST_SIDE / 2 &&
-           a->below + a->above >= LEAST_SIDE && (loop != EK_GENERAL_PRODUCT || !ek_is_full(a));
+           !ek_has_short_columns(a) && (loop != EK_GENERAL_PRODUCT || !ek_is_full(a));
 }
 
 /* Threads share a full matrix's product by cutting y. If y has at most this many bytes, they cut

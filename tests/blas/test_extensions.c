@@ -1,5 +1,5 @@
-/* What the reference's testers leave out: gemmt, gemm3m, axpby, batches, conjugation alone, and
- * complex rotations. */
+/* What the reference's testers leave out: gemmt, gemm3m, axpby, batches, conjugation alone, complex
+ * rotations, and a syr2k whose sum is much shorter than its order. */
 #include "support/check.h"
 #include "support/random.h"
 
@@ -80,6 +80,41 @@ static void gemmt_writes_one_triangle_of_a_product(void **state) {
         else
             zgemmtr_(is_upper ? "u" : "L", &"NTC"[draw % 3], &"ntc"[draw / 3 % 3], &n, &k, &alpha,
                      a, &ld, b, &ld, &beta, c, &ld);
+        assert_as_expected();
+    }
+}
+
+/* The orders and sums go through all three ways: a tiny C, a short sum, and two products. */
+static void syr2k_and_her2k_add_a_product_and_its_adjoint(void **state) {
+    (void)state;
+    const int shapes[][2] = {{11, 23}, {59, 3}, {49, 1}, {37, 9}};
+    for (int draw = 0; draw < 128; draw++) {
+        const int n = shapes[draw % 4][0], k = shapes[draw % 4][1];
+        const bool is_hermitian = draw & 4, transposes = draw & 8, is_upper = draw & 16,
+                   is_row_major = draw & 32;
+        const CBLAS_TRANSPOSE adjoint = is_hermitian ? CblasConjTrans : CblasTrans,
+                              op = transposes ? adjoint : CblasNoTrans,
+                              other = transposes ? CblasNoTrans : adjoint;
+        const number first = draw & 64 ? alpha : 3, second = is_hermitian ? conj(first) : first,
+                     kept = is_hermitian ? creal(beta) : beta;
+        fill();
+        for (int j = 0; j < n; j++)
+            for (int i = is_upper ? 0 : j; i < (is_upper ? j + 1 : n); i++) {
+                number sum = kept * c[i + j * LD];
+                for (int t = 0; t < k; t++)
+                    sum += first * op_at(a, op, i, t) * op_at(b, other, t, j) +
+                           second * op_at(b, op, i, t) * op_at(a, other, t, j);
+                expected[i + j * LD] = is_hermitian && i == j ? creal(sum) : sum;
+            }
+        /* In row-major order, the transpose of all that. */
+        const CBLAS_LAYOUT layout = is_row_major ? CblasRowMajor : CblasColMajor;
+        const CBLAS_UPLO uplo = is_upper != is_row_major ? CblasUpper : CblasLower;
+        const CBLAS_TRANSPOSE given = is_row_major ? other : op;
+        const number *const scalar = is_row_major ? &second : &first;
+        if (is_hermitian)
+            cblas_zher2k(layout, uplo, given, n, k, scalar, a, LD, b, LD, creal(kept), c, LD);
+        else
+            cblas_zsyr2k(layout, uplo, given, n, k, scalar, a, LD, b, LD, &kept, c, LD);
         assert_as_expected();
     }
 }
@@ -241,6 +276,7 @@ static void a_complex_rotation_zeroes_the_second_at_any_scale(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gemmt_writes_one_triangle_of_a_product),
+        cmocka_unit_test(syr2k_and_her2k_add_a_product_and_its_adjoint),
         cmocka_unit_test(gemm3m_is_gemm_by_three_real_products),
         cmocka_unit_test(a_strided_batch_may_share_an_input_but_not_an_output),
         cmocka_unit_test(groups_have_their_own_shapes_and_are_all_checked_first),

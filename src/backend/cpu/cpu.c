@@ -51,8 +51,8 @@ static ek_status open_cpu(const char *options, void *queue, ek_device *device) {
     device->info = describe_with(isa);
     EK_TRY(ek_describe_machine(options, &device->info));
     int three_m = 0, strassen = 0;
-    EK_TRY(ek_read_option("cpu", options, "3m", 1, &three_m));
-    EK_TRY(ek_read_option("cpu", options, "strassen", 1, &strassen));
+    EK_TRY(ek_read_option("cpu", options, "3m", 1, EK_ERROR_ARGUMENT, &three_m));
+    EK_TRY(ek_read_option("cpu", options, "strassen", 1, EK_ERROR_ARGUMENT, &strassen));
     device->allows = (uint8_t)(three_m * EK_3M | strassen * EK_STRASSEN);
     for (ek_dtype dtype = EK_F32; dtype <= EK_C128; dtype++)
         device->loops[dtype] = isa->algebra[dtype] ? &isa->algebra[dtype]->loops : NULL;

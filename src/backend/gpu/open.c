@@ -32,7 +32,8 @@ static ek_status choose_device(const ek_gpu_driver *driver, const char *options,
                                ek_device_info *info) {
     int count, asked = -1;
     EK_TRY(driver->count_devices(&count));
-    EK_TRY(ek_read_option(driver->backend.name, options, "device", count - 1, &asked));
+    EK_TRY(ek_read_option(driver->backend.name, options, "device", count - 1, EK_ERROR_BACKEND,
+                          &asked));
     int index = asked;
     if (queue && driver->device_of_queue)
         EK_TRY(driver->device_of_queue(queue, &index));
@@ -48,7 +49,7 @@ ek_status ek_gpu_open(const char *options, void *queue, ek_device *device) {
     static const ek_gpu_settings settings[] = {{.allows_tf32 = false}, {.allows_tf32 = true}};
     const ek_gpu_driver *const driver = (const ek_gpu_driver *)device->backend;
     int tf32 = 0;
-    EK_TRY(ek_read_option(driver->backend.name, options, "tf32", 1, &tf32));
+    EK_TRY(ek_read_option(driver->backend.name, options, "tf32", 1, EK_ERROR_ARGUMENT, &tf32));
     device->state = &settings[tf32];
     EK_TRY(choose_device(driver, options, queue, &device->info));
     device->space = ek_space_find(driver->backend.name, device->info.index, queue);

@@ -77,7 +77,10 @@ static int64_t cut_for_registers(ek_map_box *box, int64_t most_bytes, int64_t si
         transposes |= rows->stride[side] == 1 && columns->stride[side] != 0;
     const int64_t pitch = cut_columns(box, room / (transposes ? ek_min(rows->extent, GRANULE) : 1));
     rows->tile = ek_max(room / pitch, transposes && box->map->program.totals ? GRANULE / 2 : 1);
-    rows->tile = ek_min(transposes ? ek_power_below(rows->tile) : rows->tile, rows->extent);
+    if (rows->tile >= rows->extent)
+        rows->tile = rows->extent;
+    else if (transposes)
+        rows->tile = ek_power_below(rows->tile);
     return pitch * rows->tile * size;
 }
 

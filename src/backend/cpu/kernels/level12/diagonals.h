@@ -4,8 +4,7 @@
 #include "backend/cpu/kernels/level12/columns.h"
 
 INLINE bool is_narrow_band(const ek_columns *a) {
-    return a->growth == 0 && a->below + a->above < 2 * GROUP &&
-           ek_min(a->rows, a->columns) >= 4 * GROUP;
+    return a->growth == 0 && ek_has_short_columns(a) && ek_min(a->rows, a->columns) >= 4 * GROUP;
 }
 
 INLINE vector gather(ek_vector from, edge lanes) {

@@ -108,8 +108,7 @@ INLINE void apply_triangle(const ek_column_task *given, triangle_kind kind) {
     const ek_column_task task = *given;
     const int64_t n = task.a.columns;
     const bool is_lower = task.a.above == 0, ascends = (is_lower != kind.transposes) == kind.solves;
-    const bool has_groups =
-        task.a.down == 1 && task.y.step == 1 && task.a.below + task.a.above >= 2 * GROUP;
+    const bool has_groups = task.a.down == 1 && task.y.step == 1 && !ek_has_short_columns(&task.a);
     const int64_t singles = has_groups ? n % GROUP : n;
     for (int64_t done = 0, count; done < n; done += count) {
         count = (ascends == is_lower ? n - 1 - done : done) < singles ? 1 : GROUP;
