@@ -50,10 +50,15 @@ static void run_parts(void *argument, ek_hand *hand) {
         run->run_part(run, part);
 }
 
+/* A general product reads each element and uses it once. Every other loop takes about twice as
+ * long over it, since it writes the element too, uses it twice, or has short columns. */
+static int32_t count_threads(const column_run *run) {
+    return ek_threads_for_bytes(run->device, run->bytes << (run->loop != EK_GENERAL_PRODUCT));
+}
+
 static void share_out(column_run *run, void (*run_part)(const column_run *, int64_t)) {
     run->run_part = run_part;
-    ek_deal(run->device, (ek_dealing){run->parts, ek_threads_for_bytes(run->device, run->bytes), 0},
-            run_parts, run);
+    ek_deal(run->device, (ek_dealing){run->parts, count_threads(run), 0}, run_parts, run);
 }
 
 static int64_t count_chunks(const column_run *run) {
@@ -159,7 +164,7 @@ static bool run_general(column_run *run) {
         run_split_sum(run, outputs, most);
         return true;
     }
-    run->parts = is_full ? ek_min(ek_threads_for_bytes(run->device, run->bytes), most)
+    run->parts = is_full ? ek_min(count_threads(run), most)
                          : count_parts(run, run->cuts_rows ? outputs / LEAST_ROWS : most);
     share_out(run, run_general_part);
     return true;
@@ -346,9 +351,7 @@ static void share_rows(column_run run, stretch rows, int64_t passes,
                        void (*run_part)(const column_run *, int64_t)) {
     run.rows = rows;
     run.bytes = passes * (rows.end - rows.begin) * run.size;
-    run.parts = ek_max(ek_min(ek_threads_for_bytes(run.device, run.bytes),
-                              (rows.end - rows.begin) / EK_CACHE_LINE),
-                       1);
+    run.parts = ek_max(ek_min(count_threads(&run), (rows.end - rows.begin) / EK_CACHE_LINE), 1);
     share_out(&run, run_part);
 }
 
@@ -367,7 +370,8 @@ static void multiply_in_turns(column_run *run) {
 static bool multiply_in_panels(column_run *run) {
     enum { WINDOWS_FOR_A_THREAD = 8 };
     const ek_columns *const a = &run->task->a;
-    run->panels = ek_min(count_chunks(run) / 2, ek_min(a->rows, a->columns) / LEAST_COLUMNS);
+    run->panels =
+        ek_min(ek_divide_up(count_chunks(run), 2), ek_min(a->rows, a->columns) / LEAST_COLUMNS);
     if (run->panels < 2)
         return false;
     run->panels = run->panels < 16 ? ek_power_below(run->panels) : run->panels;
@@ -375,8 +379,7 @@ static bool multiply_in_panels(column_run *run) {
         const stretch window = window_of(run, panel_at(run, panel));
         run->pitch = ek_max(run->pitch, ek_round_up(window.end - window.begin, EK_CACHE_LINE));
     }
-    const int64_t threads = ek_threads_for_bytes(run->device, run->bytes),
-                  bytes = run->pitch * run->size;
+    const int64_t threads = count_threads(run), bytes = run->pitch * run->size;
     const int64_t at_once =
         ek_min(ek_min(threads > 1 ? threads * WINDOWS_FOR_A_THREAD : 1, run->panels),
                ek_max(ek_scratch_bound(run->device) / ek_max(bytes, 1), 1));
@@ -397,7 +400,7 @@ static bool multiply_in_panels(column_run *run) {
 }
 
 static bool update_in_panels(column_run *run) {
-    run->parts = run->panels = ek_threads_for_bytes(run->device, run->bytes);
+    run->parts = run->panels = count_threads(run);
     share_out(run, update_panel);
     return true;
 }

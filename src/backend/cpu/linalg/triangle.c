@@ -15,6 +15,11 @@ static int64_t pitch_for(int64_t elements, int64_t size) {
     return (ek_divide_up(elements * size, EK_CACHE_LINE) | 1) * (EK_CACHE_LINE / size);
 }
 
+/* Half of a product's cycles, and some for each element of C, which goes through a corner. */
+static int64_t estimate_work(const ek_isa *isa, const ek_problem *problem) {
+    return ek_estimate_work(isa, problem) / 2 + ek_operand_bytes(problem, EK_C) / 4;
+}
+
 ek_panels ek_plan_panels(const ek_planner *planner, const ek_problem *problem, int32_t threads,
                          bool on_stack) {
     const ek_kernels *const kernels = planner->isa->kernels[problem->accumulator];
@@ -24,9 +29,9 @@ ek_panels ek_plan_panels(const ek_planner *planner, const ek_problem *problem, i
     ek_panels panels = {
         .vectors = (int)ek_min(kernels->tile_vectors, ek_planner_size(planner, CPU_TILE_VECTORS)),
         .panel_columns = n,
-        .threads = on_stack ? 1
-                            : ek_count_threads(planner, ek_estimate_work(planner->isa, problem) / 2,
-                                               threads)};
+        .threads = on_stack
+                       ? 1
+                       : ek_count_threads(planner, estimate_work(planner->isa, problem), threads)};
     const bool is_contiguous = at[EK_AT_N].stride[EK_C] == 1 || n == 1;
     if (on_stack && (is_contiguous || m * pitch_for(n, size) * size <= EK_STACK_BYTES)) {
         panels.pitch = is_contiguous ? 0 : pitch_for(n, size);
