@@ -13,6 +13,7 @@ from worker import Worker, WorkerError
 SHORT_CALL_SECONDS = 0.001  # gets many short turns, so that all libraries meet a quiet moment
 LONG_CALL_SECONDS = 0.1  # a call this long averages out its own noise, and needs no warm-up
 ONE_TURN_SECONDS = 1.0  # below this, one burst of page faults can make the best peer look slow
+SETTLED_SECONDS = 2.0  # if even the fastest call is this long, one turn decides the race
 OUTRUN_RATIO = 1.5  # more turns do not make up for such a lag in a long call
 BRIEF_ROUNDS, BRIEF_TURN_SECONDS = 3, 0.001
 
@@ -92,6 +93,8 @@ def race(case: Case, workers: list[Worker], rounds: int | None) -> Result:
             result.failures[worker.launch.library] = str(error)
 
     for done in range(rounds or default_rounds(case)):
+        if done and not rounds and min(best.values(), default=0) > SETTLED_SECONDS:
+            break
         resting = outrun(best, done) if done and not rounds else []
         for worker in [worker for worker in best if worker not in resting]:
             try:

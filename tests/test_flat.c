@@ -69,6 +69,19 @@ static void a_gate_can_write_past_the_cache(void **state) {
     ek_context_destroy(context);
 }
 
+/* A sum of one or two whole vectors has kernels of its own, if the rows make whole groups. */
+static void small_matrices_times_their_vectors_are_right_at_any_depth(void **state) {
+    ek_context *const context = planning_context(state, "");
+    for (int type = 0; type < COUNT_OF(float_types); type++)
+        for (int64_t depth = 2; depth <= 32; depth *= 2)
+            for (int64_t rows = 16; rows <= 19; rows += 3) {
+                contraction c =
+                    contraction_of("bij,bj->bi", float_types[type], EXTENTS(37, rows, depth));
+                assert_right_with_any_scalars(c, context, "vectors along k");
+            }
+    ek_context_destroy(context);
+}
+
 static void a_long_sum_over_streams_goes_a_few_rows_at_a_time(void **state) {
     ek_context *const context = planning_context(
         state, "cpu.cache.l2_bytes=16384, cpu.stream.row_bytes=256, cpu.shallow.min_bytes=1");
@@ -177,6 +190,7 @@ int main(void) {
         FOR_EACH_ISA(many_long_rows_are_written_a_tile_at_a_time),
         FOR_EACH_ISA(a_gate_sums_over_axes_that_are_far_apart),
         FOR_EACH_ISA(a_gate_can_write_past_the_cache),
+        FOR_EACH_ISA(small_matrices_times_their_vectors_are_right_at_any_depth),
         FOR_EACH_ISA(a_long_sum_over_streams_goes_a_few_rows_at_a_time),
         FOR_EACH_ISA(a_large_operand_in_place_goes_by_short_strips),
         FOR_EACH_ISA(a_large_operand_with_a_page_to_each_row_is_packed_for_narrow_strips),

@@ -114,9 +114,10 @@ const ek_size ek_cpu_sizes[CPU_SIZES] = {
         {"cpu.shallow.min_bytes",
          "Use that kernel for a long sum under several tiles, since the large operand is beyond L3",
          EK_COMPARED("bytes of the large operand"), EK_DEFAULT(8, EK_L2_BYTES)},
+    /* On Zen 3, packing wins as soon as a second tile would read the rows again. */
     [CPU_CROWDED_MIN_ROWS] = {"cpu.crowded.min_rows",
                               "Pack a large B whose rows evict each other, rather than stream it",
-                              EK_COMPARED("m"), EK_DEFAULT(7.0 / 16, EK_VECTOR_BYTES)},
+                              EK_COMPARED("m"), EK_DEFAULT(7.0 / 32, EK_VECTOR_BYTES)},
     [CPU_TABLES_MIN_TILES] = {"cpu.tables.min_tiles",
                               "Give a block of plain matrices to the kernel of large products, not "
                               "to that of small ones",

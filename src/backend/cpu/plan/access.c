@@ -170,15 +170,28 @@ int64_t ek_streams_under_one_tile(const ek_planner *planner, const ek_schedule *
                : 0;
 }
 
-/* How many rows of a large input that is read in place to take at a time, or 0 for any number. If
+/* Whether B is packed only because its rows evict each other. With so little arithmetic to hide the
+ * copy, its blocks should be as wide, and its runs as long, as if it were in place. */
+static bool is_packed_for_few_rows(const ek_planner *planner, const ek_schedule *schedule) {
+    const ek_problem *const problem = &schedule->problem;
+    return problem->extent[EK_M] <= 3 * schedule->kernels->tile_rows[schedule->tile_vectors] &&
+           !schedule->needs.packs[EK_B] && ek_first_of(problem, EK_N).stride[EK_B] == 1 &&
+           ek_is_streamed(planner, schedule, EK_B) && ek_is_too_crowded(planner, problem);
+}
+
+/* How many rows of a large input to take at a time, or 0 for any number. If
  * A's rows make several tiles, a strip of B must stay in L1 for the next tile, and the strip's
  * pages must stay in the TLB for the next strip. */
 static int64_t count_streams(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     const bool is_outer = schedule->form == EK_FORM_OUTER;
     const int input = is_outer ? EK_B : EK_A;
-    if (schedule->form == EK_FORM_DOT || schedule->packed[input] || problem->is_prepacked)
+    if (schedule->form == EK_FORM_DOT || problem->is_prepacked)
         return 0;
+    if (schedule->packed[input])
+        return is_outer && is_packed_for_few_rows(planner, schedule)
+                   ? ek_planner_size(planner, CPU_STRIP_ROWS)
+                   : 0;
     const int64_t streams = ek_streams_under_one_tile(planner, schedule, input);
     if (streams)
         return streams;

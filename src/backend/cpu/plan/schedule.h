@@ -85,7 +85,7 @@ typedef struct {
     bool packed[EK_OPERANDS];
     ek_format formats[EK_OPERANDS]; /* of those that are packed; a strip's width is the tile's */
     bool flat;                      /* the vectors' role is flattened into one index, by packing */
-    int64_t streams; /* if not 0, a large input is read in place, this many rows of k at a time */
+    int64_t streams;      /* if not 0, a large input is read this many rows of k at a time */
     bool is_non_temporal; /* C is too large to cache, and is written once, in whole cache lines */
     int tile_vectors;
     int64_t c_ahead; /* if not 0, the sum is short and C is prefetched this many elements ahead */

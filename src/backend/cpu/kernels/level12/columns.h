@@ -19,9 +19,11 @@ INLINE row_range rows_of(const ek_columns *a, int64_t j) {
     return (row_range){ek_max(j - a->above, 0), ek_min(j + a->below + 1, a->rows)};
 }
 
-INLINE row_range rows_off_diagonal(const ek_columns *a, int64_t j) {
+/* The rows of a triangle's column j that lie outside the square on the diagonal which has `count`
+ * columns from `first` on. */
+INLINE row_range rows_beside_square(const ek_columns *a, int64_t j, int64_t first, int count) {
     const row_range rows = rows_of(a, j);
-    return a->above == 0 ? (row_range){j + 1, rows.end} : (row_range){rows.begin, j};
+    return a->above == 0 ? (row_range){first + count, rows.end} : (row_range){rows.begin, first};
 }
 
 INLINE element *element_of(ek_vector v, int64_t i) {

@@ -8,6 +8,28 @@ typedef struct {
     bool adds, dots, is_dense, is_unit; /* constants */
 } product_kind;
 
+/* For a symmetric matrix: adds to y the product of the square on the diagonal that has columns
+ * `first` to first + count. It goes number by number, since its columns would not fill a vector. */
+INLINE void multiply_square(const ek_column_task *task, const pass *now, int64_t first,
+                            const number *scaled_x, bool is_lower) {
+    number y[GROUP];
+    UNROLLED_FOR (int c = 0; c < now->count; c++)
+        y[c] = number_at(element_of(task->y, first + c)) +
+               scaled_x[c] * element_of(now->sources[c], first + c)->parts[0];
+    UNROLLED_FOR (int i = 1; i < GROUP; i++)
+        UNROLLED_FOR (int j = 0; j < GROUP - 1; j++) {
+            if (j >= i || i >= now->count)
+                continue;
+            const int r = is_lower ? i : j, c = is_lower ? j : i;
+            const number a =
+                conjugated_if(task->conjugates, number_at(element_of(now->sources[c], first + r)));
+            y[r] += times(a, scaled_x[c]);
+            y[c] += times(conjugated_if(true, a), scaled_x[r]);
+        }
+    UNROLLED_FOR (int c = 0; c < now->count; c++)
+        set_number(element_of(task->y, first + c), y[c]);
+}
+
 INLINE void multiply_columns(const ek_column_task *task, const ek_scaling *scaling, int64_t first,
                              int count, product_kind kind) {
     const ek_columns *const a = &task->a;
@@ -15,24 +37,26 @@ INLINE void multiply_columns(const ek_column_task *task, const ek_scaling *scali
     pass now = {count, kind.adds, kind.dots, kind.is_unit, .target = task->y, .dotted = task->x};
     row_range rows[GROUP] = {{0}};
     int64_t places[GROUP];
+    number scaled_x[GROUP];
     UNROLLED_FOR (int c = 0; c < count; c++) {
         const int64_t j = first + c;
         element *const column =
             kind.is_dense ? (element *)a->data + j * a->across : column_of(a, j);
-        now.sources[c] = (ek_vector){column, a->down};
+        now.sources[c] = (ek_vector){column, kind.is_unit ? 1 : a->down};
         rows[c] = kind.is_dense  ? (row_range){0, a->rows}
-                  : is_symmetric ? rows_off_diagonal(a, j)
+                  : is_symmetric ? rows_beside_square(a, j, first, count)
                                  : rows_of(a, j);
         places[c] = j * task->y.step;
         if (!kind.adds)
             continue;
         const number x = conjugated_if(task->conjugates_x, number_at(element_of(task->x, j)));
-        const number scaled = times(number_at(&scaling->alpha), x);
-        now.factors[c] = factor_of(scaled, task->conjugates);
-        if (is_symmetric)
-            set_number(element_of(task->y, j),
-                       number_at(element_of(task->y, j)) + scaled * column[j * a->down].parts[0]);
+        scaled_x[c] = times(number_at(&scaling->alpha), x);
+        now.factors[c] = factor_of(scaled_x[c], task->conjugates);
     }
+    if (is_symmetric && a->above == 0)
+        multiply_square(task, &now, first, scaled_x, true);
+    else if (is_symmetric)
+        multiply_square(task, &now, first, scaled_x, false);
     run_columns(&now, rows);
     vector sums[GROUP];
     UNROLLED_FOR (int c = 0; c < count; c++)
@@ -62,7 +86,9 @@ INLINE void multiply_matrix(const ek_column_task *given, product_kind kind) {
         scale_first(given, &scaling, task.a.rows);
     int64_t j = kind.adds && kind.dots ? task.first_column : 0;
     /* In a narrow band, neighbouring columns share too few rows to be worth grouping. */
-    if (kind.is_unit && (kind.is_dense || task.a.below + task.a.above >= 4 * LANES))
+    const int64_t least_width =
+        kind.adds && kind.dots ? ek_min(2 * GROUP, task.a.rows - 1) : 4 * LANES;
+    if (kind.is_unit && (kind.is_dense || task.a.below + task.a.above >= least_width))
         for (; j + GROUP <= task.a.columns; j += GROUP)
             multiply_columns(&task, &scaling, j, GROUP, kind);
     /* A dot product alone waits for each multiply-add, so two take no longer than one. */

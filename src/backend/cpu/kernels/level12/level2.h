@@ -19,7 +19,7 @@ INLINE number apply_pivot(const ek_column_task *task, triangle_kind kind, number
  * the stores of the columns before. */
 INLINE void apply_column(const ek_column_task *task, triangle_kind kind, int64_t j) {
     const ek_vector column = {column_of(&task->a, j), task->a.down};
-    const row_range rows = rows_off_diagonal(&task->a, j);
+    const row_range rows = rows_beside_square(&task->a, j, j, 1);
     const bool is_lower = task->a.above == 0;
     number y = number_at(element_of(task->y, j));
     const number result =
@@ -73,9 +73,8 @@ INLINE void apply_group(const ek_column_task *task, triangle_kind kind, int64_t 
     row_range rows[GROUP];
     number y[GROUP], sums[GROUP];
     UNROLLED_FOR (int c = 0; c < GROUP; c++) {
-        const row_range all = rows_of(a, first + c);
         now.sources[c] = (ek_vector){column_of(a, first + c), 1};
-        rows[c] = is_lower ? (row_range){first + GROUP, all.end} : (row_range){all.begin, first};
+        rows[c] = rows_beside_square(a, first + c, first, GROUP);
         y[c] = number_at(element_of(task->y, first + c));
         now.factors[c] = factor_of(y[c], task->conjugates);
     }

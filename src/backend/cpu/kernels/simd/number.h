@@ -18,16 +18,6 @@ typedef part number;
 
 enum { IS_NARROW = sizeof(part) == sizeof(float) };
 
-INLINE number number_at(const void *from) {
-    number value;
-    memcpy(&value, from, sizeof value);
-    return value;
-}
-
-INLINE void set_number(void *to, number value) {
-    memcpy(to, &value, sizeof value);
-}
-
 INLINE part real_of(number x) {
     return (part)creal(x);
 }
@@ -38,6 +28,23 @@ INLINE part imaginary_of(number x) {
 
 INLINE number number_of(part real, part imaginary) {
     return (number)__builtin_complex(real, imaginary);
+}
+
+/* These two go part by part. A complex number that is copied whole goes by way of the stack, where
+ * one load of two stores must wait for both to reach the cache. */
+INLINE number number_at(const void *from) {
+    part real, imaginary = 0;
+    memcpy(&real, from, sizeof real);
+    if (IS_COMPLEX)
+        memcpy(&imaginary, (const char *)from + sizeof real, sizeof imaginary);
+    return number_of(real, imaginary);
+}
+
+INLINE void set_number(void *to, number value) {
+    const part real = real_of(value), imaginary = imaginary_of(value);
+    memcpy(to, &real, sizeof real);
+    if (IS_COMPLEX)
+        memcpy((char *)to + sizeof real, &imaginary, sizeof imaginary);
 }
 
 INLINE number conjugated_if(bool conjugates, number x) {
