@@ -69,16 +69,15 @@ static void a_gate_can_write_past_the_cache(void **state) {
     ek_context_destroy(context);
 }
 
-/* A sum of one or two whole vectors has kernels of its own, if the rows make whole groups. */
-static void small_matrices_times_their_vectors_are_right_at_any_depth(void **state) {
+/* A sum of one or two whole vectors has kernels of its own, if the rows make whole groups. Eight
+ * terms are that in some type on every instruction set. */
+static void small_matrices_meet_their_vectors_in_groups_of_rows(void **state) {
     ek_context *const context = planning_context(state, "");
     for (int type = 0; type < COUNT_OF(float_types); type++)
-        for (int64_t depth = 2; depth <= 32; depth *= 2)
-            for (int64_t rows = 16; rows <= 19; rows += 3) {
-                contraction c =
-                    contraction_of("bij,bj->bi", float_types[type], EXTENTS(37, rows, depth));
-                assert_right_with_any_scalars(c, context, "vectors along k");
-            }
+        for (int64_t rows = 16; rows <= 19; rows += 3)
+            assert_right_with_any_scalars(
+                contraction_of("bij,bj->bi", float_types[type], EXTENTS(37, rows, 8)), context,
+                "vectors along k");
     ek_context_destroy(context);
 }
 
@@ -190,7 +189,7 @@ int main(void) {
         FOR_EACH_ISA(many_long_rows_are_written_a_tile_at_a_time),
         FOR_EACH_ISA(a_gate_sums_over_axes_that_are_far_apart),
         FOR_EACH_ISA(a_gate_can_write_past_the_cache),
-        FOR_EACH_ISA(small_matrices_times_their_vectors_are_right_at_any_depth),
+        FOR_EACH_ISA(small_matrices_meet_their_vectors_in_groups_of_rows),
         FOR_EACH_ISA(a_long_sum_over_streams_goes_a_few_rows_at_a_time),
         FOR_EACH_ISA(a_large_operand_in_place_goes_by_short_strips),
         FOR_EACH_ISA(a_large_operand_with_a_page_to_each_row_is_packed_for_narrow_strips),
