@@ -175,6 +175,7 @@ INLINE vector join(split sum, const ek_scaling *scaling) {
 
 /* It compares bits, which leaves the floating-point units to the multiply-adds. */
 INLINE bool is_one(const ek_value *scalar) {
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
     return memcmp(scalar, &(element){{1}}, sizeof(element)) == 0;
 }
 
