@@ -1,7 +1,7 @@
 """Races every set, and writes the tables and charts of the README and of docs/performance.md.
 
-That takes hours. Each set's results are kept under the commit and the processor, so a run that
-was stopped goes on where it was.
+That takes an hour and a half on two cores. Each set's results are kept under the commit and the
+processor, so a run that was stopped goes on where it was.
 """
 
 import csv
@@ -37,12 +37,17 @@ def race(part: str, folder: Path, seed: int) -> None:
         output.with_suffix(suffix).rename(folder / f"{part}{suffix}")
 
 
+def name_in(description: str) -> str:
+    """The first package that a library's description gives with a version, or its first word."""
+    short = re.sub(r"Intel.* Version", "MKL", description)
+    versioned = re.search(r"[\w-]+( Runtime)? \d+(\.\d+)+", short)
+    return versioned[0] if versioned else short.partition(",")[0]
+
+
 def peers(folder: Path) -> str:
-    """As they describe themselves, up to the details of how they were built."""
     lines = {line for part in PARTS for line in (folder / f"{part}.txt").read_text().splitlines()}
-    short = (re.sub(r"Intel.* Version ([\d.]+).*", r"MKL \1", line) for line in lines)
-    names = {re.split(r",|  | on | with | from | DYNAMIC_ARCH", line)[0] for line in short}
-    return ", ".join(sorted((name for name in names if "einkern" not in name), key=str.lower))
+    names = {name_in(line) for line in lines if "einkern" not in line}
+    return ", ".join(sorted(names, key=str.lower))
 
 
 def main() -> None:
