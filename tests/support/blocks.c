@@ -205,3 +205,12 @@ bool has_blocks(const ek_sparse *sparse, const bool expected[MOST_BLOCKS]) {
         print_error("there are %d blocks, not %d\n", info.block_count, count);
     return count == info.block_count;
 }
+
+tensor blank_like(generator *random, const tensor *model, ek_dtype dtype) {
+    tensor t = *model;
+    t.dtype = dtype;
+    draw_strides(random, &t, false);
+    tensor_map(&t);
+    memset(t.pages, CANARY, t.bytes);
+    return t;
+}

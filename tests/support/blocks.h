@@ -39,6 +39,9 @@ block_tensor *block_tensor_draw(generator *random, const char *labels, const axi
 
 void block_tensor_destroy(block_tensor *t);
 
+/* A tensor like `model`, with any strides, whose pages are full of canaries. */
+tensor blank_like(generator *random, const tensor *model, ek_dtype dtype);
+
 /* A number below MOST_BLOCKS for each coordinate. */
 int block_slot(int32_t rank, const int32_t *coordinate);
 
