@@ -133,6 +133,10 @@ static void a_large_operand_whose_rows_evict_each_other_is_packed(void **state) 
         assert_right_with_any_scalars(contraction_of("ik,kn->in", dtype, EXTENTS(13, 70, 1000)),
                                       context, "small k");
     }
+    /* Under a few rows, it is packed in blocks as shallow as a strip. */
+    assert_ok(ek_context_set_params(context, "cpu.block.strip_rows=16, cpu.tile.vectors=2"));
+    assert_right_with_any_scalars(contraction_of("ik,kn->in", EK_F32, EXTENTS(12, 80, 1024)),
+                                  context, " k=16");
     ek_context_destroy(context);
 }
 

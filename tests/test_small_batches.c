@@ -95,6 +95,22 @@ static void every_shape_of_tile_has_its_function(void **state) {
     ek_context_destroy(context);
 }
 
+/* Up to eight by eight, AVX-512 has a function for each number of columns. The output has gaps, so
+ * that a store past the end of a row would show. */
+static void tiny_products_of_two_transposed_operands_are_right(void **state) {
+    ek_context *const context = context_for_isa(state);
+    int64_t way = 0;
+    for (ek_dtype dtype = EK_F32; dtype <= EK_F64; dtype++)
+        for (int64_t shape = 0; shape < 8 * 8; shape++)
+            for (int64_t depth = 2; depth <= 10; depth += 4) {
+                contraction c = contraction_of("ki,nk->in", dtype,
+                                               EXTENTS(depth, 2 + shape % 8, 2 + shape / 8));
+                c.operands[OUTPUT].strides[0] += shape % 3;
+                check_product(c, context, way++);
+            }
+    ek_context_destroy(context);
+}
+
 /* Some are too large for their copies to be made in one piece. */
 static void small_products_are_right_along_each_index_in_every_layout(void **state) {
     static const int64_t shapes[][3] = {{5, 7, 9},    {53, 70, 3},  {2, 37, 61},   {3, 2500, 5},
@@ -123,6 +139,7 @@ int main(void) {
         FOR_EACH_ISA(short_sums_go_in_groups_of_any_size),
         FOR_EACH_ISA(a_few_rows_meet_long_rows_eight_at_a_time),
         FOR_EACH_ISA(every_shape_of_tile_has_its_function),
+        FOR_EACH_ISA(tiny_products_of_two_transposed_operands_are_right),
         FOR_EACH_ISA(small_products_are_right_along_each_index_in_every_layout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

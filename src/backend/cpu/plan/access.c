@@ -170,8 +170,9 @@ int64_t ek_streams_under_one_tile(const ek_planner *planner, const ek_schedule *
                : 0;
 }
 
-/* Whether B is packed only because its rows evict each other. With so little arithmetic to hide the
- * copy, its blocks should be as wide, and its runs as long, as if it were in place. */
+/* Whether a few rows meet a B that would be streamed, if its rows did not evict each other. With so
+ * little arithmetic to hide the copy, its blocks should be as wide, and its runs as long, as if it
+ * were in place. */
 static bool is_packed_for_few_rows(const ek_planner *planner, const ek_schedule *schedule) {
     const ek_problem *const problem = &schedule->problem;
     return problem->extent[EK_M] <= 3 * schedule->kernels->tile_rows[schedule->tile_vectors] &&

@@ -1,5 +1,5 @@
-/* The kernel of a small product whose c is not contiguous along n. A panel of c is computed on the
- * stack, and is transposed in registers on its way out. */
+/* The kernels of a small product whose c is not contiguous along n. A panel of c is computed on the
+ * stack, and is transposed in registers on its way out. The tiniest never leave the registers. */
 #include "backend/cpu/kernels/gemm/small_gemm.h"
 #include "backend/cpu/kernels/simd/fold.h"
 
@@ -111,6 +111,48 @@ static ek_status multiply_and_transpose(const ek_product *p, const void *a, cons
     return EK_OK;
 }
 
+/* The longest side of a c that is computed as one tile and transposed where it stands. Narrower
+ * vectors would need several tiles for that, and gain too little. */
+enum { TINY_SIDE = 8, HAS_TINY_TILES = HAS_FIXED_SIZES && VECTOR_BYTES == 64 };
+
+INLINE ek_status multiply_tiny(const ek_product *p, const element *a, const element *b, element *c,
+                               const ek_scaling *scaling, int rows) {
+    if (!HAS_TINY_TILES)
+        __builtin_unreachable();
+    const int64_t columns = p->n, c_column = p->c_column;
+    const int reach = TINY_SIDE * sizeof(element);
+    tile now;
+    sum_products(p, a, b, &now, (tile_shape){rows, 1, lanes_within(columns, reach)}, 0);
+    raw_vector square[LANES];
+    UNROLLED_FOR (int i = 0; i < LANES; i++) {
+        const vector sum = now.sums[i % rows][0].real;
+        square[i] = (raw_vector)(scaling ? scale(&scaling->alpha, sum, NULL) : sum);
+    }
+    transpose_square(square);
+    const ek_value *const beta = scaling && scaling->reads_c ? &scaling->beta : NULL;
+    const edge lanes = lanes_within(rows, rows > TINY_SIDE / 2 ? reach : reach / 2);
+    UNROLLED_FOR (int j = 0; j < TINY_SIDE; j++, c += c_column) {
+        if (j == columns)
+            break;
+        add_to_c(c, (vector)square[j], beta, lanes);
+    }
+    return EK_OK;
+}
+
+#define DEFINE_TINY(name, rows)                                                                    \
+    static ek_status name##_##rows(const ek_product *p, const void *a, const void *b, void *c,     \
+                                   const ek_scaling *scaling) {                                    \
+        return multiply_tiny(p, a, b, c, scaling, rows);                                           \
+    }
+#define LIST_TINY(name, rows) name##_##rows,
+
+UP_TO_8(DEFINE_TINY, tiny_transposed)
+
+static const ek_product_fn tiny_tiles[TINY_SIDE] = {UP_TO_8(LIST_TINY, tiny_transposed)};
+
 static ek_product_fn product_for(const ek_product *p) {
-    return p->c_column == 1 ? tiles_for(p) : multiply_and_transpose;
+    if (p->c_column == 1)
+        return tiles_for(p);
+    const bool is_tiny = HAS_TINY_TILES && p->c_row == 1 && ek_max(p->m, p->n) <= TINY_SIDE;
+    return is_tiny ? tiny_tiles[p->m - 1] : multiply_and_transpose;
 }
