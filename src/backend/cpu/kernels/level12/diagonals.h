@@ -13,7 +13,7 @@ INLINE vector gather(ek_vector from, edge lanes) {
         return load(first, lanes);
     if (sizeof(element) == 16)
         return (vector)load_lanes128(from.data, from.step * (int64_t)sizeof(element));
-    if (sizeof(element) == 8) {
+    if (IS_COMPLEX) {
         wide_lanes values = {0};
         UNROLLED_FOR (int i = 0; i < LANES; i++)
             values[i] = ((wide_lanes)load(first + i * from.step, one_lane()))[0];

@@ -181,6 +181,24 @@ static void triangular_solve(const ek_column_task *task) {
     apply_in_halves(task, true, triangular_solve);
 }
 
+/* With AVX-512, a masked store holds up any load that overlaps its whole vector, as that of the next
+ * column does. So a column ends in a half and a quarter of a vector, and then in single elements. */
+INLINE void update_column(pass *now, row_range rows) {
+    if (VECTOR_BYTES < 64 || !now->is_unit) {
+        run_pass(now, rows);
+        return;
+    }
+    int64_t i = rows.begin;
+    for (; i + LANES <= rows.end; i += LANES)
+        take_rows(now, i, whole());
+    UNROLLED_FOR (int halvings = 1; halvings <= 2; halvings++)
+        if (i + (LANES >> halvings) <= rows.end) {
+            take_rows(now, i, lanes_within(LANES >> halvings, VECTOR_BYTES >> halvings));
+            i += LANES >> halvings;
+        }
+    _Pragma("GCC unroll 1") for (; i < rows.end; i++) take_rows(now, i, one_lane());
+}
+
 /* In an update, the pass's target is a column of the matrix, and its sources are x and y. */
 INLINE void update_columns(const ek_column_task *given, int rank, bool is_symmetric, bool is_unit) {
     const ek_column_task task = *given;
@@ -194,7 +212,7 @@ INLINE void update_columns(const ek_column_task *given, int rank, bool is_symmet
                 times(conjugated_if(c, alpha), conjugated_if(task.conjugates_across, across)),
                 task.conjugates);
         }
-        run_pass(&now, is_symmetric ? rows_of(&task.a, j) : (row_range){0, task.a.rows});
+        update_column(&now, is_symmetric ? rows_of(&task.a, j) : (row_range){0, task.a.rows});
         if (IS_COMPLEX && is_symmetric)
             element_of(column, j)->parts[PARTS - 1] = 0;
     }
