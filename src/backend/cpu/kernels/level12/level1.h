@@ -176,14 +176,6 @@ LOOP(squares) {
     return (ek_outcome){sum, 1};
 }
 
-INLINE bool is_anywhere(lane_bits condition) {
-    uint64_t words[VECTOR_BYTES / 8], any = 0;
-    memcpy(words, &condition, sizeof words);
-    UNROLLED_FOR (int i = 0; i < VECTOR_BYTES / 8; i++)
-        any |= words[i];
-    return any != 0;
-}
-
 /* One pass of vectors finds the largest value, and the first stretch of x that has it. Only that
  * stretch is then searched for the index. */
 LOOP(largest) {
@@ -196,14 +188,14 @@ LOOP(largest) {
         walker now = {.loop = EK_LOOP_LARGEST};
         walk(&now, ek_min(n - first, STRETCH), stretch, stretch);
         const vector most = now.sums[0].real;
-        if (!is_anywhere(most > broadcast(best)))
+        if (!has_any_bit((raw_vector)(most > broadcast(best))))
             continue;
         index = first;
         UNROLLED_FOR (int lane = 0; lane < LANES; lane++)
             best = most[lane * PARTS] > best ? most[lane * PARTS] : best;
     }
     while (x.step == 1 && index + LANES < n &&
-           !is_anywhere(magnitudes(load(data + index, whole())) == broadcast(best)))
+           !has_any_bit((raw_vector)(magnitudes(load(data + index, whole())) == broadcast(best))))
         index += LANES;
     while (index < n && magnitudes(load(data + index * x.step, one_lane()))[0] != best)
         index++;

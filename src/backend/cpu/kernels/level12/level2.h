@@ -181,8 +181,9 @@ static void triangular_solve(const ek_column_task *task) {
     apply_in_halves(task, true, triangular_solve);
 }
 
-/* With AVX-512, a masked store holds up any load that overlaps its whole vector, as that of the next
- * column does. So a column ends in a half and a quarter of a vector, and then in single elements. */
+/* With AVX-512, a masked store holds up any load that overlaps its whole vector, as that of the
+ * next column does. So a column ends in a half and a quarter of a vector, and then in single
+ * elements. */
 INLINE void update_column(pass *now, row_range rows) {
     if (VECTOR_BYTES < 64 || !now->is_unit) {
         run_pass(now, rows);
