@@ -6,6 +6,8 @@ function(add_objects name)
   target_include_directories(${name} PRIVATE include src)
   # A multiply-add is fused where the source says so and nowhere else.
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+  # A whole call must fit in a stack of 64 KiB.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Wframe-larger-than=20480>)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   set(library_objects ${library_objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()

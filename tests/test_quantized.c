@@ -228,10 +228,12 @@ static void weights_that_were_laid_out_for_another_context_are_right(void **stat
 
 static void *check_each_solver(void *options) {
     generator random = {3};
-    const file_format *const format = format_named("q6_k");
-    check_layer(&random, (layer){format, 5, 19, 1, false, true, "decoding_rows"}, options);
-    check_layer(&random, (layer){format, 27, 19, 1, false, true, "decoding_panels"}, options);
-    check_layer(&random, (layer){format, 5, 19, 1, true, true, "code_dots"}, options);
+    for (int i = 0; i < 2; i++) {
+        const file_format *const format = format_named(i ? "iq4_nl" : "q6_k");
+        check_layer(&random, (layer){format, 5, 19, 1, false, true, "decoding_rows"}, options);
+        check_layer(&random, (layer){format, 27, 19, 1, false, true, "decoding_panels"}, options);
+        check_layer(&random, (layer){format, 5, 19, 1, true, true, "code_dots"}, options);
+    }
     return options;
 }
 

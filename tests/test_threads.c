@@ -1,4 +1,5 @@
 /* The library among the caller's threads and processes. */
+#include "literals.h"
 #include "support/callers.h"
 #include "support/trial.h"
 
@@ -63,6 +64,19 @@ static void *run_scripts(void *context) {
     return is_right && numbers[0] == -4 ? context : NULL;
 }
 
+/* The same way into the kernel with the largest frame: two gates on a state, in place. */
+static void *apply_gates(void *context) {
+    static float state[4][4096];
+    static const float gate[4][4] = {{0, 1, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}, {1, 0, 0, 0}};
+    static ek_view inputs[3];
+    inputs[0] = inputs[1] = ek_dense((void *)gate, EK_F32, SHAPE(4, 4));
+    inputs[2] = ek_dense(state, EK_F32, SHAPE(4, 4096));
+    for (int i = 0; i < 4; i++)
+        state[i][4095] = (float)i;
+    assert_ok(ek_einsum("xy,yz,zn->xn", 3, inputs, &inputs[2], &(ek_options){.context = context}));
+    return state[0][4095] == 2 && state[3][4095] == 1 ? context : NULL;
+}
+
 static void a_stack_of_64_KiB_is_enough(void **state) {
     ek_context *const context = context_for_isa(state);
     assert_ok(ek_context_set_threads(context, 3));
@@ -70,7 +84,23 @@ static void a_stack_of_64_KiB_is_enough(void **state) {
     assert_true(is_right_from_a_small_stack(&c));
     contraction_free(&c);
     assert_true(succeeds_on_a_small_stack(run_scripts, context));
+    assert_true(succeeds_on_a_small_stack(apply_gates, context));
     run_trials(context, 0, 600, is_right_from_a_small_stack);
+    ek_context_destroy(context);
+}
+
+static void *run_tools(void *context) {
+    const ek_status tuned = ek_tune(&(ek_tune_options){context, .seconds = 0.2, .output = "none"});
+    assert_true(tuned == EK_OK || strstr(ek_last_error(), "no case could be measured"));
+    ek_check_totals totals;
+    assert_ok(ek_check(&(ek_check_options){context, "tensor/", .small = true}, &totals));
+    return totals.passed > 0 && totals.failed == 0 ? context : NULL;
+}
+
+static void the_tools_need_no_larger_stack(void **state) {
+    (void)state;
+    ek_context *const context = make_context(1);
+    assert_true(succeeds_on_a_small_stack(run_tools, context));
     ek_context_destroy(context);
 }
 
@@ -315,6 +345,7 @@ static void the_callers_parallel_for_may_run_tasks_on_any_threads(void **state) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         FOR_EACH_ISA(a_stack_of_64_KiB_is_enough),
+        cmocka_unit_test(the_tools_need_no_larger_stack),
         cmocka_unit_test(parent_child_and_grandchild_all_compute_after_fork),
         cmocka_unit_test(a_child_forked_during_another_threads_run_can_compute),
         cmocka_unit_test(several_threads_may_fork_and_compute_at_once),

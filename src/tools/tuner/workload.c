@@ -55,6 +55,8 @@ typedef struct {
     const char *suffix; /* of the names */
     ek_table table;
     seen *slots[SLOTS];
+    ek_shape shapes[MOST_INPUTS]; /* of the row at hand, which are too large for the stack */
+    ek_view views[MOST_INPUTS];
 } reader;
 
 /* Packed weights get the layout that this device wants, whichever recorded them. */
@@ -179,8 +181,8 @@ static ek_status read_einsum(reader *state) {
                               *name = ek_cell(&state->table, "name");
     int64_t extents[UCHAR_MAX + 1] = {0};
     ek_dtype dtype = state->dtype;
-    ek_shape shapes[MOST_INPUTS], result;
-    ek_view views[MOST_INPUTS];
+    ek_shape result;
+    ek_view *const views = state->views;
     int count;
     ek_plan *plan;
     EK_TRY(ek_filled_cell(&state->table, "spec", &spec));
@@ -188,7 +190,7 @@ static ek_status read_einsum(reader *state) {
     if (type && *type)
         EK_TRY(ek_dtype_from_name(type, &dtype));
     EK_TRY(read_extents(sizes, extents));
-    EK_TRY(shape_inputs(spec, extents, dtype, shapes, views, &count));
+    EK_TRY(shape_inputs(spec, extents, dtype, state->shapes, views, &count));
     EK_TRY(ek_einsum_shape(spec, count, views, &result));
     const ek_view output = ek_dense(NULL, dtype, result.rank, result.extents);
     EK_TRY(ek_einsum_plan(spec, count, views, &output, &(ek_options){.context = state->context},

@@ -126,21 +126,20 @@ INLINE void multiply_strips(const ek_block *block, const strips *run, int vector
         multiply_rows(block, run, vectors, whole());
 }
 
-static void strips_of_1(const ek_block *block, const strips *run) {
-    multiply_strips(block, run, 1);
-}
+/* The constant goes through one more inlined function, or clang unrolls the loops over a ragged
+ * tile too late to keep its sums in registers. */
+#define DEFINE_STRIPS(vectors)                                                                     \
+    INLINE void multiply_strips_of_##vectors(const ek_block *block, const strips *run) {           \
+        multiply_strips(block, run, vectors);                                                      \
+    }                                                                                              \
+    static void strips_of_##vectors(const ek_block *block, const strips *run) {                    \
+        multiply_strips_of_##vectors(block, run);                                                  \
+    }
 
-static void strips_of_2(const ek_block *block, const strips *run) {
-    multiply_strips(block, run, 2);
-}
-
-static void strips_of_3(const ek_block *block, const strips *run) {
-    multiply_strips(block, run, 3);
-}
-
-static void strips_of_4(const ek_block *block, const strips *run) {
-    multiply_strips(block, run, 4);
-}
+DEFINE_STRIPS(1)
+DEFINE_STRIPS(2)
+DEFINE_STRIPS(3)
+DEFINE_STRIPS(4)
 
 /* The width of the next strip, in vectors. A last strip of one vector would be bound by its loads,
  * so unless b is packed in strips, that vector joins the strip before it, or the two strips share

@@ -116,7 +116,7 @@ INLINE ek_status multiply_small(const ek_product *p, const element *a, const ele
     if (IS_COMPLEX && scaling) {
         split sums[MAX_ROWS * EK_MAX_TILE_VECTORS / 2];
         FOR_EACH_SUM (shape)
-            sums[i * shape.vectors + v] = now.sums[i][v];
+            sums[i * shape.vectors + v] = (split){now.sums[i][v].real, now.sums[i][v].imaginary};
         finish_in_a_loop(sums, rows, (shape.vectors - !is_whole) * LANES + !is_whole * ragged, c,
                          c_row, scaling);
         return EK_OK;

@@ -132,8 +132,10 @@ INLINE raw_vector load_extended(const void *from, int size, bool is_signed) {
     return (raw_vector)lanes;
 }
 
-/* In each byte, the entry of a table of 16 that the byte of `indices` numbers. */
-INLINE raw_vector look_up_bytes(const uint8_t *table, raw_vector indices) {
+/* In each byte, the entry of a table of 16 that the byte of `indices` numbers. Inlined, every call
+ * would take room of its own on the stack for each byte. */
+__attribute__((noinline, unused)) static raw_vector look_up_bytes(const uint8_t *table,
+                                                                  raw_vector indices) {
     typedef uint8_t bytes __attribute__((vector_size(VECTOR_BYTES)));
     bytes found = (bytes)indices;
     for (int i = 0; i < VECTOR_BYTES; i++)
