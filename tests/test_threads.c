@@ -66,15 +66,16 @@ static void *run_scripts(void *context) {
 
 /* The same way into the kernel with the largest frame: two gates on a state, in place. */
 static void *apply_gates(void *context) {
-    static float state[4][4096];
+    enum { LENGTH = 1 << 16 };
+    static float state[4][LENGTH];
     static const float gate[4][4] = {{0, 1, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 1}, {1, 0, 0, 0}};
     static ek_view inputs[3];
     inputs[0] = inputs[1] = ek_dense((void *)gate, EK_F32, SHAPE(4, 4));
-    inputs[2] = ek_dense(state, EK_F32, SHAPE(4, 4096));
+    inputs[2] = ek_dense(state, EK_F32, SHAPE(4, LENGTH));
     for (int i = 0; i < 4; i++)
-        state[i][4095] = (float)i;
+        state[i][LENGTH - 1] = (float)i;
     assert_ok(ek_einsum("xy,yz,zn->xn", 3, inputs, &inputs[2], &(ek_options){.context = context}));
-    return state[0][4095] == 2 && state[3][4095] == 1 ? context : NULL;
+    return state[0][LENGTH - 1] == 2 && state[3][LENGTH - 1] == 1 ? context : NULL;
 }
 
 static void a_stack_of_64_KiB_is_enough(void **state) {
