@@ -15,8 +15,8 @@ bool succeeded(pthread_t thread) {
 }
 
 bool succeeds_on_a_small_stack(void *(*work)(void *), void *argument) {
-#ifdef __SANITIZE_ADDRESS__ /* which pads every variable on the stack */
-    enum { SMALL_STACK = 80 << 10 };
+#ifdef __SANITIZE_ADDRESS__ /* which pads every variable, and keeps tiles on the stack */
+    enum { SMALL_STACK = 96 << 10 };
 #else
     enum { SMALL_STACK = 64 << 10 };
 #endif
