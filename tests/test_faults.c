@@ -513,51 +513,6 @@ static void the_tools_survive_it_too(void **state) {
     }
 }
 
-static void the_builders_of_models_refuse_null(void **state) {
-    (void)state;
-    ek_expr *given, *index, *made = NULL;
-    ek_function *function = NULL;
-    assert_ok(ek_expr_placeholder(EK_F32, SHAPE(1, 1, 1, 1), &given));
-    assert_ok(ek_expr_placeholder(EK_I64, 0, NULL, &index));
-    ek_expr *const one_missing[] = {given, NULL};
-    const ek_status statuses[] = {
-        ek_expr_quantized(NULL, NULL, &made),
-        ek_expr_quantized(&(ek_quantized){NULL, a, 34, .rank = SHAPE(32)}, NULL, &made),
-        ek_expr_quantized(&(ek_quantized){"q8_0", NULL, 34, .rank = SHAPE(32)}, NULL, &made),
-        ek_expr_quantized(&(ek_quantized){"q8_0", a, 34, .rank = 1, NULL}, NULL, &made),
-        ek_expr_quantized(&(ek_quantized){"q8_0", a, 34, .rank = SHAPE(32)}, NULL, NULL),
-        ek_expr_attention(NULL, &made),
-        ek_expr_attention(&(ek_attention){.k = given, .v = given}, &made),
-        ek_expr_attention(&(ek_attention){.q = given, .v = given}, &made),
-        ek_expr_attention(&(ek_attention){.q = given, .k = given}, &made),
-        ek_expr_attention(&(ek_attention){.q = given, .k = given, .v = given}, NULL),
-        ek_expr_take(NULL, index, 0, &made),
-        ek_expr_take(given, NULL, 0, &made),
-        ek_expr_take(given, index, 0, NULL),
-        ek_expr_concatenate(1, NULL, 0, &made),
-        ek_expr_concatenate(2, one_missing, 0, &made),
-        ek_expr_concatenate(1, &given, 0, NULL),
-        ek_expr_stack(1, NULL, 0, &made),
-        ek_expr_stack(2, one_missing, 0, &made),
-        ek_expr_stack(1, &given, 0, NULL),
-        ek_expr_write(NULL, given, index, 0, &made),
-        ek_expr_write(given, NULL, index, 0, &made),
-        ek_expr_write(given, given, NULL, 0, &made),
-        ek_expr_write(given, given, index, 0, NULL),
-        ek_function_create_many(1, NULL, 1, &given, NULL, &function),
-        ek_function_create_many(2, one_missing, 1, &given, NULL, &function),
-        ek_function_create_many(1, &given, 1, NULL, NULL, &function),
-        ek_function_create_many(1, &given, 2, one_missing, NULL, &function),
-        ek_function_create_many(1, &given, 1, &given, NULL, NULL)};
-    for (int i = 0; i < COUNT_OF(statuses); i++)
-        if (statuses[i] != EK_ERROR_ARGUMENT)
-            fail_msg("call %d gives %s", i, ek_status_name(statuses[i]));
-    assert_null(made);
-    assert_null(function);
-    ek_expr_destroy(given);
-    ek_expr_destroy(index);
-}
-
 static void the_tour_leaves_out_no_function_that_can_fail(void **state) {
     (void)state;
     /* Those that give no status, the tools, and the two that tests/gpu has, as they load drivers.
@@ -605,7 +560,6 @@ int main(void) {
         STAGE_TEST(2, "quantised weights"),
         STAGE_TEST(3, "caches"),
         STAGE_TEST(4, "attention"),
-        cmocka_unit_test(the_builders_of_models_refuse_null),
         cmocka_unit_test(any_thread_may_fail_to_start),
         cmocka_unit_test(the_tools_survive_it_too),
         cmocka_unit_test(the_tour_leaves_out_no_function_that_can_fail),

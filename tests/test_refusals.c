@@ -1,4 +1,5 @@
 /* Bad views, pointers and options are refused with a message, and the output is left alone. */
+#include "literals.h"
 #include "support/contraction.h"
 #include "support/random.h"
 
@@ -234,6 +235,52 @@ static void each_thread_has_its_own_last_error(void **state) {
     assert_string_equal(ek_last_error(), "`context` is NULL");
 }
 
+static void the_builders_of_models_refuse_null(void **state) {
+    (void)state;
+    static const uint16_t block[17];
+    ek_expr *given, *index, *made = NULL;
+    ek_function *function = NULL;
+    assert_ok(ek_expr_placeholder(EK_F32, SHAPE(1, 1, 1, 1), &given));
+    assert_ok(ek_expr_placeholder(EK_I64, 0, NULL, &index));
+    ek_expr *const one_missing[] = {given, NULL};
+    const ek_status statuses[] = {
+        ek_expr_quantized(NULL, NULL, &made),
+        ek_expr_quantized(&(ek_quantized){NULL, block, 34, .rank = SHAPE(32)}, NULL, &made),
+        ek_expr_quantized(&(ek_quantized){"q8_0", NULL, 34, .rank = SHAPE(32)}, NULL, &made),
+        ek_expr_quantized(&(ek_quantized){"q8_0", block, 34, .rank = 1, NULL}, NULL, &made),
+        ek_expr_quantized(&(ek_quantized){"q8_0", block, 34, .rank = SHAPE(32)}, NULL, NULL),
+        ek_expr_attention(NULL, &made),
+        ek_expr_attention(&(ek_attention){.k = given, .v = given}, &made),
+        ek_expr_attention(&(ek_attention){.q = given, .v = given}, &made),
+        ek_expr_attention(&(ek_attention){.q = given, .k = given}, &made),
+        ek_expr_attention(&(ek_attention){.q = given, .k = given, .v = given}, NULL),
+        ek_expr_take(NULL, index, 0, &made),
+        ek_expr_take(given, NULL, 0, &made),
+        ek_expr_take(given, index, 0, NULL),
+        ek_expr_concatenate(1, NULL, 0, &made),
+        ek_expr_concatenate(2, one_missing, 0, &made),
+        ek_expr_concatenate(1, &given, 0, NULL),
+        ek_expr_stack(1, NULL, 0, &made),
+        ek_expr_stack(2, one_missing, 0, &made),
+        ek_expr_stack(1, &given, 0, NULL),
+        ek_expr_write(NULL, given, index, 0, &made),
+        ek_expr_write(given, NULL, index, 0, &made),
+        ek_expr_write(given, given, NULL, 0, &made),
+        ek_expr_write(given, given, index, 0, NULL),
+        ek_function_create_many(1, NULL, 1, &given, NULL, &function),
+        ek_function_create_many(2, one_missing, 1, &given, NULL, &function),
+        ek_function_create_many(1, &given, 1, NULL, NULL, &function),
+        ek_function_create_many(1, &given, 2, one_missing, NULL, &function),
+        ek_function_create_many(1, &given, 1, &given, NULL, NULL)};
+    for (int i = 0; i < COUNT_OF(statuses); i++)
+        if (statuses[i] != EK_ERROR_ARGUMENT)
+            fail_msg("call %d gives %s", i, ek_status_name(statuses[i]));
+    assert_null(made);
+    assert_null(function);
+    ek_expr_destroy(given);
+    ek_expr_destroy(index);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_output_with_stride_0_is_refused_unless_its_extent_is_1),
@@ -247,6 +294,7 @@ int main(void) {
         cmocka_unit_test(offsets_and_counts_that_overflow_are_refused),
         cmocka_unit_test(null_handles_are_refused_or_ignored),
         cmocka_unit_test(each_thread_has_its_own_last_error),
+        cmocka_unit_test(the_builders_of_models_refuse_null),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
