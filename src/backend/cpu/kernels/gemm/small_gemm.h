@@ -115,6 +115,7 @@ INLINE ek_status multiply_small(const ek_product *p, const element *a, const ele
     const int64_t c_row = p->c_row;
     if (IS_COMPLEX && scaling) {
         split sums[MAX_ROWS * EK_MAX_TILE_VECTORS / 2];
+        /* Part by part, or clang keeps the whole of a tile of one row on the stack. */
         FOR_EACH_SUM (shape)
             sums[i * shape.vectors + v] = (split){now.sums[i][v].real, now.sums[i][v].imaginary};
         finish_in_a_loop(sums, rows, (shape.vectors - !is_whole) * LANES + !is_whole * ragged, c,
